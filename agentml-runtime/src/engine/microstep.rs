@@ -1,0 +1,275 @@
+//! Leaving states, running transitions and entering states, in a form that can stop midway.
+
+use super::content::{Blocked, Flow};
+use super::select::Selection;
+use super::{Engine, Status, World};
+use crate::chart::Chart;
+use crate::js::Value;
+use crate::set::Set;
+use crate::table::{Kind, Name, ROOT, Route, StateId, StateNode};
+
+/// The work that is left of one microstep.
+pub(super) struct Microstep<C: Chart> {
+    exit: C::Set,
+    selection: Selection<C>,
+    /// How many of the selected transitions have run their content.
+    taken: usize,
+    enter: C::Set,
+    /// The history states that had nothing to remember, by their own numbering.
+    defaulted: C::Set,
+    /// How far the first state of `enter` has got.
+    stage: Stage,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Outside,
+    OnEntry { by_default: bool },
+    Initial,
+    History,
+    Finishing,
+}
+
+impl<C: Chart> Microstep<C> {
+    #[inline]
+    fn new(selection: Selection<C>) -> Self {
+        let empty = C::Set::EMPTY;
+        Self { exit: empty, selection, taken: 0, enter: empty, defaulted: empty, stage: Stage::Outside }
+    }
+}
+
+impl<C: Chart> Engine<C> {
+    /// Binds the datamodel, runs top-level scripts and enters the initial states.
+    pub(super) fn enter_root(&mut self, world: &mut World) {
+        let root = C::TABLES.state(ROOT);
+        self.run_without_blocking(root.on_entry, world);
+        let mut step = Microstep::new(Selection::EMPTY);
+        self.follow(&root.initial, &mut step);
+        self.proceed(step, world);
+    }
+
+    #[inline]
+    pub(super) fn microstep(&mut self, selection: Selection<C>, world: &mut World) {
+        let mut exit = C::Set::EMPTY;
+        for domain in selection.iter().filter_map(|transition| transition.domain) {
+            exit.add(&self.context.active.within(domain + 1, C::TABLES.state(domain).end));
+        }
+        if C::TABLES.uses.history {
+            self.remember(exit);
+        }
+        let mut step = Microstep { exit, ..Microstep::new(selection) };
+        for position in 0..step.selection.ids().len() {
+            self.follow(&C::TABLES.transition(step.selection.ids()[position]).route, &mut step);
+        }
+        self.note_exits(exit);
+        self.proceed(step, world);
+    }
+
+    /// Goes on with the microstep that a blocking element stopped.
+    pub(super) fn resume(&mut self, world: &mut World) {
+        if let Some(step) = self.suspended.take() {
+            self.status = Status::Running;
+            self.proceed(*step, world);
+        }
+    }
+
+    #[inline]
+    fn proceed(&mut self, mut step: Microstep<C>, world: &mut World) {
+        if let Err(Blocked) = self.work_through(&mut step, world)
+            && C::TABLES.uses.blocking
+        {
+            self.status = Status::Blocked;
+            self.suspended = Some(Box::new(step));
+        }
+    }
+
+    /// Each piece of work is struck off only once its block has ended, so a second call resumes it.
+    #[inline]
+    fn work_through(&mut self, step: &mut Microstep<C>, world: &mut World) -> Flow {
+        while let Some(state) = step.exit.last() {
+            self.run(C::TABLES.state(state).on_exit, world)?;
+            self.leave(state, world);
+            step.exit.remove(state);
+        }
+        while let Some(&id) = step.selection.ids().get(step.taken) {
+            self.run(C::TABLES.transition(id).actions, world)?;
+            step.taken += 1;
+        }
+        while let Some(state) = step.enter.first() {
+            self.enter(state, step, world)?;
+            step.stage = Stage::Outside;
+            step.enter.remove(state);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn remember(&mut self, exit: C::Set) {
+        for (history, remembered) in C::TABLES.histories.iter().zip(&mut self.history) {
+            if exit.contains(history.parent) {
+                *remembered = self.context.active.and(&history.covers);
+            }
+        }
+    }
+
+    #[inline]
+    fn follow(&self, route: &Route<C>, step: &mut Microstep<C>) {
+        step.enter.add(&route.enter);
+        if C::TABLES.uses.history && !route.histories.is_empty() {
+            self.follow_histories(route, step);
+        }
+    }
+
+    fn follow_histories(&self, route: &Route<C>, step: &mut Microstep<C>) {
+        for &id in route.histories {
+            let remembered = &self.history[usize::from(id)];
+            if remembered.first().is_some() {
+                step.enter.add(remembered);
+            } else {
+                step.defaulted.insert(id);
+                self.follow(&C::TABLES.histories[usize::from(id)].default, step);
+            }
+        }
+    }
+
+    #[inline]
+    fn leave(&mut self, state: StateId, world: &mut World) {
+        if C::TABLES.uses.activities {
+            self.cancel_activities(state, world);
+        }
+        self.context.active.remove(state);
+    }
+
+    fn cancel_activities(&mut self, state: StateId, world: &mut World) {
+        self.to_invoke.remove(state);
+        self.cancel_invocations(state, world);
+        self.cancel_decision(state, world);
+    }
+
+    #[inline]
+    fn enter(&mut self, state: StateId, step: &mut Microstep<C>, world: &mut World) -> Flow {
+        let node = C::TABLES.state(state);
+        if let Stage::Outside = step.stage {
+            self.context.active.insert(state);
+            if C::TABLES.uses.activities && !node.invokes.is_empty() {
+                self.to_invoke.insert(state);
+            }
+            self.note_entry(node);
+            let by_default = match node.kind {
+                Kind::Parallel => true,
+                Kind::Compound => step.enter.within(state + 1, node.end).first().is_none(),
+                Kind::Atomic | Kind::Final => false,
+            };
+            if by_default {
+                self.follow(&node.initial, step);
+            }
+            step.stage = Stage::OnEntry { by_default };
+        }
+        if let Stage::OnEntry { by_default } = step.stage {
+            self.run(node.on_entry, world)?;
+            step.stage = if by_default { Stage::Initial } else { Stage::History };
+        }
+        if let Stage::Initial = step.stage {
+            self.run(node.initial_actions, world)?;
+            step.stage = Stage::History;
+        }
+        if C::TABLES.uses.history && let Some(id) = self.defaulted_history(state, step) {
+            self.run(C::TABLES.histories[usize::from(id)].default_actions, world)?;
+            step.defaulted.remove(id);
+        }
+        if node.kind == Kind::Final {
+            step.stage = Stage::Finishing;
+            self.enter_final(state, node, world)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn defaulted_history(&self, parent: StateId, step: &Microstep<C>) -> Option<u16> {
+        step.defaulted.iter().find(|&id| C::TABLES.histories[usize::from(id)].parent == parent)
+    }
+
+    fn enter_final(&mut self, state: StateId, node: &StateNode<C>, world: &mut World) -> Flow {
+        if node.parent == ROOT {
+            self.run(node.on_exit, world)?;
+            self.cancel_activities(state, world);
+            let data = self.done_data(node);
+            self.finish(node, data, world);
+            return Ok(());
+        }
+        let data = self.done_data(node);
+        let parent = C::TABLES.state(node.parent);
+        self.raise_done(parent.done, data);
+        let mut above = parent.parent;
+        while C::TABLES.state(above).kind == Kind::Parallel && self.is_complete(above) {
+            self.raise_done(C::TABLES.state(above).done, None);
+            above = C::TABLES.state(above).parent;
+        }
+        Ok(())
+    }
+
+    fn done_data(&mut self, node: &StateNode<C>) -> Option<Value> {
+        match self.evaluate_payload(node.done_data?) {
+            Ok(data) => Some(data),
+            Err(fault) => {
+                self.raise_fault(&fault, node.line);
+                None
+            }
+        }
+    }
+
+    fn raise_done(&mut self, name: Option<Name>, data: Option<Value>) {
+        if let Some(name) = name {
+            self.raise_platform(name.id, name.text, data);
+        }
+    }
+
+    fn is_complete(&self, state: StateId) -> bool {
+        let mut children = C::TABLES.children(state);
+        match C::TABLES.state(state).kind {
+            Kind::Parallel => children.all(|child| self.is_complete(child)),
+            _ => children.any(|child| C::TABLES.state(child).kind == Kind::Final && self.context.active.contains(child)),
+        }
+    }
+
+    /// Ends this chart in a top-level final state.
+    fn finish(&mut self, node: &StateNode<C>, data: Option<Value>, world: &mut World) {
+        if self.parent.is_some() {
+            self.tell_parent_done(data);
+        } else {
+            self.set_output(node, data);
+        }
+        while let Some(envelope) = self.internal.pop_front() {
+            self.report_if_left_over(&envelope, world);
+        }
+        self.halt();
+    }
+
+    fn set_output(&mut self, node: &StateNode<C>, data: Option<Value>) {
+        let output = Value::object([(node.id, data.unwrap_or(Value::Null))]).to_json().ok();
+        self.output = output.and_then(|json| serde_json::from_value(json).ok());
+        if self.output.is_none() {
+            let fault = crate::js::Fault::new(format!("the data of `{}` does not fit `Output`", node.id));
+            self.raise_fault(&fault, node.line);
+        }
+    }
+
+    /// Leaves every state, as a child does when its parent cancels it.
+    pub(super) fn abandon(&mut self, world: &mut World) {
+        self.cursor = None;
+        while let Some(state) = self.context.active.last().filter(|_| !self.is_done()) {
+            self.run_without_blocking(C::TABLES.state(state).on_exit, world);
+            self.leave(state, world);
+        }
+        self.cancel_model_calls(world);
+        self.halt();
+    }
+
+    fn halt(&mut self) {
+        self.status = Status::Done;
+        self.suspended = None;
+        self.internal.clear();
+        self.external.clear();
+        self.timers.clear();
+    }
+}

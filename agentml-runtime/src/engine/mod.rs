@@ -1,0 +1,308 @@
+//! The SCXML algorithm, over tables and with no I/O. This file is its event loop.
+
+mod child;
+mod content;
+mod context;
+mod generate;
+mod invoke;
+mod journal;
+mod microstep;
+mod prompt;
+mod raise;
+mod select;
+mod send;
+
+use std::collections::VecDeque;
+
+pub(crate) use self::child::Actor;
+pub use self::child::{Spawn, spawn};
+pub use self::context::Context;
+pub use self::journal::Step;
+use self::{
+    child::Parent, content::Cursor, generate::ModelCall, invoke::Invocation, journal::Journal,
+    microstep::Microstep, send::Timer,
+};
+use crate::chart::Chart;
+use crate::effect::{Effect, EffectId, EffectKind, Outcome};
+use crate::envelope::{Envelope, Source};
+use crate::error::Error;
+use crate::js::Value;
+use crate::machine::Disposition;
+use crate::set::Set;
+
+/// How many events may wait for a conversation that cannot take them yet.
+pub(crate) const MAX_QUEUED_EVENTS: usize = 10_000;
+/// The states of this many last steps are the ones that an unsettled chart is blamed on.
+const BLAMED_STEPS: u32 = 256;
+
+/// One running chart: the conversation's own, or a child.
+pub(crate) struct Engine<C: Chart> {
+    pub(crate) data: C::Data,
+    pub(crate) context: Context<C>,
+    status: Status,
+    /// What each history state remembers; empty until its parent is first left.
+    history: Box<[C::Set]>,
+    internal: VecDeque<Envelope<C>>,
+    external: VecDeque<Queued<C>>,
+    timers: Vec<Timer<C>>,
+    calls: Vec<ModelCall<C>>,
+    invocations: Vec<Invocation<C>>,
+    /// States entered in this macrostep, whose invocations start when it ends.
+    to_invoke: C::Set,
+    /// Where a blocking element stopped the current microstep.
+    suspended: Option<Box<Microstep<C>>>,
+    cursor: Option<Box<Cursor>>,
+    /// Variables that must not be given their initial value (again).
+    bound: Vec<u16>,
+    /// Numbers invocations. Idempotency keys come from it, so nothing else may draw on it.
+    invoked: u64,
+    parent: Option<Box<Parent>>,
+    pub(crate) output: Option<Box<C::Output>>,
+    journal: Option<Box<Journal<C>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Running,
+    Blocked,
+    Done,
+}
+
+enum Queued<C: Chart> {
+    Event(Envelope<C>),
+    /// Becomes an event when its turn comes, if its state is still active by then.
+    Outcome(EffectId, Box<Outcome>),
+}
+
+/// What a conversation's charts share.
+pub(crate) struct World {
+    pub(crate) effects: VecDeque<Effect>,
+    counter: u64,
+    step_limit: u32,
+    steps_left: u32,
+}
+
+impl World {
+    pub(crate) fn new(step_limit: u32) -> Self {
+        Self { effects: VecDeque::new(), counter: 0, step_limit, steps_left: step_limit }
+    }
+
+    /// Starts the step limit again, as any input from outside does.
+    #[inline]
+    pub(crate) fn refill(&mut self) {
+        self.steps_left = self.step_limit;
+    }
+
+    fn count(&mut self) -> u64 {
+        self.counter += 1;
+        self.counter
+    }
+
+    fn emit(&mut self, kind: EffectKind) -> EffectId {
+        let id = EffectId(self.count());
+        self.effects.push_back(Effect { id, kind });
+        id
+    }
+
+    /// Withdraws a model call or fetch that the driver has not seen yet, else tells the driver.
+    fn cancel(&mut self, id: EffectId) {
+        let unseen = self.effects.iter().position(|effect| effect.id == id && !matches!(effect.kind, EffectKind::Host(_)));
+        match unseen {
+            Some(position) => drop(self.effects.remove(position)),
+            None => drop(self.emit(EffectKind::Cancel(id))),
+        }
+    }
+}
+
+impl<C: Chart> Engine<C> {
+    pub(crate) fn new(context: Context<C>) -> Self {
+        Self {
+            data: C::blank_data(),
+            context,
+            status: Status::Running,
+            history: vec![C::Set::EMPTY; C::TABLES.histories.len()].into(),
+            internal: VecDeque::new(),
+            external: VecDeque::new(),
+            timers: Vec::new(),
+            calls: Vec::new(),
+            invocations: Vec::new(),
+            to_invoke: C::Set::EMPTY,
+            suspended: None,
+            cursor: None,
+            bound: Vec::new(),
+            invoked: 0,
+            parent: None,
+            output: None,
+            journal: None,
+        }
+    }
+
+    /// Puts `values` in place of the initial values of the variables that they name.
+    pub(crate) fn preset(&mut self, values: &Value) -> Result<(), Error> {
+        for (name, value) in values.entries() {
+            let variables = C::TABLES.variables;
+            let Some(index) = variables.iter().position(|variable| variable.name == name) else { continue };
+            (variables[index].set)(&mut self.data, value)
+                .map_err(|fault| Error::InvalidData { reason: fault.message().to_owned() })?;
+            self.bound.push(index as u16);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn start(&mut self, world: &mut World) -> Result<(), Error> {
+        self.enter_root(world);
+        self.settle(world)
+    }
+
+    pub(crate) fn is_done(&self) -> bool {
+        self.status == Status::Done
+    }
+
+    /// Takes an event from the host and runs until nothing is left to do.
+    #[inline]
+    pub(crate) fn submit(&mut self, envelope: Envelope<C>, world: &mut World) -> Result<Disposition, Error> {
+        if self.status != Status::Running {
+            return self.hold(envelope);
+        }
+        let taken = self.take_external(envelope, world);
+        self.settle(world)?;
+        Ok(if taken { Disposition::Taken } else { Disposition::Ignored })
+    }
+
+    #[cold]
+    fn hold(&mut self, envelope: Envelope<C>) -> Result<Disposition, Error> {
+        if self.is_done() {
+            return Ok(Disposition::Ignored);
+        }
+        if self.external.len() >= MAX_QUEUED_EVENTS {
+            return Err(Error::QueueFull { limit: MAX_QUEUED_EVENTS });
+        }
+        self.external.push_back(Queued::Event(envelope));
+        Ok(Disposition::Queued)
+    }
+
+    /// Ends the current macrostep, then works through the external queue.
+    #[inline]
+    fn settle(&mut self, world: &mut World) -> Result<(), Error> {
+        let uses = &C::TABLES.uses;
+        if uses.eventless || uses.activities || !self.internal.is_empty() || !self.external.is_empty() {
+            self.finish_macrostep(world)?;
+            self.drain(world)
+        } else {
+            self.end_macrostep();
+            Ok(())
+        }
+    }
+
+    fn finish_macrostep(&mut self, world: &mut World) -> Result<(), Error> {
+        let mut visited = C::Set::EMPTY;
+        let mut ignored_an_error = false;
+        while self.status == Status::Running {
+            let queued = self.internal.len();
+            let selection = C::TABLES.uses.eventless.then(|| self.select(None));
+            if std::mem::take(&mut ignored_an_error) {
+                // A guard that always fails would otherwise answer its own error for ever.
+                self.internal.truncate(queued);
+            }
+            if let Some(selection) = selection.filter(|selection| !selection.is_empty()) {
+                self.spend(&mut visited, world)?;
+                self.microstep(selection, world);
+            } else if let Some(envelope) = self.internal.pop_front() {
+                self.spend(&mut visited, world)?;
+                let from_platform = envelope.source == Source::Platform;
+                self.context.bind(envelope);
+                ignored_an_error = !self.take_bound_event(world) && from_platform;
+            } else {
+                self.start_invocations(world)?;
+                if self.internal.is_empty() && self.start_decisions(world) {
+                    break;
+                }
+            }
+        }
+        self.end_macrostep();
+        Ok(())
+    }
+
+    #[inline]
+    fn end_macrostep(&mut self) {
+        if self.status != Status::Blocked {
+            self.close_step();
+            self.context.unbind();
+        }
+    }
+
+    /// Runs children, and takes queued events one macrostep at a time.
+    pub(crate) fn drain(&mut self, world: &mut World) -> Result<(), Error> {
+        let mut visited = C::Set::EMPTY;
+        loop {
+            self.run_children(world)?;
+            if self.status != Status::Running {
+                return Ok(());
+            }
+            match self.external.pop_front() {
+                None => return Ok(()),
+                Some(Queued::Event(envelope)) if self.is_from_cancelled_child(&envelope) => continue,
+                Some(Queued::Event(envelope)) => {
+                    if envelope.source == Source::Host {
+                        world.refill();
+                    }
+                    self.spend(&mut visited, world)?;
+                    self.take_external(envelope, world);
+                }
+                Some(Queued::Outcome(id, outcome)) => match *outcome {
+                    Outcome::Model(result) => self.decide(id, result, world),
+                    Outcome::Host(result) => self.finish_host_call(id, result, world),
+                    Outcome::Fetch(_) => unreachable!("a fetch is answered at once"),
+                },
+            }
+            self.finish_macrostep(world)?;
+        }
+    }
+
+    #[inline]
+    fn take_external(&mut self, envelope: Envelope<C>, world: &mut World) -> bool {
+        self.context.bind(envelope);
+        if C::TABLES.uses.activities {
+            self.finalize_and_forward(world);
+        }
+        self.take_bound_event(world)
+    }
+
+    /// Takes the transitions that `_event` enables, and says whether there were any.
+    #[inline]
+    fn take_bound_event(&mut self, world: &mut World) -> bool {
+        let selection = self.select(self.context.event.as_ref().map(|envelope| envelope.id));
+        if selection.is_empty() {
+            self.report_if_error(world);
+            return false;
+        }
+        self.open_step(&selection);
+        self.microstep(selection, world);
+        true
+    }
+
+    fn spend(&mut self, visited: &mut C::Set, world: &mut World) -> Result<(), Error> {
+        if world.steps_left < BLAMED_STEPS {
+            visited.add(&self.context.active.and(&C::TABLES.leaves));
+        }
+        if let Some(left) = world.steps_left.checked_sub(1) {
+            world.steps_left = left;
+            return Ok(());
+        }
+        self.internal.clear();
+        self.external.retain(|queued| !matches!(queued, Queued::Event(it) if it.source != Source::Host));
+        self.end_macrostep();
+        let states = visited.iter().map(|state| C::TABLES.state(state).id).collect();
+        Err(Error::Unsettled { limit: world.step_limit, states })
+    }
+
+    /// The names in the internal queue and in the external one.
+    pub(crate) fn queued_names(&self) -> [Vec<String>; 2] {
+        let external = self.external.iter().filter_map(|queued| match queued {
+            Queued::Event(envelope) => Some(envelope),
+            Queued::Outcome(..) => None,
+        });
+        let name = |envelope: &Envelope<C>| envelope.name().to_owned();
+        [self.internal.iter().map(name).collect(), external.map(name).collect()]
+    }
+}

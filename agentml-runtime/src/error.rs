@@ -1,0 +1,84 @@
+//! The errors that a machine or a session returns.
+
+use serde::{Deserialize, Serialize};
+
+/// Why a call on a machine or a session failed. The conversation stays usable after any of these.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An event's payload breaks its schema.
+    #[error("invalid payload for `{event}`: {reason}")]
+    InvalidPayload {
+        /// The event's name.
+        event: String,
+        /// What is wrong, and where in the payload.
+        reason: String,
+    },
+    /// Only the machine itself sends `done.*` and `error.*`.
+    #[error("`{event}` cannot be sent: `done.*` and `error.*` events come from the machine")]
+    ReservedEvent {
+        /// The event's name.
+        event: String,
+    },
+    /// A starting value breaks its variable's schema.
+    #[error("invalid starting data: {reason}")]
+    InvalidData {
+        /// What is wrong, and with which variable.
+        reason: String,
+    },
+    /// The chart raised an error event that no transition took.
+    #[error("no transition takes `{event}`: {message}")]
+    Unhandled {
+        /// The event's name, such as `error.communication`.
+        event: String,
+        /// The event's message.
+        message: String,
+    },
+    /// The chart kept taking transitions without ever waiting. Its own queued events were dropped.
+    #[error("the chart did not settle within {limit} steps; it keeps passing through {}", states.join(", "))]
+    Unsettled {
+        /// The limit that was reached.
+        limit: u32,
+        /// The ids of the states in the loop.
+        states: Vec<&'static str>,
+    },
+    /// An effect was completed with the result of another kind of effect.
+    #[error("the outcome is not of the kind that the effect needs")]
+    WrongOutcome,
+    /// Too many events are waiting.
+    #[error("{limit} events are already waiting")]
+    QueueFull {
+        /// How many may wait.
+        limit: usize,
+    },
+    /// The conversation is done, or its session was dropped.
+    #[error("the conversation has ended")]
+    Ended,
+    /// A model or a fetcher that the chart needs is not set up.
+    #[error("{0}")]
+    Config(String),
+}
+
+/// The payload of every `error.*` event.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ErrorPayload {
+    /// What went wrong.
+    pub message: String,
+}
+
+impl ErrorPayload {
+    /// A payload with this message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into() }
+    }
+}
+
+/// The payload for an error event's data, which a document's own `<send>` may have shaped otherwise.
+pub fn error_payload(data: serde_json::Value) -> ErrorPayload {
+    ErrorPayload::new(match data.get("message").unwrap_or(&data) {
+        serde_json::Value::String(message) => message.clone(),
+        serde_json::Value::Null => String::new(),
+        other => other.to_string(),
+    })
+}

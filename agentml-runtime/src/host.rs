@@ -1,0 +1,106 @@
+//! Calls from a chart into the program that hosts it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+/// The circumstances of one call to a host function.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Call {
+    key: String,
+}
+
+impl Call {
+    /// A call with this key, for testing a host function on its own.
+    pub fn new(idempotency_key: impl Into<String>) -> Self {
+        Self { key: idempotency_key.into() }
+    }
+
+    /// A key that is the same whenever this call is repeated, and new on each entry into its state.
+    ///
+    /// It is made from the conversation's id, so two conversations must not share an id.
+    pub fn idempotency_key(&self) -> &str {
+        &self.key
+    }
+}
+
+/// An `<invoke type="rust">` that is due.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct HostCall {
+    /// The invocation's `src`.
+    pub function: &'static str,
+    /// Its params, as an object.
+    pub args: Json,
+    /// What to pass to the function.
+    pub call: Call,
+}
+
+/// Leaves out the arguments, which may be private.
+impl fmt::Debug for HostCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostCall").field("function", &self.function).field("call", &self.call).finish_non_exhaustive()
+    }
+}
+
+/// The failure of a host function. `?` makes one from any error, and `.into()` from a string.
+///
+/// It does not implement [`std::error::Error`], since that would rule out the conversion.
+#[derive(Debug)]
+pub struct HostError(Box<dyn std::error::Error + Send + Sync>);
+
+impl HostError {
+    /// An error with this message.
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self(message.to_string().into())
+    }
+
+    /// The error inside.
+    pub fn into_inner(self) -> Box<dyn std::error::Error + Send + Sync> {
+        self.0
+    }
+}
+
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for HostError {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl fmt::Display for HostError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A running host call.
+pub type HostFuture = Pin<Box<dyn Future<Output = Result<Json, HostError>> + Send>>;
+
+/// Routes a chart's host calls to the methods of `H`. The compiler implements this.
+pub trait Dispatch<H> {
+    /// Runs `call` on `host`.
+    fn dispatch(host: Arc<H>, call: HostCall) -> HostFuture;
+}
+
+/// Calls a typed host function with JSON arguments.
+pub async fn call_typed<A, R, F>(call: HostCall, function: impl FnOnce(A, Call) -> F) -> Result<Json, HostError>
+where
+    A: DeserializeOwned,
+    R: Serialize,
+    F: Future<Output = Result<R, HostError>>,
+{
+    // serde's message would quote the argument.
+    let unfit = |_| HostError::new(format!("the params do not fit the arguments of `{}`", call.function));
+    let args = serde_json::from_value(call.args).map_err(unfit)?;
+    Ok(serde_json::to_value(function(args, call.call).await?)?)
+}
+
+/// The answer to a call that is not one of the chart's.
+pub fn unknown_function(call: &HostCall) -> HostFuture {
+    let error = HostError::new(format!("the host has no function `{}`", call.function));
+    Box::pin(std::future::ready(Err(error)))
+}

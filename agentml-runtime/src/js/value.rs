@@ -1,0 +1,204 @@
+//! The dynamic value and access to its members.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{Eval, Fault};
+
+/// An ECMAScript value other than a function. Arrays and objects are copied on write.
+#[derive(Clone, Default)]
+pub enum Value {
+    /// `undefined`
+    #[default]
+    Undefined,
+    /// `null`
+    Null,
+    /// A boolean.
+    Bool(bool),
+    /// A number.
+    Number(f64),
+    /// A string.
+    String(Arc<str>),
+    /// An array.
+    Array(Arc<Vec<Value>>),
+    /// A plain object.
+    Object(Arc<Object>),
+}
+
+/// Properties in ECMAScript's order: array indices ascending, then the rest as they were added.
+#[derive(Clone, Default)]
+pub struct Object(IndexMap<Arc<str>, Value>);
+
+impl Object {
+    pub(crate) fn get(&self, key: &str) -> Option<&Value> {
+        self.0.get(key)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.0.iter().map(|(key, value)| (&**key, value))
+    }
+
+    pub(crate) fn insert(&mut self, key: &str, value: Value) {
+        match array_index(key) {
+            Some(index) if !self.0.contains_key(key) => {
+                let sorts_before = |other: &str| array_index(other).is_some_and(|it| it < index);
+                let position = self.0.partition_point(|other, _| sorts_before(other));
+                self.0.shift_insert(position, key.into(), value);
+            }
+            _ => {
+                self.0.insert(key.into(), value);
+            }
+        }
+    }
+}
+
+/// Holes are stored, so an assignment may leave only this many after an array's end.
+const MAX_ARRAY_GAP: usize = 1 << 16;
+
+impl Value {
+    /// An array literal.
+    pub fn array(items: impl IntoIterator<Item = Value>) -> Self {
+        Self::Array(Arc::new(items.into_iter().collect()))
+    }
+
+    /// An object literal.
+    pub fn object<K: AsRef<str>>(properties: impl IntoIterator<Item = (K, Value)>) -> Self {
+        let mut object = Object::default();
+        for (key, value) in properties {
+            object.insert(key.as_ref(), value);
+        }
+        Self::Object(Arc::new(object))
+    }
+
+    /// An object literal, from runs of properties such as spreads give.
+    pub fn from_runs<const N: usize>(runs: [Vec<(String, Value)>; N]) -> Self {
+        Self::object(runs.into_iter().flatten())
+    }
+
+    /// Whether this is `null` or `undefined`.
+    pub fn is_nullish(&self) -> bool {
+        matches!(self, Self::Undefined | Self::Null)
+    }
+
+    /// `self.key`
+    pub fn member(&self, key: &str) -> Eval<Value> {
+        if self.is_nullish() {
+            return Err(Fault::new(format!("cannot read `{key}` of {}", self.to_text())));
+        }
+        Ok(self.own(key).unwrap_or_default())
+    }
+
+    /// `self[key]`
+    pub fn index(&self, key: &Value) -> Eval<Value> {
+        if self.is_nullish() {
+            return Err(Fault::new(format!("cannot index {}", self.to_text())));
+        }
+        Ok(self.own(&key.to_text()).unwrap_or_default())
+    }
+
+    /// `self[path[0]][path[1]].. = value`. A failure changes nothing.
+    pub fn set_path(&mut self, path: &[Value], value: Value) -> Eval<()> {
+        let Some((key, rest)) = path.split_first() else {
+            *self = value;
+            return Ok(());
+        };
+        let key = key.to_text();
+        let missing = || Fault::new("cannot set a property of undefined");
+        match self {
+            Self::Object(object) if rest.is_empty() => Arc::make_mut(object).insert(&key, value),
+            Self::Object(object) => {
+                let inner = Arc::make_mut(object).0.get_mut(&*key).ok_or_else(missing)?;
+                inner.set_path(rest, value)?;
+            }
+            Self::Array(items) => {
+                let items = Arc::make_mut(items);
+                let within_reach = |length: &usize| *length <= items.len() + MAX_ARRAY_GAP;
+                if key == "length" && rest.is_empty() {
+                    let length = array_index(&super::number_to_string(value.to_number()));
+                    let length = length.filter(within_reach);
+                    items.resize(length.ok_or_else(|| Fault::new("invalid array length"))?, Self::Undefined);
+                    return Ok(());
+                }
+                let index = array_index(&key).filter(within_reach);
+                let index = index.ok_or_else(|| Fault::new("invalid array index"))?;
+                if rest.is_empty() && index >= items.len() {
+                    items.resize(index + 1, Self::Undefined);
+                }
+                items.get_mut(index).ok_or_else(missing)?.set_path(rest, value)?;
+            }
+            Self::Null => return Err(Fault::new("cannot set a property of null")),
+            other => {
+                return Err(Fault::new(format!("cannot set a property of {}", other.type_of())));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn own(&self, key: &str) -> Option<Value> {
+        match self {
+            Self::Object(object) => object.get(key).cloned(),
+            Self::Array(items) if key == "length" => Some(Self::Number(items.len() as f64)),
+            Self::Array(items) => items.get(array_index(key)?).cloned(),
+            Self::String(text) if key == "length" => Some(super::operators::length(text).into()),
+            Self::String(text) => {
+                let unit = text.encode_utf16().nth(array_index(key)?)?;
+                Some(String::from_utf16_lossy(&[unit]).into())
+            }
+            _ => None,
+        }
+    }
+
+    /// Own enumerable properties, as `Object.entries` lists them.
+    pub(crate) fn entries(&self) -> Vec<(String, Value)> {
+        let numbered = |(index, value): (usize, Value)| (index.to_string(), value);
+        match self {
+            Self::Object(object) => {
+                object.iter().map(|(key, value)| (key.to_owned(), value.clone())).collect()
+            }
+            Self::Array(items) => items.iter().cloned().enumerate().map(numbered).collect(),
+            Self::String(text) => {
+                let units = text.encode_utf16().map(|unit| String::from_utf16_lossy(&[unit]));
+                units.map(Value::from).enumerate().map(numbered).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The index that `key` spells in canonical form: `"1"`, but not `"01"` or `"+1"`.
+fn array_index(key: &str) -> Option<usize> {
+    let canonical = key == "0" || key.starts_with(|first| matches!(first, '1'..='9'));
+    let index = key.parse::<u32>().ok().filter(|&index| canonical && index != u32::MAX)?;
+    Some(index as usize)
+}
+
+impl From<bool> for Value {
+    fn from(value: bool) -> Self {
+        Self::Bool(value)
+    }
+}
+
+impl From<f64> for Value {
+    fn from(value: f64) -> Self {
+        Self::Number(value)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(value: &str) -> Self {
+        Self::String(value.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(value: String) -> Self {
+        Self::String(value.into())
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Undefined, Into::into)
+    }
+}

@@ -1,0 +1,52 @@
+//! Typed LLM agents, compiled from AgentML statecharts.
+//!
+//! `agentml!("agent.aml")` turns a document into a module of states, events and tables. This crate
+//! runs such a module: [`Machine`] is the conversation itself and does no I/O, and `Session` drives one
+//! on tokio, calling a [`Model`] and the host's functions.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `macros` | yes | `agentml!` |
+//! | `session` | yes | `Session`, on tokio |
+//! | `http` | yes | models behind HTTP APIs |
+//! | `script` | no | QuickJS, for documents that need all of ECMAScript |
+
+mod chart;
+mod effect;
+mod engine;
+#[cfg(feature = "session")]
+mod env;
+mod envelope;
+mod error;
+mod host;
+mod js;
+mod machine;
+mod macros;
+pub mod model;
+mod program;
+mod schema;
+#[cfg(feature = "script")]
+mod script;
+#[cfg(feature = "session")]
+mod session;
+mod set;
+mod snapshot;
+mod table;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+pub use chrono;
+pub use serde_json;
+
+pub use crate::chart::{Chart, Transition};
+pub use crate::effect::{Effect, EffectId, EffectKind, Log, Outcome};
+pub use crate::engine::Step;
+pub use crate::error::{Error, ErrorPayload};
+pub use crate::host::{Call, Dispatch, HostCall, HostError, HostFuture};
+pub use crate::machine::{DEFAULT_STEP_LIMIT, Disposition, Machine, MachineBuilder};
+pub use crate::model::{Model, ScriptedModel};
+#[cfg(feature = "session")]
+pub use crate::session::{NoHost, Sender, Session, SessionBuilder};
+pub use crate::snapshot::Snapshot;

@@ -1,0 +1,238 @@
+//! A conversation as a value that does no I/O.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value as Json;
+
+use crate::chart::Chart;
+use crate::effect::{Effect, EffectId, Outcome};
+use crate::engine::{Actor, Context, Engine, Step, World};
+use crate::envelope::Envelope;
+use crate::error::Error;
+use crate::js::Value;
+use crate::schema::normalize_numbers;
+use crate::set::Set;
+use crate::snapshot::Snapshot;
+
+/// How many steps a chart may take on one input, unless [`MachineBuilder::step_limit`] says otherwise.
+pub const DEFAULT_STEP_LIMIT: u32 = 100_000;
+
+/// The clock stops here, in the year 9999, which every platform's `SystemTime` can hold.
+const END_OF_TIME: Duration = Duration::from_secs(253_402_300_799);
+
+/// One conversation with a chart.
+///
+/// Events, time and the results of effects go in, and effects come out. A machine reads no clock and
+/// no random source, so the same inputs always give the same conversation.
+pub struct Machine<C: Chart> {
+    engine: Engine<C>,
+    world: World,
+}
+
+/// What a machine did with an event.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Disposition {
+    /// It enabled a transition.
+    Taken,
+    /// It waits, because the machine is in the middle of a block that needs an effect.
+    Queued,
+    /// No transition wanted it, or the machine is done.
+    Ignored,
+}
+
+/// Sets up a [`Machine`].
+#[must_use]
+pub struct MachineBuilder<C: Chart> {
+    pub(crate) id: String,
+    now: SystemTime,
+    data: C::Init,
+    step_limit: u32,
+    record_steps: bool,
+}
+
+impl<C: Chart> MachineBuilder<C> {
+    /// Sets the time at which the conversation starts. The default is the Unix epoch.
+    pub fn now(self, now: SystemTime) -> Self {
+        Self { now, ..self }
+    }
+
+    /// Gives variables starting values in place of the document's.
+    pub fn data(self, data: C::Init) -> Self {
+        Self { data, ..self }
+    }
+
+    /// Sets how many steps the chart may take on one input before [`Error::Unsettled`].
+    pub fn step_limit(self, step_limit: u32) -> Self {
+        Self { step_limit, ..self }
+    }
+
+    /// Makes the machine keep each [`Step`] for [`Machine::poll_step`].
+    pub fn record_steps(self) -> Self {
+        Self { record_steps: true, ..self }
+    }
+
+    /// Enters the initial states and runs until the chart has to wait.
+    ///
+    /// # Errors
+    ///
+    /// If a starting value breaks its schema, or the chart does not settle.
+    pub fn start(self) -> Result<Machine<C>, Error> {
+        let invalid = |reason| Error::InvalidData { reason };
+        let mut data = serde_json::to_value(self.data).map_err(|error| invalid(error.to_string()))?;
+        normalize_numbers(&mut data).map_err(invalid)?;
+
+        let now = self.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().min(END_OF_TIME);
+        let mut engine = Engine::new(Context::new(self.id.into(), now));
+        let mut world = World::new(self.step_limit);
+        engine.preset(&Value::from(&data))?;
+        if self.record_steps {
+            engine.keep_journal();
+        }
+        engine.start(&mut world)?;
+        Ok(Machine { engine, world })
+    }
+}
+
+impl<C: Chart> Machine<C> {
+    /// Starts to set up the conversation with this id.
+    pub fn builder(id: impl Into<String>) -> MachineBuilder<C> {
+        MachineBuilder {
+            id: id.into(),
+            now: SystemTime::UNIX_EPOCH,
+            data: C::Init::default(),
+            step_limit: DEFAULT_STEP_LIMIT,
+            record_steps: false,
+        }
+    }
+
+    /// Sends an event as the trusted host, and runs until the chart has to wait.
+    ///
+    /// # Errors
+    ///
+    /// If the payload breaks its schema, the event is `done.*` or `error.*`, or the chart does not settle.
+    #[inline]
+    pub fn send(&mut self, event: impl Into<C::Event>) -> Result<Disposition, Error> {
+        self.submit(Envelope::typed(event.into()))
+    }
+
+    /// As [`Self::send`], by name. A name that the chart does not know is ignored.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::send`].
+    pub fn send_json(&mut self, name: &str, data: Json) -> Result<Disposition, Error> {
+        self.submit(Envelope::json(name, Some(data)))
+    }
+
+    #[inline]
+    pub(crate) fn submit(&mut self, admitted: Result<Envelope<C>, Error>) -> Result<Disposition, Error> {
+        self.world.refill();
+        match admitted {
+            Ok(envelope) => self.engine.submit(envelope, &mut self.world),
+            Err(error) => self.engine.notice_refusal(&error, &mut self.world).and(Err(error)),
+        }
+    }
+
+    /// Moves the clock on, and fires the timers that fall due, in order.
+    ///
+    /// # Errors
+    ///
+    /// If the chart does not settle. The clock then stays at the timer that caused it.
+    pub fn advance(&mut self, by: Duration) -> Result<(), Error> {
+        let until = self.engine.context.now.saturating_add(by).min(END_OF_TIME);
+        while let Some(deadline) = self.engine.next_deadline().filter(|(due, _)| *due <= until) {
+            self.engine.set_now(deadline.0);
+            self.engine.fire(deadline);
+            self.world.refill();
+            self.engine.drain(&mut self.world)?;
+        }
+        self.engine.set_now(until);
+        Ok(())
+    }
+
+    /// The next thing that the driver has to do.
+    pub fn poll_effect(&mut self) -> Option<Effect> {
+        self.world.effects.pop_front()
+    }
+
+    /// Gives an effect's result, and runs until the chart has to wait. A result that nothing waits
+    /// for any more is dropped.
+    ///
+    /// # Errors
+    ///
+    /// If the outcome is of the wrong kind for the effect, or the chart does not settle.
+    pub fn complete(&mut self, id: EffectId, outcome: impl Into<Outcome>) -> Result<(), Error> {
+        self.world.refill();
+        self.engine.complete(id, &mut Some(outcome.into()), &mut self.world)?;
+        self.engine.drain(&mut self.world)
+    }
+
+    /// The oldest step that has not been polled. See [`MachineBuilder::record_steps`].
+    pub fn poll_step(&mut self) -> Option<Step<C>> {
+        self.engine.poll_step()
+    }
+
+    /// The conversation's id.
+    pub fn id(&self) -> &str {
+        self.engine.context.session_id()
+    }
+
+    /// The time on the machine's clock.
+    pub fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + self.engine.context.now
+    }
+
+    /// When the next timer falls due.
+    pub fn next_deadline(&self) -> Option<SystemTime> {
+        let (due, _) = self.engine.next_deadline().filter(|(due, _)| *due <= END_OF_TIME)?;
+        Some(SystemTime::UNIX_EPOCH + due)
+    }
+
+    /// The active states in document order, ancestors included. Once done, it is the final state.
+    pub fn active(&self) -> impl Iterator<Item = C::State> + use<C> {
+        self.engine.context.active.iter().map(|state| C::TABLES.state(state).public())
+    }
+
+    /// Whether `state` is active.
+    pub fn is_active(&self, state: C::State) -> bool {
+        self.active().any(|active| active == state)
+    }
+
+    /// Whether the chart has reached a top-level final state.
+    pub fn is_done(&self) -> bool {
+        self.engine.is_done()
+    }
+
+    /// The final answer, once there is one.
+    pub fn output(&self) -> Option<&C::Output> {
+        self.engine.output.as_deref()
+    }
+
+    /// The datamodel.
+    pub fn data(&self) -> &C::Data {
+        &self.engine.data
+    }
+
+    /// What a model would be shown now.
+    pub fn snapshot(&self) -> Snapshot {
+        self.engine.snapshot_offering(&self.engine.all_offers())
+    }
+}
+
+impl<C: Chart> fmt::Debug for Machine<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Machine")
+            .field("chart", &C::TABLES.name)
+            .field("id", &self.id())
+            .field("active", &self.active().collect::<Vec<_>>())
+            .field("data", self.data())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<C: Chart> fmt::Debug for MachineBuilder<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MachineBuilder").field("chart", &C::TABLES.name).field("id", &self.id).finish_non_exhaustive()
+    }
+}

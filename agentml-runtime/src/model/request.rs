@@ -1,0 +1,142 @@
+//! What a model is asked.
+
+use std::borrow::Cow;
+
+use serde_json::Value as Json;
+
+use super::Provider;
+use crate::schema::Schema;
+
+/// One call to a model.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Request {
+    /// The chart's descriptions, outline and event schemas. It is the same in every request of a
+    /// chart, so that it can be cached.
+    pub prefix: &'static str,
+    /// The conversation's present state.
+    pub snapshot: String,
+    /// The `generate` element's prompt.
+    pub prompt: String,
+    /// What kind of answer is wanted.
+    pub expects: Expects,
+    /// The earlier attempts at this request, oldest first.
+    pub repairs: Vec<Repair>,
+    /// The provider that the document names.
+    pub provider: Option<Provider>,
+    /// The model that the document names.
+    pub model: Option<String>,
+    /// The element's `max-output-tokens`.
+    pub max_output_tokens: Option<u32>,
+    /// The element's `temperature`.
+    pub temperature: Option<f64>,
+    /// The element's `reasoning`.
+    pub reasoning: Option<&'static str>,
+}
+
+/// The kinds of answer that a [`Request`] can want.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Expects {
+    /// One of these events, as `{"event": NAME, "data": {...}}`.
+    Event(Vec<Offer>),
+    /// Any text.
+    Text,
+    /// A JSON value that fits a schema.
+    Value(ValueSchema),
+}
+
+/// An event that a model may answer with.
+#[derive(Debug, Clone)]
+pub struct Offer {
+    pub(crate) name: &'static str,
+    pub(crate) schemas: Vec<&'static Schema>,
+}
+
+impl Offer {
+    /// The event's name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The schemas of which its data must fit one. An event with no data has none.
+    pub fn schemas(&self) -> impl Iterator<Item = &'static Json> {
+        self.schemas.iter().map(|schema| schema.json())
+    }
+}
+
+/// The schema of a variable that a model is to fill.
+#[derive(Debug, Clone, Copy)]
+pub struct ValueSchema {
+    pub(crate) schema: &'static Schema,
+    pub(crate) notation: &'static str,
+}
+
+impl ValueSchema {
+    /// The JSON Schema.
+    pub fn json(&self) -> &'static Json {
+        self.schema.json()
+    }
+}
+
+/// A reply that could not be used.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Repair {
+    /// What the model said.
+    pub reply: String,
+    /// Why it was sent back.
+    pub reason: String,
+}
+
+/// A turn in a chat.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Message<'a> {
+    /// Who speaks.
+    pub role: Role,
+    /// What is said.
+    pub content: Cow<'a, str>,
+}
+
+/// Who speaks a [`Message`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// The prefix.
+    System,
+    /// The snapshot and prompt, or the reason for a repair.
+    User,
+    /// An earlier reply.
+    Assistant,
+}
+
+impl Request {
+    /// The events that the model may answer with. Only a decision has any.
+    pub fn offered(&self) -> &[Offer] {
+        match &self.expects {
+            Expects::Event(offers) => offers,
+            Expects::Text | Expects::Value(_) => &[],
+        }
+    }
+
+    /// The request as a chat: the prefix, then the snapshot and prompt, then each repair.
+    pub fn messages(&self) -> Vec<Message<'_>> {
+        let form = match &self.expects {
+            Expects::Event(_) => String::new(),
+            Expects::Text => "\nNo event is offered: reply with plain text.".to_owned(),
+            Expects::Value(value) => format!("\nNo event is offered: reply with JSON of this form:\n{}", value.notation),
+        };
+        let question = format!("{}{form}\n\n{}", self.snapshot, self.prompt);
+        let mut messages = vec![
+            Message { role: Role::System, content: self.prefix.into() },
+            Message { role: Role::User, content: question.trim_end().to_owned().into() },
+        ];
+        for Repair { reply, reason } in &self.repairs {
+            messages.push(Message { role: Role::Assistant, content: reply.into() });
+            messages.push(Message { role: Role::User, content: format!("That reply cannot be used: {reason}. Reply again.").into() });
+        }
+        messages
+    }
+}

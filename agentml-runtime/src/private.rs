@@ -1,0 +1,77 @@
+//! What generated code uses. Nothing here is covered by semver.
+
+use std::fmt;
+
+#[cfg(feature = "macros")]
+pub use agentml_macros::compile;
+pub use serde;
+
+pub use crate::{__agentml_if_session as if_session, __agentml_require_script as require_script};
+pub use crate::engine::{Context, Spawn, spawn};
+pub use crate::envelope::deserialize_event;
+pub use crate::error::error_payload;
+pub use crate::host::{call_typed, unknown_function};
+pub use crate::js::{Eval, Fault, Object, Value, fail, globals, methods, number_to_string, operators, string_to_number};
+pub use crate::model::Provider;
+pub use crate::program::*;
+pub use crate::schema::{Schema, admit_integer, is_safe_integer};
+#[cfg(feature = "script")]
+pub use crate::script::{Script, keep_unless};
+pub use crate::set::{Bits, Set, Slots};
+pub use crate::table::*;
+
+/// Stands in for a private value in `Debug` output.
+pub struct Private;
+
+impl fmt::Debug for Private {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<private>")
+    }
+}
+
+/// Serialises a datamodel as an object of its variables.
+pub fn serialize_data<C: crate::Chart, S: serde::Serializer>(data: &C::Data, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(C::TABLES.variables.iter().map(|variable| (variable.name, (variable.get)(data))))
+}
+
+/// Formats a datamodel without its private values.
+pub fn debug_data<C: crate::Chart>(data: &C::Data, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let mut fields = f.debug_struct("Data");
+    for variable in C::TABLES.variables {
+        if variable.private {
+            fields.field(variable.name, &Private);
+        } else {
+            fields.field(variable.name, &(variable.get)(data));
+        }
+    }
+    fields.finish()
+}
+
+/// Overwrites a string variable, keeping its allocation.
+#[inline]
+pub fn set_string(variable: &mut String, value: &str) {
+    variable.clear();
+    variable.push_str(value);
+}
+
+/// The id of the `position`th variant of a chart's `State`.
+pub fn state_id<C: crate::Chart>(position: usize) -> &'static str {
+    C::TABLES.states[position + 1].id
+}
+
+/// The parent of the `position`th variant of a chart's `State`.
+pub fn state_parent<C: crate::Chart>(position: usize) -> Option<C::State> {
+    C::TABLES.state(C::TABLES.states[position + 1].parent).state
+}
+
+/// The initial value of a typed variable.
+pub fn typed_constant<T: serde::de::DeserializeOwned>(json: &str) -> T {
+    let json = Value::constant(json).to_json().ok();
+    json.and_then(|json| serde_json::from_value(json).ok()).expect("the compiler checked the value against its schema")
+}
+
+/// The failure of reading `_event.data` where there is no event.
+#[cold]
+pub fn no_event<T>() -> Eval<T> {
+    fail("cannot read `_event.data` before the first event")
+}

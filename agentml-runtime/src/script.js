@@ -1,0 +1,96 @@
+// The surroundings of a chart's scripts: SCXML's system variables, and a clock and a random source
+// that follow the conversation instead of the computer.
+(() => {
+  /** @type {{event?: object, session?: string, name?: string, processors?: object}} */
+  const system = {};
+  /** @type {string[]} */
+  let active = [];
+  let now = 0;
+  let seed = 0;
+
+  /** @type {(name: string, get: () => unknown) => void} */
+  const readOnly = (name, get) => {
+    Object.defineProperty(globalThis, name, {
+      get,
+      set() {
+        throw new TypeError(`${name} is read-only`);
+      },
+    });
+  };
+  readOnly("_event", () => system.event);
+  readOnly("_sessionid", () => system.session);
+  readOnly("_name", () => system.name);
+  readOnly("_ioprocessors", () => system.processors);
+
+  globalThis.In = (/** @type {unknown} */ id) => active.includes(String(id));
+
+  const RealDate = Date;
+  RealDate.now = () => now;
+  globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
+    apply: () => new RealDate(now).toString(),
+    construct: (target, args, subclass) => Reflect.construct(target, args.length ? args : [now], subclass),
+  });
+  delete globalThis.performance;
+
+  // A counter through an integer hash: repeatable, and not for secrets.
+  Math.random = () => {
+    let bits = (seed = (seed + 0x9e3779b9) | 0);
+    bits = Math.imul(bits ^ (bits >>> 16), 0x85ebca6b);
+    bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
+    return ((bits ^ (bits >>> 16)) >>> 0) / 2 ** 32;
+  };
+
+  /** @type {(value: any) => any} */
+  const copy = (value) => {
+    if (Array.isArray(value)) return value.map(copy);
+    if (value === null || typeof value !== "object") return value;
+    return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copy(inner)]));
+  };
+
+  // Called by another name, `eval` runs in the global scope.
+  const globalEval = eval;
+  /** @type {Map<string, (value: unknown) => unknown>} */
+  const compiled = new Map();
+  /** @type {Record<number, unknown[]>} */
+  const loops = {};
+
+  const bridge = {
+    loops,
+    /** @type {(session: string, name: string, processors: object) => void} */
+    start(session, name, processors) {
+      Object.assign(system, { session, name, processors: Object.freeze(processors) });
+      for (const character of session) seed = Math.imul(seed, 31) + character.codePointAt(0);
+    },
+    /** @type {(event?: {data: unknown}) => void} */
+    bind(event) {
+      // Each read gives a copy, so that nothing that a variable holds is the event's own.
+      const data = event?.data;
+      system.event = event && Object.freeze(Object.defineProperty(event, "data", { get: () => copy(data) }));
+    },
+    /** @type {(states: string[], time: number) => void} */
+    update(states, time) {
+      active = states;
+      now = time;
+    },
+    /** @type {(expression: string, value: unknown) => unknown} */
+    evaluate(expression, value) {
+      if (!compiled.has(expression)) {
+        compiled.set(expression, globalEval(`"use strict"; (__value) => (${expression})`));
+      }
+      return compiled.get(expression)(value);
+    },
+    /** @type {(source: string) => void} */
+    run(source) {
+      globalEval(source);
+    },
+    /** @type {(id: number, array: unknown) => unknown} */
+    startLoop(id, array) {
+      if (!Array.isArray(array)) return array;
+      loops[id] = Array.from(array);
+      return loops[id].map((_, index) => index);
+    },
+    /** @type {(text: string) => string} */
+    wellFormed: (text) => text.toWellFormed(),
+  };
+  Object.defineProperty(globalThis, "__agentml", { value: Object.freeze(bridge) });
+})();

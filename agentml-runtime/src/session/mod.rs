@@ -1,0 +1,227 @@
+//! The tokio driver, which carries out a machine's effects.
+
+mod builder;
+mod mailbox;
+mod models;
+
+use std::collections::{HashMap, VecDeque};
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde_json::Value as Json;
+use tokio::task::{self, AbortHandle, JoinError, JoinSet};
+use tokio::time::Instant;
+
+pub use self::builder::{NoHost, SessionBuilder};
+use self::mailbox::Mailbox;
+pub use self::mailbox::Sender;
+use crate::chart::Chart;
+use crate::effect::{Effect, EffectId, EffectKind, Log, Outcome};
+use crate::engine::Step;
+use crate::envelope::Envelope;
+use crate::error::Error;
+use crate::host::{HostCall, HostError, HostFuture};
+use crate::machine::Machine;
+use crate::model::{Model, ModelError};
+
+type FetchFuture = Pin<Box<dyn Future<Output = Result<String, HostError>> + Send>>;
+
+/// What a session carries effects out with.
+struct Services {
+    model: Arc<dyn Model>,
+    host: Box<dyn Fn(HostCall) -> HostFuture + Send + Sync>,
+    fetch: Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>,
+    log: Box<dyn Fn(&Log) + Send + Sync>,
+}
+
+/// A running conversation: a [`Machine`] with a model, a host and a clock.
+pub struct Session<C: Chart> {
+    machine: Machine<C>,
+    services: Services,
+    mailbox: Arc<Mailbox<C>>,
+    tasks: JoinSet<Outcome>,
+    running: HashMap<task::Id, Running>,
+    errors: VecDeque<Error>,
+    /// One moment on both clocks. Going by tokio's from there lets tests pause time.
+    started: (SystemTime, Instant),
+}
+
+struct Running {
+    effect: EffectId,
+    task: AbortHandle,
+    /// The outcome to give if the task panics.
+    failed: fn(String) -> Outcome,
+}
+
+impl<C: Chart> Session<C> {
+    /// Starts to set up a conversation.
+    pub fn builder() -> SessionBuilder<C> {
+        SessionBuilder::new()
+    }
+
+    /// Validates an event from the trusted host, and queues it for [`Self::next`].
+    ///
+    /// # Errors
+    ///
+    /// If the payload breaks its schema, the event is `done.*` or `error.*`, the queue is full, or
+    /// the conversation is done.
+    pub async fn send(&mut self, event: impl Into<C::Event>) -> Result<(), Error> {
+        self.mailbox.post(Envelope::typed(event.into()))
+    }
+
+    /// As [`Self::send`], by name.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::send`].
+    pub async fn send_json(&mut self, name: &str, data: Json) -> Result<(), Error> {
+        self.mailbox.post(Envelope::json(name, Some(data)))
+    }
+
+    /// A handle through which other tasks can send events.
+    pub fn sender(&self) -> Sender<C> {
+        Sender::new(Arc::clone(&self.mailbox))
+    }
+
+    /// The machine, which has the state, the data and the output.
+    pub fn machine(&self) -> &Machine<C> {
+        &self.machine
+    }
+
+    /// The next event that the chart takes. `None` means that it is done, or that only input or a
+    /// timer can move it. This is cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// If the chart raises an error event that no transition takes, or does not settle. The
+    /// conversation can go on afterwards.
+    pub async fn next(&mut self) -> Result<Option<Step<C>>, Error> {
+        self.step(false).await
+    }
+
+    /// As [`Self::next`], but it also sleeps for timers and [`Sender`]s. `None` means that the chart
+    /// is done, or that no timer and no sender is left. This is cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::next`].
+    pub async fn wait(&mut self) -> Result<Option<Step<C>>, Error> {
+        self.step(true).await
+    }
+
+    async fn step(&mut self, patient: bool) -> Result<Option<Step<C>>, Error> {
+        loop {
+            // A model that answers at once must not starve other tasks, or a `timeout` around this.
+            task::coop::consume_budget().await;
+            self.start_effects();
+            if let Some(step) = self.machine.poll_step() {
+                return Ok(Some(step));
+            }
+            if let Some(error) = self.errors.pop_front() {
+                return Err(error);
+            }
+            if self.machine.is_done() {
+                return Ok(None);
+            }
+
+            // Read before the mailbox is, so that a sender's last event is not missed.
+            let has_senders = self.mailbox.has_senders();
+            if let Some((sent, admitted)) = self.mailbox.take() {
+                self.deliver(sent, admitted);
+                continue;
+            }
+            let deadline = self.machine.next_deadline().and_then(|deadline| self.instant_of(deadline));
+            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                self.advance_to(Instant::now());
+                continue;
+            }
+            if self.running.is_empty() && !(patient && (deadline.is_some() || has_senders)) {
+                return Ok(None);
+            }
+            tokio::select! {
+                biased;
+                Some(joined) = self.tasks.join_next_with_id() => self.finish(joined),
+                () = self.mailbox.changed() => {}
+                () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
+            }
+        }
+    }
+
+    /// Gives the machine an event at the time that it was sent, so that it beats a later timer.
+    fn deliver(&mut self, sent: Instant, admitted: Result<Envelope<C>, Error>) {
+        self.advance_to(sent);
+        match self.machine.submit(admitted) {
+            // The sender has been told already.
+            Ok(_) | Err(Error::InvalidPayload { .. }) => {}
+            Err(error) => self.errors.push_back(error),
+        }
+    }
+
+    fn instant_of(&self, time: SystemTime) -> Option<Instant> {
+        self.started.1.checked_add(time.duration_since(self.started.0).unwrap_or_default())
+    }
+
+    fn advance_to(&mut self, instant: Instant) {
+        let time = self.started.0 + instant.saturating_duration_since(self.started.1);
+        let result = self.machine.advance(time.duration_since(self.machine.now()).unwrap_or_default());
+        self.errors.extend(result.err());
+    }
+
+    fn start_effects(&mut self) {
+        while let Some(Effect { id, kind }) = self.machine.poll_effect() {
+            match kind {
+                EffectKind::Model(request) => {
+                    let model = Arc::clone(&self.services.model);
+                    let failed = |message| Outcome::Model(Err(ModelError::transport(message)));
+                    self.spawn(id, failed, async move { Outcome::Model(model.generate(&request).await) });
+                }
+                EffectKind::Host(call) => {
+                    // A task of its own, which nothing aborts: money may be moving.
+                    let call = tokio::spawn((self.services.host)(call));
+                    let result = async { call.await.unwrap_or_else(|error| Err(error.to_string().into())) };
+                    self.spawn(id, |message| Outcome::Host(Err(message.into())), async { Outcome::Host(result.await) });
+                }
+                EffectKind::Fetch(url) => {
+                    let text = (self.services.fetch)(url);
+                    self.spawn(id, |message| Outcome::Fetch(Err(message.into())), async { Outcome::Fetch(text.await) });
+                }
+                EffectKind::Cancel(effect) => {
+                    let cancelled = self.running.extract_if(|_, running| running.effect == effect);
+                    cancelled.for_each(|(_, running)| running.task.abort());
+                }
+                EffectKind::Log(log) => (self.services.log)(&log),
+                EffectKind::Unhandled(error) => self.errors.push_back(error),
+            }
+        }
+        if self.machine.is_done() {
+            self.mailbox.close();
+        }
+    }
+
+    fn spawn(&mut self, effect: EffectId, failed: fn(String) -> Outcome, work: impl Future<Output = Outcome> + Send + 'static) {
+        let task = self.tasks.spawn(work);
+        self.running.insert(task.id(), Running { effect, task, failed });
+    }
+
+    fn finish(&mut self, joined: Result<(task::Id, Outcome), JoinError>) {
+        let task = joined.as_ref().map_or_else(JoinError::id, |(task, _)| *task);
+        let Some(Running { effect, failed, .. }) = self.running.remove(&task) else { return };
+        let outcome = joined.map_or_else(|error| failed(error.to_string()), |(_, outcome)| outcome);
+        self.advance_to(Instant::now());
+        self.errors.extend(self.machine.complete(effect, outcome).err());
+    }
+}
+
+impl<C: Chart> Drop for Session<C> {
+    fn drop(&mut self) {
+        self.mailbox.close();
+    }
+}
+
+impl<C: Chart> fmt::Debug for Session<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("machine", &self.machine).finish_non_exhaustive()
+    }
+}

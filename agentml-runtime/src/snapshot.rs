@@ -1,0 +1,65 @@
+//! The view of a conversation that a model is given.
+
+use std::fmt;
+
+use serde_json::Value as Json;
+
+use crate::chart::Chart;
+use crate::engine::Engine;
+use crate::model::Offer;
+use crate::set::Set;
+
+/// A conversation's present state, without its private data. `Display` gives what a model reads.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The ids of the active states, each after its ancestors.
+    pub active: Vec<&'static str>,
+    /// The variables that are not private.
+    pub data: Vec<(&'static str, Json)>,
+    /// The names in the internal queue.
+    pub internal: Vec<String>,
+    /// The names in the external queue.
+    pub external: Vec<String>,
+    /// The events that a model may answer with now.
+    pub offered: Vec<&'static str>,
+}
+
+impl<C: Chart> Engine<C> {
+    pub(crate) fn snapshot_offering(&self, offers: &[Offer]) -> Snapshot {
+        let public = C::TABLES.variables.iter().filter(|variable| !variable.private);
+        let data = public.map(|variable| {
+            let json = (variable.get)(&self.data).to_json();
+            (variable.name, json.unwrap_or_else(|fault| format!("({})", fault.message()).into()))
+        });
+        let mut offered = Vec::new();
+        for offer in offers {
+            if !offered.contains(&offer.name()) {
+                offered.push(offer.name());
+            }
+        }
+        let [internal, external] = self.queued_names();
+        let active = self.context.active.iter().map(|state| C::TABLES.state(state).id).collect();
+        Snapshot { active, data: data.collect(), internal, external, offered }
+    }
+}
+
+/// Values and queued names are written as JSON, so that no text in them can start a line.
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Active states: {}", self.active.join(", "))?;
+        if !self.data.is_empty() {
+            f.write_str("\nData:")?;
+            self.data.iter().try_for_each(|(name, value)| write!(f, "\n  {name} = {value}"))?;
+        }
+        for (label, names) in [("Internal queue", &self.internal), ("External queue", &self.external)] {
+            if !names.is_empty() {
+                write!(f, "\n{label}: {}", Json::from(names.as_slice()))?;
+            }
+        }
+        if !self.offered.is_empty() {
+            write!(f, "\nOffered events: {}", self.offered.join(", "))?;
+        }
+        Ok(())
+    }
+}
