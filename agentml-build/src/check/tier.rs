@@ -1,0 +1,86 @@
+//! Whether a chart needs the script tier.
+//!
+//! Native objects are copied on write. That is the same as ECMAScript unless an object is changed in
+//! place while two places hold it.
+
+use std::collections::HashMap;
+
+use crate::parse::syntax::{Write, Written};
+use crate::resolve::Chart;
+use crate::resolve::code::term::{Kind, Term, VariableId};
+use crate::source::Span;
+
+pub(super) fn needs_script(chart: &Chart) -> Option<(Span, String)> {
+    let beyond_native = chart.code.iter().filter_map(|code| code.needs_script.clone()).min();
+    beyond_native.or_else(|| mutation_through_alias(chart))
+}
+
+/// The object `depth` members down in `variable`, which a value holds `nesting` members down.
+#[derive(Clone, Copy)]
+pub(super) struct Held {
+    pub(super) variable: VariableId,
+    depth: usize,
+    nesting: usize,
+}
+
+fn mutation_through_alias(chart: &Chart) -> Option<(Span, String)> {
+    let locations = || {
+        chart.document.writes.iter().filter_map(|write| {
+            let location = &chart.code[write.location].term;
+            Some((write, location.root_variable()?, location.split_members().1.len(), location.span))
+        })
+    };
+    let mut deepest_change: HashMap<VariableId, (usize, Span)> = HashMap::new();
+    for (_, variable, keys, span) in locations().filter(|(_, _, keys, _)| *keys > 0) {
+        let known = deepest_change.entry(variable).or_insert((keys - 1, span));
+        *known = (keys - 1, span).max(*known);
+    }
+    let changed = |variable, depth| deepest_change.get(&variable).filter(|(deepest, _)| *deepest >= depth).map(|(_, span)| *span);
+    locations().find_map(|(write, target, keys, _)| {
+        let mut aliases = written(chart, write).into_iter().filter(|it| (it.variable, it.depth) != (target, keys + it.nesting));
+        let span = aliases.find_map(|it| changed(it.variable, it.depth).or(changed(target, keys + it.nesting)))?;
+        Some((span, "changing an object that two places may hold".to_owned()))
+    })
+}
+
+/// The objects of variables that a write may store.
+pub(super) fn written(chart: &Chart, write: &Write) -> Vec<Held> {
+    match write.value {
+        Written::Expr(value) => held(&chart.code[value].term),
+        Written::Item(array) => member(held(&chart.code[array].term)),
+        Written::Index | Written::Id | Written::Generated(_) => Vec::new(),
+    }
+}
+
+fn held(term: &Term) -> Vec<Held> {
+    let copied = |term: &Term| nested(member(held(term)));
+    match &term.kind {
+        Kind::Variable(variable) => vec![Held { variable: *variable, depth: 0, nesting: 0 }],
+        Kind::Member { object, .. } => member(held(object)),
+        Kind::Chain(inner) => held(inner),
+        Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => [held(one), held(other)].concat(),
+        Kind::Array(items) => items.iter().flat_map(|(item, spread)| if *spread { copied(item) } else { nested(held(item)) }).collect(),
+        Kind::Object(properties) => properties.iter().flat_map(|(key, value)| if key.is_none() { copied(value) } else { nested(held(value)) }).collect(),
+        Kind::Function(builtin, arguments) if matches!(builtin.name, "Object.values" | "Object.entries") => arguments.iter().flat_map(copied).collect(),
+        Kind::Method { builtin, this, arguments, .. } => match builtin.name {
+            "at" => member(held(this)),
+            "slice" | "reverse" => copied(this),
+            "concat" => arguments.iter().flat_map(|it| nested(held(it))).chain(arguments.iter().chain([&**this]).flat_map(copied)).collect(),
+            _ => Vec::new(),
+        },
+        Kind::Opaque(inner) => inner.iter().flat_map(held).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn member(held: Vec<Held>) -> Vec<Held> {
+    let step = |it: Held| match it.nesting {
+        0 => Held { depth: it.depth + 1, ..it },
+        nesting => Held { nesting: nesting - 1, ..it },
+    };
+    held.into_iter().map(step).collect()
+}
+
+fn nested(held: Vec<Held>) -> Vec<Held> {
+    held.into_iter().map(|it| Held { nesting: it.nesting + 1, ..it }).collect()
+}

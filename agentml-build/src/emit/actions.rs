@@ -1,0 +1,217 @@
+//! Instructions, and the rows that describe `<send>`, `<invoke>` and `generate`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::Emitter;
+use super::common::{number, option, schema_name};
+use crate::lower::blocks::{Instructions, Op};
+use crate::lower::notation::notation;
+use crate::lower::tables;
+use crate::parse::syntax::{DocumentId, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service, Site};
+use crate::resolve::code::term::Kind;
+use crate::resolve::schema::walk;
+use crate::source::Text;
+
+pub(super) fn provider(provider: Option<Provider>) -> TokenStream {
+    option(provider.map(|provider| match provider {
+        Provider::OpenAi => quote!(Provider::OpenAi),
+        Provider::Anthropic => quote!(Provider::Anthropic),
+        Provider::Gemini => quote!(Provider::Gemini),
+        Provider::Ollama => quote!(Provider::Ollama),
+    }))
+}
+
+impl Emitter<'_> {
+    pub(super) fn block(self, instructions: &Instructions<'_>) -> TokenStream {
+        let (lines, ops): (Vec<_>, Vec<_>) = instructions.iter().map(|(span, op)| (self.sources.line(*span), self.op(op))).unzip();
+        quote!(&[#((#lines, Op::#ops)),*])
+    }
+
+    fn op(self, op: &Op<'_>) -> TokenStream {
+        let call = |name: TokenStream, argument: TokenStream| quote!(#name(#argument));
+        match *op {
+            Op::Assign { location, value } => call(quote!(Run), self.assign(location, value)),
+            Op::Script(script) => call(quote!(Run), self.script_element(script)),
+            Op::Bind { variable, location, value, late } => {
+                let (variable, action) = (number(variable), self.assign(location, value));
+                quote!(Bind { variable: #variable, action: #action, late: #late })
+            }
+            Op::JumpUnless(cond, target) => {
+                let (test, target) = (self.test(cond), number(target));
+                quote!(JumpUnless(#test, #target))
+            }
+            Op::Jump(target) => {
+                let target = number(target);
+                quote!(Jump(#target))
+            }
+            Op::Loop(array) => call(quote!(Loop), if self.runs_as_script(array) { self.script_loop(array) } else { self.expr(array) }),
+            Op::Next { array, item, index, end } => {
+                let item = if self.runs_as_script(item) { self.script_item(array, item) } else { self.store(item) };
+                let (index, end) = (option(index.map(|index| self.store(index))), number(end));
+                quote!(Next { item: #item, index: #index, end: #end })
+            }
+            Op::Raise(name) => call(quote!(Raise), self.name(name.as_str())),
+            Op::Log { label, value } => {
+                let (label, value) = (option(label.map(Text::as_str)), self.optional_expr(value));
+                quote!(Log { label: #label, value: #value })
+            }
+            Op::Send(send) => call(quote!(Send), self.send(&self.chart.chart.document.sends[send])),
+            Op::Cancel(id) => call(quote!(Cancel), self.text(id)),
+            Op::Generate(generate) => self.generate(generate),
+            Op::EndBlock => quote!(EndBlock),
+        }
+    }
+
+    pub(super) fn name(self, name: &str) -> TokenStream {
+        let id = number(self.chart.chart.events.resolve(name));
+        quote!(Name { id: #id, text: #name })
+    }
+
+    fn optional_expr(self, id: Option<ExprId>) -> TokenStream {
+        option(id.map(|id| self.expr(id)))
+    }
+
+    /// One of the runtime's enums with the variants `Fixed` and `Computed`.
+    fn either<T>(self, name: TokenStream, either: &Either<T>, fixed: impl FnOnce(&T) -> TokenStream) -> TokenStream {
+        let (variant, argument) = match either {
+            Either::Fixed(value) => (quote!(Fixed), fixed(value)),
+            Either::Computed(expr) => (quote!(Computed), self.expr(*expr)),
+        };
+        quote!(#name::#variant(#argument))
+    }
+
+    fn text(self, text: &Either) -> TokenStream {
+        self.either(quote!(Text), text, |text| quote::ToTokens::to_token_stream(text.as_str()))
+    }
+
+    pub(super) fn payload(self, payload: &Payload) -> TokenStream {
+        match payload {
+            Payload::Params(params) => self.params(params),
+            Payload::Content(content) => {
+                let content = self.expr(*content);
+                quote!(Payload::Content(#content))
+            }
+        }
+    }
+
+    fn params(self, params: &[(Text, ExprId)]) -> TokenStream {
+        let (names, values): (Vec<_>, Vec<_>) = params.iter().map(|(name, value)| (name.as_str(), self.expr(*value))).unzip();
+        quote!(Payload::Params(&[#((#names, #values)),*]))
+    }
+
+    fn identity(self, id: Option<&Text>, location: Option<ExprId>) -> TokenStream {
+        let (id, location) = (option(id.map(Text::as_str)), option(location.map(|location| self.store(location))));
+        quote!(id: #id, id_location: #location)
+    }
+
+    fn send(self, send: &Send) -> TokenStream {
+        let event = self.either(quote!(EventName), &send.event, |name| self.name(name.as_str()));
+        let delay = self.either(quote!(Delay), &send.delay, |delay| {
+            let (seconds, nanoseconds) = (delay.as_secs(), delay.subsec_nanos());
+            quote!(std::time::Duration::new(#seconds, #nanoseconds))
+        });
+        let (target, processor) = (option(send.target.as_ref().map(|target| self.text(target))), self.optional_expr(send.processor));
+        let (identity, payload) = (self.identity(send.id.as_ref(), send.id_location), option(send.payload.as_ref().map(|it| self.payload(it))));
+        quote!(&SendOp { event: #event, target: #target, processor: #processor, delay: #delay, #identity, payload: #payload })
+    }
+
+    fn spawn(self, child: DocumentId) -> TokenStream {
+        let up = if self.id == 0 { quote!(super) } else { quote!(super::super) };
+        let module = (child != 0).then(|| format_ident!("chart_{child}")).into_iter();
+        quote!(spawn::<#up #(::#module)* ::Chart>())
+    }
+
+    pub(super) fn invoke(self, invoke: &Invoke) -> TokenStream {
+        let service = match &invoke.service {
+            Service::Host(function) => {
+                let function = function.as_str();
+                quote!(Host(#function))
+            }
+            Service::Chart(child) => {
+                let spawn = self.spawn(*child);
+                quote!(Chart(#spawn))
+            }
+            Service::Chosen(source) => {
+                let (keys, spawns): (Vec<_>, Vec<_>) = self.chart.chart.document.choices.iter().map(|(key, child)| (key, self.spawn(*child))).unzip();
+                let source = self.expr(*source);
+                quote!(Chosen(#source, &[#((#keys, #spawns)),*]))
+            }
+        };
+        let (kind, identity, params) = (self.optional_expr(invoke.kind), self.identity(invoke.id.as_ref(), invoke.id_location), self.params(&invoke.params));
+        let (autoforward, finalize, line) = (invoke.autoforward, self.block(&tables::block(&invoke.finalize)), self.sources.line(invoke.span));
+        quote!(Invoke { service: Service::#service, kind: #kind, #identity, params: #params, autoforward: #autoforward, finalize: #finalize, line: #line })
+    }
+
+    fn generate(self, id: usize) -> TokenStream {
+        let document = &self.chart.chart.document;
+        let generate = &document.generates[id];
+        let common = self.generate_settings(generate);
+        match (&self.chart.facts.decisions[id], generate.site, generate.location) {
+            (Some(candidates), Site::Entry(state), _) => {
+                let candidates = candidates.iter().map(|candidate| {
+                    let (source, event) = (number(document.transitions[candidate.transition].source), number(candidate.event));
+                    let schemas = candidate.schemas.iter().map(|schema| schema_name(*schema));
+                    quote!(Candidate { source: #source, event: #event, schemas: &[#(&#schemas),*] })
+                });
+                let state = number(state);
+                quote!(Decide(&Decision { generate: #common, state: #state, candidates: &[#(#candidates),*] }))
+            }
+            (None, _, Some(location)) => {
+                let (schema, store) = (option(self.content_schema(location)), self.store(location));
+                quote!(Generate(&Content { generate: #common, schema: #schema, store: #store }))
+            }
+            _ => unreachable!("a `generate` is a decision on entry, or has a location"),
+        }
+    }
+
+    /// The schema of a variable that a model fills, unless any text will do.
+    fn content_schema(self, location: ExprId) -> Option<TokenStream> {
+        let Kind::Variable(variable) = self.term(location).kind else { return None };
+        let id = self.chart.chart.variables[variable].schema?;
+        let schema = &self.plan.schemas[id];
+        if schema.json.as_object()?.iter().all(|(keyword, value)| walk::is_annotation(keyword) || (keyword == "type" && value == "string")) {
+            return None;
+        }
+        let description = schema.json["description"].as_str().map(|it| format!(" /* {it} */")).unwrap_or_default();
+        let (name, notation) = (schema_name(id), notation(&schema.json) + &description);
+        Some(quote!((&#name, #notation)))
+    }
+
+    fn generate_settings(self, generate: &Generate) -> TokenStream {
+        let (provider, model, model_expr) = (provider(generate.provider), option(generate.model.as_ref()), self.optional_expr(generate.model_expr));
+        let (prompt, attempts, reasoning) = (self.pieces(&generate.prompt), generate.attempts, option(generate.reasoning.as_ref()));
+        let (max_output_tokens, temperature) = (option(generate.max_output_tokens), option(generate.temperature));
+        quote! {
+            Generate {
+                provider: #provider, model: #model, model_expr: #model_expr, prompt: #prompt, attempts: #attempts,
+                max_output_tokens: #max_output_tokens, temperature: #temperature, reasoning: #reasoning,
+            }
+        }
+    }
+
+    fn pieces(self, pieces: &[Piece]) -> TokenStream {
+        let pieces = pieces.iter().filter(|piece| !matches!(piece, Piece::Text(text) if text.is_empty())).map(|piece| self.piece(piece));
+        quote!(&[#(#pieces),*])
+    }
+
+    fn piece(self, piece: &Piece) -> TokenStream {
+        match piece {
+            Piece::Text(text) => quote!(Piece::Text(#text)),
+            Piece::Fetch(url) => quote!(Piece::Fetch(#url)),
+            Piece::Item(path) => quote!(Piece::Item(&[#(#path),*])),
+            Piece::Value(value) => {
+                let value = self.expr(*value);
+                quote!(Piece::Value(#value))
+            }
+            Piece::If { test, then, otherwise } => {
+                let (test, then, otherwise) = (self.piece(test), self.pieces(then), self.pieces(otherwise));
+                quote!(Piece::If { test: &#test, then: #then, otherwise: #otherwise })
+            }
+            Piece::Range { over, each, otherwise } => {
+                let (over, each, otherwise) = (self.piece(over), self.pieces(each), self.pieces(otherwise));
+                quote!(Piece::Range { over: &#over, each: #each, otherwise: #otherwise })
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Small pieces of Rust that several parts of the module need.
+
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+
+use crate::lower::notation::one_line;
+use crate::lower::shape::{Field, Shape};
+use crate::lower::types::Types;
+use crate::resolve::schema::SchemaId;
+
+pub(super) fn ident(name: &str) -> Ident {
+    Ident::new(name, Span::call_site())
+}
+
+/// An integer that takes its type from where it stands.
+pub(super) fn number(value: usize) -> Literal {
+    Literal::usize_unsuffixed(value)
+}
+
+pub(super) fn option<T: ToTokens>(value: Option<T>) -> TokenStream {
+    value.map_or_else(|| quote!(None), |value| quote!(Some(#value)))
+}
+
+pub(super) fn schema_name(id: SchemaId) -> Ident {
+    format_ident!("SCHEMA_{id}")
+}
+
+/// Rustdoc for a document's text, which must not become a doctest or HTML.
+pub(super) fn doc(text: Option<&str>, fallback: &str) -> TokenStream {
+    let changes_direction = |it: char| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let text = one_line(text.filter(|text| !text.trim().is_empty()).unwrap_or(fallback));
+    let text = text.replace(|it: char| it.is_control() || changes_direction(it), "");
+    let text = format!(" {}", text.replace("```", r"\`\`\`").replace("~~~", r"\~\~\~").replace('<', "&lt;"));
+    quote!(#[doc = #text])
+}
+
+/// The attributes that derive serde's `traits` through the runtime's copy of it.
+pub(super) fn derive_serde(traits: &[&str]) -> TokenStream {
+    let traits = traits.iter().map(|name| ident(name));
+    quote! {
+        #[derive(#(__agentml::__private::serde::#traits),*)]
+        #[serde(crate = "__agentml::__private::serde")]
+    }
+}
+
+pub(super) fn rust_type(shape: &Shape, types: &Types) -> TokenStream {
+    let inner = |shape| rust_type(shape, types);
+    match shape {
+        Shape::Any => quote!(__agentml::serde_json::Value),
+        Shape::Null => quote!(()),
+        Shape::Bool => quote!(bool),
+        Shape::Integer => quote!(i64),
+        Shape::Number => quote!(f64),
+        Shape::String => quote!(::std::string::String),
+        Shape::DateTime => quote!(__agentml::chrono::DateTime<__agentml::chrono::FixedOffset>),
+        Shape::Date => quote!(__agentml::chrono::NaiveDate),
+        Shape::Array(item) => wrap(quote!(::std::vec::Vec), inner(item)),
+        Shape::Map(value) if **value == Shape::Any => quote!(__agentml::serde_json::Map<::std::string::String, __agentml::serde_json::Value>),
+        Shape::Map(value) => {
+            let value = inner(value);
+            quote!(::std::collections::BTreeMap<::std::string::String, #value>)
+        }
+        Shape::Nullable(value) => optional(inner(value)),
+        Shape::Named(id) => ident(&types.named[*id].name).into_token_stream(),
+    }
+}
+
+pub(super) fn optional(inner: TokenStream) -> TokenStream {
+    wrap(quote!(::std::option::Option), inner)
+}
+
+fn wrap(outer: TokenStream, inner: TokenStream) -> TokenStream {
+    quote!(#outer<#inner>)
+}
+
+/// The declarations of fields that are filled from a document's values.
+pub(super) fn fields(fields: &[Field], visibility: &TokenStream, types: &Types) -> TokenStream {
+    let declarations = fields.iter().map(|Field { key, name, shape, required, .. }| {
+        let shape = if *required { shape.clone() } else { shape.clone().nullable() };
+        let (doc, name, rust_type) = (doc(None, &format!("`{key}`")), ident(name), rust_type(&shape, types));
+        // An undefined value is left out of the JSON.
+        let default = matches!(shape, Shape::Any | Shape::Null).then(|| quote!(, default));
+        quote!(#doc #[serde(rename = #key #default)] #visibility #name: #rust_type,)
+    });
+    declarations.collect()
+}
+
+/// An arm of a `Debug` match: `path { .. }`, with private fields hidden.
+pub(super) fn debug_arm<'a>(path: &TokenStream, label: &str, fields: impl Iterator<Item = (&'a str, bool)>) -> TokenStream {
+    let (bindings, calls): (Vec<_>, Vec<_>) = fields
+        .enumerate()
+        .map(|(position, (name, private))| {
+            let (field, binding) = (ident(name), format_ident!("field_{position}"));
+            let value = debug_value(&binding, private);
+            (quote!(#field: #binding), quote!(.field(#name, #value)))
+        })
+        .unzip();
+    quote!(#path { #(#bindings),* } => f.debug_struct(#label) #(#calls)* .finish(),)
+}
+
+pub(super) fn debug_value(binding: &Ident, private: bool) -> TokenStream {
+    if private { quote!(&__agentml::__private::Private) } else { quote!(#binding) }
+}
+
+pub(super) fn impl_debug(name: &Ident, arms: &[TokenStream]) -> TokenStream {
+    let subject = if arms.is_empty() { quote!(*self) } else { quote!(self) };
+    quote! {
+        impl ::std::fmt::Debug for #name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                match #subject { #(#arms)* }
+            }
+        }
+    }
+}

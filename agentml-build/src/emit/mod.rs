@@ -1,0 +1,116 @@
+//! The last pass: a plan to Rust. It writes types, tables and expressions, and no logic.
+//!
+//! Public items name everything by its full path, since an event may be called `result` or `option`.
+
+mod actions;
+mod common;
+mod data;
+mod events;
+mod interface;
+mod native;
+mod schema_types;
+mod script;
+mod states;
+mod tables;
+mod writes;
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use self::common::{doc, schema_name};
+use crate::diagnostic::{Code, Report};
+use crate::lower::{ChartPlan, Plan};
+use crate::parse::syntax::{DocumentId, ROOT};
+use crate::source::Sources;
+
+/// The module for a plan, with this name and visibility.
+pub(crate) fn emit(plan: &Plan<'_>, visibility: &TokenStream, name: &syn::Ident, sources: &Sources, report: &mut Report) -> TokenStream {
+    let root = Emitter { plan, id: 0, chart: &plan.charts[0], sources };
+    let types = schema_types::emit(&plan.types).unwrap_or_else(|error| {
+        report.error(Code::Internal, root.chart.chart.document.states[ROOT].span, format!("the types of the schemas could not be laid out: {error}"));
+        TokenStream::new()
+    });
+    let schemas = plan.schemas.iter().enumerate().map(|(id, schema)| {
+        let (name, text) = (schema_name(id), schema.json.to_string());
+        quote!(pub(super) static #name: Schema = Schema::new(#text);)
+    });
+    let children = plan.charts.iter().enumerate().skip(1).map(|(id, chart)| {
+        let (name, items) = (format_ident!("chart_{id}"), Emitter { plan, id, chart, sources }.chart_items());
+        quote! {
+            mod #name {
+                use super::*;
+                #items
+            }
+        }
+    });
+    let description = root.chart.chart.document.states[ROOT].description.as_deref();
+    let doc = doc(description, &format!("The agent `{}`.", root.chart.chart.name));
+    let (items, senders, init, output, host) = (root.chart_items(), root.senders(), root.init(), root.output(), root.host());
+    let mut body = quote! {
+            /// One conversation with this chart. It does no I/O.
+            pub type Machine = __agentml::Machine<Chart>;
+            __agentml::__private::if_session! {
+                /// One running conversation with this chart.
+                pub type Session = __agentml::Session<Chart>;
+            }
+            pub use self::tables::TRANSITIONS;
+
+            #items
+            #senders
+            #init
+            #output
+            #host
+            #types
+
+            mod schemas {
+                use super::__agentml::__private::Schema;
+                #(#schemas)*
+            }
+            #(#children)*
+    };
+    if let Some((span, what)) = plan.charts.iter().find_map(|chart| chart.facts.script.as_ref()) {
+        let help = r#"turn it on in Cargo.toml: agentml-runtime = { version = "0.1", features = ["script"] }"#;
+        let error = Report::deferred(sources, Code::NeedsScript, *span, format!("{what} needs the `script` feature"), help);
+        body.extend(quote!(__agentml::__private::require_script!(#error);));
+    }
+    quote! {
+        #doc
+        #[allow(unused, nonstandard_style, unreachable_pub, unused_qualifications, rustdoc::all)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #visibility mod #name {
+            __agentml_runtime!();
+            #body
+        }
+    }
+}
+
+/// Writes one chart. Its methods are spread over this module's files by what they write.
+#[derive(Clone, Copy)]
+struct Emitter<'a> {
+    plan: &'a Plan<'a>,
+    id: DocumentId,
+    chart: &'a ChartPlan<'a>,
+    sources: &'a Sources,
+}
+
+impl Emitter<'_> {
+    fn chart_items(self) -> TokenStream {
+        let (state, event, data, tables) = (self.state_enum(), self.event_enum(), self.data_struct(), self.tables());
+        quote! {
+            /// This chart, as the runtime's generic types take it.
+            #[derive(Debug, Clone, Copy)]
+            pub enum Chart {}
+
+            #state
+            #event
+            #data
+
+            #[allow(warnings)]
+            mod tables {
+                use super::__agentml::{self, __private::*, serde_json};
+                use super::{Chart, Data, Event, State, schemas::*};
+                #tables
+            }
+        }
+    }
+}

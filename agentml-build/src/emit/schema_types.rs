@@ -1,0 +1,169 @@
+//! The structs and enums of schemas, laid out by typify.
+//!
+//! typify panics or merges types when names clash, so it is given a copy in which every name is a
+//! position. The real names are put back in what it writes.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use serde_json::{Map, Value as Json, json};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Item, parse_quote};
+use typify::{TypeSpace, TypeSpaceSettings};
+
+use super::common::{derive_serde, doc, ident, rust_type};
+use crate::lower::names::Namer;
+use crate::lower::shape::{Body, NamedType, Shape, Struct, Variant};
+use crate::lower::types::Types;
+
+/// Shapes that typify would give another type than ours, under the names that stand in for them.
+const REPLACED: [(&str, Shape); 2] = [("DateTime", Shape::DateTime), ("Date", Shape::Date)];
+
+pub(super) fn emit(types: &Types) -> Result<TokenStream, Box<dyn std::error::Error>> {
+    let mut settings = TypeSpaceSettings::default();
+    settings.with_map_type("::std::collections::BTreeMap");
+    for (name, shape) in &REPLACED {
+        settings.with_replacement(name, rust_type(shape, types), std::iter::empty());
+    }
+    let replaced = REPLACED.iter().map(|(name, _)| ((*name).to_owned(), json!({"type": "string"})));
+    let named = types.named.iter().enumerate().map(|(id, named)| (format!("T{id}"), definition(&named.body)));
+    let definitions: BTreeMap<String, schemars::schema::Schema> = serde_json::from_value(replaced.chain(named).collect())?;
+    let mut space = TypeSpace::new(&settings);
+    space.add_ref_types(definitions)?;
+
+    let mut items = BTreeMap::new();
+    for mut item in syn::parse2::<syn::File>(space.to_stream())?.items {
+        let (Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. })) = &item else { continue };
+        let id = position(ident).ok_or_else(|| format!("typify made a type `{ident}` of its own"))?;
+        Paths(types).visit_item_mut(&mut item);
+        items.insert(id, restore(item, &types.named[id], types));
+    }
+    let aliases = types.aliases.iter().map(|(name, description, shape)| {
+        let (doc, name, target) = (doc(Some(description), name), ident(name), rust_type(shape, types));
+        quote!(#doc pub type #name = #target;)
+    });
+    Ok(items.into_values().chain(aliases).collect())
+}
+
+fn position(placeholder: &syn::Ident) -> Option<usize> {
+    placeholder.to_string().strip_prefix('T')?.parse().ok()
+}
+
+fn definition(body: &Body) -> Json {
+    match body {
+        Body::Enum(variants) => json!({"type": "string", "enum": (0..variants.len()).map(|it| format!("v{it}")).collect::<Vec<_>>()}),
+        Body::Union(variants) => json!({"oneOf": variants.iter().map(|variant| schema(&variant.value)).collect::<Vec<_>>()}),
+        Body::Struct(Struct { fields, .. }) => {
+            // typify sorts fields by name, and makes an optional `Vec` an empty one rather than an `Option`.
+            let shapes = fields.iter().map(|field| if field.required { field.shape.clone() } else { optional(&field.shape) });
+            let properties: Map<_, _> = shapes.enumerate().map(|(it, shape)| (format!("f{it:05}"), schema(&shape))).collect();
+            json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false})
+        }
+    }
+}
+
+fn optional(shape: &Shape) -> Shape {
+    if let Shape::Nullable(_) = shape { shape.clone() } else { Shape::Nullable(Box::new(shape.clone())) }
+}
+
+fn schema(shape: &Shape) -> Json {
+    let reference = |name: &str| json!({"$ref": format!("#/definitions/{name}")});
+    match shape {
+        Shape::Any => json!({}),
+        Shape::Null => json!({"type": "null"}),
+        Shape::Bool => json!({"type": "boolean"}),
+        Shape::Integer => json!({"type": "integer", "format": "int64"}),
+        Shape::Number => json!({"type": "number"}),
+        Shape::String => json!({"type": "string"}),
+        Shape::DateTime => reference("DateTime"),
+        Shape::Date => reference("Date"),
+        Shape::Array(item) => json!({"type": "array", "items": schema(item)}),
+        Shape::Map(value) if **value == Shape::Any => json!({"type": "object"}),
+        Shape::Map(value) => json!({"type": "object", "additionalProperties": schema(value)}),
+        Shape::Nullable(inner) if **inner == Shape::Null => schema(inner),
+        Shape::Nullable(inner) => json!({"oneOf": [schema(inner), {"type": "null"}]}),
+        Shape::Named(id) => reference(&format!("T{id}")),
+    }
+}
+
+/// Puts real names for positions, and reaches other crates through the runtime.
+struct Paths<'a>(&'a Types);
+
+impl VisitMut for Paths<'_> {
+    fn visit_path_mut(&mut self, path: &mut syn::Path) {
+        visit_mut::visit_path_mut(self, path);
+        if let Some(id) = path.get_ident().and_then(position) {
+            *path = ident(&self.0.named[id].name).into();
+        } else if path.segments.first().is_some_and(|first| first.ident == "serde_json") {
+            path.leading_colon = None;
+            path.segments.insert(0, parse_quote!(__agentml));
+        }
+    }
+}
+
+fn restore(item: Item, named: &NamedType, types: &Types) -> TokenStream {
+    let (name, doc, serde) = (ident(&named.name), doc(named.doc.as_deref(), &named.name), derive_serde(&["Serialize", "Deserialize"]));
+    let head = quote!(#doc #[derive(Debug, Clone, PartialEq)] #serde);
+    match (item, &named.body) {
+        (Item::Struct(item), Body::Struct(body)) => {
+            let default = body.fields.iter().all(|field| !field.required).then(|| quote!(#[derive(Default)]));
+            let fields = struct_fields(&item, body, types);
+            quote!(#head #default pub struct #name { #fields })
+        }
+        (Item::Enum(item), Body::Union(variants)) => {
+            let variants = item.variants.iter().zip(variants).map(|(laid_out, variant)| {
+                let (doc, name, fields) = (super::doc(variant.doc.as_deref(), &variant.name), ident(&variant.name), &laid_out.fields);
+                quote!(#doc #name #fields)
+            });
+            quote!(#head #[serde(untagged)] pub enum #name { #(#variants),* })
+        }
+        (_, Body::Enum(variants)) => string_enum(&head, &name, variants),
+        (_, _) => quote!(::std::compile_error!("typify laid a type out in an unexpected form");),
+    }
+}
+
+fn struct_fields(item: &syn::ItemStruct, body: &Struct, types: &Types) -> TokenStream {
+    let named = item.fields.iter().zip(&body.fields).map(|(laid_out, field)| {
+        let (key, name, rust_type) = (&field.key, ident(&field.name), &laid_out.ty);
+        let doc = doc(field.doc.as_deref(), &format!("`{key}`"));
+        let absent = (!field.required).then(|| quote!(, default, skip_serializing_if = "::std::option::Option::is_none"));
+        quote!(#doc #[serde(rename = #key #absent)] pub #name: #rust_type,)
+    });
+    let others = body.others.iter().map(|shape| {
+        let mut namer = Namer::reserving(&body.fields.iter().map(|field| &*field.name).collect::<Vec<_>>());
+        let (name, map) = (ident(&namer.unique("extra".to_owned())), rust_type(&Shape::Map(Box::new(shape.clone())), types));
+        quote! {
+            /// The keys that have no field of their own.
+            #[serde(flatten)]
+            pub #name: #map,
+        }
+    });
+    named.chain(others).collect()
+}
+
+fn string_enum(head: &TokenStream, name: &syn::Ident, variants: &[Variant<String>]) -> TokenStream {
+    let docs = variants.iter().map(|variant| doc(variant.doc.as_deref(), &format!("`{:?}`", variant.value)));
+    let names: Vec<_> = variants.iter().map(|variant| ident(&variant.name)).collect();
+    let values: Vec<_> = variants.iter().map(|variant| &variant.value).collect();
+    quote! {
+        #head
+        #[derive(Copy, Eq, PartialOrd, Ord, Hash)]
+        pub enum #name {
+            #(#docs #[serde(rename = #values)] #names,)*
+        }
+
+        impl #name {
+            /// The string that stands for this value in JSON.
+            pub const fn as_str(&self) -> &'static str {
+                match self { #(Self::#names => #values,)* }
+            }
+        }
+
+        impl ::std::fmt::Display for #name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Compiles AgentML statecharts to typed Rust, from a build script.
+//!
+//! ```no_run
+//! // build.rs
+//! fn main() -> Result<(), agentml_build::Error> {
+//!     agentml_build::compile("agents/refund.aml")?;
+//!     agentml_build::Builder::new().lenient(true).compile("agents/old.scxml")
+//! }
+//! ```
+//!
+//! `agentml_runtime::include_agent!("refund")` then brings the module in. It is the same module that
+//! `agentml_runtime::agentml!` makes.
+
+mod builder;
+mod check;
+mod compile;
+mod diagnostic;
+mod emit;
+mod lower;
+mod parse;
+mod resolve;
+mod source;
+
+pub use crate::builder::{Builder, Error, Expansion, compile};
+pub use crate::diagnostic::{Diagnostic, Level};
+
+/// What the macro uses. Nothing here is covered by semver.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::compile::{Compilation, Job, module_name, run};
+}

@@ -1,0 +1,74 @@
+//! The text that starts every request to a model, and that providers can cache.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::notation::{notation, one_line};
+use crate::check::{Facts, Privacy};
+use crate::parse::syntax::{Kind, ROOT};
+use crate::resolve::Chart;
+use crate::resolve::schema::Schemas;
+
+const HOW_TO_REPLY: &str = r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;
+
+pub(super) fn prefix(chart: &Chart, facts: &Facts, privacy: &Privacy, schemas: &Schemas) -> String {
+    if chart.document.generates.is_empty() {
+        return String::new();
+    }
+    let introduction = std::iter::once(format!("You are the agent `{}`.", chart.name)).chain(chart.document.states[ROOT].description.clone());
+    let events = events(chart, facts, schemas);
+    let reply = (!events.is_empty()).then(|| HOW_TO_REPLY.to_owned());
+    let lists = [("States", outline(chart)), ("Data", data(chart, privacy, schemas)), ("Events", events)];
+    let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty()).map(|(title, lines)| format!("{title}:\n{}", lines.join("\n")));
+    let sections = std::iter::once(introduction.collect::<Vec<_>>().join(" ")).chain(lists).chain(reply);
+    sections.collect::<Vec<_>>().join("\n\n")
+}
+
+/// A line for each state, indented by its depth, with where its events lead. Conditions and actions stay out.
+fn outline(chart: &Chart) -> Vec<String> {
+    let document = &chart.document;
+    let line = |id: usize| {
+        let state = &document.states[id];
+        let kind = match state.kind {
+            Kind::Parallel => " (parallel)",
+            Kind::Final => " (final)",
+            Kind::Atomic | Kind::Compound => "",
+        };
+        let transitions = state.transitions.iter().map(|it| &document.transitions[*it]).map(|transition| {
+            let arrow = (!transition.targets.is_empty()).then(|| "->".to_owned());
+            let words = transition.events.iter().map(ToString::to_string).chain(arrow).chain(transition.targets.iter().map(ToString::to_string));
+            words.chain(transition.description.iter().map(|it| format!("({it})"))).collect::<Vec<_>>().join(" ")
+        });
+        let details: Vec<_> = state.description.clone().into_iter().chain(transitions).filter(|it| !it.is_empty()).collect::<IndexSet<_>>().into_iter().collect();
+        let details = if details.is_empty() { String::new() } else { format!(": {}", details.join("; ")) };
+        format!("{}{}{kind}{details}", "  ".repeat(document.ancestors(id).count() - 1), chart.states.ids[id])
+    };
+    (ROOT + 1..document.states.len()).map(line).collect()
+}
+
+fn data(chart: &Chart, privacy: &Privacy, schemas: &Schemas) -> Vec<String> {
+    let public = chart.document.data.iter().enumerate().filter(|(variable, _)| !privacy.variables[*variable]);
+    let described = public.filter_map(|(variable, data)| {
+        let description = data.description.as_deref().or_else(|| schemas[chart.variables[variable].schema?].description())?;
+        Some(format!("{}: {}", data.id, one_line(description)))
+    });
+    described.collect()
+}
+
+fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
+    let mut offered: IndexMap<_, IndexSet<_>> = IndexMap::new();
+    for candidate in facts.decisions.iter().flatten().flatten() {
+        // The transition's own schema, since one that is alike may still be described differently.
+        let own = chart.transition_schemas[candidate.transition].map(|own| vec![own]);
+        offered.entry(candidate.event).or_default().extend(own.unwrap_or(candidate.schemas.clone()));
+    }
+    let mut lines = IndexSet::new();
+    for (event, ids) in offered {
+        let name = &chart.events.all[event].name;
+        lines.extend(ids.is_empty().then(|| format!("{name}\n  no data")));
+        for schema in ids.into_iter().map(|id| &schemas[id].json) {
+            let description = schema["description"].as_str().map(|it| format!(": {}", one_line(it))).unwrap_or_default();
+            lines.insert(format!("{name}{description}\n  {}", notation(schema)));
+        }
+    }
+    lines.into_iter().collect()
+}

@@ -1,0 +1,69 @@
+//! The Rust types that schemas become.
+
+pub(crate) type TypeId = usize;
+
+/// A type that can hold every value that its schema accepts, and perhaps more.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Shape {
+    Any,
+    Null,
+    Bool,
+    Integer,
+    Number,
+    String,
+    DateTime,
+    Date,
+    Array(Box<Shape>),
+    Map(Box<Shape>),
+    Nullable(Box<Shape>),
+    Named(TypeId),
+}
+
+pub(crate) struct NamedType {
+    pub(crate) name: String,
+    pub(crate) doc: Option<String>,
+    pub(crate) body: Body,
+}
+
+pub(crate) enum Body {
+    Struct(Struct),
+    /// Strings, each a variant.
+    Enum(Vec<Variant<String>>),
+    /// Shapes that no value fits two of.
+    Union(Vec<Variant<Shape>>),
+}
+
+#[derive(Default)]
+pub(crate) struct Struct {
+    pub(crate) fields: Vec<Field>,
+    /// The shape of the keys that have no field, if they are kept.
+    pub(crate) others: Option<Shape>,
+    /// Whether the schema forbids such keys.
+    pub(crate) closed: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Field {
+    pub(crate) key: String,
+    pub(crate) name: String,
+    pub(crate) doc: Option<String>,
+    pub(crate) shape: Shape,
+    pub(crate) required: bool,
+    /// Kept out of `Debug` output.
+    pub(crate) private: bool,
+}
+
+pub(crate) struct Variant<T> {
+    pub(crate) name: String,
+    pub(crate) doc: Option<String>,
+    pub(crate) value: T,
+}
+
+impl Shape {
+    pub(crate) fn nullable(self) -> Self {
+        match self {
+            Self::Any | Self::Null | Self::Nullable(_) => self,
+            other => Self::Nullable(Box::new(other)),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! How each variable is stored.
+
+use serde_json::Value as Json;
+
+use super::names::{Namer, field_name, type_name};
+use super::shape::Shape;
+use super::types::{Types, type_proves};
+use super::typing::Typing;
+use crate::diagnostic::{Code, Report};
+use crate::parse::syntax::{ExprId, Written};
+use crate::resolve::code::builtins::Type;
+use crate::resolve::code::term::{Kind, VariableId};
+use crate::resolve::schema::{SchemaId, Schemas, walk};
+use crate::resolve::{Chart, Program};
+
+pub(crate) struct VariablePlan {
+    pub(crate) field: String,
+    /// The value that it has from the start, with no code run.
+    pub(crate) constant: Option<Json>,
+    pub(crate) public: Option<Public>,
+}
+
+/// A variable with a schema, which is a typed field of `Data`.
+pub(crate) struct Public {
+    pub(crate) schema: SchemaId,
+    pub(crate) shape: Shape,
+    pub(crate) proved: bool,
+    /// It is an `Option`, since it starts without a value that fits.
+    pub(crate) optional: bool,
+    /// The field that expressions use, unless the typed one is a plain scalar that they can use itself.
+    pub(crate) shadow: Option<String>,
+}
+
+pub(super) fn plan(chart: &Chart, is_script: bool, prefix: &str, schemas: &Schemas, types: &mut Types, report: &mut Report) -> Vec<VariablePlan> {
+    let mut namer = Namer::default();
+    // Public fields are named first, so that a private one never displaces them.
+    let mut fields: Vec<_> = chart.variables.iter().map(|it| it.schema.map(|_| namer.unique(field_name(&it.name)))).collect();
+    let plans = chart.variables.iter().enumerate().map(|(id, variable)| {
+        let field = fields[id].take().unwrap_or_else(|| namer.unique(field_name(&variable.name)));
+        let data = chart.document.data.get(id);
+        let initial = data.and_then(|data| data.initial);
+        let is_early = !chart.document.late_binding || data.is_some_and(|data| data.state == 0);
+        let constant = initial.and_then(|initial| chart.code[initial].term.constant()).filter(|_| is_early);
+        let public = variable.schema.map(|schema| {
+            let name = types.claim(&format!("{prefix}Data{}", type_name(&variable.name)));
+            let shape = types.of(&schemas[schema], &name, report);
+            let is_scalar = matches!(shape, Shape::Bool | Shape::Integer | Shape::Number | Shape::String);
+            let optional = match &constant {
+                Some(constant) => !schemas.accepts(schema, constant),
+                None => !(is_scalar && is_early && initial.is_some_and(|it| !matches!(chart.code[it].term.kind, Kind::Undefined))),
+            };
+            let shadow = (optional || !is_scalar || is_script).then(|| namer.unique(format!("{}_value", field.trim_end_matches('_'))));
+            Public { schema, shape, proved: type_proves(&schemas[schema].json), optional, shadow }
+        });
+        VariablePlan { field, constant, public }
+    });
+    plans.collect()
+}
+
+/// Each variable's type: that of its schema, else of its initial value and every assignment, else dynamic.
+pub(super) fn infer(typing: Typing<'_>, id: usize, program: &Program, plans: &[VariablePlan]) -> Vec<Type> {
+    let chart = typing.chart;
+    let is_param = |name: &str| {
+        let invokes = program.charts.iter().flat_map(|parent| parent.document.invokes.iter().filter(|it| parent.document.invoked(it).contains(&id)));
+        invokes.flat_map(|invoke| &invoke.params).any(|(param, _)| param.as_str() == name)
+    };
+    let start = |(plan, variable): (&VariablePlan, &crate::resolve::code::Variable)| match (&plan.public, &plan.constant) {
+        (Some(Public { shadow: None, shape, .. }), _) => typing.scalar(shape),
+        _ if plan.public.is_some() || is_param(&variable.name) => Type::Dynamic,
+        (_, Some(Json::Bool(_))) => Type::Bool,
+        (_, Some(Json::Number(_))) => Type::Number,
+        (_, Some(Json::String(_))) => Type::Text,
+        _ => Type::Dynamic,
+    };
+    let mut types: Vec<_> = plans.iter().zip(&chart.variables).map(start).collect();
+    loop {
+        let typing = Typing { variables: &types, ..typing };
+        let widened = chart.document.writes.iter().filter_map(|write| {
+            let location = &chart.code[write.location].term;
+            let variable = location.root_variable().filter(|it| types[*it] != Type::Dynamic && plans[*it].public.is_none())?;
+            let written = match write.value {
+                _ if !matches!(location.kind, Kind::Variable(_)) => Type::Dynamic,
+                Written::Generated(generate) if typing.facts.decisions[generate].is_some() => return None,
+                Written::Expr(value) if matches!(chart.code[value].term.kind, Kind::Fail(_)) => return None,
+                Written::Expr(value) => typing.type_of_expression(value),
+                Written::Item(_) => Type::Dynamic,
+                Written::Index => Type::Number,
+                Written::Id | Written::Generated(_) => Type::Text,
+            };
+            (written != types[variable]).then_some(variable)
+        });
+        let widened: Vec<_> = widened.collect();
+        if widened.is_empty() {
+            return types;
+        }
+        widened.into_iter().for_each(|variable| types[variable] = Type::Dynamic);
+    }
+}
+
+/// Reports each assignment that is certain to break its variable's schema.
+pub(super) fn check_assignments(typing: Typing<'_>, schemas: &Schemas, report: &mut Report) {
+    let chart = typing.chart;
+    for write in &chart.document.writes {
+        let (Kind::Variable(variable), Written::Expr(value)) = (&chart.code[write.location].term.kind, write.value) else { continue };
+        let is_initial = chart.document.data.get(*variable).is_some_and(|data| data.initial == Some(value));
+        let Some(objection) = objection(typing, *variable, value, is_initial, schemas) else { continue };
+        let (span, variable) = (chart.code[value].term.span, &chart.variables[*variable]);
+        report
+            .doomed(Code::TypeMismatch, span, format!("this does not fit the schema of `{}`: {objection}", variable.name))
+            .related(variable.span, "declared here");
+    }
+}
+
+fn objection(typing: Typing<'_>, variable: VariableId, value: ExprId, is_initial: bool, schemas: &Schemas) -> Option<String> {
+    let schema = typing.chart.variables[variable].schema?;
+    if let Some(constant) = typing.chart.code[value].term.constant() {
+        // An initial `null` means that there is no value yet.
+        return schemas.objection(schema, &constant).filter(|_| !(is_initial && constant.is_null()));
+    }
+    let (found, fitting): (_, &[&str]) = match typing.type_of_expression(value) {
+        Type::Bool => ("a boolean", &["boolean"]),
+        Type::Number => ("a number", &["number", "integer"]),
+        Type::Text => ("a string", &["string"]),
+        Type::Dynamic => return None,
+    };
+    let flat = walk::flatten(&schemas[schema].json, &schemas[schema].json);
+    let allowed = flat.get("type")?;
+    let fits = walk::each(Some(allowed)).iter().any(|kind| fitting.iter().any(|it| kind == it));
+    (!fits).then(|| format!("it is {found}, not of type {allowed}"))
+}

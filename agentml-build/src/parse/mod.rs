@@ -1,0 +1,188 @@
+//! The first pass: a file, and the charts that it invokes, to [`Document`]s.
+
+mod attributes;
+mod content;
+mod generate;
+mod invoke;
+mod namespace;
+mod prompt;
+mod send;
+mod states;
+pub(crate) mod syntax;
+mod values;
+mod xml;
+
+use std::path::Path;
+
+use self::attributes::Attributes;
+use self::namespace::{Namespace, RUST_URI};
+use self::syntax::{Document, DocumentId, ExprId, Expression, Form, ROOT, Site, Write, Written};
+use self::xml::Element;
+use crate::diagnostic::{Code, Report};
+use crate::source::{FileId, ReadError, Sources, Text};
+
+/// Reads the document at `path`, which comes first, and each document that it can invoke.
+pub(crate) fn parse(path: &Path, sources: &mut Sources, report: &mut Report) -> Result<Option<Vec<Document>>, ReadError> {
+    let mut loader = Loader { sources, report, documents: Vec::new(), files: Vec::new() };
+    loader.request(path)?;
+    let mut next = 0;
+    while let Some(&(file, id)) = loader.files.get(next) {
+        if let Some(root) = xml::parse(&loader.sources[file].text, file, loader.report) {
+            loader.build(id, &root, Vec::new());
+        }
+        next += 1;
+    }
+    Ok(loader.documents.into_iter().collect())
+}
+
+struct Loader<'a> {
+    sources: &'a mut Sources,
+    report: &'a mut Report,
+    documents: Vec<Option<Document>>,
+    /// Each file is queued once, so charts may invoke each other in a cycle.
+    files: Vec<(FileId, DocumentId)>,
+}
+
+impl Loader<'_> {
+    fn request(&mut self, path: &Path) -> Result<DocumentId, ReadError> {
+        let file = self.sources.read(path, xml::declared_encoding)?;
+        if let Some((_, id)) = self.files.iter().find(|(known, _)| *known == file) {
+            return Ok(*id);
+        }
+        let id = self.reserve();
+        self.files.push((file, id));
+        Ok(id)
+    }
+
+    fn reserve(&mut self) -> DocumentId {
+        self.documents.push(None);
+        self.documents.len() - 1
+    }
+
+    /// `imports` are those of the document that this one is written inside, if any.
+    fn build(&mut self, id: DocumentId, root: &Element, imports: Vec<(String, Text)>) {
+        if !is_chart(root) {
+            let message = match &root.name.namespace {
+                Namespace::Foreign(uri) => format!("`{uri}` is not a namespace of AgentML or SCXML"),
+                _ => format!("the root element must be <agentml>, <agent> or <scxml>, not <{}>", root.name.written),
+            };
+            self.report.error(Code::Structure, root.name.span(), message).help(r#"write <agentml xmlns="github.com/agentflare-ai/agentml">"#);
+            return;
+        }
+        let document = Document {
+            file: root.span.file,
+            name: None,
+            late_binding: false,
+            imports,
+            states: Vec::new(),
+            histories: Vec::new(),
+            transitions: Vec::new(),
+            data: Vec::new(),
+            expressions: Vec::new(),
+            writes: Vec::new(),
+            raises: Vec::new(),
+            logs: Vec::new(),
+            sends: Vec::new(),
+            invokes: Vec::new(),
+            generates: Vec::new(),
+            choices: Vec::new(),
+        };
+        let mut builder = Builder { loader: self, document, site: Site::Entry(ROOT) };
+        builder.root(root);
+        builder.find_choices();
+        let document = builder.document;
+        self.documents[id] = Some(document);
+    }
+}
+
+fn is_chart(element: &Element) -> bool {
+    matches!(element.core_name(), "agentml" | "agent" | "scxml")
+}
+
+impl Element {
+    /// Its name if it is one of SCXML's or AgentML's own, else nothing.
+    fn core_name(&self) -> &str {
+        if self.name.namespace == Namespace::Core { self.name.local() } else { "" }
+    }
+}
+
+/// Builds one document. Its methods are spread over this module's files by the elements that they read.
+struct Builder<'a, 'b> {
+    loader: &'a mut Loader<'b>,
+    document: Document,
+    /// Where the expressions that are being read will run.
+    site: Site,
+}
+
+impl Builder<'_, '_> {
+    fn report(&mut self) -> &mut Report {
+        self.loader.report
+    }
+
+    /// Reads an element that holds no text, and reports the attributes that `read` did not ask for.
+    fn element<'e, T>(&mut self, element: &'e Element, read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T) -> T {
+        let text = element.text.trimmed();
+        if !text.as_str().is_empty() {
+            self.report().error(Code::Structure, text.span(), format!("<{}> cannot hold text", element.name.written));
+        }
+        self.element_with_text(element, read)
+    }
+
+    /// As [`Self::element`], for one that holds no elements either.
+    fn empty_element<'e, T>(&mut self, element: &'e Element, read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T) -> T {
+        self.no_children(element);
+        self.element(element, read)
+    }
+
+    fn element_with_text<'e, T>(&mut self, element: &'e Element, read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T) -> T {
+        let mut attributes = Attributes::new(element);
+        let result = read(self, &mut attributes);
+        attributes.finish(self.report());
+        result
+    }
+
+    fn no_children(&mut self, element: &Element) {
+        element.children.iter().for_each(|child| self.unexpected(child, element, &[]));
+    }
+
+    fn unexpected(&mut self, child: &Element, parent: &Element, expected: &[&str]) {
+        let (name, span) = (&child.name.written, child.name.span());
+        let report = self.report();
+        match &child.name.namespace {
+            Namespace::Extension(namespace) | Namespace::Foreign(namespace) => {
+                report.error(Code::Unsupported, span, format!("<{name}> is in the namespace `{namespace}`, which is not supported yet"))
+            }
+            Namespace::Undeclared => undeclared_prefix(report, Code::UnknownElement, &child.name),
+            _ => report
+                .error(Code::UnknownElement, span, format!("<{name}> is not allowed in <{}>", parent.name.written))
+                .suggest(child.name.local(), expected.iter().copied()),
+        };
+    }
+
+    fn expression(&mut self, text: &Text, form: Form) -> ExprId {
+        self.document.expressions.push(Expression { text: text.clone(), form, site: self.site });
+        self.document.expressions.len() - 1
+    }
+
+    fn value(&mut self, text: &Text) -> ExprId {
+        self.expression(text, Form::Value)
+    }
+
+    fn write(&mut self, location: &Text, form: Form, value: Written) -> ExprId {
+        let location = self.expression(location, form);
+        self.document.writes.push(Write { location, value });
+        location
+    }
+}
+
+fn undeclared_prefix<'r>(report: &'r mut Report, code: Code, name: &xml::Name) -> &'r mut crate::diagnostic::Finding {
+    let prefix = name.prefix();
+    let finding = report.error(code, name.span(), format!("the prefix `{prefix}` is not declared"));
+    match prefix {
+        "rs" => finding.help(format!(r#"add xmlns:rs="{RUST_URI}" to the root element"#)),
+        _ if syntax::Provider::named(prefix).is_some() => {
+            finding.help(format!(r#"add xmlns:{prefix}="github.com/agentflare-ai/agentml-go/{prefix}" to the root element"#))
+        }
+        _ => finding,
+    }
+}

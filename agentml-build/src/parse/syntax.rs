@@ -1,0 +1,314 @@
+//! A document as it was written. Names are still text, and code is not parsed yet.
+
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use crate::source::{FileId, Span, Text};
+
+pub(crate) type DocumentId = usize;
+/// A state's position in document order.
+pub(crate) type StateId = usize;
+pub(crate) type TransitionId = usize;
+pub(crate) type ExprId = usize;
+
+/// The root element, which has a place among the states.
+pub(crate) const ROOT: StateId = 0;
+
+/// Elements that later passes look at all together are kept in lists here and referred to by position.
+pub(crate) struct Document {
+    pub(crate) file: FileId,
+    pub(crate) name: Option<String>,
+    pub(crate) late_binding: bool,
+    /// Each prefix that may name a schema file, with that file.
+    pub(crate) imports: Vec<(String, Text)>,
+    pub(crate) states: Vec<State>,
+    pub(crate) histories: Vec<History>,
+    pub(crate) transitions: Vec<Transition>,
+    pub(crate) data: Vec<Data>,
+    pub(crate) expressions: Vec<Expression>,
+    pub(crate) writes: Vec<Write>,
+    pub(crate) raises: Vec<Text>,
+    pub(crate) logs: Vec<ExprId>,
+    pub(crate) sends: Vec<Send>,
+    pub(crate) invokes: Vec<Invoke>,
+    pub(crate) generates: Vec<Generate>,
+    /// The documents that a computed `<invoke>` can choose, each with the value that chooses it.
+    pub(crate) choices: Vec<(String, DocumentId)>,
+}
+
+impl Document {
+    /// Whether `state` is `ancestor` or lies inside it.
+    pub(crate) fn contains(&self, ancestor: StateId, state: StateId) -> bool {
+        (ancestor..self.states[ancestor].end).contains(&state)
+    }
+
+    /// The states above `state`, nearest first, ending with the root.
+    pub(crate) fn ancestors(&self, state: StateId) -> impl Iterator<Item = StateId> {
+        std::iter::successors(Some(state), |&state| (state != ROOT).then(|| self.states[state].parent)).skip(1)
+    }
+
+    pub(crate) fn children(&self, parent: StateId) -> impl Iterator<Item = StateId> {
+        let inside = move |state: StateId| (state < self.states[parent].end).then_some(state);
+        std::iter::successors(inside(parent + 1), move |&child| inside(self.states[child].end))
+    }
+
+    /// The documents that `invoke` can start.
+    pub(crate) fn invoked(&self, invoke: &Invoke) -> Vec<DocumentId> {
+        match invoke.service {
+            Service::Host(_) => Vec::new(),
+            Service::Chart(child) => vec![child],
+            Service::Chosen(_) => self.choices.iter().map(|(_, child)| *child).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Atomic,
+    Compound,
+    Parallel,
+    Final,
+}
+
+pub(crate) struct State {
+    pub(crate) id: Option<Text>,
+    pub(crate) kind: Kind,
+    pub(crate) parent: StateId,
+    /// One past the last descendant.
+    pub(crate) end: StateId,
+    pub(crate) span: Span,
+    pub(crate) description: Option<String>,
+    pub(crate) initial: Default,
+    pub(crate) on_entry: Vec<Block>,
+    pub(crate) on_exit: Vec<Block>,
+    pub(crate) transitions: Vec<TransitionId>,
+    pub(crate) done_data: Option<Payload>,
+}
+
+/// The transition of an `<initial>` or a `<history>`, or an `initial` attribute.
+#[derive(std::default::Default)]
+pub(crate) struct Default {
+    pub(crate) targets: Vec<Text>,
+    pub(crate) actions: Block,
+}
+
+pub(crate) struct History {
+    pub(crate) id: Option<Text>,
+    pub(crate) parent: StateId,
+    pub(crate) deep: bool,
+    pub(crate) default: Default,
+}
+
+pub(crate) struct Transition {
+    pub(crate) source: StateId,
+    pub(crate) span: Span,
+    pub(crate) description: Option<String>,
+    pub(crate) events: Vec<Text>,
+    pub(crate) cond: Option<ExprId>,
+    pub(crate) targets: Vec<Text>,
+    pub(crate) internal: bool,
+    pub(crate) schema: Option<Text>,
+    pub(crate) role: Option<Text>,
+    pub(crate) actions: Block,
+}
+
+pub(crate) struct Data {
+    pub(crate) id: Text,
+    pub(crate) state: StateId,
+    pub(crate) description: Option<String>,
+    /// The `id` as a location.
+    pub(crate) location: ExprId,
+    pub(crate) initial: Option<ExprId>,
+    pub(crate) schema: Option<Text>,
+    pub(crate) private: bool,
+}
+
+pub(crate) struct Expression {
+    pub(crate) text: Text,
+    pub(crate) form: Form,
+    pub(crate) site: Site,
+}
+
+pub(crate) enum Form {
+    Value,
+    /// A place that is written.
+    Location,
+    /// The `item` or `index` of a `<foreach>`, which declares it if need be.
+    LoopVariable,
+    Script,
+    /// Inline content, or that of a file.
+    Constant(Json),
+}
+
+/// When an expression runs, which decides what `_event` can be.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Site {
+    Transition(TransitionId),
+    Entry(StateId),
+    Exit(StateId),
+    /// An `<invoke>` of this state, at the end of a macrostep.
+    Invoke(StateId),
+    Finalize(usize),
+}
+
+/// Anything that changes a variable, scripts aside.
+pub(crate) struct Write {
+    pub(crate) location: ExprId,
+    pub(crate) value: Written,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Written {
+    Expr(ExprId),
+    /// An item of this array.
+    Item(ExprId),
+    Index,
+    /// The id of a `<send>` or an `<invoke>`.
+    Id,
+    /// The answer to this `generate`, unless that is a decision.
+    Generated(usize),
+}
+
+pub(crate) type Block = Vec<Action>;
+
+pub(crate) struct Action {
+    pub(crate) span: Span,
+    pub(crate) kind: ActionKind,
+}
+
+pub(crate) enum ActionKind {
+    Assign { location: ExprId, value: ExprId },
+    Script(ExprId),
+    /// Each branch with its condition. `<else>` has none.
+    If(Vec<(Option<ExprId>, Block)>),
+    Foreach { array: ExprId, item: ExprId, index: Option<ExprId>, body: Block },
+    Raise(Text),
+    Log { label: Option<Text>, value: Option<ExprId> },
+    Send(usize),
+    Cancel(Either),
+    Generate(usize),
+}
+
+/// An attribute such as `event`, or its twin such as `eventexpr`.
+pub(crate) enum Either<T = Text> {
+    Fixed(T),
+    Computed(ExprId),
+}
+
+pub(crate) enum Payload {
+    Params(Vec<(Text, ExprId)>),
+    Content(ExprId),
+}
+
+impl Payload {
+    pub(crate) fn expressions(&self) -> Vec<ExprId> {
+        match self {
+            Self::Params(params) => params.iter().map(|(_, value)| *value).collect(),
+            Self::Content(value) => vec![*value],
+        }
+    }
+}
+
+pub(crate) struct Send {
+    pub(crate) event: Either,
+    pub(crate) target: Option<Either>,
+    /// A type that is computed, or that will be refused at run time.
+    pub(crate) processor: Option<ExprId>,
+    pub(crate) delay: Either<Duration>,
+    pub(crate) id: Option<Text>,
+    pub(crate) id_location: Option<ExprId>,
+    pub(crate) payload: Option<Payload>,
+}
+
+impl Send {
+    pub(crate) fn may_reach_own_chart(&self) -> bool {
+        match &self.target {
+            Some(Either::Fixed(target)) => target.as_str() == "#_internal" || target.as_str().starts_with("#_scxml_"),
+            None | Some(Either::Computed(_)) => true,
+        }
+    }
+
+    pub(crate) fn may_reach_other_charts(&self) -> bool {
+        match &self.target {
+            Some(Either::Fixed(target)) => target.as_str() != "#_internal",
+            Some(Either::Computed(_)) => true,
+            None => false,
+        }
+    }
+}
+
+pub(crate) struct Invoke {
+    pub(crate) state: StateId,
+    pub(crate) span: Span,
+    pub(crate) service: Service,
+    pub(crate) kind: Option<ExprId>,
+    pub(crate) id: Option<Text>,
+    pub(crate) id_location: Option<ExprId>,
+    pub(crate) params: Vec<(Text, ExprId)>,
+    pub(crate) autoforward: bool,
+    pub(crate) finalize: Block,
+}
+
+pub(crate) enum Service {
+    Host(Text),
+    Chart(DocumentId),
+    Chosen(ExprId),
+}
+
+pub(crate) struct Generate {
+    pub(crate) span: Span,
+    pub(crate) site: Site,
+    pub(crate) provider: Option<Provider>,
+    pub(crate) model: Option<String>,
+    pub(crate) model_expr: Option<ExprId>,
+    pub(crate) prompt: Vec<Piece>,
+    pub(crate) location: Option<ExprId>,
+    pub(crate) attempts: u32,
+    pub(crate) max_output_tokens: Option<u32>,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) reasoning: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Provider {
+    OpenAi,
+    Anthropic,
+    Gemini,
+    Ollama,
+}
+
+impl Provider {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "openai" => Self::OpenAi,
+            "anthropic" => Self::Anthropic,
+            "gemini" => Self::Gemini,
+            "ollama" => Self::Ollama,
+            _ => return None,
+        })
+    }
+}
+
+/// A part of a prompt.
+pub(crate) enum Piece {
+    Text(String),
+    Value(ExprId),
+    /// A path from the item of the innermost `range`.
+    Item(Vec<String>),
+    If { test: Box<Piece>, then: Vec<Piece>, otherwise: Vec<Piece> },
+    Range { over: Box<Piece>, each: Vec<Piece>, otherwise: Vec<Piece> },
+    Fetch(String),
+}
+
+impl Piece {
+    /// This piece and those inside it, leaving out the conditions.
+    pub(crate) fn shown(&self) -> Vec<&Piece> {
+        let inner: Vec<&Piece> = match self {
+            Self::If { then, otherwise, .. } => then.iter().chain(otherwise).collect(),
+            Self::Range { over, each, otherwise } => each.iter().chain(otherwise).chain([&**over]).collect(),
+            _ => Vec::new(),
+        };
+        inner.into_iter().flat_map(Self::shown).chain([self]).collect()
+    }
+}

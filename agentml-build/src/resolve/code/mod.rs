@@ -1,0 +1,178 @@
+//! ECMAScript, parsed by oxc, to terms over the chart's variables.
+
+mod bindings;
+pub(crate) mod builtins;
+mod convert;
+pub(crate) mod term;
+
+use indexmap::IndexMap;
+use oxc_allocator::Allocator;
+use oxc_ast::ast;
+use oxc_parser::Parser;
+use oxc_span::SourceType;
+use serde_json::Value as Json;
+
+use self::bindings::Bindings;
+use self::convert::Converter;
+use self::term::{Kind, Term};
+use super::States;
+use super::schema::SchemaId;
+use crate::diagnostic::{Code as Fault, Report};
+use crate::parse::syntax::{Document, Expression, Form, ROOT, Site};
+use crate::source::{Span, Text};
+
+const SYSTEM_VARIABLES: [&str; 4] = ["_event", "_sessionid", "_name", "_ioprocessors"];
+/// Parsers and later passes recurse, so the nesting of code is limited before they see it.
+const MAX_BRACKET_DEPTH: usize = 64;
+
+pub(crate) struct Variable {
+    pub(crate) name: String,
+    pub(crate) span: Span,
+    pub(crate) schema: Option<SchemaId>,
+    /// A script declares it, so it is no part of the datamodel that a model or the host sees.
+    pub(crate) is_script_global: bool,
+}
+
+pub(crate) struct Code {
+    pub(crate) term: Term,
+    /// The source in the form that parses.
+    pub(crate) source: String,
+    /// The first thing in it that needs the script tier.
+    pub(crate) needs_script: Option<(Span, String)>,
+    /// Whether running it may change the variables that it mentions.
+    pub(crate) mutates: bool,
+}
+
+enum Tree<'a> {
+    Expression(ast::Expression<'a>),
+    Script(Box<ast::Program<'a>>),
+}
+
+type SyntaxError = (Span, String);
+
+pub(super) fn resolve(document: &Document, states: &States, data_schemas: &[Option<SchemaId>], report: &mut Report) -> (Vec<Variable>, Vec<Code>) {
+    let allocator = Allocator::default();
+    let trees: Vec<_> = document.expressions.iter().map(|expression| parse(expression, &allocator)).collect();
+    let variables = declare(document, data_schemas, &trees, report);
+    let code = document.expressions.iter().zip(&trees).map(|(expression, tree)| {
+        let plain = |kind| Code { term: Term { span: expression.text.span(), kind }, source: String::new(), needs_script: None, mutates: false };
+        match (&expression.form, tree) {
+            (Form::Constant(json), _) => plain(literal(json)),
+            (_, Err((span, message))) => {
+                report.doomed(Fault::Syntax, *span, format!("this is not valid ECMAScript: {message}"));
+                plain(Kind::Fail(format!("syntax error: {message}")))
+            }
+            (form, Ok((source, tree))) => {
+                let code = Converter::new(&expression.text, &variables, states, report).convert(source, tree);
+                if matches!(form, Form::Location | Form::LoopVariable) { location(code, report) } else { code }
+            }
+        }
+    });
+    let code = code.collect();
+    (variables.into_values().collect(), code)
+}
+
+fn parse<'a>(expression: &Expression, allocator: &'a Allocator) -> Result<(&'a str, Tree<'a>), SyntaxError> {
+    let text = &expression.text;
+    let attempt = |source: &str| {
+        let is_script = matches!(expression.form, Form::Script);
+        let source = allocator.alloc_str(if is_script { source } else { source.trim_end().trim_end_matches(';') });
+        let parser = Parser::new(allocator, source, SourceType::script());
+        let result = if is_script {
+            let parsed = parser.parse();
+            if parsed.diagnostics.is_empty() { Ok(Tree::Script(Box::new(parsed.program))) } else { Err(parsed.diagnostics) }
+        } else {
+            parser.parse_expression().map(Tree::Expression)
+        };
+        result.map(|tree| (source, tree)).map_err(|errors| {
+            let error = errors.into_vec().swap_remove(0);
+            let range = error.labels.first().map(|label| label.offset() as usize..(label.offset() + label.len()) as usize);
+            (range.map_or(text.span(), |range| text.span_of(range)), error.message.to_lowercase())
+        })
+    };
+    match expression.form {
+        Form::Constant(_) => attempt("0"),
+        _ if bracket_depth(text.as_str()) > MAX_BRACKET_DEPTH => Err((text.span(), format!("brackets nest more than {MAX_BRACKET_DEPTH} deep"))),
+        Form::Script => attempt(text.as_str()),
+        // Line breaks are kept for the sake of `//` comments, but XML lets a string run over several lines.
+        _ => attempt(text.as_str()).or_else(|error| attempt(text.on_one_line().as_str()).map_err(|_| error)),
+    }
+}
+
+fn bracket_depth(source: &str) -> usize {
+    let depths = source.bytes().scan(0_usize, |depth, byte| {
+        match byte {
+            b'(' | b'[' | b'{' => *depth += 1,
+            b')' | b']' | b'}' => *depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}
+
+fn declare(
+    document: &Document,
+    data_schemas: &[Option<SchemaId>],
+    trees: &[Result<(&str, Tree<'_>), SyntaxError>],
+    report: &mut Report,
+) -> IndexMap<String, Variable> {
+    let mut variables: IndexMap<String, Variable> = IndexMap::new();
+    let new = |name: &str, span, schema, is_script_global| Variable { name: name.to_owned(), span, schema, is_script_global };
+    let is_name = |text: &Text, expression: usize| {
+        let is_identifier = matches!(trees[expression], Ok((_, Tree::Expression(ast::Expression::Identifier(_)))));
+        is_identifier && !SYSTEM_VARIABLES.contains(&text.as_str()) && !matches!(text.as_str(), "undefined" | "NaN" | "Infinity")
+    };
+    for (data, schema) in document.data.iter().zip(data_schemas) {
+        let id = &data.id;
+        if !is_name(id, data.location) {
+            report.error(Fault::InvalidAttribute, id.span(), format!("`{id}` cannot be the name of a variable in ECMAScript"));
+        }
+        if let Some(first) = variables.insert(id.to_string(), new(id.as_str(), id.span(), *schema, false)) {
+            report.error(Fault::DuplicateId, id.span(), format!("the variable `{id}` is declared twice")).related(first.span, "first declared here");
+        }
+    }
+    for (id, Expression { text, form, .. }) in document.expressions.iter().enumerate() {
+        if matches!(form, Form::LoopVariable) && is_name(text, id) {
+            variables.entry(text.to_string()).or_insert_with(|| new(text.as_str(), text.span(), None, false));
+        }
+    }
+    for (expression, tree) in document.expressions.iter().zip(trees) {
+        let Ok((_, tree @ Tree::Script(_))) = tree else { continue };
+        let bindings = Bindings::of(tree);
+        let lexical = bindings.lexical.iter().filter(|_| expression.site == Site::Entry(ROOT));
+        let implicit = bindings.assigned.iter().filter(|name| !bindings.all.contains(*name) && !SYSTEM_VARIABLES.contains(&name.as_str()));
+        for name in bindings.hoisted.iter().chain(lexical).chain(implicit) {
+            variables.entry(name.clone()).or_insert_with(|| new(name, expression.text.span(), None, true));
+        }
+    }
+    variables
+}
+
+fn literal(json: &Json) -> Kind {
+    match json {
+        Json::Null => Kind::Null,
+        Json::Bool(value) => Kind::Bool(*value),
+        Json::Number(number) => Kind::Number(number.as_f64().unwrap_or(f64::NAN)),
+        Json::String(text) => Kind::Text(text.clone()),
+        Json::Array(_) | Json::Object(_) => Kind::Json(json.clone()),
+    }
+}
+
+/// Makes sure that `code` is a variable or a member of one.
+fn location(mut code: Code, report: &mut Report) -> Code {
+    let reason = match &code.term.split_members().0.kind {
+        Kind::Variable(_) => return code,
+        Kind::Fail(reported) => reported.clone(),
+        base => {
+            let is_system = matches!(base, Kind::Event | Kind::EventName | Kind::Payload | Kind::SessionId | Kind::ChartName | Kind::Processors);
+            let why = if is_system { "system variables are read-only" } else { "it is not a variable or a member of one" };
+            let reason = format!("`{}` cannot be written: {why}", code.source.trim());
+            report.doomed(Fault::InvalidLocation, code.term.span, &reason);
+            reason
+        }
+    };
+    code.term.kind = Kind::Fail(reason);
+    code.needs_script = None;
+    code
+}

@@ -1,0 +1,148 @@
+//! An expression whose names are resolved.
+
+use serde_json::Value as Json;
+
+use super::builtins::Builtin;
+use crate::parse::syntax::StateId;
+use crate::source::Span;
+
+pub(crate) type VariableId = usize;
+
+pub(crate) struct Term {
+    pub(crate) span: Span,
+    pub(crate) kind: Kind,
+}
+
+pub(crate) enum Kind {
+    Undefined,
+    Null,
+    Bool(bool),
+    Number(f64),
+    Text(String),
+    /// An array or an object that was written as JSON.
+    Json(Json),
+    Template(Vec<Term>),
+    /// Each item, and whether it is spread.
+    Array(Vec<(Term, bool)>),
+    /// Each key and value. A spread has no key.
+    Object(Vec<(Option<Term>, Term)>),
+    Variable(VariableId),
+    /// `_event`
+    Event,
+    /// `_event.name`
+    EventName,
+    /// `_event.data`
+    Payload,
+    SessionId,
+    /// `_name`
+    ChartName,
+    Processors,
+    Now,
+    In(StateId),
+    InComputed(Box<Term>),
+    Member { object: Box<Term>, key: Box<Term>, optional: bool },
+    /// The end of an optional chain.
+    Chain(Box<Term>),
+    Function(&'static Builtin, Vec<Term>),
+    Method { builtin: &'static Builtin, this: Box<Term>, arguments: Vec<Term>, optional: bool },
+    Unary(&'static str, Box<Term>),
+    /// Any infix operator, the logical ones included.
+    Binary(&'static str, Box<Term>, Box<Term>),
+    Conditional(Box<Term>, Box<Term>, Box<Term>),
+    /// Code that only the script tier runs, with the terms inside it.
+    Opaque(Vec<Term>),
+    /// Code that can never work, with the reason.
+    Fail(String),
+}
+
+/// One step of a path such as `.details?.from`.
+pub(crate) struct Step<'a> {
+    pub(crate) key: &'a str,
+    pub(crate) span: Span,
+    pub(crate) optional: bool,
+}
+
+impl Term {
+    pub(crate) fn children(&self) -> Vec<&Term> {
+        match &self.kind {
+            Kind::Template(parts) | Kind::Function(_, parts) | Kind::Opaque(parts) => parts.iter().collect(),
+            Kind::Array(items) => items.iter().map(|(item, _)| item).collect(),
+            Kind::Object(properties) => properties.iter().flat_map(|(key, value)| key.iter().chain([value])).collect(),
+            Kind::InComputed(inner) | Kind::Chain(inner) | Kind::Unary(_, inner) => vec![inner],
+            Kind::Member { object, key, .. } => vec![object, key],
+            Kind::Method { this, arguments, .. } => std::iter::once(&**this).chain(arguments).collect(),
+            Kind::Binary(_, left, right) => vec![left, right],
+            Kind::Conditional(test, then, otherwise) => vec![test, then, otherwise],
+            _ => Vec::new(),
+        }
+    }
+
+    /// This term and all those inside it.
+    pub(crate) fn descendants(&self) -> impl Iterator<Item = &Term> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let term = pending.pop()?;
+            pending.extend(term.children().into_iter().rev());
+            Some(term)
+        })
+    }
+
+    /// The term that a run of member accesses starts from, and their keys.
+    pub(crate) fn split_members(&self) -> (&Term, Vec<&Term>) {
+        let Kind::Member { object, key, .. } = &self.kind else { return (self, Vec::new()) };
+        let (base, mut keys) = object.split_members();
+        keys.push(key);
+        (base, keys)
+    }
+
+    /// The variable that this location is in.
+    pub(crate) fn root_variable(&self) -> Option<VariableId> {
+        if let Kind::Variable(variable) = self.split_members().0.kind { Some(variable) } else { None }
+    }
+
+    /// The steps from `_event.data`, if this is nothing but a path of fixed keys from it.
+    pub(crate) fn payload_path(&self) -> Option<Vec<Step<'_>>> {
+        match &self.kind {
+            Kind::Payload => Some(Vec::new()),
+            Kind::Member { object, key, optional } => {
+                let Kind::Text(text) = &key.kind else { return None };
+                let mut path = object.payload_path()?;
+                path.push(Step { key: text, span: key.span, optional: *optional });
+                Some(path)
+            }
+            _ => None,
+        }
+    }
+
+    /// Each longest path from `_event.data` in this term, with the term that uses it.
+    pub(crate) fn payload_reads(&self) -> Vec<(&Term, Option<&Term>)> {
+        fn collect<'a>(term: &'a Term, user: Option<&'a Term>, reads: &mut Vec<(&'a Term, Option<&'a Term>)>) {
+            if term.payload_path().is_some() {
+                reads.push((term, user));
+            } else {
+                term.children().into_iter().for_each(|child| collect(child, Some(term), reads));
+            }
+        }
+        let mut reads = Vec::new();
+        collect(self, None, &mut reads);
+        reads
+    }
+
+    /// The value of a term that is made only of literals that JSON can hold.
+    pub(crate) fn constant(&self) -> Option<Json> {
+        Some(match &self.kind {
+            Kind::Null => Json::Null,
+            Kind::Bool(value) => (*value).into(),
+            Kind::Number(number) if number.fract() == 0.0 && (1.0..9e15).contains(&number.abs()) || number.to_bits() == 0 => (*number as i64).into(),
+            Kind::Number(number) => serde_json::Number::from_f64(*number)?.into(),
+            Kind::Text(text) => text.as_str().into(),
+            Kind::Json(json) => json.clone(),
+            Kind::Array(items) => items.iter().map(|(item, spread)| item.constant().filter(|_| !spread)).collect::<Option<_>>()?,
+            Kind::Object(properties) => {
+                let property = |(key, value): &(Option<Term>, Term)| Some((key.as_ref()?.constant()?.as_str()?.to_owned(), value.constant()?));
+                properties.iter().map(property).collect::<Option<_>>()?
+            }
+            _ => return None,
+        })
+    }
+}

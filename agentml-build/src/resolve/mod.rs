@@ -1,0 +1,60 @@
+//! The second pass: names become positions, schemas become self-contained, and code becomes terms.
+
+pub(crate) mod code;
+mod events;
+pub(crate) mod schema;
+mod targets;
+
+use self::code::{Code, Variable};
+pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED, is_error, is_platform};
+use self::schema::{SchemaId, Schemas};
+pub(crate) use self::targets::{States, Target};
+use crate::diagnostic::{self, Report};
+use crate::parse::syntax::Document;
+use crate::source::Sources;
+
+/// The runtime numbers states, transitions, events and instructions in 16 bits.
+pub(crate) const MAX_ITEMS: usize = 30_000;
+
+/// A chart, which comes first, and all the charts that it can invoke.
+pub(crate) struct Program {
+    pub(crate) charts: Vec<Chart>,
+    pub(crate) schemas: Schemas,
+}
+
+pub(crate) struct Chart {
+    pub(crate) document: Document,
+    pub(crate) name: String,
+    pub(crate) states: States,
+    pub(crate) events: Events,
+    /// Those of `<data>` come first, in its order.
+    pub(crate) variables: Vec<Variable>,
+    /// One for each of the document's expressions.
+    pub(crate) code: Vec<Code>,
+    /// One for each transition.
+    pub(crate) transition_schemas: Vec<Option<SchemaId>>,
+}
+
+pub(crate) fn resolve(documents: Vec<Document>, sources: &mut Sources, report: &mut Report) -> Program {
+    let mut schemas = Schemas::default();
+    let charts = documents.into_iter().map(|document| chart(document, &mut schemas, sources, report)).collect();
+    Program { charts, schemas }
+}
+
+fn chart(document: Document, schemas: &mut Schemas, sources: &mut Sources, report: &mut Report) -> Chart {
+    let descriptors = document.transitions.iter().map(|transition| transition.events.len().max(1)).sum();
+    let counts = [("states", document.states.len() + document.histories.len()), ("transitions", descriptors), ("expressions", document.expressions.len())];
+    for (what, _) in counts.into_iter().filter(|(_, count)| *count > MAX_ITEMS) {
+        report.error(diagnostic::Code::Limit, document.states[0].span, format!("a chart has at most {MAX_ITEMS} {what}"));
+    }
+
+    let mut load = |text: &Option<_>| schemas.load(text.as_ref()?, &document, sources, report);
+    let mut transition_schemas: Vec<_> = document.transitions.iter().map(|it| load(&it.schema)).collect();
+    let data_schemas: Vec<_> = document.data.iter().map(|it| load(&it.schema)).collect();
+    let states = targets::resolve(&document, report);
+    let events = events::resolve(&document, &mut transition_schemas, schemas, report);
+    let (variables, code) = code::resolve(&document, &states, &data_schemas, report);
+    let stem = || sources[document.file].path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let name = document.name.clone().unwrap_or_else(stem);
+    Chart { document, name, states, events, variables, code, transition_schemas }
+}

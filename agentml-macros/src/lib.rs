@@ -1,0 +1,99 @@
+//! The procedural half of `agentml_runtime::agentml!`. Use it through that crate.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use agentml_build::__private::{Compilation, Job, module_name, run};
+use agentml_build::{Diagnostic, Level};
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::parse::{Parse, ParseStream};
+use syn::{LitStr, Token, Visibility};
+
+syn::custom_keyword!(lenient);
+
+/// `RUNTIME; [VISIBILITY mod NAME =] "FILE" [, lenient]`
+struct Input {
+    runtime: TokenTree,
+    module: Option<(TokenStream, Ident)>,
+    file: LitStr,
+    lenient: bool,
+}
+
+impl Parse for Input {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let runtime = input.parse()?;
+        input.parse::<Token![;]>()?;
+        let mut module = None;
+        if input.peek(Token![pub]) || input.peek(Token![mod]) {
+            let visibility: Visibility = input.parse()?;
+            input.parse::<Token![mod]>()?;
+            module = Some((visibility.into_token_stream(), input.parse()?));
+            input.parse::<Token![=]>()?;
+        }
+        let file = input.parse()?;
+        let lenient = input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty();
+        if lenient {
+            input.parse::<self::lenient>()?;
+            input.parse::<Option<Token![,]>>()?;
+        }
+        Ok(Self { runtime, module, file, lenient })
+    }
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn compile(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    syn::parse(input).and_then(expand).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+fn expand(Input { runtime, module, file, lenient }: Input) -> syn::Result<TokenStream> {
+    let path = locate(&file)?;
+    let (visibility, name) = module.clone().unwrap_or_else(|| (quote!(pub), module_name(&path)));
+    let Compilation { code, diagnostics, files } = run(Job { path: &path, lenient, module });
+    let messages = diagnostics.iter().map(|diagnostic| message(diagnostic, &file));
+    // rustc does not report names that are missing from a module whose glob import failed.
+    let code = code.unwrap_or_else(|| quote!(#visibility mod #name { pub use self::__failed::*; }));
+    let files = files.iter().map(|file| file.to_string_lossy());
+    Ok(quote! {
+        macro_rules! __agentml_runtime {
+            () => { use #runtime as __agentml; };
+        }
+        #(#messages)*
+        // These make Cargo build the crate again when one of the files changes.
+        #(const _: &[u8] = ::core::include_bytes!(#files);)*
+        #code
+    })
+}
+
+/// The file beside the calling file, else at the crate's root.
+fn locate(file: &LitStr) -> syn::Result<PathBuf> {
+    let caller = file.span().unwrap().local_file();
+    let folders = caller.as_deref().and_then(Path::parent).map(Path::to_owned).into_iter();
+    let candidates: Vec<_> = folders.chain(env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from)).map(|it| it.join(file.value())).collect();
+    candidates.iter().find(|path| path.is_file()).cloned().ok_or_else(|| {
+        let tried: Vec<_> = candidates.iter().map(|path| path.display().to_string()).collect();
+        syn::Error::new(file.span(), format!("cannot find `{}`; tried {}", file.value(), tried.join(" and ")))
+    })
+}
+
+/// Stable Rust has no diagnostics for macros, so a warning is the use of a deprecated item.
+fn message(diagnostic: &Diagnostic, file: &LitStr) -> TokenStream {
+    let text = diagnostic.to_string();
+    match diagnostic.level() {
+        Level::Error => {
+            let text = text.strip_prefix("error").unwrap_or(&text);
+            quote_spanned!(file.span()=> ::core::compile_error!(#text);)
+        }
+        Level::Warning => {
+            let note = format!("\n{text}");
+            quote_spanned! {file.span()=>
+                const _: () = {
+                    #[deprecated(note = #note)]
+                    const AGENTML_WARNING: () = ();
+                    AGENTML_WARNING
+                };
+            }
+        }
+    }
+}
