@@ -10,7 +10,9 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{LitStr, Token, Visibility};
 
-syn::custom_keyword!(lenient);
+mod keyword {
+    syn::custom_keyword!(lenient);
+}
 
 /// `RUNTIME; [VISIBILITY mod NAME =] "FILE" [, lenient]`
 struct Input {
@@ -34,7 +36,7 @@ impl Parse for Input {
         let file = input.parse()?;
         let lenient = input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty();
         if lenient {
-            input.parse::<self::lenient>()?;
+            input.parse::<keyword::lenient>()?;
             input.parse::<Option<Token![,]>>()?;
         }
         Ok(Self { runtime, module, file, lenient })

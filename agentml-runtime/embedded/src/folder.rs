@@ -1,0 +1,37 @@
+//! The files of a model.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+
+use crate::error::Error;
+
+pub(crate) const CONFIG: &str = "config.json";
+pub(crate) const TOKENIZER: &str = "tokenizer.json";
+pub(crate) const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
+pub(crate) const WEIGHTS: &str = "model.safetensors";
+
+pub(crate) struct Folder(PathBuf);
+
+impl Folder {
+    pub(crate) fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub(crate) fn path(&self, file: &str) -> PathBuf {
+        self.0.join(file)
+    }
+
+    pub(crate) fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T, Error> {
+        let text = fs::read_to_string(self.path(file)).map_err(self.blame(file))?;
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(self.blame(file))
+    }
+
+    /// For `map_err`: makes any error one about `file`.
+    pub(crate) fn blame<E: Display>(&self, file: &str) -> impl Fn(E) -> Error + use<E> {
+        let path = self.path(file);
+        move |reason| Error::file(&path, reason)
+    }
+}
