@@ -1,0 +1,62 @@
+//! Times contenders in turns, so that a busy machine slows them all alike.
+
+use std::alloc::System;
+use std::hint::black_box;
+use std::time::Instant;
+
+use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
+
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+const ROUNDS: usize = 51;
+/// A multiple of every chart's cycle of events.
+const EVENTS_PER_ROUND: usize = 64 * 1024;
+
+pub struct Contender {
+    name: &'static str,
+    round: Box<dyn FnMut()>,
+}
+
+impl Contender {
+    /// `send` gives a machine its `n`th event. `check` sees another machine after `checked_after` events.
+    pub fn new<M: 'static>(
+        name: &'static str,
+        start: impl Fn() -> M,
+        send: impl Fn(&mut M, usize) + 'static,
+        checked_after: usize,
+        check: impl Fn(&M),
+    ) -> Self {
+        let mut checked = start();
+        (0..checked_after).for_each(|n| send(&mut checked, n));
+        check(&checked);
+
+        let mut machine = start();
+        let round = move || (0..EVENTS_PER_ROUND).for_each(|n| send(black_box(&mut machine), n));
+        Self { name, round: Box::new(round) }
+    }
+}
+
+/// Prints each contender's median, and its ratio to the first one's.
+pub fn run(chart: &str, mut contenders: Vec<Contender>) {
+    let mut times = vec![Vec::new(); contenders.len()];
+    for _ in 0..ROUNDS {
+        for (contender, times) in contenders.iter_mut().zip(&mut times) {
+            let start = Instant::now();
+            (contender.round)();
+            times.push(start.elapsed());
+        }
+    }
+    let mut baseline = None;
+    for (mut contender, mut times) in contenders.into_iter().zip(times) {
+        times.sort();
+        let median = times[ROUNDS / 2].as_nanos() as f64 / EVENTS_PER_ROUND as f64;
+        let ratio = median / *baseline.get_or_insert(median);
+
+        let region = Region::new(ALLOCATOR);
+        (contender.round)();
+        let change = region.change();
+        let allocations = (change.allocations + change.reallocations) as f64 / EVENTS_PER_ROUND as f64;
+        println!("{chart:<10} {:<24} {median:>9.1} {ratio:>7.1} {allocations:>12.2}", contender.name);
+    }
+}

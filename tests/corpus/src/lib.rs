@@ -1,0 +1,18 @@
+//! Tests on documents that other people wrote, which are not in this repository.
+#![cfg(test)]
+
+mod agents;
+mod manifest;
+mod w3c;
+
+use std::path::Path;
+
+use agentml_build::Expansion;
+
+fn corpus(name: &str) -> Vec<manifest::Row> {
+    manifest::read(&Path::new(env!("AGENTML_CORPUS")).join(name))
+}
+
+fn is_native(expansion: &Expansion) -> bool {
+    !expansion.code.contains("require_script!")
+}

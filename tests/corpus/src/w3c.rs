@@ -1,0 +1,64 @@
+//! The W3C's conformance tests for SCXML.
+
+use std::collections::BTreeMap;
+
+use agentml_build::Builder;
+use agentml_runtime::{Chart, Machine};
+
+use crate::manifest::{Row, is_in_scope};
+
+type Run = fn() -> String;
+
+include!(concat!(env!("OUT_DIR"), "/w3c.rs"));
+
+/// Runs a chart on a simulated clock until nothing can move it.
+fn final_state<C: Chart<State: ToString>>() -> String {
+    let run = || {
+        let mut machine = Machine::<C>::builder("w3c").start()?;
+        while let Some(deadline) = machine.next_deadline() {
+            machine.advance(deadline.duration_since(machine.now()).unwrap())?;
+        }
+        Ok::<_, agentml_runtime::Error>(machine)
+    };
+    match run() {
+        Ok(machine) if machine.is_done() => machine.active().map(|state| state.to_string()).collect(),
+        Ok(machine) => format!("stuck: {machine:?}"),
+        Err(error) => error.to_string(),
+    }
+}
+
+fn tests() -> impl Iterator<Item = Row> {
+    crate::corpus("w3c").into_iter().filter(is_in_scope)
+}
+
+#[test]
+fn every_test_reaches_pass() {
+    let failed: Vec<_> = RUNS.iter().map(|(file, run)| (file, run())).filter(|(_, end)| end != "pass").collect();
+    assert!(failed.is_empty(), "{failed:#?}");
+    assert_eq!(RUNS.len(), tests().count());
+}
+
+#[test]
+fn just_the_tests_with_a_static_error_need_lenient() {
+    let is_misjudged = |test: &Row| Builder::new().expand(&test.path).is_err() != (&test["static_error"] == "yes");
+    let misjudged: Vec<_> = tests().filter(is_misjudged).map(|test| test.path).collect();
+    assert!(misjudged.is_empty(), "{misjudged:#?}");
+}
+
+#[test]
+fn the_manual_states_the_counts() {
+    let mut counts: BTreeMap<String, [usize; 3]> = BTreeMap::new();
+    for test in tests() {
+        let expansion = Builder::new().lenient(true).expand(&test.path).unwrap();
+        let [files, native, lenient] = counts.entry(test["conformance"].to_owned()).or_default();
+        *files += 1;
+        *native += usize::from(crate::is_native(&expansion));
+        *lenient += usize::from(&test["static_error"] == "yes");
+    }
+    assert_eq!(counts["mandatory"][0], 160);
+    let manual = std::fs::read_to_string("../../docs/conformance.md").unwrap();
+    for (kind, [files, native, lenient]) in counts {
+        let row = format!("| {kind} | {files} of {files} | {native} | {lenient} |");
+        assert!(manual.contains(&row), "docs/conformance.md should say {row}");
+    }
+}
