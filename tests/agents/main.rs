@@ -1,0 +1,54 @@
+//! Compiled agents, used as their users would. One binary keeps linking short.
+
+mod children;
+mod decisions;
+mod hosts;
+mod machine;
+mod openai;
+mod prompts;
+mod repairs;
+mod schemas;
+mod sessions;
+
+use agentml_runtime::model::Request;
+use agentml_runtime::serde_json::Value;
+use agentml_runtime::{Chart, EffectId, EffectKind, Machine, Session};
+
+agentml_runtime::agentml!("examples/flight_search/flight_search.aml");
+agentml_runtime::agentml!("examples/refund/refund.aml");
+agentml_runtime::include_agent!("reservation");
+
+/// The names of the events that a session takes until it has to wait.
+async fn taken<C: Chart>(session: &mut Session<C>) -> Vec<String> {
+    let mut names = Vec::new();
+    while let Some(step) = session.next().await.unwrap() {
+        names.push(step.name().to_owned());
+    }
+    names
+}
+
+/// The next effect, which must be a model call.
+#[track_caller]
+fn model_call<C: Chart>(machine: &mut Machine<C>) -> (EffectId, Request) {
+    let effect = machine.poll_effect().expect("no effect is waiting");
+    let EffectKind::Model(request) = effect.kind else { panic!("{effect:?} is no model call") };
+    (effect.id, *request)
+}
+
+/// The waiting logs and unhandled errors, as text.
+fn reported<C: Chart>(machine: &mut Machine<C>) -> Vec<String> {
+    let text = |kind| match kind {
+        EffectKind::Log(log) => log.to_string(),
+        EffectKind::Unhandled(error) => error.to_string(),
+        other => panic!("unexpected effect {other:?}"),
+    };
+    std::iter::from_fn(|| machine.poll_effect()).map(|effect| text(effect.kind)).collect()
+}
+
+fn data<C: Chart>(machine: &Machine<C>) -> Value {
+    agentml_runtime::serde_json::to_value(machine.data()).unwrap()
+}
+
+fn offered(request: &Request) -> Vec<&'static str> {
+    request.offered().iter().map(|offer| offer.name()).collect()
+}
