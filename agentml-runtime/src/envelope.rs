@@ -115,17 +115,16 @@ impl<C: Chart> Envelope<C> {
     pub(crate) fn validated(
         id: EventId,
         name: &str,
-        data: Option<Json>,
+        mut data: Option<Json>,
         source: Source,
         schemas: &[&'static Schema],
     ) -> Result<Self, String> {
         let info = C::TABLES.event(id);
         let fitting = |json: &Json| schemas.iter().find(|schema| schema.accepts(json));
-        let mut data = match data {
-            // With no payload at all, an object that requires nothing is what was meant.
-            None if !schemas.is_empty() && fitting(&Json::Null).is_none() => Some(Json::Object(Default::default())),
-            data => data,
-        };
+        // With no payload at all, an object that requires nothing is what was meant.
+        if data.as_ref().is_none_or(Json::is_null) && fitting(&Json::Null).is_none() {
+            data = Some(Json::Object(Default::default())).filter(|empty| fitting(empty).is_some()).or(data);
+        }
         if let Some(data) = &mut data {
             normalize_numbers(data)?;
         }

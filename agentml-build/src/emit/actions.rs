@@ -25,7 +25,7 @@ pub(super) fn provider(provider: Option<Provider>) -> TokenStream {
 impl Emitter<'_> {
     pub(super) fn block(self, instructions: &Instructions<'_>) -> TokenStream {
         let (lines, ops): (Vec<_>, Vec<_>) = instructions.iter().map(|(span, op)| (self.sources.line(*span), self.op(op))).unzip();
-        quote!(&[#((#lines, Op::<Chart>::#ops)),*])
+        quote!(&[#((#lines, Op::#ops)),*])
     }
 
     fn op(self, op: &Op<'_>) -> TokenStream {
@@ -90,14 +90,14 @@ impl Emitter<'_> {
             Payload::Params(params) => self.params(params),
             Payload::Content(content) => {
                 let content = self.expr(*content);
-                quote!(Payload::<Chart>::Content(#content))
+                quote!(Payload::Content(#content))
             }
         }
     }
 
     fn params(self, params: &[(Text, ExprId)]) -> TokenStream {
         let (names, values): (Vec<_>, Vec<_>) = params.iter().map(|(name, value)| (name.as_str(), self.expr(*value))).unzip();
-        quote!(Payload::<Chart>::Params(&[#((#names, #values)),*]))
+        quote!(Payload::Params(&[#((#names, #values)),*]))
     }
 
     fn identity(self, id: Option<&Text>, location: Option<ExprId>) -> TokenStream {

@@ -109,6 +109,7 @@ impl Emitter<'_> {
             mod tables {
                 use super::__agentml::{self, __private::*, serde_json};
                 use super::{Chart, Data, Event, State, schemas::*};
+                type Cx = Context<Chart>;
                 #tables
             }
         }

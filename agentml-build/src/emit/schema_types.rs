@@ -81,7 +81,8 @@ fn schema(shape: &Shape) -> Json {
         Shape::Array(item) => json!({"type": "array", "items": schema(item)}),
         Shape::Map(value) if **value == Shape::Any => json!({"type": "object"}),
         Shape::Map(value) => json!({"type": "object", "additionalProperties": schema(value)}),
-        Shape::Nullable(inner) if **inner == Shape::Null => schema(inner),
+        // typify would make this `()`, and an optional field must be an `Option`.
+        Shape::Nullable(inner) if **inner == Shape::Null => schema(&Shape::Nullable(Box::new(Shape::Any))),
         Shape::Nullable(inner) => json!({"oneOf": [schema(inner), {"type": "null"}]}),
         Shape::Named(id) => reference(&format!("T{id}")),
     }

@@ -19,7 +19,7 @@ impl<'a> Emitter<'a> {
 
     fn script_read(self, id: ExprId, call: TokenStream) -> TokenStream {
         let call = self.script_call(call, self.chart.chart.code[id].needs_script.is_some());
-        quote!(|data, cx| #call)
+        quote!(|data: &mut Data, cx: &Cx| #call)
     }
 
     pub(super) fn script_value(self, id: ExprId) -> TokenStream {
@@ -40,7 +40,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn script_assign(self, location: ExprId, value: ExprId) -> TokenStream {
         let (location, value) = (self.source(location), self.source(value));
         let call = self.script_call(quote!(assign(cx, #location, #value)), true);
-        quote!(|data, cx| #call)
+        quote!(|data: &mut Data, cx: &Cx| #call)
     }
 
     pub(super) fn script_element(self, id: ExprId) -> TokenStream {
@@ -49,7 +49,7 @@ impl<'a> Emitter<'a> {
         }
         let (source, is_top_level) = (self.source(id), self.chart.chart.document.expressions[id].site == Site::Entry(ROOT));
         let call = self.script_call(quote!(run(cx, #source, #is_top_level)), true);
-        quote!(|data, cx| #call)
+        quote!(|data: &mut Data, cx: &Cx| #call)
     }
 
     /// The array of a `<foreach>` stays in the script, so that its items keep their identity.
@@ -61,6 +61,6 @@ impl<'a> Emitter<'a> {
     pub(super) fn script_item(self, array: ExprId, item: ExprId) -> TokenStream {
         let item = self.source(item);
         let call = self.script_call(quote!(store_item(cx, #array, #item, &value)), true);
-        quote!(|data, cx, value| #call)
+        quote!(|data: &mut Data, cx: &Cx, value: Value| #call)
     }
 }

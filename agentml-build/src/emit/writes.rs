@@ -33,7 +33,7 @@ impl<'a> Emitter<'a> {
             return self.script_value(id);
         }
         let value = self.native_at(id).value(self.term(id));
-        quote!(|data, cx| { let value = #value; Ok(value) })
+        quote!(|data: &mut Data, cx: &Cx| { let value = #value; Ok(value) })
     }
 
     /// The runtime's `Test`.
@@ -42,13 +42,13 @@ impl<'a> Emitter<'a> {
             return self.script_test(id);
         }
         let test = self.native_at(id).boolean(self.term(id));
-        quote!(|data, cx| Ok(#test))
+        quote!(|data: &mut Data, cx: &Cx| Ok(#test))
     }
 
     /// The runtime's `Store`.
     pub(super) fn store(self, location: ExprId) -> TokenStream {
         let body = self.store_value(location);
-        quote!(|data, cx, value| { #body })
+        quote!(|data: &mut Data, cx: &Cx, value: Value| { #body })
     }
 
     /// Statements that put `value` in a location and end in a result.
@@ -83,7 +83,7 @@ impl<'a> Emitter<'a> {
             let store = self.store_value(location);
             quote!(let value = #evaluated; #store)
         });
-        quote!(|data, cx| { #body })
+        quote!(|data: &mut Data, cx: &Cx| { #body })
     }
 
     /// An assignment that needs neither a dynamic value nor the validator.

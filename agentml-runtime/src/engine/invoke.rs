@@ -188,8 +188,10 @@ impl<C: Chart> Engine<C> {
         }
     }
 
-    pub(super) fn is_from_cancelled_child(&self, envelope: &Envelope<C>) -> bool {
-        sender(envelope).is_some_and(|serial| self.invocations.iter().all(|it| it.serial != serial))
+    /// What a child sent before it was cancelled still counts, unless it could pass for its successor's.
+    pub(super) fn is_from_replaced_child(&self, envelope: &Envelope<C>) -> bool {
+        let sender = envelope.details.as_ref().and_then(|details| details.invocation.as_ref());
+        sender.is_some_and(|(serial, id)| *serial != 0 && self.invocations.iter().any(|it| it.id == *id && it.serial != *serial))
     }
 
     /// The running child that has this invoke id or session id.

@@ -241,7 +241,7 @@ impl<C: Chart> Engine<C> {
             }
             match self.external.pop_front() {
                 None => return Ok(()),
-                Some(Queued::Event(envelope)) if self.is_from_cancelled_child(&envelope) => continue,
+                Some(Queued::Event(envelope)) if self.is_from_replaced_child(&envelope) => continue,
                 Some(Queued::Event(envelope)) => {
                     if envelope.source == Source::Host {
                         world.refill();

@@ -1,0 +1,23 @@
+//! Tests that need documents made by a build script, or the `script` feature.
+#![cfg(test)]
+
+#[path = "../generate/chart.rs"]
+mod chart;
+#[path = "../generate/expression.rs"]
+mod expression;
+mod oracle;
+mod order;
+mod scripts;
+mod tiers;
+
+use agentml_runtime::{Chart, EffectKind, Machine};
+
+/// The waiting logs and unhandled errors, as text.
+fn reported<C: Chart>(machine: &mut Machine<C>) -> Vec<String> {
+    let text = |kind| match kind {
+        EffectKind::Log(log) => log.to_string(),
+        EffectKind::Unhandled(error) => error.to_string(),
+        other => panic!("unexpected effect {other:?}"),
+    };
+    std::iter::from_fn(|| machine.poll_effect()).map(|effect| text(effect.kind)).collect()
+}

@@ -1,0 +1,35 @@
+//! The engine exits, transitions and enters in the order that the standard's algorithm does.
+
+use agentml_runtime::serde_json::Value;
+use agentml_runtime::{Chart, Machine};
+use fastrand::Rng;
+
+use crate::chart::{EVENTS, PARTS, charts};
+use crate::oracle;
+
+type Run = fn(&[&str]) -> Vec<String>;
+
+include!(concat!(env!("OUT_DIR"), "/charts.rs"));
+
+fn run<C: Chart>(events: &[&str]) -> Vec<String> {
+    let mut machine = Machine::<C>::builder("c").start().unwrap();
+    for event in events {
+        machine.send_json(event, Value::Null).unwrap();
+    }
+    crate::reported(&mut machine)
+}
+
+#[test]
+fn generated_charts_do_what_the_algorithm_does() {
+    let (mut rng, mut compared) = (Rng::with_seed(2015), 0);
+    for (number, (chart, run)) in charts().iter().zip(RUNS).enumerate() {
+        for part in (0..PARTS).cycle().take(PARTS * 12) {
+            let start = format!("start{part}");
+            let events: Vec<_> = std::iter::once(&*start).chain((0..15).map(|_| EVENTS[rng.usize(..EVENTS.len())])).collect();
+            let expected = oracle::run(chart, &events);
+            assert_eq!(run(&events), expected, "{}/chart_{number}.aml on {events:?}", env!("OUT_DIR"));
+            compared += expected.len();
+        }
+    }
+    assert!(compared > 100_000, "the charts did too little to show anything: {compared} actions");
+}
