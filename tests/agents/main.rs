@@ -2,6 +2,7 @@
 
 mod children;
 mod decisions;
+mod embedded;
 mod hosts;
 mod machine;
 mod openai;

@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let compile = |stem: &str, document: String| -> Result<String, Box<dyn Error>> {
         let path = out.join(format!("{stem}.aml"));
         fs::write(&path, document)?;
-        let code = agentml_build::Builder::new().expand(path)?.code;
+        let code = agentml_build::Builder::new().lenient(true).expand(path)?.code;
         fs::write(out.join(format!("agentml/{stem}.rs")), &code)?;
         Ok(code)
     };

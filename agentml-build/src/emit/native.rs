@@ -1,6 +1,8 @@
 //! Terms to Rust expressions, for the native tier. They read `data` and `cx`, and fail with `?`.
 
-use proc_macro2::{Literal, TokenStream};
+use std::cell::Cell;
+
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
 use serde_json::Value as Json;
 
@@ -98,7 +100,7 @@ pub(super) fn json_value(json: &Json) -> TokenStream {
 
 impl<'a> Emitter<'a> {
     pub(super) fn native(self, site: Site) -> Native<'a> {
-        Native { emitter: self, typing: self.chart.typing(&self.plan.types), site }
+        Native { emitter: self, typing: self.chart.typing(&self.plan.types), site, open_chains: Cell::new(0) }
     }
 
     fn variable(self, id: VariableId) -> Rust {
@@ -122,6 +124,7 @@ pub(super) struct Native<'a> {
     emitter: Emitter<'a>,
     typing: Typing<'a>,
     site: Site,
+    open_chains: Cell<usize>,
 }
 
 impl Native<'_> {
@@ -179,8 +182,10 @@ impl Native<'_> {
             }
             Kind::Member { object, key, optional } => self.member(object, key, *optional),
             Kind::Chain(inner) => {
-                let inner = self.value(inner);
-                Rust::Value(quote!(('chain: { #inner })))
+                self.open_chains.update(|open| open + 1);
+                let (label, inner) = (self.chain_label(), self.value(inner));
+                self.open_chains.update(|open| open - 1);
+                Rust::Value(quote!((#label: { #inner })))
             }
             Kind::Function(builtin, arguments) => Rust::of(builtin.returns, self.call(quote!(globals), builtin, None, arguments)),
             Kind::Method { builtin, this, arguments, optional } => {
@@ -204,14 +209,19 @@ impl Native<'_> {
         }
     }
 
+    /// The block that `?.` leaves. rustc warns of a label that shadows another, whatever is allowed.
+    fn chain_label(&self) -> syn::Lifetime {
+        syn::Lifetime::new(&format!("'chain{}", self.open_chains.get()), Span::call_site())
+    }
+
     fn typed_read(&self, term: &Term, path: &FieldPath<'_>) -> Rust {
         let variants = path.events.iter().map(|event| self.emitter.variant(*event));
         let mut place = quote!((match cx.typed_event() { Some(#(Event::#variants)|*) => payload, _ => return no_event() }));
-        let steps = term.payload_path().unwrap_or_default();
+        let (steps, chain) = (term.payload_path().unwrap_or_default(), self.chain_label());
         for (position, field) in path.fields.iter().enumerate() {
             let name = ident(&field.name);
             place = match steps.get(position + 1).filter(|_| !field.required) {
-                Some(next) if next.optional => quote!((match Option::as_ref(&#place.#name) { Some(it) => it, None => break 'chain Value::Undefined })),
+                Some(next) if next.optional => quote!((match Option::as_ref(&#place.#name) { Some(it) => it, None => break #chain Value::Undefined })),
                 Some(next) => {
                     let key = next.key;
                     quote!(operators::present(&#place.#name, #key)?)
@@ -234,8 +244,8 @@ impl Native<'_> {
 
     /// The value that a member is read from, or a method called on.
     fn receiver(&self, object: &Term, optional: bool) -> TokenStream {
-        let object = self.value(object);
-        if optional { quote!((match #object { it if it.is_nullish() => break 'chain Value::Undefined, it => it })) } else { object }
+        let (object, chain) = (self.value(object), self.chain_label());
+        if optional { quote!((match #object { it if it.is_nullish() => break #chain Value::Undefined, it => it })) } else { object }
     }
 
     fn member(&self, object: &Term, key: &Term, optional: bool) -> Rust {

@@ -18,6 +18,8 @@ mod error;
 mod folder;
 mod hub;
 mod network;
+#[cfg(test)]
+mod tests;
 mod vocabulary;
 
 use std::fmt;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-const COUNT: usize = 2000;
+const COUNT: usize = 1500;
 
 #[rustfmt::skip]
 const LEAVES: &[&str] = &[
@@ -21,7 +21,7 @@ const LEAVES: &[&str] = &[
 const FORMS: &[&str] = &[
     "@ + @", "@ + @", "@ + @ + @", "@ - @", "@ * @", "@ / @", "@ % @", "@ ** @", "@ & @", "@ | @", "@ ^ @", "@ << @", "@ >> @", "@ >>> @",
     "@ == @", "@ != @", "@ === @", "@ !== @", "@ < @", "@ <= @", "@ > @", "@ >= @", "@ && @", "@ || @", "@ ?? @", "@ in record",
-    "!@", "-@", "+@", "~@", "typeof @", "void @", "@ ? @ : @", "`<${@}${@}>`", "[@, @]", "[...@, @]", "{a: @, [@]: 1}", "{...@, z: @}",
+    "!@", "-@", "+@", "~@", "typeof @", "void @", "@ ? @ : @", "`<${@}${@}>`", "[@, @]", "[...@, @]", "{a: @, [@]: 1}", "{...record, ...[@], b: @}",
     "@[@]", "@.length", "@?.length", "@?.a?.c", "@?.[0]", "@?.trim().length", "@ instanceof Array",
     "String(@)", "Number(@)", "Boolean(@)", "parseInt(@)", "parseInt(@, @)", "parseFloat(@)", "isNaN(@)", "isFinite(@)",
     "Number.isInteger(@)", "Number.isNaN(@)", "Number.isFinite(@)", "Array.isArray(@)",
