@@ -67,8 +67,9 @@ impl Builder {
     pub fn expand(&self, path: impl AsRef<Path>) -> Result<Expansion, Error> {
         let path = path.as_ref();
         let Compilation { code, mut diagnostics, files } = compile::run(Job { path, lenient: self.lenient, module: None });
-        match code.map(syn::parse2) {
-            Some(Ok(file)) => return Ok(Expansion { code: prettyplease::unparse(&file), warnings: diagnostics, files }),
+        let format = |code| syn::parse2(code).map(|file| prettyplease::unparse(&file));
+        match compile::with_deep_stack(|| code.map(format)) {
+            Some(Ok(code)) => return Ok(Expansion { code, warnings: diagnostics, files }),
             Some(Err(error)) => diagnostics.push(Diagnostic::of_file(path, Code::Internal, format!("the generated code does not parse: {error}"))),
             None => {}
         }

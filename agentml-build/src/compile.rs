@@ -34,6 +34,15 @@ pub struct Compilation {
 
 /// Compiles a document and the charts that it invokes.
 pub fn run(job: Job<'_>) -> Compilation {
+    with_deep_stack(|| run_passes(job))
+}
+
+/// Runs `work` with the stack that the most deeply nested input within the limits needs.
+pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(64 << 20, 128 << 20, work)
+}
+
+fn run_passes(job: Job<'_>) -> Compilation {
     let (mut sources, mut report) = (Sources::default(), Report::new(job.lenient));
     let (code, failure) = match parse::parse(job.path, &mut sources, &mut report) {
         Ok(documents) => (documents.and_then(|documents| passes(documents, job, &mut sources, &mut report)), None),

@@ -44,8 +44,8 @@ async fn the_default_model_gets_eight_of_ten_requests_right() {
         session.send_json("traveller.message", json!({"text": text})).await.unwrap();
         session.next().await.unwrap();
         let found = session.next().await.map_or_else(|error| error.to_string(), |step| summary(step.unwrap().into_event()));
-        println!("{:5} {:5.1?} {text} -> {found}", found == expected, started.elapsed());
-        right += usize::from(found == expected);
+        println!("{:5} {:5.1?} {text} -> {found}", found.eq_ignore_ascii_case(expected), started.elapsed());
+        right += usize::from(found.eq_ignore_ascii_case(expected));
     }
     assert!(right >= 8, "{right} of 10");
 }

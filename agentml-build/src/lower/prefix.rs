@@ -1,6 +1,7 @@
 //! The text that starts every request to a model, and that providers can cache.
 
 use indexmap::{IndexMap, IndexSet};
+use serde_json::Value as Json;
 
 use super::notation::{notation, one_line};
 use crate::check::{Facts, Privacy};
@@ -14,12 +15,12 @@ pub(super) fn prefix(chart: &Chart, facts: &Facts, privacy: &Privacy, schemas: &
     if chart.document.generates.is_empty() {
         return String::new();
     }
-    let introduction = std::iter::once(format!("You are the agent `{}`.", chart.name)).chain(chart.document.states[ROOT].description.clone());
+    let introduction = chart.document.states[ROOT].description.clone().unwrap_or_else(|| format!("You are the agent `{}`.", chart.name));
     let events = events(chart, facts, schemas);
     let reply = (!events.is_empty()).then(|| HOW_TO_REPLY.to_owned());
     let lists = [("States", outline(chart)), ("Data", data(chart, privacy, schemas)), ("Events", events)];
     let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty()).map(|(title, lines)| format!("{title}:\n{}", lines.join("\n")));
-    let sections = std::iter::once(introduction.collect::<Vec<_>>().join(" ")).chain(lists).chain(reply);
+    let sections = std::iter::once(introduction).chain(lists).chain(reply);
     sections.collect::<Vec<_>>().join("\n\n")
 }
 
@@ -54,6 +55,8 @@ fn data(chart: &Chart, privacy: &Privacy, schemas: &Schemas) -> Vec<String> {
     described.collect()
 }
 
+/// Each event's meaning, then the very reply that chooses it. Small models choose far better from this
+/// than from a list of names.
 fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
     let mut offered: IndexMap<_, IndexSet<_>> = IndexMap::new();
     for candidate in facts.decisions.iter().flatten().flatten() {
@@ -63,11 +66,15 @@ fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
     }
     let mut lines = IndexSet::new();
     for (event, ids) in offered {
-        let name = &chart.events.all[event].name;
-        lines.extend(ids.is_empty().then(|| format!("{name}\n  no data")));
+        let event = &chart.events.all[event];
+        let name = Json::from(event.name.as_str());
+        let entry = |description: Option<&str>, data: String| {
+            let description = description.or(event.description.as_deref()).map(|it| format!("{}:\n", one_line(it).trim_end_matches('.')));
+            format!(r#"{}{{"event": {name}{data}}}"#, description.unwrap_or_default())
+        };
+        lines.extend(ids.is_empty().then(|| entry(None, String::new())));
         for schema in ids.into_iter().map(|id| &schemas[id].json) {
-            let description = schema["description"].as_str().map(|it| format!(": {}", one_line(it))).unwrap_or_default();
-            lines.insert(format!("{name}{description}\n  {}", notation(schema)));
+            lines.insert(entry(schema["description"].as_str(), format!(r#", "data": {}"#, notation(schema))));
         }
     }
     lines.into_iter().collect()

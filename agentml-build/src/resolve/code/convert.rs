@@ -16,7 +16,7 @@ use crate::resolve::{States, Target};
 use crate::source::{Span, Text};
 
 /// Later passes and rustc recurse over a term.
-const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 128;
 const EVENT_FIELDS: [&str; 7] = ["name", "type", "sendid", "origin", "origintype", "invokeid", "data"];
 
 pub(super) struct Converter<'a> {

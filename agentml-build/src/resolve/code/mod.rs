@@ -22,8 +22,9 @@ use crate::parse::syntax::{Document, Expression, Form, ROOT, Site};
 use crate::source::{Span, Text};
 
 const SYSTEM_VARIABLES: [&str; 4] = ["_event", "_sessionid", "_name", "_ioprocessors"];
-/// Parsers and later passes recurse, so the nesting of code is limited before they see it.
-const MAX_BRACKET_DEPTH: usize = 64;
+const MAX_CODE_BYTES: usize = 128 << 10;
+/// oxc recurses without a limit, and any byte of code can open another level.
+const STACK_PER_BYTE: usize = 8 << 10;
 
 pub(crate) struct Variable {
     pub(crate) name: String,
@@ -51,6 +52,12 @@ enum Tree<'a> {
 type SyntaxError = (Span, String);
 
 pub(super) fn resolve(document: &Document, states: &States, data_schemas: &[Option<SchemaId>], report: &mut Report) -> (Vec<Variable>, Vec<Code>) {
+    let lengths = document.expressions.iter().map(|expression| expression.text.as_str().len());
+    let stack = (lengths.max().unwrap_or(0).min(MAX_CODE_BYTES) + 512) * STACK_PER_BYTE;
+    stacker::maybe_grow(stack, stack, || resolve_all(document, states, data_schemas, report))
+}
+
+fn resolve_all(document: &Document, states: &States, data_schemas: &[Option<SchemaId>], report: &mut Report) -> (Vec<Variable>, Vec<Code>) {
     let allocator = Allocator::default();
     let trees: Vec<_> = document.expressions.iter().map(|expression| parse(expression, &allocator)).collect();
     let variables = declare(document, data_schemas, &trees, report);
@@ -58,6 +65,10 @@ pub(super) fn resolve(document: &Document, states: &States, data_schemas: &[Opti
         let plain = |kind| Code { term: Term { span: expression.text.span(), kind }, source: String::new(), needs_script: None, mutates: false };
         match (&expression.form, tree) {
             (Form::Constant(json), _) => plain(literal(json)),
+            (_, Err((span, _))) if expression.text.as_str().len() > MAX_CODE_BYTES => {
+                report.error(Fault::Limit, *span, format!("this code is larger than {MAX_CODE_BYTES} bytes"));
+                plain(Kind::Fail(String::new()))
+            }
             (_, Err((span, message))) => {
                 report.doomed(Fault::Syntax, *span, format!("this is not valid ECMAScript: {message}"));
                 plain(Kind::Fail(format!("syntax error: {message}")))
@@ -92,23 +103,11 @@ fn parse<'a>(expression: &Expression, allocator: &'a Allocator) -> Result<(&'a s
     };
     match expression.form {
         Form::Constant(_) => attempt("0"),
-        _ if bracket_depth(text.as_str()) > MAX_BRACKET_DEPTH => Err((text.span(), format!("brackets nest more than {MAX_BRACKET_DEPTH} deep"))),
+        _ if text.as_str().len() > MAX_CODE_BYTES => Err((text.span_of(0..1), String::new())),
         Form::Script => attempt(text.as_str()),
         // Line breaks are kept for the sake of `//` comments, but XML lets a string run over several lines.
         _ => attempt(text.as_str()).or_else(|error| attempt(text.on_one_line().as_str()).map_err(|_| error)),
     }
-}
-
-fn bracket_depth(source: &str) -> usize {
-    let depths = source.bytes().scan(0_usize, |depth, byte| {
-        match byte {
-            b'(' | b'[' | b'{' => *depth += 1,
-            b')' | b']' | b'}' => *depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
 }
 
 fn declare(
