@@ -13,7 +13,9 @@ use agentml_runtime::{Chart, SessionBuilder};
 /// # Errors
 ///
 /// If the embedded model cannot be downloaded or loaded.
-pub async fn with_model<C: Chart, H>(builder: SessionBuilder<C, H>) -> Result<SessionBuilder<C, H>, agentml_embedded::Error> {
+pub async fn with_model<C: Chart, H>(
+    builder: SessionBuilder<C, H>,
+) -> Result<SessionBuilder<C, H>, agentml_embedded::Error> {
     let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
     if let Some(model) = variable("AGENTML_MODEL") {
         eprintln!("Model: {model}, named by AGENTML_MODEL");
@@ -34,6 +36,7 @@ pub async fn with_model<C: Chart, H>(builder: SessionBuilder<C, H>) -> Result<Se
 
 /// The command line's arguments as one text, or `default` if there are none.
 pub fn argument_or(default: &str) -> String {
-    let words: Vec<_> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<_> =
+        env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     if words.is_empty() { default.to_owned() } else { words.join(" ") }
 }

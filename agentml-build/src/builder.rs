@@ -53,10 +53,15 @@ impl Builder {
         for file in files {
             println!("cargo::rerun-if-changed={}", file.display());
         }
-        for line in warnings.iter().flat_map(|warning| warning.to_string().lines().map(str::to_owned).collect::<Vec<_>>()) {
+        for line in warnings
+            .iter()
+            .flat_map(|warning| warning.to_string().lines().map(str::to_owned).collect::<Vec<_>>())
+        {
             println!("cargo::warning={line}");
         }
-        self.write(path, &code).map_err(|message| Error { diagnostics: vec![Diagnostic::of_file(path, Code::Unreadable, message)] })
+        self.write(path, &code).map_err(|message| Error {
+            diagnostics: vec![Diagnostic::of_file(path, Code::Unreadable, message)],
+        })
     }
 
     /// A document's module as text. It writes and prints nothing.
@@ -66,11 +71,16 @@ impl Builder {
     /// If the document has errors.
     pub fn expand(&self, path: impl AsRef<Path>) -> Result<Expansion, Error> {
         let path = path.as_ref();
-        let Compilation { code, mut diagnostics, files } = compile::run(Job { path, lenient: self.lenient, module: None });
+        let Compilation { code, mut diagnostics, files } =
+            compile::run(Job { path, lenient: self.lenient, module: None });
         let format = |code| syn::parse2(code).map(|file| prettyplease::unparse(&file));
         match compile::with_deep_stack(|| code.map(format)) {
             Some(Ok(code)) => return Ok(Expansion { code, warnings: diagnostics, files }),
-            Some(Err(error)) => diagnostics.push(Diagnostic::of_file(path, Code::Internal, format!("the generated code does not parse: {error}"))),
+            Some(Err(error)) => diagnostics.push(Diagnostic::of_file(
+                path,
+                Code::Internal,
+                format!("the generated code does not parse: {error}"),
+            )),
             None => {}
         }
         Err(Error { diagnostics })
@@ -78,14 +88,19 @@ impl Builder {
 
     fn write(&self, document: &Path, code: &str) -> Result<(), String> {
         let out_dir = self.out_dir.clone().or(env::var_os("OUT_DIR").map(PathBuf::from));
-        let folder = out_dir.ok_or("OUT_DIR is not set: call this from build.rs, or give an `out_dir`")?.join("agentml");
-        let target = folder.join(document.file_stem().unwrap_or_default()).with_added_extension("rs");
+        let folder = out_dir
+            .ok_or("OUT_DIR is not set: call this from build.rs, or give an `out_dir`")?
+            .join("agentml");
+        let target =
+            folder.join(document.file_stem().unwrap_or_default()).with_added_extension("rs");
         claim(&target, document)?;
         // Rewriting an unchanged file would make Cargo build the crate again.
         if fs::read_to_string(&target).is_ok_and(|old| old == code) {
             return Ok(());
         }
-        fs::create_dir_all(&folder).and_then(|()| fs::write(&target, code)).map_err(|error| format!("cannot write {}: {error}", target.display()))
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(&target, code))
+            .map_err(|error| format!("cannot write {}: {error}", target.display()))
     }
 }
 
@@ -99,7 +114,11 @@ fn claim(target: &Path, document: &Path) -> Result<(), String> {
     let mut written = WRITTEN.lock().unwrap_or_else(PoisonError::into_inner);
     match written.entry(target.to_owned()).or_insert_with(|| document.clone()) {
         first if *first == document => Ok(()),
-        first => Err(format!("{} and {} have the same stem, so `include_agent!` cannot tell them apart", first.display(), document.display())),
+        first => Err(format!(
+            "{} and {} have the same stem, so `include_agent!` cannot tell them apart",
+            first.display(),
+            document.display()
+        )),
     }
 }
 
@@ -130,7 +149,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.level() == Level::Error).count();
+        let errors =
+            self.diagnostics.iter().filter(|diagnostic| diagnostic.level() == Level::Error).count();
         write!(f, "the agent has {errors} error{}", if errors == 1 { "" } else { "s" })?;
         self.diagnostics.iter().try_for_each(|diagnostic| write!(f, "\n\n{diagnostic}"))
     }

@@ -45,19 +45,29 @@ pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
 fn run_passes(job: Job<'_>) -> Compilation {
     let (mut sources, mut report) = (Sources::default(), Report::new(job.lenient));
     let (code, failure) = match parse::parse(job.path, &mut sources, &mut report) {
-        Ok(documents) => (documents.and_then(|documents| passes(documents, job, &mut sources, &mut report)), None),
+        Ok(documents) => (
+            documents.and_then(|documents| passes(documents, job, &mut sources, &mut report)),
+            None,
+        ),
         Err(ref error @ ReadError::Malformed(span, _)) => {
             report.unreadable(span, error);
             (None, None)
         }
-        Err(error) => (None, Some(Diagnostic::of_file(job.path, Code::Unreadable, error.to_string()))),
+        Err(error) => {
+            (None, Some(Diagnostic::of_file(job.path, Code::Unreadable, error.to_string())))
+        }
     };
     let diagnostics = failure.into_iter().chain(report.finish(&sources)).collect();
     Compilation { code, diagnostics, files: sources.paths().map(Path::to_owned).collect() }
 }
 
 /// Each pass reports all that it finds. The next one runs only on sound input.
-fn passes(documents: Vec<parse::syntax::Document>, job: Job<'_>, sources: &mut Sources, report: &mut Report) -> Option<TokenStream> {
+fn passes(
+    documents: Vec<parse::syntax::Document>,
+    job: Job<'_>,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Option<TokenStream> {
     report.go_on()?;
     let program = resolve::resolve(documents, sources, report);
     report.go_on()?;

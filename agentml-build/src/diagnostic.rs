@@ -87,7 +87,14 @@ impl Diagnostic {
     /// A fault of a file as a whole.
     pub(crate) fn of_file(file: &Path, code: Code, message: String) -> Self {
         let rendered = format!("error[{}]: {message}", code.name());
-        Self { level: Level::Error, code, message, file: file.to_owned(), position: (1, 1), rendered }
+        Self {
+            level: Level::Error,
+            code,
+            message,
+            file: file.to_owned(),
+            position: (1, 1),
+            rendered,
+        }
     }
 
     /// Whether it is an error or a warning.
@@ -150,9 +157,14 @@ impl Finding {
     }
 
     /// Names the candidate that `given` looks like a misspelling of, if there is one.
-    pub(crate) fn suggest<'a>(&mut self, given: &str, candidates: impl IntoIterator<Item = &'a str>) -> &mut Self {
+    pub(crate) fn suggest<'a>(
+        &mut self,
+        given: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> &mut Self {
         let given = given.to_lowercase();
-        let scored = candidates.into_iter().map(|it| (strsim::osa_distance(&given, &it.to_lowercase()), it));
+        let scored =
+            candidates.into_iter().map(|it| (strsim::osa_distance(&given, &it.to_lowercase()), it));
         let close = scored.filter(|(distance, _)| *distance <= (given.chars().count() / 3).max(1));
         match close.min_by_key(|(distance, _)| *distance) {
             Some((_, best)) => self.help(format!("did you mean `{best}`?")),
@@ -163,8 +175,11 @@ impl Finding {
     fn draw(self, sources: &Sources) -> Diagnostic {
         let snippet = |span: Span, kind: AnnotationKind, label: Option<&'static str>| {
             let file = &sources[span.file];
-            let range = file.text.floor_char_boundary(span.start)..file.text.ceil_char_boundary(span.end);
-            Snippet::source(&file.text).path(file.path.display().to_string()).annotation(kind.span(range).label(label))
+            let range =
+                file.text.floor_char_boundary(span.start)..file.text.ceil_char_boundary(span.end);
+            Snippet::source(&file.text)
+                .path(file.path.display().to_string())
+                .annotation(kind.span(range).label(label))
         };
         let level = match self.level {
             Level::Error => annotate_snippets::Level::ERROR,
@@ -174,12 +189,22 @@ impl Finding {
             .primary_title(&self.message)
             .id(self.code.name())
             .element(snippet(self.span, AnnotationKind::Primary, None))
-            .elements(self.related.map(|(span, label)| snippet(span, AnnotationKind::Context, Some(label))))
+            .elements(
+                self.related
+                    .map(|(span, label)| snippet(span, AnnotationKind::Context, Some(label))),
+            )
             .elements(self.help.as_ref().map(|help| annotate_snippets::Level::HELP.message(help)));
         let rendered = Renderer::plain().render(&[group]);
         let file = &sources[self.span.file];
         let Self { level, code, message, span, .. } = self;
-        Diagnostic { level, code, message, file: file.path.clone(), position: file.position(span.start), rendered }
+        Diagnostic {
+            level,
+            code,
+            message,
+            file: file.path.clone(),
+            position: file.position(span.start),
+            rendered,
+        }
     }
 }
 
@@ -196,17 +221,37 @@ impl Report {
         Self { lenient, findings: Vec::new(), allowed: Vec::new() }
     }
 
-    pub(crate) fn error(&mut self, code: Code, span: Span, message: impl Into<String>) -> &mut Finding {
+    pub(crate) fn error(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> &mut Finding {
         self.add(Level::Error, code, span, message.into())
     }
 
-    pub(crate) fn warning(&mut self, code: Code, span: Span, message: impl Into<String>) -> &mut Finding {
+    pub(crate) fn warning(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> &mut Finding {
         self.add(Level::Warning, code, span, message.into())
     }
 
     /// Code that SCXML lets fail at run time: an error, or a warning under `lenient`.
-    pub(crate) fn doomed(&mut self, code: Code, span: Span, message: impl Into<String>) -> &mut Finding {
-        self.add(if self.lenient { Level::Warning } else { Level::Error }, code, span, message.into())
+    pub(crate) fn doomed(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> &mut Finding {
+        self.add(
+            if self.lenient { Level::Warning } else { Level::Error },
+            code,
+            span,
+            message.into(),
+        )
     }
 
     /// Reports a file that `reference` names and that could not be read.
@@ -229,14 +274,29 @@ impl Report {
     }
 
     /// The text of an error that only rustc can raise, since it depends on the runtime's features.
-    pub(crate) fn deferred(sources: &Sources, code: Code, span: Span, message: String, help: &str) -> String {
-        let finding = Finding { level: Level::Error, code, span, message, related: None, help: Some(help.to_owned()) };
+    pub(crate) fn deferred(
+        sources: &Sources,
+        code: Code,
+        span: Span,
+        message: String,
+        help: &str,
+    ) -> String {
+        let finding = Finding {
+            level: Level::Error,
+            code,
+            span,
+            message,
+            related: None,
+            help: Some(help.to_owned()),
+        };
         finding.draw(sources).rendered.trim_start_matches("error").to_owned()
     }
 
     /// The diagnostics in the order of the files, each once.
     pub(crate) fn finish(mut self, sources: &Sources) -> Vec<Diagnostic> {
-        let is_allowed = |it: &Finding| self.allowed.iter().any(|(within, code)| *code == it.code && within.contains(it.span));
+        let is_allowed = |it: &Finding| {
+            self.allowed.iter().any(|(within, code)| *code == it.code && within.contains(it.span))
+        };
         self.findings.retain(|finding| finding.level == Level::Error || !is_allowed(finding));
         self.findings.sort_by_key(|finding| finding.span);
         self.findings.dedup_by(|one, other| one.span == other.span && one.message == other.message);

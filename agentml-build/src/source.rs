@@ -68,7 +68,9 @@ impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Io(path, error) => write!(f, "cannot read {}: {error}", path.display()),
-            Self::Malformed(_, encoding) => write!(f, "this is not valid {}; save the file as UTF-8", encoding.name()),
+            Self::Malformed(_, encoding) => {
+                write!(f, "this is not valid {}; save the file as UTF-8", encoding.name())
+            }
         }
     }
 }
@@ -80,23 +82,32 @@ pub(crate) struct Sources {
 
 impl Sources {
     /// Reads a file, once however it is named. A byte-order mark overrules `encoding`.
-    pub(crate) fn read(&mut self, path: &Path, encoding: fn(&[u8]) -> &'static Encoding) -> Result<FileId, ReadError> {
+    pub(crate) fn read(
+        &mut self,
+        path: &Path,
+        encoding: fn(&[u8]) -> &'static Encoding,
+    ) -> Result<FileId, ReadError> {
         let failed = |error| ReadError::Io(path.to_owned(), error);
         let canonical = fs::canonicalize(path).map_err(failed)?;
         if let Some(known) = self.files.iter().position(|file| file.canonical == canonical) {
             return Ok(FileId(known));
         }
         let mut bytes = Vec::new();
-        fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)).map_err(failed)?;
+        fs::File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(failed)?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(failed(io::Error::other(format!("it is larger than {MAX_FILE_BYTES} bytes"))));
+            return Err(failed(io::Error::other(format!(
+                "it is larger than {MAX_FILE_BYTES} bytes"
+            ))));
         }
 
         let (text, encoding, malformed) = encoding(&bytes).decode(&bytes);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let id = FileId(self.files.len());
         let fault = text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed);
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let line_starts =
+            std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         self.files.push(File { path: path.components().collect(), canonical, text, line_starts });
         match fault {
             Some(at) => Err(ReadError::Malformed(Span::new(id, at..at + 1), encoding)),
@@ -107,7 +118,8 @@ impl Sources {
     /// The path that `relative`, which may be a `file:` URL, means in the file `from`.
     pub(crate) fn locate(&self, from: FileId, relative: &str) -> PathBuf {
         let relative = relative.trim();
-        let relative = relative.strip_prefix("file://").or(relative.strip_prefix("file:")).unwrap_or(relative);
+        let relative =
+            relative.strip_prefix("file://").or(relative.strip_prefix("file:")).unwrap_or(relative);
         self[from].path.parent().unwrap_or(Path::new("")).join(relative)
     }
 
@@ -168,15 +180,18 @@ impl Text {
 
     fn source_offset(&self, offset: usize) -> usize {
         let offset = offset.min(self.value.len());
-        let (from, source) = self.anchors[self.anchors.partition_point(|&(from, _)| from <= offset) - 1];
+        let (from, source) =
+            self.anchors[self.anchors.partition_point(|&(from, _)| from <= offset) - 1];
         source + (offset - from)
     }
 
     /// The text for `part`, which must be a slice of this one.
     pub(crate) fn part(&self, part: &str) -> Self {
         let start = offset_in(&self.value, part);
-        let inside = self.anchors.iter().filter(|(from, _)| (start + 1..=start + part.len()).contains(from));
-        let anchors = std::iter::once((0, self.source_offset(start))).chain(inside.map(|(from, source)| (from - start, *source)));
+        let inside =
+            self.anchors.iter().filter(|(from, _)| (start + 1..=start + part.len()).contains(from));
+        let anchors = std::iter::once((0, self.source_offset(start)))
+            .chain(inside.map(|(from, source)| (from - start, *source)));
         Self { value: part.to_owned(), file: self.file, anchors: anchors.collect() }
     }
 
@@ -213,5 +228,6 @@ pub(crate) fn utf8(_: &[u8]) -> &'static Encoding {
 /// Whether a reference names something on the network, which a build never reads.
 pub(crate) fn is_remote(reference: &str) -> bool {
     let reference = reference.trim();
-    (reference.contains("://") && !reference.starts_with("file:")) || reference.starts_with("github.com/")
+    (reference.contains("://") && !reference.starts_with("file:"))
+        || reference.starts_with("github.com/")
 }

@@ -72,10 +72,16 @@ fn expand(Input { runtime, module, file, lenient }: Input) -> syn::Result<TokenS
 fn locate(file: &LitStr) -> syn::Result<PathBuf> {
     let caller = file.span().unwrap().local_file();
     let folders = caller.as_deref().and_then(Path::parent).map(Path::to_owned).into_iter();
-    let candidates: Vec<_> = folders.chain(env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from)).map(|it| it.join(file.value())).collect();
+    let candidates: Vec<_> = folders
+        .chain(env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from))
+        .map(|it| it.join(file.value()))
+        .collect();
     candidates.iter().find(|path| path.is_file()).cloned().ok_or_else(|| {
         let tried: Vec<_> = candidates.iter().map(|path| path.display().to_string()).collect();
-        syn::Error::new(file.span(), format!("cannot find `{}`; tried {}", file.value(), tried.join(" and ")))
+        syn::Error::new(
+            file.span(),
+            format!("cannot find `{}`; tried {}", file.value(), tried.join(" and ")),
+        )
     })
 }
 

@@ -48,7 +48,12 @@ pub trait Chart: Sized + 'static {
 
     /// The event for a payload that fits the `alternative`th of its schemas, if it has a variant.
     #[doc(hidden)]
-    fn decode(id: EventId, alternative: usize, name: &str, data: Json) -> serde_json::Result<Option<Self::Event>>;
+    fn decode(
+        id: EventId,
+        alternative: usize,
+        name: &str,
+        data: Json,
+    ) -> serde_json::Result<Option<Self::Event>>;
 }
 
 /// One `<transition>`: a row of a chart's `TRANSITIONS`, which is the table that the engine runs on.
@@ -106,7 +111,9 @@ impl<C: Chart> Transition<C> {
 
     #[inline]
     pub(crate) fn matches(&self, event: EventId) -> bool {
-        self.descriptors.iter().any(|descriptor| (descriptor.first..descriptor.end).contains(&event))
+        self.descriptors
+            .iter()
+            .any(|descriptor| (descriptor.first..descriptor.end).contains(&event))
     }
 }
 

@@ -62,7 +62,12 @@ impl<C: Chart> Envelope<C> {
     #[inline]
     pub(crate) fn typed(event: C::Event) -> Result<Self, Error> {
         if C::is_proved(&event) {
-            return Ok(Self { id: C::event_id(&event), source: Source::Host, event: Some(event), details: None });
+            return Ok(Self {
+                id: C::event_id(&event),
+                source: Source::Host,
+                event: Some(event),
+                details: None,
+            });
         }
         Self::unproved(event)
     }
@@ -80,11 +85,17 @@ impl<C: Chart> Envelope<C> {
         }
         let id = C::TABLES.resolve(name);
         let schemas = C::TABLES.event(id).schemas;
-        Self::validated(id, name, data, Source::Host, schemas).map_err(|reason| invalid(name, reason))
+        Self::validated(id, name, data, Source::Host, schemas)
+            .map_err(|reason| invalid(name, reason))
     }
 
     /// Admits an event that a document or the platform made.
-    pub(crate) fn internal(id: EventId, name: &str, data: Option<Value>, source: Source) -> Result<Self, Error> {
+    pub(crate) fn internal(
+        id: EventId,
+        name: &str,
+        data: Option<Value>,
+        source: Source,
+    ) -> Result<Self, Error> {
         let json = data.as_ref().map(Value::to_json).transpose();
         let json = json.map_err(|fault| invalid(name, fault.message().to_owned()))?;
         let mut envelope = Self::validated(id, name, json, source, C::TABLES.event(id).schemas)
@@ -123,7 +134,9 @@ impl<C: Chart> Envelope<C> {
         let fitting = |json: &Json| schemas.iter().find(|schema| schema.accepts(json));
         // With no payload at all, an object that requires nothing is what was meant.
         if data.as_ref().is_none_or(Json::is_null) && fitting(&Json::Null).is_none() {
-            data = Some(Json::Object(Default::default())).filter(|empty| fitting(empty).is_some()).or(data);
+            data = Some(Json::Object(Default::default()))
+                .filter(|empty| fitting(empty).is_some())
+                .or(data);
         }
         if let Some(data) = &mut data {
             normalize_numbers(data)?;
@@ -172,9 +185,10 @@ impl<C: Chart> Envelope<C> {
 
     /// Makes the typed payload the variant for `schema`, where it could be one of several.
     pub(crate) fn retype(&mut self, schema: &Schema) {
-        let retyped = alternative(C::TABLES.event(self.id).schemas, schema).and_then(|alternative| {
-            C::decode(self.id, alternative, self.name(), self.data()?.to_json().ok()?).ok()?
-        });
+        let retyped =
+            alternative(C::TABLES.event(self.id).schemas, schema).and_then(|alternative| {
+                C::decode(self.id, alternative, self.name(), self.data()?.to_json().ok()?).ok()?
+            });
         if retyped.is_some() {
             self.event = retyped;
         }
@@ -220,6 +234,7 @@ pub fn deserialize_event<'de, C: Chart, D: Deserializer<'de>, T>(
 
     let Wire { name, data } = Wire::deserialize(deserializer)?;
     let envelope = Envelope::<C>::json(&name, data).map_err(D::Error::custom)?;
-    let refusal = || D::Error::custom(format_args!("`{name}` is not an event that `{role}` may send"));
+    let refusal =
+        || D::Error::custom(format_args!("`{name}` is not an event that `{role}` may send"));
     envelope.event.and_then(narrow).ok_or_else(refusal)
 }

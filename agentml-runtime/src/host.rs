@@ -43,7 +43,10 @@ pub struct HostCall {
 /// Leaves out the arguments, which may be private.
 impl fmt::Debug for HostCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HostCall").field("function", &self.function).field("call", &self.call).finish_non_exhaustive()
+        f.debug_struct("HostCall")
+            .field("function", &self.function)
+            .field("call", &self.call)
+            .finish_non_exhaustive()
     }
 }
 
@@ -87,14 +90,18 @@ pub trait Dispatch<H> {
 }
 
 /// Calls a typed host function with JSON arguments.
-pub async fn call_typed<A, R, F>(call: HostCall, function: impl FnOnce(A, Call) -> F) -> Result<Json, HostError>
+pub async fn call_typed<A, R, F>(
+    call: HostCall,
+    function: impl FnOnce(A, Call) -> F,
+) -> Result<Json, HostError>
 where
     A: DeserializeOwned,
     R: Serialize,
     F: Future<Output = Result<R, HostError>>,
 {
     // serde's message would quote the argument.
-    let unfit = |_| HostError::new(format!("the params do not fit the arguments of `{}`", call.function));
+    let unfit =
+        |_| HostError::new(format!("the params do not fit the arguments of `{}`", call.function));
     let args = serde_json::from_value(call.args).map_err(unfit)?;
     Ok(serde_json::to_value(function(args, call.call).await?)?)
 }

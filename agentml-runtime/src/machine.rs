@@ -79,10 +79,12 @@ impl<C: Chart> MachineBuilder<C> {
     /// If a starting value breaks its schema, or the chart does not settle.
     pub fn start(self) -> Result<Machine<C>, Error> {
         let invalid = |reason| Error::InvalidData { reason };
-        let mut data = serde_json::to_value(self.data).map_err(|error| invalid(error.to_string()))?;
+        let mut data =
+            serde_json::to_value(self.data).map_err(|error| invalid(error.to_string()))?;
         normalize_numbers(&mut data).map_err(invalid)?;
 
-        let now = self.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().min(END_OF_TIME);
+        let now =
+            self.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().min(END_OF_TIME);
         let mut engine = Engine::new(Context::new(self.id.into(), now));
         let mut world = World::new(self.step_limit);
         engine.preset(&Value::from(&data))?;
@@ -126,7 +128,10 @@ impl<C: Chart> Machine<C> {
     }
 
     #[inline]
-    pub(crate) fn submit(&mut self, admitted: Result<Envelope<C>, Error>) -> Result<Disposition, Error> {
+    pub(crate) fn submit(
+        &mut self,
+        admitted: Result<Envelope<C>, Error>,
+    ) -> Result<Disposition, Error> {
         self.world.refill();
         match admitted {
             Ok(envelope) => self.engine.submit(envelope, &mut self.world),
@@ -233,6 +238,9 @@ impl<C: Chart> fmt::Debug for Machine<C> {
 
 impl<C: Chart> fmt::Debug for MachineBuilder<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MachineBuilder").field("chart", &C::TABLES.name).field("id", &self.id).finish_non_exhaustive()
+        f.debug_struct("MachineBuilder")
+            .field("chart", &C::TABLES.name)
+            .field("id", &self.id)
+            .finish_non_exhaustive()
     }
 }

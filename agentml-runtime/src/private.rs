@@ -6,12 +6,14 @@ use std::fmt;
 pub use agentml_macros::compile;
 pub use serde;
 
-pub use crate::{__agentml_if_session as if_session, __agentml_require_script as require_script};
 pub use crate::engine::{Context, Spawn, spawn};
 pub use crate::envelope::deserialize_event;
 pub use crate::error::error_payload;
 pub use crate::host::{call_typed, unknown_function};
-pub use crate::js::{Eval, Fault, Object, Value, fail, globals, methods, number_to_string, operators, string_to_number};
+pub use crate::js::{
+    Eval, Fault, Object, Value, fail, globals, methods, number_to_string, operators,
+    string_to_number,
+};
 pub use crate::model::Provider;
 pub use crate::program::*;
 pub use crate::schema::{Schema, admit_integer, is_safe_integer};
@@ -19,6 +21,7 @@ pub use crate::schema::{Schema, admit_integer, is_safe_integer};
 pub use crate::script::{Script, keep_unless};
 pub use crate::set::{Bits, Set, Slots};
 pub use crate::table::*;
+pub use crate::{__agentml_if_session as if_session, __agentml_require_script as require_script};
 
 /// Stands in for a private value in `Debug` output.
 pub struct Private;
@@ -30,8 +33,13 @@ impl fmt::Debug for Private {
 }
 
 /// Serialises a datamodel as an object of its variables.
-pub fn serialize_data<C: crate::Chart, S: serde::Serializer>(data: &C::Data, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(C::TABLES.variables.iter().map(|variable| (variable.name, (variable.get)(data))))
+pub fn serialize_data<C: crate::Chart, S: serde::Serializer>(
+    data: &C::Data,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(
+        C::TABLES.variables.iter().map(|variable| (variable.name, (variable.get)(data))),
+    )
 }
 
 /// Formats a datamodel without its private values.
@@ -67,7 +75,8 @@ pub fn state_parent<C: crate::Chart>(position: usize) -> Option<C::State> {
 /// The initial value of a typed variable.
 pub fn typed_constant<T: serde::de::DeserializeOwned>(json: &str) -> T {
     let json = Value::constant(json).to_json().ok();
-    json.and_then(|json| serde_json::from_value(json).ok()).expect("the compiler checked the value against its schema")
+    json.and_then(|json| serde_json::from_value(json).ok())
+        .expect("the compiler checked the value against its schema")
 }
 
 /// The failure of reading `_event.data` where there is no event.

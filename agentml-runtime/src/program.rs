@@ -22,15 +22,26 @@ pub enum Op<C: Chart> {
     /// `<assign>` or `<script>`.
     Run(Action<C>),
     /// Gives a `<data>` its initial value, unless it has been given one.
-    Bind { variable: u16, action: Action<C>, late: bool },
+    Bind {
+        variable: u16,
+        action: Action<C>,
+        late: bool,
+    },
     JumpUnless(Test<C>, u16),
     Jump(u16),
     /// Starts a `<foreach>`.
     Loop(Expr<C>),
     /// Stores the innermost loop's next item, or leaves the loop for `end`.
-    Next { item: Store<C>, index: Option<Store<C>>, end: u16 },
+    Next {
+        item: Store<C>,
+        index: Option<Store<C>>,
+        end: u16,
+    },
     Raise(Name),
-    Log { label: Option<&'static str>, value: Option<Expr<C>> },
+    Log {
+        label: Option<&'static str>,
+        value: Option<Expr<C>>,
+    },
     Send(&'static SendOp<C>),
     Cancel(Text<C>),
     Decide(&'static Decision<C>),
@@ -109,8 +120,16 @@ pub enum Piece<C: Chart> {
     Value(Expr<C>),
     /// A path from the innermost `range`'s item.
     Item(&'static [&'static str]),
-    If { test: &'static Piece<C>, then: &'static [Piece<C>], otherwise: &'static [Piece<C>] },
-    Range { over: &'static Piece<C>, each: &'static [Piece<C>], otherwise: &'static [Piece<C>] },
+    If {
+        test: &'static Piece<C>,
+        then: &'static [Piece<C>],
+        otherwise: &'static [Piece<C>],
+    },
+    Range {
+        over: &'static Piece<C>,
+        each: &'static [Piece<C>],
+        otherwise: &'static [Piece<C>],
+    },
     Fetch(&'static str),
 }
 

@@ -64,7 +64,9 @@ impl Schema {
 
     /// Checks a value that is about to be stored in `variable`, and gives it its Rust type.
     pub fn admit<T: DeserializeOwned>(&self, variable: &str, value: &Value) -> Eval<T> {
-        let refuse = |reason: &str| Fault::new(format!("the value does not fit the schema of `{variable}`: {reason}"));
+        let refuse = |reason: &str| {
+            Fault::new(format!("the value does not fit the schema of `{variable}`: {reason}"))
+        };
         let mut json = value.to_json()?;
         normalize_numbers(&mut json).map_err(|reason| refuse(&reason))?;
         if !self.accepts(&json) {
@@ -104,9 +106,9 @@ fn find_unsafe_integer(json: &mut Json) -> Option<String> {
         Json::Number(number) => (!number.as_i64().is_some_and(is_safe_integer)).then(String::new),
         Json::Array(items) => (items.iter_mut().enumerate())
             .find_map(|(index, item)| Some(format!("/{index}{}", find_unsafe_integer(item)?))),
-        Json::Object(map) => {
-            map.iter_mut().find_map(|(key, item)| Some(format!("/{key}{}", find_unsafe_integer(item)?)))
-        }
+        Json::Object(map) => map
+            .iter_mut()
+            .find_map(|(key, item)| Some(format!("/{key}{}", find_unsafe_integer(item)?))),
         _ => None,
     }
 }
@@ -120,6 +122,7 @@ pub fn is_safe_integer(integer: i64) -> bool {
 /// The value for an integer variable whose schema has no other constraint.
 #[inline]
 pub fn admit_integer(variable: &str, number: f64) -> Eval<i64> {
-    exact_integer(number)
-        .ok_or_else(|| Fault::new(format!("the value for `{variable}` is not an integer below 2^53")))
+    exact_integer(number).ok_or_else(|| {
+        Fault::new(format!("the value for `{variable}` is not an integer below 2^53"))
+    })
 }

@@ -42,7 +42,11 @@ impl Script {
         let polls = Arc::clone(&polls_left);
         let context = Runtime::new().and_then(|runtime| {
             runtime.set_max_stack_size(MAX_STACK_BYTES);
-            let spend = move || polls.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_err();
+            let spend = move || {
+                polls
+                    .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
+                    .is_err()
+            };
             runtime.set_interrupt_handler(Some(Box::new(spend)));
             let context = rquickjs::Context::full(&runtime)?;
             context.with(|js| {
@@ -52,7 +56,11 @@ impl Script {
             runtime.set_memory_limit(MAX_MEMORY_BYTES);
             Ok(context)
         });
-        Self { context: context.expect("QuickJS fails to start only when memory has run out"), polls_left, event: None }
+        Self {
+            context: context.expect("QuickJS fails to start only when memory has run out"),
+            polls_left,
+            event: None,
+        }
     }
 
     /// Evaluates an expression.
@@ -62,7 +70,9 @@ impl Script {
 
     /// Evaluates a condition.
     pub fn test<C: Chart>(&mut self, cx: &Context<C>, source: &str) -> Eval<bool> {
-        self.enter(cx, |js| Ok(evaluate(js, &format!("({source}\n)"), None)?.get::<Coerced<bool>>()?.0))
+        self.enter(cx, |js| {
+            Ok(evaluate(js, &format!("({source}\n)"), None)?.get::<Coerced<bool>>()?.0)
+        })
     }
 
     /// Runs an `<assign>`.
@@ -80,18 +90,37 @@ impl Script {
         self.enter(cx, |js| {
             let mut sloppy = EvalOptions::default();
             sloppy.strict = false;
-            if is_top_level { js.eval_with_options(source, sloppy) } else { bridge::<Function<'_>>(js, "run")?.call((source,)) }
+            if is_top_level {
+                js.eval_with_options(source, sloppy)
+            } else {
+                bridge::<Function<'_>>(js, "run")?.call((source,))
+            }
         })
     }
 
     /// Keeps a copy of the array of the `<foreach>` numbered `id`, and gives its indices.
-    pub fn start_loop<C: Chart>(&mut self, cx: &Context<C>, id: usize, source: &str) -> Eval<Value> {
-        self.enter(cx, |js| export(&evaluate(js, &format!("__agentml.startLoop({id}, ({source}\n))"), None)?))
+    pub fn start_loop<C: Chart>(
+        &mut self,
+        cx: &Context<C>,
+        id: usize,
+        source: &str,
+    ) -> Eval<Value> {
+        self.enter(cx, |js| {
+            export(&evaluate(js, &format!("__agentml.startLoop({id}, ({source}\n))"), None)?)
+        })
     }
 
     /// Stores the item at `index` of the `<foreach>` numbered `id`.
-    pub fn store_item<C: Chart>(&mut self, cx: &Context<C>, id: usize, item: &str, index: &Value) -> Eval<()> {
-        self.enter(cx, |js| evaluate(js, &format!("{item} = __agentml.loops[{id}][__value]"), Some(index)).map(drop))
+    pub fn store_item<C: Chart>(
+        &mut self,
+        cx: &Context<C>,
+        id: usize,
+        item: &str,
+        index: &Value,
+    ) -> Eval<()> {
+        self.enter(cx, |js| {
+            evaluate(js, &format!("{item} = __agentml.loops[{id}][__value]"), Some(index)).map(drop)
+        })
     }
 
     /// A copy of a variable. What cannot leave the script, such as a cycle, is `undefined`.
@@ -109,7 +138,13 @@ impl Script {
     }
 
     /// Copies a variable to its typed field. If it no longer fits its schema, it gets its last good value back.
-    pub fn sync<T: DeserializeOwned>(&self, name: &str, schema: &Schema, typed: &mut T, last_good: &mut Value) -> Eval<()> {
+    pub fn sync<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        schema: &Schema,
+        typed: &mut T,
+        last_good: &mut Value,
+    ) -> Eval<()> {
         let checked = self.try_get(name).and_then(|value| {
             if value.type_of() != last_good.type_of() || value.to_json()? != last_good.to_json()? {
                 *typed = schema.admit(name, &value)?;
@@ -121,12 +156,20 @@ impl Script {
     }
 
     /// Tells the script what has changed around it, and then runs `work`.
-    fn enter<C: Chart, T>(&mut self, cx: &Context<C>, work: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<T>) -> Eval<T> {
+    fn enter<C: Chart, T>(
+        &mut self,
+        cx: &Context<C>,
+        work: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<T>,
+    ) -> Eval<T> {
         let event = cx.event();
         let previous = self.event.replace(event.clone());
         self.with(|js| {
             if previous.is_none() {
-                bridge::<Function<'_>>(js, "start")?.call::<_, ()>((cx.session_id(), C::TABLES.name, &cx.processors()))?;
+                bridge::<Function<'_>>(js, "start")?.call::<_, ()>((
+                    cx.session_id(),
+                    C::TABLES.name,
+                    &cx.processors(),
+                ))?;
             }
             if !previous.is_some_and(|previous| operators::strict_equals(&previous, &event)) {
                 bridge::<Function<'_>>(js, "bind")?.call::<_, ()>((&event,))?;
@@ -143,11 +186,15 @@ impl Script {
             work(&js).map_err(|error| {
                 let thrown = js.catch();
                 Fault::new(match thrown.as_exception().and_then(|exception| exception.message()) {
-                    _ if self.polls_left.load(Ordering::Relaxed) == 0 => "the script ran for too long".to_owned(),
+                    _ if self.polls_left.load(Ordering::Relaxed) == 0 => {
+                        "the script ran for too long".to_owned()
+                    }
                     Some(message) => message,
                     // With no memory left for an error object, QuickJS throws `null`.
                     None if error.is_exception() && thrown.is_null() => "out of memory".to_owned(),
-                    None if error.is_exception() => thrown.get::<Coerced<String>>().map_or_else(|_| error.to_string(), |text| text.0),
+                    None if error.is_exception() => thrown
+                        .get::<Coerced<String>>()
+                        .map_or_else(|_| error.to_string(), |text| text.0),
                     None => error.to_string(),
                 })
             })
@@ -160,7 +207,11 @@ fn bridge<'js, T: rquickjs::FromJs<'js>>(js: &Ctx<'js>, name: &str) -> rquickjs:
 }
 
 /// Evaluates `expression` in strict mode, with `value` as `__value`. It is compiled once.
-fn evaluate<'js>(js: &Ctx<'js>, expression: &str, value: Option<&Value>) -> rquickjs::Result<Js<'js>> {
+fn evaluate<'js>(
+    js: &Ctx<'js>,
+    expression: &str,
+    value: Option<&Value>,
+) -> rquickjs::Result<Js<'js>> {
     bridge::<Function<'js>>(js, "evaluate")?.call((expression, value))
 }
 
@@ -177,7 +228,13 @@ impl<'js> IntoJs<'js> for &Value {
                 let object = Object::new(js.clone())?;
                 for (key, value) in properties.iter() {
                     // Defined rather than set, so that a key `__proto__` is only a key.
-                    object.prop(key, rquickjs::object::Property::from(value).writable().enumerable().configurable())?;
+                    object.prop(
+                        key,
+                        rquickjs::object::Property::from(value)
+                            .writable()
+                            .enumerable()
+                            .configurable(),
+                    )?;
                 }
                 Ok(object.into_value())
             }
@@ -191,7 +248,10 @@ fn export(value: &Js<'_>) -> rquickjs::Result<Value> {
 
 fn export_within(value: &Js<'_>, depth: usize, parts: &mut usize) -> rquickjs::Result<Value> {
     if depth == 0 || *parts == 0 {
-        return Err(rquickjs::Exception::throw_range(value.ctx(), "a value is circular, too deep or too large"));
+        return Err(rquickjs::Exception::throw_range(
+            value.ctx(),
+            "a value is circular, too deep or too large",
+        ));
     }
     *parts -= 1;
     let mut inner = |value: rquickjs::Result<Js<'_>>| export_within(&value?, depth - 1, parts);
@@ -199,14 +259,20 @@ fn export_within(value: &Js<'_>, depth: usize, parts: &mut usize) -> rquickjs::R
         Type::Null => Value::Null,
         Type::Bool => Value::Bool(value.get()?),
         Type::Int | Type::Float => Value::Number(value.get()?),
-        Type::String => bridge::<Function<'_>>(value.ctx(), "wellFormed")?.call::<_, String>((value.clone(),))?.into(),
-        Type::Array => Value::array(value.get::<Array<'_>>()?.iter().map(inner).collect::<rquickjs::Result<Vec<_>>>()?),
+        Type::String => bridge::<Function<'_>>(value.ctx(), "wellFormed")?
+            .call::<_, String>((value.clone(),))?
+            .into(),
+        Type::Array => Value::array(
+            value.get::<Array<'_>>()?.iter().map(inner).collect::<rquickjs::Result<Vec<_>>>()?,
+        ),
         Type::Object | Type::Exception => {
             let object = value.get::<Object<'_>>()?;
             if let Ok(to_json) = object.get::<_, Function<'_>>("toJSON") {
                 return inner(to_json.call((rquickjs::function::This(object),)));
             }
-            let properties = object.props::<String, Js<'_>>().map(|property| property.and_then(|(key, value)| Ok((key, inner(Ok(value))?))));
+            let properties = object
+                .props::<String, Js<'_>>()
+                .map(|property| property.and_then(|(key, value)| Ok((key, inner(Ok(value))?))));
             Value::object(properties.collect::<rquickjs::Result<Vec<_>>>()?)
         }
         _ => Value::Undefined,

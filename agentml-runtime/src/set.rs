@@ -85,7 +85,9 @@ impl<const WORDS: usize> Set for Bits<WORDS> {
     #[inline]
     fn within(&self, start: StateId, end: StateId) -> Self {
         Self(std::array::from_fn(|index| {
-            let from = |bit: StateId| u64::MAX.unbounded_shl(u32::from(bit).saturating_sub(index as u32 * 64));
+            let from = |bit: StateId| {
+                u64::MAX.unbounded_shl(u32::from(bit).saturating_sub(index as u32 * 64))
+            };
             self.0[index] & from(start) & !from(end)
         }))
     }
@@ -112,7 +114,9 @@ impl<const WORDS: usize> Set for Bits<WORDS> {
 }
 
 /// Room for one transition from each atomic state that can be active at once.
-pub trait Slots: Copy + AsRef<[TransitionId]> + AsMut<[TransitionId]> + Send + Sync + 'static {
+pub trait Slots:
+    Copy + AsRef<[TransitionId]> + AsMut<[TransitionId]> + Send + Sync + 'static
+{
     /// Slots whose contents mean nothing yet.
     const BLANK: Self;
 }
@@ -131,7 +135,8 @@ mod tests {
         let set = Bits::<3>::of(&members);
         for start in 0..=192 {
             for end in start..=192 {
-                let expected: Vec<_> = members.into_iter().filter(|it| (start..end).contains(it)).collect();
+                let expected: Vec<_> =
+                    members.into_iter().filter(|it| (start..end).contains(it)).collect();
                 let found = set.within(start, end);
                 assert_eq!(found.iter().collect::<Vec<_>>(), expected);
                 assert_eq!(found.last(), expected.last().copied());

@@ -52,7 +52,9 @@ impl fmt::Display for Snapshot {
             f.write_str("\nData:")?;
             self.data.iter().try_for_each(|(name, value)| write!(f, "\n  {name} = {value}"))?;
         }
-        for (label, names) in [("Internal queue", &self.internal), ("External queue", &self.external)] {
+        for (label, names) in
+            [("Internal queue", &self.internal), ("External queue", &self.external)]
+        {
             if !names.is_empty() {
                 write!(f, "\n{label}: {}", Json::from(names.as_slice()))?;
             }

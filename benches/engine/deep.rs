@@ -18,7 +18,12 @@ pub fn contenders() -> Vec<Contender> {
     vec![
         Contender::new(
             "match",
-            || ByHand { counts: Counts { entries: 8, exits: 0 }, paused: false, a_in_y: false, b_in_y: false },
+            || ByHand {
+                counts: Counts { entries: 8, exits: 0 },
+                paused: false,
+                a_in_y: false,
+                b_in_y: false,
+            },
             |machine, n| machine.send(black_box(&CYCLE[n % 4])),
             CHECKED_AFTER,
             |machine| assert!(machine.counts == EXPECTED && machine.paused && !machine.b_in_y),
@@ -26,7 +31,12 @@ pub fn contenders() -> Vec<Contender> {
         // statig has no parallel states, so each region is a machine.
         Contender::new(
             "statig",
-            || (a::Region::default().uninitialized_state_machine().init(), b::Region::default().uninitialized_state_machine().init()),
+            || {
+                (
+                    a::Region::default().uninitialized_state_machine().init(),
+                    b::Region::default().uninitialized_state_machine().init(),
+                )
+            },
             |(a, b), n| {
                 let event = black_box(&CYCLE[n % 4]);
                 a.handle(event);
@@ -34,7 +44,8 @@ pub fn contenders() -> Vec<Contender> {
             },
             CHECKED_AFTER,
             |(a, b)| {
-                let (entries, exits) = (a.counts.entries + b.counts.entries, a.counts.exits + b.counts.exits);
+                let (entries, exits) =
+                    (a.counts.entries + b.counts.entries, a.counts.exits + b.counts.exits);
                 assert!(Counts { entries, exits } == EXPECTED);
                 assert!(matches!((a.state(), b.state()), (a::State::Paused {}, b::State::X4 {})));
             },
@@ -45,8 +56,13 @@ pub fn contenders() -> Vec<Contender> {
             move |machine, n| _ = machine.send(black_box(cycle[n % 4].clone())).unwrap(),
             CHECKED_AFTER,
             |machine| {
-                assert_eq!(json!(machine.data()), json!({"entries": EXPECTED.entries, "exits": EXPECTED.exits}));
-                assert!(machine.is_active(chart::State::Paused) && machine.is_active(chart::State::Bx4));
+                assert_eq!(
+                    json!(machine.data()),
+                    json!({"entries": EXPECTED.entries, "exits": EXPECTED.exits})
+                );
+                assert!(
+                    machine.is_active(chart::State::Paused) && machine.is_active(chart::State::Bx4)
+                );
             },
         ),
     ]

@@ -16,7 +16,9 @@ const EXPECTED: (u64, &str) = (2049, "invoice note 2");
 /// `Machine::send` takes its event by value, so the owned contenders pay for a copy of the note.
 pub fn contenders() -> Vec<Contender> {
     let amounts = std::iter::successors(Some(1_i64), |x| Some(x * 48271 % 2_147_483_647)).skip(1);
-    let payments = (0..1024).zip(amounts).map(|(n, x)| Pay { amount: x % 1500, note: format!("invoice note {n}") });
+    let payments = (0..1024)
+        .zip(amounts)
+        .map(|(n, x)| Pay { amount: x % 1500, note: format!("invoice note {n}") });
     let payments: &[Pay] = payments.collect::<Vec<_>>().leak();
     let check = |ledger: &Ledger| assert_eq!((ledger.count, &*ledger.last), EXPECTED);
     vec![
@@ -44,9 +46,13 @@ pub fn contenders() -> Vec<Contender> {
         Contender::new(
             "agentml, owned",
             || chart::Machine::builder("guarded").start().unwrap(),
-            |machine, n| _ = machine.send(black_box(chart::Event::Pay(payments[n % 1024].clone()))).unwrap(),
+            |machine, n| {
+                _ = machine.send(black_box(chart::Event::Pay(payments[n % 1024].clone()))).unwrap()
+            },
             CHECKED_AFTER,
-            |machine| assert_eq!(json!(machine.data()), json!({"count": EXPECTED.0, "last": EXPECTED.1})),
+            |machine| {
+                assert_eq!(json!(machine.data()), json!({"count": EXPECTED.0, "last": EXPECTED.1}))
+            },
         ),
     ]
 }

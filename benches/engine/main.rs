@@ -6,7 +6,10 @@ mod guarded;
 mod race;
 
 fn main() {
-    println!("{:<10} {:<24} {:>9} {:>7} {:>12}", "chart", "contender", "ns/event", "ratio", "allocations");
+    println!(
+        "{:<10} {:<24} {:>9} {:>7} {:>12}",
+        "chart", "contender", "ns/event", "ratio", "allocations"
+    );
     race::run("flat", flat::contenders());
     race::run("deep", deep::contenders());
     race::run("guarded", guarded::contenders());

@@ -56,7 +56,11 @@ pub fn run(chart: &str, mut contenders: Vec<Contender>) {
         let region = Region::new(ALLOCATOR);
         (contender.round)();
         let change = region.change();
-        let allocations = (change.allocations + change.reallocations) as f64 / EVENTS_PER_ROUND as f64;
-        println!("{chart:<10} {:<24} {median:>9.1} {ratio:>7.1} {allocations:>12.2}", contender.name);
+        let allocations =
+            (change.allocations + change.reallocations) as f64 / EVENTS_PER_ROUND as f64;
+        println!(
+            "{chart:<10} {:<24} {median:>9.1} {ratio:>7.1} {allocations:>12.2}",
+            contender.name
+        );
     }
 }

@@ -20,13 +20,21 @@ struct Shop;
 
 impl refund::Host for Shop {
     async fn find_order(&self, args: FindOrderArgs, _: Call) -> Result<FindOrderResult, HostError> {
-        let order = ORDERS.iter().find(|(customer, id, _)| *customer == args.customer_id && *id == args.order_id);
-        let (.., cents) = *order.ok_or_else(|| format!("this customer has no order {}", args.order_id))?;
+        let order = ORDERS
+            .iter()
+            .find(|(customer, id, _)| *customer == args.customer_id && *id == args.order_id);
+        let (.., cents) =
+            *order.ok_or_else(|| format!("this customer has no order {}", args.order_id))?;
         Ok(FindOrderResult { cents })
     }
 
     async fn pay_refund(&self, args: PayRefundArgs, call: Call) -> Result<(), HostError> {
-        println!("Paying {} cents for {}, under the key {}", args.cents, args.order_id, call.idempotency_key());
+        println!(
+            "Paying {} cents for {}, under the key {}",
+            args.cents,
+            args.order_id,
+            call.idempotency_key()
+        );
         Ok(())
     }
 }
@@ -34,15 +42,21 @@ impl refund::Host for Shop {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let text = argument_or("Please refund order A-17");
-    let builder = Session::builder().host(Shop).data(Init { customer_id: Some("c-1".into()), ..Init::default() });
+    let builder = Session::builder()
+        .host(Shop)
+        .data(Init { customer_id: Some("c-1".into()), ..Init::default() });
     let mut session = with_model(builder).await?.start().await?;
     session.send(CustomerEvent::CustomerMessage(CustomerMessage { text })).await?;
 
     while let Some(step) = session.next().await? {
         match step.event() {
-            Event::IntentRefund(intent) => println!("The customer wants a refund of {}", intent.order_id),
+            Event::IntentRefund(intent) => {
+                println!("The customer wants a refund of {}", intent.order_id)
+            }
             Event::Reply(reply) => println!("Agent: {}", reply.text),
-            Event::ErrorInvokeFind(error) | Event::ErrorExecution(error) | Event::ErrorCommunication(error) => {
+            Event::ErrorInvokeFind(error)
+            | Event::ErrorExecution(error)
+            | Event::ErrorCommunication(error) => {
                 println!("Failed: {}", error.message);
             }
             _ => {}
@@ -52,7 +66,9 @@ async fn main() -> anyhow::Result<()> {
             let mut answer = String::new();
             std::io::stdin().read_line(&mut answer)?;
             let approved = answer.trim().eq_ignore_ascii_case("y");
-            session.send(if approved { StaffEvent::StaffApproved } else { StaffEvent::StaffDeclined }).await?;
+            session
+                .send(if approved { StaffEvent::StaffApproved } else { StaffEvent::StaffDeclined })
+                .await?;
         }
     }
     if let Some(output) = session.machine().output() {

@@ -22,14 +22,18 @@ impl research::Host for Handbook {
     async fn search(&self, args: SearchArgs, _: Call) -> Result<SearchResult, HostError> {
         println!("search({:?})", args.keywords);
         let keywords = args.keywords.to_lowercase();
-        let words = || keywords.split(|it: char| !it.is_alphanumeric()).filter(|word| word.len() > 3);
-        let found = PAGES.iter().filter(|(title, text)| words().any(|word| format!("{title} {text}").to_lowercase().contains(word)));
+        let words =
+            || keywords.split(|it: char| !it.is_alphanumeric()).filter(|word| word.len() > 3);
+        let found = PAGES.iter().filter(|(title, text)| {
+            words().any(|word| format!("{title} {text}").to_lowercase().contains(word))
+        });
         Ok(SearchResult { titles: found.map(|(title, _)| title.to_string()).collect() })
     }
 
     async fn read_page(&self, args: ReadPageArgs, _: Call) -> Result<ReadPageResult, HostError> {
         println!("read_page({:?})", args.title);
-        let (_, text) = PAGES.iter().find(|(title, _)| *title == args.title).ok_or("there is no such page")?;
+        let (_, text) =
+            PAGES.iter().find(|(title, _)| *title == args.title).ok_or("there is no such page")?;
         Ok(ReadPageResult { title: args.title, text: text.to_string() })
     }
 }

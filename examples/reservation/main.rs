@@ -11,14 +11,20 @@ agentml_runtime::include_agent!("reservation");
 use std::time::SystemTime;
 
 use agentml_examples::{argument_or, with_model};
-use agentml_runtime::chrono::{DateTime, SubsecRound, Utc};
+use agentml_runtime::chrono::{DateTime, Utc};
 use agentml_runtime::{Call, HostError};
-use reservation::{GuestEvent, GuestMessage, Init, Output, ReserveTableArgs, ReserveTableResult, Session};
+use reservation::{
+    GuestEvent, GuestMessage, Init, Output, ReserveTableArgs, ReserveTableResult, Session,
+};
 
 struct BookingSystem;
 
 impl reservation::Host for BookingSystem {
-    async fn reserve_table(&self, args: ReserveTableArgs, call: Call) -> Result<ReserveTableResult, HostError> {
+    async fn reserve_table(
+        &self,
+        args: ReserveTableArgs,
+        call: Call,
+    ) -> Result<ReserveTableResult, HostError> {
         let ReserveTableArgs { restaurant_id, table } = args;
         println!("Reserving at {restaurant_id} for {} on {}", table.party_size, table.datetime);
         if let Some(notes) = table.notes {
@@ -32,9 +38,10 @@ impl reservation::Host for BookingSystem {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let text = argument_or("A table for 4 on 2027-03-05 at 19:30, please");
-    let sent = DateTime::<Utc>::from(SystemTime::now()).trunc_subsecs(0).fixed_offset();
+    let sent = DateTime::<Utc>::from(SystemTime::now()).to_rfc2822();
 
-    let builder = Session::builder().host(BookingSystem).data(Init { restaurant_id: Some("rst_123".into()) });
+    let builder =
+        Session::builder().host(BookingSystem).data(Init { restaurant_id: Some("rst_123".into()) });
     let mut session = with_model(builder).await?.start().await?;
     session.send(GuestEvent::GuestMessage(GuestMessage { text, sent })).await?;
     while session.next().await?.is_some() {}

@@ -17,10 +17,11 @@ fn after(event: Event) -> Machine {
 /// Approves, and gives the child's host call with its key.
 fn approve(machine: &mut Machine) -> (EffectId, String) {
     machine.send(BossEvent::BossApproved).unwrap();
-    let mut calls = std::iter::from_fn(|| machine.poll_effect()).filter_map(|effect| match effect.kind {
-        EffectKind::Host(call) => Some((effect.id, call.call.idempotency_key().to_owned())),
-        _ => None,
-    });
+    let mut calls =
+        std::iter::from_fn(|| machine.poll_effect()).filter_map(|effect| match effect.kind {
+            EffectKind::Host(call) => Some((effect.id, call.call.idempotency_key().to_owned())),
+            _ => None,
+        });
     calls.next().unwrap()
 }
 
@@ -32,7 +33,8 @@ async fn a_childs_host_calls_are_methods_of_the_roots_host() {
             Ok(args.task.len() as i64)
         }
     }
-    let mut session = manager::Session::builder().host(Worker).on_log(|_| {}).start().await.unwrap();
+    let mut session =
+        manager::Session::builder().host(Worker).on_log(|_| {}).start().await.unwrap();
     session.send(Event::Delegate).await.unwrap();
     session.send(BossEvent::BossApproved).await.unwrap();
     assert_eq!(taken(&mut session).await, ["delegate", "boss.approved", "done.invoke.worker"]);

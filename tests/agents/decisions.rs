@@ -32,7 +32,8 @@ fn the_prompt_is_evaluated_in_place_and_the_snapshot_when_the_macrostep_ends() {
 
 #[test]
 fn the_prefix_is_the_same_in_every_state_and_keeps_constraints_and_descriptions() {
-    let [one, other] = [Event::Ask, Event::Split].map(|event| model_call(&mut after(event)).1.prefix);
+    let [one, other] =
+        [Event::Ask, Event::Split].map(|event| model_call(&mut after(event)).1.prefix);
     assert_eq!(one, other);
     for part in ["Hand over to a person", "minimum 1", "In cents", "right.ok"] {
         assert!(one.contains(part), "{one}");

@@ -43,8 +43,15 @@ async fn the_default_model_gets_eight_of_ten_requests_right() {
         let mut session = Session::builder().model(model.clone()).start().await.unwrap();
         session.send_json("traveller.message", json!({"text": text})).await.unwrap();
         session.next().await.unwrap();
-        let found = session.next().await.map_or_else(|error| error.to_string(), |step| summary(step.unwrap().into_event()));
-        println!("{:5} {:5.1?} {text} -> {found}", found.eq_ignore_ascii_case(expected), started.elapsed());
+        let found = session
+            .next()
+            .await
+            .map_or_else(|error| error.to_string(), |step| summary(step.unwrap().into_event()));
+        println!(
+            "{:5} {:5.1?} {text} -> {found}",
+            found.eq_ignore_ascii_case(expected),
+            started.elapsed()
+        );
         right += usize::from(found.eq_ignore_ascii_case(expected));
     }
     assert!(right >= 8, "{right} of 10");

@@ -18,14 +18,23 @@ fn start() -> Machine {
 #[test]
 fn states_know_their_ids_and_parents() {
     assert_eq!(start().active().collect::<Vec<_>>(), [State::Open, State::Idle]);
-    assert_eq!((State::Idle.id(), State::Idle.parent(), State::Open.parent()), ("idle", Some(State::Open), None));
+    assert_eq!(
+        (State::Idle.id(), State::Idle.parent(), State::Open.parent()),
+        ("idle", Some(State::Open), None)
+    );
 }
 
 #[test]
 fn the_macro_and_the_build_script_give_the_same_table() {
-    assert_eq!(format!("{:?}", by_macro::TRANSITIONS), format!("{:?}", crate::reservation::TRANSITIONS));
+    assert_eq!(
+        format!("{:?}", by_macro::TRANSITIONS),
+        format!("{:?}", crate::reservation::TRANSITIONS)
+    );
     let first = &by_macro::TRANSITIONS[0];
-    assert_eq!((first.source(), first.targets()), (by_macro::State::Listen, &[by_macro::State::Understand][..]));
+    assert_eq!(
+        (first.source(), first.targets()),
+        (by_macro::State::Listen, &[by_macro::State::Understand][..])
+    );
     assert_eq!(first.events().collect::<Vec<_>>(), ["guest.message"]);
 }
 
@@ -37,7 +46,10 @@ fn send_says_what_became_of_an_event() {
     assert_eq!(machine.send(Event::Bell), Ok(Disposition::Ignored));
     assert_eq!(machine.send_json("unheard.of", Value::Null), Ok(Disposition::Ignored));
     for name in ["done.state.open", "error.execution", "error"] {
-        assert_eq!(machine.send_json(name, Value::Null), Err(Error::ReservedEvent { event: name.into() }));
+        assert_eq!(
+            machine.send_json(name, Value::Null),
+            Err(Error::ReservedEvent { event: name.into() })
+        );
     }
 }
 
@@ -45,7 +57,10 @@ fn send_says_what_became_of_an_event() {
 fn an_invalid_payload_is_an_error_and_is_raised_only_where_a_state_asks() {
     let mut machine = start();
     let error = machine.send_json("seat", json!({"count": "four"})).unwrap_err();
-    assert_eq!(error.to_string(), r#"invalid payload for `seat`: at /count: "four" is not of type "integer""#);
+    assert_eq!(
+        error.to_string(),
+        r#"invalid payload for `seat`: at /count: "four" is not of type "integer""#
+    );
     assert!(reported(&mut machine).is_empty());
 
     machine.send(Event::Cook).unwrap();
@@ -59,12 +74,19 @@ fn an_assignment_that_breaks_a_schema_leaves_the_value_and_ends_its_block() {
     machine.send(Event::Seat(Seat { count: 21 })).unwrap();
     assert_eq!(machine.data().guests, 2);
     let [error] = &reported(&mut machine)[..] else { panic!() };
-    assert!(error.contains("`error.execution`: kitchen.aml:11: the value does not fit the schema of `guests`"), "{error}");
+    assert!(
+        error.contains(
+            "`error.execution`: kitchen.aml:11: the value does not fit the schema of `guests`"
+        ),
+        "{error}"
+    );
 }
 
 #[test]
 fn starting_values_are_validated() {
-    let with = |guests| Machine::builder("c").data(Init { guests: Some(guests), ..Init::default() }).start();
+    let with = |guests| {
+        Machine::builder("c").data(Init { guests: Some(guests), ..Init::default() }).start()
+    };
     assert_eq!(with(7).unwrap().data().guests, 7);
     assert!(matches!(with(0), Err(Error::InvalidData { .. })));
 }
@@ -93,7 +115,10 @@ fn timers_fire_in_order_at_their_own_times() {
 fn a_macrostep_that_never_settles_stops_at_the_limit_and_names_its_states() {
     let mut machine = Machine::builder("c").step_limit(500).start().unwrap();
     let error = machine.send(Event::Spin).unwrap_err();
-    assert_eq!(error.to_string(), "the chart did not settle within 500 steps; it keeps passing through ping, pong");
+    assert_eq!(
+        error.to_string(),
+        "the chart did not settle within 500 steps; it keeps passing through ping, pong"
+    );
     assert_eq!(machine.send(Event::Cook), Ok(Disposition::Taken));
     assert!(matches!(start().send(Event::Spin), Err(Error::Unsettled { limit: 100_000, .. })));
 }

@@ -10,7 +10,10 @@ use crate::{data, model_call, reported, taken};
 agentml_runtime::agentml!("charts/writer.aml");
 
 fn after(event: Event, topic: &str) -> Machine {
-    let mut machine = Machine::builder("c").data(Init { topic: Some(topic.into()), rating: None }).start().unwrap();
+    let mut machine = Machine::builder("c")
+        .data(Init { topic: Some(topic.into()), rating: None })
+        .start()
+        .unwrap();
     machine.send(event).unwrap();
     machine
 }
@@ -64,7 +67,8 @@ async fn a_value_is_repaired_until_it_fits_and_the_host_does_the_fetching() {
     assert!(matches!(unfetched, Err(Error::Config(message)) if message.contains(".fetcher(")));
 
     let fetcher = async |url| Ok(format!("{url} {{{{.topic}}}}"));
-    let mut session = Session::builder().model(model.clone()).fetcher(fetcher).start().await.unwrap();
+    let mut session =
+        Session::builder().model(model.clone()).fetcher(fetcher).start().await.unwrap();
     session.send(Event::Rate).await.unwrap();
     assert_eq!(taken(&mut session).await, ["rate"]);
     assert_eq!(session.machine().data().rating.as_ref().unwrap().stars, 5);

@@ -3,7 +3,9 @@
 use agentml_runtime::Error;
 use agentml_runtime::serde_json::{Value, json};
 
-use self::shapes::{Answer, Currency, Event, Machine, Parcel, ResultType, State, UnionsId, UnionsMany, UnionsPet};
+use self::shapes::{
+    Answer, Currency, Event, Machine, Parcel, ResultType, State, UnionsId, UnionsMany, UnionsPet,
+};
 
 agentml_runtime::agentml!("charts/shapes.aml");
 
@@ -33,7 +35,10 @@ fn references_reach_across_files_and_recurse() {
     let Ok(Event::Tree(tree)) = typed("tree", data.clone()) else { panic!() };
     assert_eq!(json!(tree), data);
     assert_eq!(tree.next.unwrap().price.unwrap().currency, Currency::Eur);
-    let error = typed("tree", json!({"label": "a", "next": {"label": "b", "price": {"cents": 5, "currency": "GBP"}}}));
+    let error = typed(
+        "tree",
+        json!({"label": "a", "next": {"label": "b", "price": {"cents": 5, "currency": "GBP"}}}),
+    );
     assert!(error.unwrap_err().to_string().contains("at /next/price/currency"));
 }
 
@@ -50,7 +55,9 @@ fn whatever_is_valid_deserialises_without_loss() {
     assert_eq!((it.count, it.ratio, it.note, it.tags), (4, Some(2.0), None, Some(vec![])));
     assert_eq!(it.at.unwrap().to_rfc3339(), "2027-03-05T19:30:00+05:30");
     assert_eq!((it.scores.unwrap()["a"], it.anything), (1, Some(json!([1]))));
-    for at in ["2027-03-05t19:30:00z", "2016-12-31T23:59:60Z", "2027-03-05T19:30:00.123456789012-00:00"] {
+    for at in
+        ["2027-03-05t19:30:00z", "2016-12-31T23:59:60Z", "2027-03-05T19:30:00.123456789012-00:00"]
+    {
         typed("scalars", json!({"count": 1, "at": at})).unwrap();
     }
 }
@@ -68,7 +75,10 @@ fn constraints_that_types_cannot_hold_are_still_enforced() {
         json!([1]),
     ];
     for data in faults {
-        assert!(matches!(typed("scalars", data.clone()), Err(Error::InvalidPayload { .. })), "{data}");
+        assert!(
+            matches!(typed("scalars", data.clone()), Err(Error::InvalidPayload { .. })),
+            "{data}"
+        );
     }
     let Ok(Event::Scalars(mut it)) = typed("scalars", json!({"count": 1})) else { panic!() };
     it.code = Some("abc".into());
@@ -81,7 +91,10 @@ fn unions_become_enums() {
         "both": {"cents": 1, "currency": "USD", "memo": "m"}});
     let Ok(Event::Unions(it)) = typed("unions", data.clone()) else { panic!() };
     assert_eq!(json!(it), data);
-    assert_eq!((it.id, it.many), (Some(UnionsId::Number(7)), Some(UnionsMany::Array(vec!["x".into()]))));
+    assert_eq!(
+        (it.id, it.many),
+        (Some(UnionsId::Number(7)), Some(UnionsMany::Array(vec!["x".into()])))
+    );
     assert!(matches!(it.pet, Some(UnionsPet::Dog(dog)) if dog.good == Some(true)));
 }
 
@@ -90,7 +103,10 @@ fn awkward_names_stay_distinct() {
     let data = json!({"type": "a_b", "self": "s", "orderId": "1", "order_id": "2", "2fa": true, "größe": 1.5, "": "e"});
     let Ok(Event::Result(it)) = typed("result", data.clone()) else { panic!() };
     assert_eq!(json!(it), data);
-    assert_eq!((it.type_, it.order_id.unwrap(), it.order_id_2.unwrap()), (Some(ResultType::AB2), "1".into(), "2".into()));
+    assert_eq!(
+        (it.type_, it.order_id.unwrap(), it.order_id_2.unwrap()),
+        (Some(ResultType::AB2), "1".into(), "2".into())
+    );
     for name in ["a.b", "a_b", "a-b", "9", "crate", "option", "default", "state"] {
         assert_eq!(typed(name, Value::Null).unwrap().name(), name);
     }

@@ -23,7 +23,10 @@ async fn next_leaves_timers_alone_and_wait_sleeps_for_them() {
 
     let step = session.wait().await.unwrap().unwrap();
     assert_eq!(started.elapsed().as_secs(), 8 * 3600);
-    assert_eq!((step.exited(), step.entered()), (&[State::Armed, State::Waking][..], &[State::Waking, State::Asleep][..]));
+    assert_eq!(
+        (step.exited(), step.entered()),
+        (&[State::Armed, State::Waking][..], &[State::Waking, State::Asleep][..])
+    );
     assert!(session.wait().await.unwrap().is_none());
 }
 
@@ -77,7 +80,8 @@ async fn asking(model: Slow) -> flight_search::Session {
 
 #[tokio::test(start_paused = true)]
 async fn dropping_next_neither_loses_nor_restarts_a_call() {
-    let mut session = asking(Slow(|| Reply::event("intent.car.rental", json!({"city": "Oslo"})))).await;
+    let mut session =
+        asking(Slow(|| Reply::event("intent.car.rental", json!({"city": "Oslo"})))).await;
     for _ in 0..3 {
         timeout(Duration::from_secs(3), session.next()).await.unwrap_err();
     }

@@ -12,7 +12,8 @@ use agentml_build::Builder;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=AGENTML_CORPUS");
-    let corpus = env::var_os("AGENTML_CORPUS").ok_or("set AGENTML_CORPUS to the folder that holds `w3c` and `agentml`")?;
+    let corpus = env::var_os("AGENTML_CORPUS")
+        .ok_or("set AGENTML_CORPUS to the folder that holds `w3c` and `agentml`")?;
     let corpus = PathBuf::from(corpus);
     println!("cargo::rerun-if-changed={}", corpus.display());
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -28,7 +29,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // Whether the right ones compile is for the tests to say. Here, rustc sees the code of those that do.
     let mut agents = String::new();
-    for agent in manifest::read(&corpus.join("agentml")).iter().filter(|agent| &agent["role"] == "head") {
+    for agent in
+        manifest::read(&corpus.join("agentml")).iter().filter(|agent| &agent["role"] == "head")
+    {
         if let Ok(expansion) = Builder::new().expand(&agent.path) {
             include(&agent.path, &expansion.code, &out, &mut agents)?;
         }
@@ -37,7 +40,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// As `agentml_build::compile`, without passing other people's warnings on to Cargo.
-fn include(document: &Path, code: &str, out: &Path, list: &mut String) -> Result<String, Box<dyn Error>> {
+fn include(
+    document: &Path,
+    code: &str,
+    out: &Path,
+    list: &mut String,
+) -> Result<String, Box<dyn Error>> {
     let stem = document.file_stem().and_then(|stem| stem.to_str()).ok_or("a file has no name")?;
     fs::write(out.join(format!("agentml/{stem}.rs")), code)?;
     writeln!(list, "agentml_runtime::include_agent!({stem:?});")?;

@@ -35,21 +35,27 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     for (stem, script) in [("native_tier", ""), ("script_tier", "<script>0</script>")] {
         let code = compile(stem, expression_document(script))?;
-        assert_eq!(code.contains("require_script!"), !script.is_empty(), "{stem} is in the other tier");
+        assert_eq!(
+            code.contains("require_script!"),
+            !script.is_empty(),
+            "{stem} is in the other tier"
+        );
     }
     Ok(())
 }
 
 /// On the event `eN` it logs the `N`th expression's value, in a form that tells all values apart.
 fn expression_document(script: &str) -> String {
-    let transitions = expression::expressions().into_iter().enumerate().map(|(number, expression)| {
-        let expression = expression.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
-        format!(
-            r##"<transition event="e{number}" schema="payload:#/Payload">
+    let transitions =
+        expression::expressions().into_iter().enumerate().map(|(number, expression)| {
+            let expression =
+                expression.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
+            format!(
+                r##"<transition event="e{number}" schema="payload:#/Payload">
                   <assign location="result" expr="{expression}"/><raise event="show"/>
                 </transition>"##
-        )
-    });
+            )
+        });
     format!(
         r#"<agentml xmlns="github.com/agentflare-ai/agentml" use:payload="{}/generate/payload.json">
           <datamodel>

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ActionKind, Block, DocumentId, Either, Generate, ROOT, Site, StateId, TransitionId};
+use crate::parse::syntax::{
+    ActionKind, Block, DocumentId, Either, Generate, ROOT, Site, StateId, TransitionId,
+};
 use crate::resolve::schema::SchemaId;
 use crate::resolve::{Chart, EventId, is_platform};
 use crate::source::Span;
@@ -17,16 +19,29 @@ pub(crate) struct Candidate {
     pub(crate) schemas: Vec<SchemaId>,
 }
 
-pub(super) fn check(id: DocumentId, charts: &[Chart], report: &mut Report) -> Vec<Option<Vec<Candidate>>> {
+pub(super) fn check(
+    id: DocumentId,
+    charts: &[Chart],
+    report: &mut Report,
+) -> Vec<Option<Vec<Candidate>>> {
     let chart = &charts[id];
-    let offers = Offers { chart, sent: sent_by_charts(id, charts), uses_roles: chart.events.all.iter().any(|it| it.role.is_some()) };
-    let decisions: Vec<_> = chart.document.generates.iter().map(|generate| offers.classify(generate, report)).collect();
+    let offers = Offers {
+        chart,
+        sent: sent_by_charts(id, charts),
+        uses_roles: chart.events.all.iter().any(|it| it.role.is_some()),
+    };
+    let decisions: Vec<_> =
+        chart.document.generates.iter().map(|generate| offers.classify(generate, report)).collect();
 
     let mut placed = HashSet::new();
     for state in &chart.document.states {
         let mut earlier = None;
         for block in &state.on_entry {
-            Paths { decisions: &decisions, placed: &mut placed, report }.walk(block, false, &mut earlier);
+            Paths { decisions: &decisions, placed: &mut placed, report }.walk(
+                block,
+                false,
+                &mut earlier,
+            );
         }
     }
     for (index, generate) in chart.document.generates.iter().enumerate() {
@@ -44,10 +59,16 @@ pub(super) fn check(id: DocumentId, charts: &[Chart], report: &mut Report) -> Ve
 /// The events of chart `id` that it sends to itself, or that another chart sends.
 fn sent_by_charts(id: DocumentId, charts: &[Chart]) -> HashSet<EventId> {
     let sends = charts.iter().enumerate().flat_map(|(sender, chart)| {
-        chart.document.sends.iter().filter(move |it| if sender == id { it.may_reach_own_chart() } else { it.may_reach_other_charts() })
+        chart.document.sends.iter().filter(move |it| {
+            if sender == id { it.may_reach_own_chart() } else { it.may_reach_other_charts() }
+        })
     });
-    let names = sends.filter_map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
-    names.chain(&charts[id].document.raises).map(|name| charts[id].events.resolve(name.as_str())).collect()
+    let names = sends
+        .filter_map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
+    names
+        .chain(&charts[id].document.raises)
+        .map(|name| charts[id].events.resolve(name.as_str()))
+        .collect()
 }
 
 struct Offers<'a> {
@@ -63,7 +84,9 @@ impl Offers<'_> {
             _ => return generate.location.is_none().then(Vec::new),
         };
         let candidates = self.candidates(state);
-        let is_own = |it: &Candidate| self.chart.document.transitions[it.transition].source == state && !it.schemas.is_empty();
+        let is_own = |it: &Candidate| {
+            self.chart.document.transitions[it.transition].source == state && !it.schemas.is_empty()
+        };
         if let Some(location) = generate.location {
             if !candidates.iter().any(is_own) {
                 return None;
@@ -85,20 +108,30 @@ impl Offers<'_> {
         let Chart { document, events, transition_schemas, .. } = self.chart;
         let sources = (state..document.states[state].end).chain(document.ancestors(state));
         let transitions = sources.flat_map(|source| &document.states[source].transitions);
-        let named = transitions.flat_map(|&id| events.descriptors[id].iter().map(move |descriptor| (id, descriptor)));
+        let named = transitions
+            .flat_map(|&id| events.descriptors[id].iter().map(move |descriptor| (id, descriptor)));
         let offered = named.filter(|(id, descriptor)| {
             let event = &events.all[descriptor.events.start];
             let is_inherited = !document.contains(state, document.transitions[*id].source);
             match &event.role {
                 Some(role) => role.as_str() == MODEL_ROLE,
                 None if is_platform(&event.name) || event.name == "action.error" => false,
-                None => !(descriptor.wildcard || self.sent.contains(&descriptor.events.start) || (is_inherited && self.uses_roles)),
+                None => {
+                    !(descriptor.wildcard
+                        || self.sent.contains(&descriptor.events.start)
+                        || (is_inherited && self.uses_roles))
+                }
             }
         });
         let candidate = |(transition, descriptor): (TransitionId, &crate::resolve::Descriptor)| {
             let event = descriptor.events.start;
             let all = events.all[event].schemas.iter().map(|(schema, _)| *schema);
-            Candidate { transition, event, schemas: transition_schemas[transition].map_or_else(|| all.collect(), |own| vec![own]) }
+            Candidate {
+                transition,
+                event,
+                schemas: transition_schemas[transition]
+                    .map_or_else(|| all.collect(), |own| vec![own]),
+            }
         };
         offered.map(candidate).collect()
     }
@@ -118,9 +151,19 @@ impl Paths<'_> {
                 ActionKind::Generate(index) if self.decisions[*index].is_some() => {
                     self.placed.insert(*index);
                     if in_loop {
-                        self.report.error(Code::Decision, action.span, "a decision cannot stand in a <foreach>");
+                        self.report.error(
+                            Code::Decision,
+                            action.span,
+                            "a decision cannot stand in a <foreach>",
+                        );
                     } else if let Some(first) = earlier.replace(action.span) {
-                        self.report.error(Code::Decision, action.span, "a state makes at most one decision on entry").related(first, "the first one");
+                        self.report
+                            .error(
+                                Code::Decision,
+                                action.span,
+                                "a state makes at most one decision on entry",
+                            )
+                            .related(first, "the first one");
                     }
                 }
                 ActionKind::Foreach { body, .. } => self.walk(body, true, earlier),

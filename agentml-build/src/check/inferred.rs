@@ -12,9 +12,17 @@ use crate::resolve::schema::Schemas;
 use crate::resolve::{Chart, EventId};
 
 /// Also replaces each candidate's schema with the one, alike but for annotations, that its event has.
-pub(super) fn add_schemas(chart: &Chart, reach: &HashMap<Site, Reach>, decisions: &mut [Option<Vec<Candidate>>], schemas: &mut Schemas, report: &mut Report) {
+pub(super) fn add_schemas(
+    chart: &Chart,
+    reach: &HashMap<Site, Reach>,
+    decisions: &mut [Option<Vec<Candidate>>],
+    schemas: &mut Schemas,
+    report: &mut Report,
+) {
     let mut bare: BTreeMap<EventId, BTreeSet<TransitionId>> = BTreeMap::new();
-    for candidate in decisions.iter().flatten().flatten().filter(|candidate| candidate.schemas.is_empty()) {
+    for candidate in
+        decisions.iter().flatten().flatten().filter(|candidate| candidate.schemas.is_empty())
+    {
         bare.entry(candidate.event).or_default().insert(candidate.transition);
     }
     let mut inferred = HashMap::new();
@@ -22,41 +30,62 @@ pub(super) fn add_schemas(chart: &Chart, reach: &HashMap<Site, Reach>, decisions
         let Some(&first) = transitions.first() else { continue };
         let (name, span) = (&chart.events.all[event].name, chart.document.transitions[first].span);
         let schema = infer(chart, reach, &transitions);
-        let outcome = schema.as_ref().map_or("it takes no data".to_owned(), |schema| format!("this one is inferred: {schema}"));
+        let outcome = schema.as_ref().map_or("it takes no data".to_owned(), |schema| {
+            format!("this one is inferred: {schema}")
+        });
         report
-            .warning(Code::InferredSchema, span, format!("`{name}` is offered to the model without a schema, so {outcome}"))
+            .warning(
+                Code::InferredSchema,
+                span,
+                format!("`{name}` is offered to the model without a schema, so {outcome}"),
+            )
             .help("add a `schema` whose descriptions tell the model what the event means");
         inferred.extend(schema.map(|schema| (event, schemas.add_inferred(schema, span))));
     }
     for candidate in decisions.iter_mut().flatten().flatten() {
         let known = &chart.events.all[candidate.event].schemas;
         for schema in &mut candidate.schemas {
-            *schema = known.iter().map(|(it, _)| *it).find(|it| schemas.are_alike(*it, *schema)).unwrap_or(*schema);
+            *schema = known
+                .iter()
+                .map(|(it, _)| *it)
+                .find(|it| schemas.are_alike(*it, *schema))
+                .unwrap_or(*schema);
         }
         candidate.schemas.extend(inferred.get(&candidate.event));
     }
 }
 
 /// A field is required if each of the transitions reads it itself.
-fn infer(chart: &Chart, reach: &HashMap<Site, Reach>, transitions: &BTreeSet<TransitionId>) -> Option<Json> {
+fn infer(
+    chart: &Chart,
+    reach: &HashMap<Site, Reach>,
+    transitions: &BTreeSet<TransitionId>,
+) -> Option<Json> {
     let mut schema = None;
     let mut readers: BTreeMap<&str, BTreeSet<TransitionId>> = BTreeMap::new();
     for (expression, code) in chart.document.expressions.iter().zip(&chart.code) {
-        if reach.get(&expression.site).is_none_or(|reach| reach.transitions.is_disjoint(transitions)) {
+        if reach
+            .get(&expression.site)
+            .is_none_or(|reach| reach.transitions.is_disjoint(transitions))
+        {
             continue;
         }
         for (read, user) in code.term.payload_reads() {
             let path = read.payload_path().unwrap_or_default();
-            let fields: Vec<_> = path.iter().map(|step| step.key).take_while(|key| *key != "length").collect();
-            let leaf = fields.iter().fold(schema.get_or_insert_with(|| json!({})), |object, key| {
-                object["type"] = "object".into();
-                let field = &mut object["properties"][*key];
-                if field.is_null() {
-                    *field = json!({});
-                }
-                field
-            });
-            if let Some(kind) = type_from_use(user).filter(|_| fields.len() == path.len() && leaf.get("type").is_none()) {
+            let fields: Vec<_> =
+                path.iter().map(|step| step.key).take_while(|key| *key != "length").collect();
+            let leaf =
+                fields.iter().fold(schema.get_or_insert_with(|| json!({})), |object, key| {
+                    object["type"] = "object".into();
+                    let field = &mut object["properties"][*key];
+                    if field.is_null() {
+                        *field = json!({});
+                    }
+                    field
+                });
+            if let Some(kind) = type_from_use(user)
+                .filter(|_| fields.len() == path.len() && leaf.get("type").is_none())
+            {
                 leaf["type"] = kind.into();
             }
             if let (Site::Transition(id), Some(first)) = (expression.site, fields.first()) {
@@ -65,7 +94,8 @@ fn infer(chart: &Chart, reach: &HashMap<Site, Reach>, transitions: &BTreeSet<Tra
         }
     }
     let mut schema = schema?;
-    let required: Vec<_> = readers.iter().filter(|(_, ids)| transitions.is_subset(ids)).map(|(key, _)| *key).collect();
+    let required: Vec<_> =
+        readers.iter().filter(|(_, ids)| transitions.is_subset(ids)).map(|(key, _)| *key).collect();
     if !required.is_empty() {
         schema["required"] = required.into();
     }
@@ -75,12 +105,14 @@ fn infer(chart: &Chart, reach: &HashMap<Site, Reach>, transitions: &BTreeSet<Tra
 fn type_from_use(user: Option<&Term>) -> Option<&'static str> {
     match &user?.kind {
         Kind::Binary("-" | "*" | "/" | "%", ..) => Some("number"),
-        Kind::Binary("<" | "<=" | ">" | ">=" | "===" | "!==", left, right) => [left, right].iter().find_map(|side| match side.kind {
-            Kind::Number(_) => Some("number"),
-            Kind::Text(_) => Some("string"),
-            Kind::Bool(_) => Some("boolean"),
-            _ => None,
-        }),
+        Kind::Binary("<" | "<=" | ">" | ">=" | "===" | "!==", left, right) => {
+            [left, right].iter().find_map(|side| match side.kind {
+                Kind::Number(_) => Some("number"),
+                Kind::Text(_) => Some("string"),
+                Kind::Bool(_) => Some("boolean"),
+                _ => None,
+            })
+        }
         Kind::Method { builtin, arguments, .. } if arguments.is_empty() => {
             matches!(builtin.name, "toLowerCase" | "toUpperCase" | "trim").then_some("string")
         }

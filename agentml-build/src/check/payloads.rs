@@ -13,7 +13,8 @@ use crate::resolve::schema::Schemas;
 use crate::resolve::schema::walk::{self, Members};
 use crate::resolve::{Chart, is_error};
 
-static ERROR_SCHEMA: LazyLock<Json> = LazyLock::new(|| json!({"type": "object", "properties": {"message": {"type": "string"}}}));
+static ERROR_SCHEMA: LazyLock<Json> =
+    LazyLock::new(|| json!({"type": "object", "properties": {"message": {"type": "string"}}}));
 
 /// How much of an event's payload the document uses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +25,12 @@ pub(crate) enum Usage {
     Whole,
 }
 
-pub(super) fn check(chart: &Chart, reach: &HashMap<Site, Reach>, schemas: &Schemas, report: &mut Report) -> Vec<Usage> {
+pub(super) fn check(
+    chart: &Chart,
+    reach: &HashMap<Site, Reach>,
+    schemas: &Schemas,
+    report: &mut Report,
+) -> Vec<Usage> {
     let mut usage = vec![Usage::Unread; chart.events.all.len()];
     for (expression, code) in chart.document.expressions.iter().zip(&chart.code) {
         let Some(reach) = reach.get(&expression.site) else { continue };
@@ -32,11 +38,21 @@ pub(super) fn check(chart: &Chart, reach: &HashMap<Site, Reach>, schemas: &Schem
         let roots = guaranteed_schemas(chart, reach, schemas);
         for (read, user) in code.term.payload_reads() {
             let path = read.payload_path().unwrap_or_default();
-            if let Some((step, known)) = roots.as_ref().and_then(|roots| unknown_step(&path, roots)) {
-                let names: Vec<_> = events.iter().map(|&event| &*chart.events.all[event].name).take(4).collect();
+            if let Some((step, known)) = roots.as_ref().and_then(|roots| unknown_step(&path, roots))
+            {
+                let names: Vec<_> =
+                    events.iter().map(|&event| &*chart.events.all[event].name).take(4).collect();
                 let known = || known.iter().copied();
                 report
-                    .doomed(Code::UnknownField, step.span, format!("the schema of `{}` has no field `{}` here", names.join("` or `"), step.key))
+                    .doomed(
+                        Code::UnknownField,
+                        step.span,
+                        format!(
+                            "the schema of `{}` has no field `{}` here",
+                            names.join("` or `"),
+                            step.key
+                        ),
+                    )
                     .help(match known().collect::<Vec<_>>().join("`, `") {
                         list if list.is_empty() => "this value has no fields".to_owned(),
                         list => format!("it has `{list}`"),
@@ -44,9 +60,18 @@ pub(super) fn check(chart: &Chart, reach: &HashMap<Site, Reach>, schemas: &Schem
                     .suggest(step.key, known());
             }
             for &event in &events {
-                let own: Vec<_> = chart.events.all[event].schemas.iter().map(|(schema, _)| &schemas[*schema].json).collect();
-                let is_whole = if path.is_empty() { !is_only_tested(user) } else { !own.is_empty() && !names_first_key(&own, path[0].key) };
-                usage[event] = usage[event].max(if is_whole { Usage::Whole } else { Usage::Fields });
+                let own: Vec<_> = chart.events.all[event]
+                    .schemas
+                    .iter()
+                    .map(|(schema, _)| &schemas[*schema].json)
+                    .collect();
+                let is_whole = if path.is_empty() {
+                    !is_only_tested(user)
+                } else {
+                    !own.is_empty() && !names_first_key(&own, path[0].key)
+                };
+                usage[event] =
+                    usage[event].max(if is_whole { Usage::Whole } else { Usage::Fields });
             }
         }
     }
@@ -54,7 +79,10 @@ pub(super) fn check(chart: &Chart, reach: &HashMap<Site, Reach>, schemas: &Schem
 }
 
 fn is_only_tested(user: Option<&Term>) -> bool {
-    matches!(user.map(|user| &user.kind), Some(Kind::Unary(..) | Kind::Binary("==" | "===" | "!=" | "!==", ..)))
+    matches!(
+        user.map(|user| &user.kind),
+        Some(Kind::Unary(..) | Kind::Binary("==" | "===" | "!=" | "!==", ..))
+    )
 }
 
 fn names_first_key(roots: &[&Json], key: &str) -> bool {
@@ -63,7 +91,11 @@ fn names_first_key(roots: &[&Json], key: &str) -> bool {
 }
 
 /// The schemas of which the payload fits one, unless some event can arrive without a schema.
-fn guaranteed_schemas<'a>(chart: &Chart, reach: &Reach, schemas: &'a Schemas) -> Option<Vec<&'a Json>> {
+fn guaranteed_schemas<'a>(
+    chart: &Chart,
+    reach: &Reach,
+    schemas: &'a Schemas,
+) -> Option<Vec<&'a Json>> {
     let (mut ids, mut errors) = (BTreeSet::new(), false);
     for &transition in &reach.transitions {
         let own = chart.transition_schemas[transition];
@@ -75,12 +107,16 @@ fn guaranteed_schemas<'a>(chart: &Chart, reach: &Reach, schemas: &'a Schemas) ->
             ids.extend(event.schemas.iter().map(|(schema, _)| *schema).chain(own));
         }
     }
-    let roots: Vec<_> = ids.into_iter().map(|id| &schemas[id].json).chain(errors.then(|| &*ERROR_SCHEMA)).collect();
+    let roots: Vec<_> =
+        ids.into_iter().map(|id| &schemas[id].json).chain(errors.then(|| &*ERROR_SCHEMA)).collect();
     Some(roots).filter(|roots| !roots.is_empty())
 }
 
 /// The first step that no schema names, with the names that they have there.
-fn unknown_step<'p, 's>(path: &'p [Step<'p>], roots: &[&'s Json]) -> Option<(&'p Step<'p>, BTreeSet<&'s str>)> {
+fn unknown_step<'p, 's>(
+    path: &'p [Step<'p>],
+    roots: &[&'s Json],
+) -> Option<(&'p Step<'p>, BTreeSet<&'s str>)> {
     let mut candidates: Vec<_> = roots.iter().map(|root| (vec![*root], *root)).collect();
     for step in path.iter().take_while(|step| step.key.parse::<usize>().is_err()) {
         let (mut known, mut inner) = (BTreeSet::new(), Vec::new());

@@ -24,7 +24,11 @@ pub(super) fn analyze(chart: &Chart) -> HashMap<Site, Reach> {
     let graph = LazyCell::new(|| Graph::new(chart));
     let mut reach = HashMap::new();
     for (expression, code) in chart.document.expressions.iter().zip(&chart.code) {
-        if code.term.descendants().any(|it| matches!(it.kind, term::Kind::Payload | term::Kind::Event)) {
+        if code
+            .term
+            .descendants()
+            .any(|it| matches!(it.kind, term::Kind::Payload | term::Kind::Event))
+        {
             reach.entry(expression.site).or_insert_with(|| graph.reach(expression.site));
         }
     }
@@ -41,10 +45,12 @@ struct Graph<'a> {
 impl<'a> Graph<'a> {
     fn new(chart: &'a Chart) -> Self {
         let document = &chart.document;
-        let domains: Vec<_> = (0..document.transitions.len()).map(|id| chart.states.domain(document, id)).collect();
+        let domains: Vec<_> =
+            (0..document.transitions.len()).map(|id| chart.states.domain(document, id)).collect();
         let mut entering = vec![Vec::new(); document.states.len()];
         for (id, domain) in domains.iter().enumerate() {
-            let entered = domain.map(|domain| chart.states.may_enter(document, domain, &chart.states.targets[id]));
+            let entered = domain
+                .map(|domain| chart.states.may_enter(document, domain, &chart.states.targets[id]));
             entered.into_iter().flatten().for_each(|state| entering[state].push(id));
         }
         Self { document, domains, entering }
@@ -55,10 +61,15 @@ impl<'a> Graph<'a> {
             Site::Transition(id) => vec![id],
             Site::Entry(state) | Site::Invoke(state) => self.entering[state].clone(),
             Site::Exit(state) if self.is_top_level_final(state) => self.entering[state].clone(),
-            Site::Exit(state) => self.alongside(state).filter(|&id| self.exits(id, state)).collect(),
+            Site::Exit(state) => {
+                self.alongside(state).filter(|&id| self.exits(id, state)).collect()
+            }
             Site::Finalize(_) => Vec::new(),
         };
-        let mut reach = Reach { transitions: BTreeSet::new(), exact: !matches!(site, Site::Invoke(_) | Site::Finalize(_)) };
+        let mut reach = Reach {
+            transitions: BTreeSet::new(),
+            exact: !matches!(site, Site::Invoke(_) | Site::Finalize(_)),
+        };
         let mut seen = HashSet::new();
         while let Some(id) = pending.pop() {
             let transition = &self.document.transitions[id];
@@ -68,7 +79,9 @@ impl<'a> Graph<'a> {
                 reach.exact = false;
                 pending.extend(&self.entering[transition.source]);
                 // A guarded transition can become enabled long after its state was entered.
-                let later = self.alongside(transition.source).filter(|&other| !self.exits(other, transition.source));
+                let later = self
+                    .alongside(transition.source)
+                    .filter(|&other| !self.exits(other, transition.source));
                 pending.extend(later.filter(|_| transition.cond.is_some()));
             }
         }
@@ -76,11 +89,13 @@ impl<'a> Graph<'a> {
     }
 
     fn is_top_level_final(&self, state: StateId) -> bool {
-        self.document.states[state].kind == Kind::Final && self.document.states[state].parent == ROOT
+        self.document.states[state].kind == Kind::Final
+            && self.document.states[state].parent == ROOT
     }
 
     fn exits(&self, transition: TransitionId, state: StateId) -> bool {
-        self.domains[transition].is_some_and(|domain| domain != state && self.document.contains(domain, state))
+        self.domains[transition]
+            .is_some_and(|domain| domain != state && self.document.contains(domain, state))
     }
 
     /// The transitions that can be taken while `state` is active.
@@ -88,8 +103,14 @@ impl<'a> Graph<'a> {
         let document = self.document;
         (0..document.transitions.len()).filter(move |&id| {
             let source = document.transitions[id].source;
-            let common = std::iter::once(state).chain(document.ancestors(state)).find(|&it| document.contains(it, source));
-            common.is_some_and(|common| common == state || common == source || document.states[common].kind == Kind::Parallel)
+            let common = std::iter::once(state)
+                .chain(document.ancestors(state))
+                .find(|&it| document.contains(it, source));
+            common.is_some_and(|common| {
+                common == state
+                    || common == source
+                    || document.states[common].kind == Kind::Parallel
+            })
         })
     }
 }

@@ -14,10 +14,13 @@ pub(super) fn check(chart: &Chart, report: &mut Report) {
             check_role(chart, name, report);
         }
         let Some(Either::Fixed(target)) = &send.target else { continue };
-        let children = document.invokes.iter().filter(|invoke| !matches!(invoke.service, Service::Host(_)));
-        let mut known: Vec<_> = children.filter_map(|invoke| Some(format!("#_{}", invoke.id.as_ref()?))).collect();
+        let children =
+            document.invokes.iter().filter(|invoke| !matches!(invoke.service, Service::Host(_)));
+        let mut known: Vec<_> =
+            children.filter_map(|invoke| Some(format!("#_{}", invoke.id.as_ref()?))).collect();
         known.extend(["#_internal", "#_parent"].map(str::to_owned));
-        if !target.as_str().starts_with("#_scxml_") && !known.iter().any(|it| it == target.as_str()) {
+        if !target.as_str().starts_with("#_scxml_") && !known.iter().any(|it| it == target.as_str())
+        {
             report
                 .doomed(Code::InvalidSend, target.span(), format!("`{target}` is not a target that can be sent to"))
                 .help("leave `target` out, or use `#_internal`, `#_parent` or `#_` and the id of an invoked chart")
@@ -29,7 +32,11 @@ pub(super) fn check(chart: &Chart, report: &mut Report) {
 fn check_role(chart: &Chart, name: &Text, report: &mut Report) {
     let Some(role) = &chart.events.all[chart.events.resolve(name.as_str())].role else { return };
     let finding = if role.as_str() == MODEL_ROLE {
-        report.warning(Code::NoEffect, name.span(), format!("this has no effect: only the model's `{name}` enables a transition"))
+        report.warning(
+            Code::NoEffect,
+            name.span(),
+            format!("this has no effect: only the model's `{name}` enables a transition"),
+        )
     } else {
         report.error(Code::Role, name.span(), format!("only `{role}` may send `{name}`"))
     };

@@ -27,7 +27,12 @@ fn mutation_through_alias(chart: &Chart) -> Option<(Span, String)> {
     let locations = || {
         chart.document.writes.iter().filter_map(|write| {
             let location = &chart.code[write.location].term;
-            Some((write, location.root_variable()?, location.split_members().1.len(), location.span))
+            Some((
+                write,
+                location.root_variable()?,
+                location.split_members().1.len(),
+                location.span,
+            ))
         })
     };
     let mut deepest_change: HashMap<VariableId, (usize, Span)> = HashMap::new();
@@ -35,10 +40,18 @@ fn mutation_through_alias(chart: &Chart) -> Option<(Span, String)> {
         let known = deepest_change.entry(variable).or_insert((keys - 1, span));
         *known = (keys - 1, span).max(*known);
     }
-    let changed = |variable, depth| deepest_change.get(&variable).filter(|(deepest, _)| *deepest >= depth).map(|(_, span)| *span);
+    let changed = |variable, depth| {
+        deepest_change
+            .get(&variable)
+            .filter(|(deepest, _)| *deepest >= depth)
+            .map(|(_, span)| *span)
+    };
     locations().find_map(|(write, target, keys, _)| {
-        let mut aliases = written(chart, write).into_iter().filter(|it| (it.variable, it.depth) != (target, keys + it.nesting));
-        let span = aliases.find_map(|it| changed(it.variable, it.depth).or(changed(target, keys + it.nesting)))?;
+        let mut aliases = written(chart, write)
+            .into_iter()
+            .filter(|it| (it.variable, it.depth) != (target, keys + it.nesting));
+        let span = aliases
+            .find_map(|it| changed(it.variable, it.depth).or(changed(target, keys + it.nesting)))?;
         Some((span, "changing an object that two places may hold".to_owned()))
     })
 }
@@ -58,14 +71,32 @@ fn held(term: &Term) -> Vec<Held> {
         Kind::Variable(variable) => vec![Held { variable: *variable, depth: 0, nesting: 0 }],
         Kind::Member { object, .. } => member(held(object)),
         Kind::Chain(inner) => held(inner),
-        Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => [held(one), held(other)].concat(),
-        Kind::Array(items) => items.iter().flat_map(|(item, spread)| if *spread { copied(item) } else { nested(held(item)) }).collect(),
-        Kind::Object(properties) => properties.iter().flat_map(|(key, value)| if key.is_none() { copied(value) } else { nested(held(value)) }).collect(),
-        Kind::Function(builtin, arguments) if matches!(builtin.name, "Object.values" | "Object.entries") => arguments.iter().flat_map(copied).collect(),
+        Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => {
+            [held(one), held(other)].concat()
+        }
+        Kind::Array(items) => items
+            .iter()
+            .flat_map(|(item, spread)| if *spread { copied(item) } else { nested(held(item)) })
+            .collect(),
+        Kind::Object(properties) => properties
+            .iter()
+            .flat_map(
+                |(key, value)| if key.is_none() { copied(value) } else { nested(held(value)) },
+            )
+            .collect(),
+        Kind::Function(builtin, arguments)
+            if matches!(builtin.name, "Object.values" | "Object.entries") =>
+        {
+            arguments.iter().flat_map(copied).collect()
+        }
         Kind::Method { builtin, this, arguments, .. } => match builtin.name {
             "at" => member(held(this)),
             "slice" | "reverse" => copied(this),
-            "concat" => arguments.iter().flat_map(|it| nested(held(it))).chain(arguments.iter().chain([&**this]).flat_map(copied)).collect(),
+            "concat" => arguments
+                .iter()
+                .flat_map(|it| nested(held(it)))
+                .chain(arguments.iter().chain([&**this]).flat_map(copied))
+                .collect(),
             _ => Vec::new(),
         },
         Kind::Opaque(inner) => inner.iter().flat_map(held).collect(),

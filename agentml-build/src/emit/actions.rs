@@ -8,7 +8,9 @@ use super::common::{number, option, schema_name};
 use crate::lower::blocks::{Instructions, Op};
 use crate::lower::notation::notation;
 use crate::lower::tables;
-use crate::parse::syntax::{DocumentId, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service, Site};
+use crate::parse::syntax::{
+    DocumentId, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service, Site,
+};
 use crate::resolve::code::term::Kind;
 use crate::resolve::schema::walk;
 use crate::source::Text;
@@ -24,7 +26,8 @@ pub(super) fn provider(provider: Option<Provider>) -> TokenStream {
 
 impl Emitter<'_> {
     pub(super) fn block(self, instructions: &Instructions<'_>) -> TokenStream {
-        let (lines, ops): (Vec<_>, Vec<_>) = instructions.iter().map(|(span, op)| (self.sources.line(*span), self.op(op))).unzip();
+        let (lines, ops): (Vec<_>, Vec<_>) =
+            instructions.iter().map(|(span, op)| (self.sources.line(*span), self.op(op))).unzip();
         quote!(&[#((#lines, Op::#ops)),*])
     }
 
@@ -45,9 +48,16 @@ impl Emitter<'_> {
                 let target = number(target);
                 quote!(Jump(#target))
             }
-            Op::Loop(array) => call(quote!(Loop), if self.runs_as_script(array) { self.script_loop(array) } else { self.expr(array) }),
+            Op::Loop(array) => call(
+                quote!(Loop),
+                if self.runs_as_script(array) { self.script_loop(array) } else { self.expr(array) },
+            ),
             Op::Next { array, item, index, end } => {
-                let item = if self.runs_as_script(item) { self.script_item(array, item) } else { self.store(item) };
+                let item = if self.runs_as_script(item) {
+                    self.script_item(array, item)
+                } else {
+                    self.store(item)
+                };
                 let (index, end) = (option(index.map(|index| self.store(index))), number(end));
                 quote!(Next { item: #item, index: #index, end: #end })
             }
@@ -73,7 +83,12 @@ impl Emitter<'_> {
     }
 
     /// One of the runtime's enums with the variants `Fixed` and `Computed`.
-    fn either<T>(self, name: TokenStream, either: &Either<T>, fixed: impl FnOnce(&T) -> TokenStream) -> TokenStream {
+    fn either<T>(
+        self,
+        name: TokenStream,
+        either: &Either<T>,
+        fixed: impl FnOnce(&T) -> TokenStream,
+    ) -> TokenStream {
         let (variant, argument) = match either {
             Either::Fixed(value) => (quote!(Fixed), fixed(value)),
             Either::Computed(expr) => (quote!(Computed), self.expr(*expr)),
@@ -96,12 +111,14 @@ impl Emitter<'_> {
     }
 
     fn params(self, params: &[(Text, ExprId)]) -> TokenStream {
-        let (names, values): (Vec<_>, Vec<_>) = params.iter().map(|(name, value)| (name.as_str(), self.expr(*value))).unzip();
+        let (names, values): (Vec<_>, Vec<_>) =
+            params.iter().map(|(name, value)| (name.as_str(), self.expr(*value))).unzip();
         quote!(Payload::Params(&[#((#names, #values)),*]))
     }
 
     fn identity(self, id: Option<&Text>, location: Option<ExprId>) -> TokenStream {
-        let (id, location) = (option(id.map(Text::as_str)), option(location.map(|location| self.store(location))));
+        let (id, location) =
+            (option(id.map(Text::as_str)), option(location.map(|location| self.store(location))));
         quote!(id: #id, id_location: #location)
     }
 
@@ -111,8 +128,14 @@ impl Emitter<'_> {
             let (seconds, nanoseconds) = (delay.as_secs(), delay.subsec_nanos());
             quote!(std::time::Duration::new(#seconds, #nanoseconds))
         });
-        let (target, processor) = (option(send.target.as_ref().map(|target| self.text(target))), self.optional_expr(send.processor));
-        let (identity, payload) = (self.identity(send.id.as_ref(), send.id_location), option(send.payload.as_ref().map(|it| self.payload(it))));
+        let (target, processor) = (
+            option(send.target.as_ref().map(|target| self.text(target))),
+            self.optional_expr(send.processor),
+        );
+        let (identity, payload) = (
+            self.identity(send.id.as_ref(), send.id_location),
+            option(send.payload.as_ref().map(|it| self.payload(it))),
+        );
         quote!(&SendOp { event: #event, target: #target, processor: #processor, delay: #delay, #identity, payload: #payload })
     }
 
@@ -133,13 +156,28 @@ impl Emitter<'_> {
                 quote!(Chart(#spawn))
             }
             Service::Chosen(source) => {
-                let (keys, spawns): (Vec<_>, Vec<_>) = self.chart.chart.document.choices.iter().map(|(key, child)| (key, self.spawn(*child))).unzip();
+                let (keys, spawns): (Vec<_>, Vec<_>) = self
+                    .chart
+                    .chart
+                    .document
+                    .choices
+                    .iter()
+                    .map(|(key, child)| (key, self.spawn(*child)))
+                    .unzip();
                 let source = self.expr(*source);
                 quote!(Chosen(#source, &[#((#keys, #spawns)),*]))
             }
         };
-        let (kind, identity, params) = (self.optional_expr(invoke.kind), self.identity(invoke.id.as_ref(), invoke.id_location), self.params(&invoke.params));
-        let (autoforward, finalize, line) = (invoke.autoforward, self.block(&tables::block(&invoke.finalize)), self.sources.line(invoke.span));
+        let (kind, identity, params) = (
+            self.optional_expr(invoke.kind),
+            self.identity(invoke.id.as_ref(), invoke.id_location),
+            self.params(&invoke.params),
+        );
+        let (autoforward, finalize, line) = (
+            invoke.autoforward,
+            self.block(&tables::block(&invoke.finalize)),
+            self.sources.line(invoke.span),
+        );
         quote!(Invoke { service: Service::#service, kind: #kind, #identity, params: #params, autoforward: #autoforward, finalize: #finalize, line: #line })
     }
 
@@ -150,7 +188,10 @@ impl Emitter<'_> {
         match (&self.chart.facts.decisions[id], generate.site, generate.location) {
             (Some(candidates), Site::Entry(state), _) => {
                 let candidates = candidates.iter().map(|candidate| {
-                    let (source, event) = (number(document.transitions[candidate.transition].source), number(candidate.event));
+                    let (source, event) = (
+                        number(document.transitions[candidate.transition].source),
+                        number(candidate.event),
+                    );
                     let schemas = candidate.schemas.iter().map(|schema| schema_name(*schema));
                     quote!(Candidate { source: #source, event: #event, schemas: &[#(&#schemas),*] })
                 });
@@ -170,18 +211,29 @@ impl Emitter<'_> {
         let Kind::Variable(variable) = self.term(location).kind else { return None };
         let id = self.chart.chart.variables[variable].schema?;
         let schema = &self.plan.schemas[id];
-        if schema.json.as_object()?.iter().all(|(keyword, value)| walk::is_annotation(keyword) || (keyword == "type" && value == "string")) {
+        if schema.json.as_object()?.iter().all(|(keyword, value)| {
+            walk::is_annotation(keyword) || (keyword == "type" && value == "string")
+        }) {
             return None;
         }
-        let description = schema.json["description"].as_str().map(|it| format!(" /* {it} */")).unwrap_or_default();
+        let description = schema.json["description"]
+            .as_str()
+            .map(|it| format!(" /* {it} */"))
+            .unwrap_or_default();
         let (name, notation) = (schema_name(id), notation(&schema.json) + &description);
         Some(quote!((&#name, #notation)))
     }
 
     fn generate_settings(self, generate: &Generate) -> TokenStream {
-        let (provider, model, model_expr) = (provider(generate.provider), option(generate.model.as_ref()), self.optional_expr(generate.model_expr));
-        let (prompt, attempts, reasoning) = (self.pieces(&generate.prompt), generate.attempts, option(generate.reasoning.as_ref()));
-        let (max_output_tokens, temperature) = (option(generate.max_output_tokens), option(generate.temperature));
+        let (provider, model, model_expr) = (
+            provider(generate.provider),
+            option(generate.model.as_ref()),
+            self.optional_expr(generate.model_expr),
+        );
+        let (prompt, attempts, reasoning) =
+            (self.pieces(&generate.prompt), generate.attempts, option(generate.reasoning.as_ref()));
+        let (max_output_tokens, temperature) =
+            (option(generate.max_output_tokens), option(generate.temperature));
         quote! {
             Generate {
                 provider: #provider, model: #model, model_expr: #model_expr, prompt: #prompt, attempts: #attempts,
@@ -191,7 +243,10 @@ impl Emitter<'_> {
     }
 
     fn pieces(self, pieces: &[Piece]) -> TokenStream {
-        let pieces = pieces.iter().filter(|piece| !matches!(piece, Piece::Text(text) if text.is_empty())).map(|piece| self.piece(piece));
+        let pieces = pieces
+            .iter()
+            .filter(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()))
+            .map(|piece| self.piece(piece));
         quote!(&[#(#pieces),*])
     }
 
@@ -205,11 +260,13 @@ impl Emitter<'_> {
                 quote!(Piece::Value(#value))
             }
             Piece::If { test, then, otherwise } => {
-                let (test, then, otherwise) = (self.piece(test), self.pieces(then), self.pieces(otherwise));
+                let (test, then, otherwise) =
+                    (self.piece(test), self.pieces(then), self.pieces(otherwise));
                 quote!(Piece::If { test: &#test, then: #then, otherwise: #otherwise })
             }
             Piece::Range { over, each, otherwise } => {
-                let (over, each, otherwise) = (self.piece(over), self.pieces(each), self.pieces(otherwise));
+                let (over, each, otherwise) =
+                    (self.piece(over), self.pieces(each), self.pieces(otherwise));
                 quote!(Piece::Range { over: &#over, each: #each, otherwise: #otherwise })
             }
         }

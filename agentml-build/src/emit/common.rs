@@ -27,10 +27,14 @@ pub(super) fn schema_name(id: SchemaId) -> Ident {
 
 /// Rustdoc for a document's text, which must not become a doctest or HTML.
 pub(super) fn doc(text: Option<&str>, fallback: &str) -> TokenStream {
-    let changes_direction = |it: char| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let changes_direction =
+        |it: char| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let text = one_line(text.filter(|text| !text.trim().is_empty()).unwrap_or(fallback));
     let text = text.replace(|it: char| it.is_control() || changes_direction(it), "");
-    let text = format!(" {}", text.replace("```", r"\`\`\`").replace("~~~", r"\~\~\~").replace('<', "&lt;"));
+    let text = format!(
+        " {}",
+        text.replace("```", r"\`\`\`").replace("~~~", r"\~\~\~").replace('<', "&lt;")
+    );
     quote!(#[doc = #text])
 }
 
@@ -55,7 +59,9 @@ pub(super) fn rust_type(shape: &Shape, types: &Types) -> TokenStream {
         Shape::DateTime => quote!(__agentml::chrono::DateTime<__agentml::chrono::FixedOffset>),
         Shape::Date => quote!(__agentml::chrono::NaiveDate),
         Shape::Array(item) => wrap(quote!(::std::vec::Vec), inner(item)),
-        Shape::Map(value) if **value == Shape::Any => quote!(__agentml::serde_json::Map<::std::string::String, __agentml::serde_json::Value>),
+        Shape::Map(value) if **value == Shape::Any => {
+            quote!(__agentml::serde_json::Map<::std::string::String, __agentml::serde_json::Value>)
+        }
         Shape::Map(value) => {
             let value = inner(value);
             quote!(::std::collections::BTreeMap<::std::string::String, #value>)
@@ -77,7 +83,8 @@ fn wrap(outer: TokenStream, inner: TokenStream) -> TokenStream {
 pub(super) fn fields(fields: &[Field], visibility: &TokenStream, types: &Types) -> TokenStream {
     let declarations = fields.iter().map(|Field { key, name, shape, required, .. }| {
         let shape = if *required { shape.clone() } else { shape.clone().nullable() };
-        let (doc, name, rust_type) = (doc(None, &format!("`{key}`")), ident(name), rust_type(&shape, types));
+        let (doc, name, rust_type) =
+            (doc(None, &format!("`{key}`")), ident(name), rust_type(&shape, types));
         // An undefined value is left out of the JSON.
         let default = matches!(shape, Shape::Any | Shape::Null).then(|| quote!(, default));
         quote!(#doc #[serde(rename = #key #default)] #visibility #name: #rust_type,)
@@ -86,7 +93,11 @@ pub(super) fn fields(fields: &[Field], visibility: &TokenStream, types: &Types) 
 }
 
 /// An arm of a `Debug` match: `path { .. }`, with private fields hidden.
-pub(super) fn debug_arm<'a>(path: &TokenStream, label: &str, fields: impl Iterator<Item = (&'a str, bool)>) -> TokenStream {
+pub(super) fn debug_arm<'a>(
+    path: &TokenStream,
+    label: &str,
+    fields: impl Iterator<Item = (&'a str, bool)>,
+) -> TokenStream {
     let (bindings, calls): (Vec<_>, Vec<_>) = fields
         .enumerate()
         .map(|(position, (name, private))| {

@@ -4,7 +4,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::Emitter;
-use super::common::{debug_arm, debug_value, derive_serde, doc, ident, impl_debug, number, rust_type};
+use super::common::{
+    debug_arm, debug_value, derive_serde, doc, ident, impl_debug, number, rust_type,
+};
 use crate::lower::events::{PayloadType, Sender};
 use crate::lower::shape::{Body, Shape, Struct};
 use crate::resolve::{EventId, UNNAMED, is_platform};
@@ -27,7 +29,10 @@ impl Emitter<'_> {
 
     fn declare_variant(self, event: EventId) -> TokenStream {
         let plan = &self.chart.events[event];
-        let (doc, variant) = (doc(plan.doc.as_deref(), &format!("`{}`", self.event_name(event))), ident(&plan.variant));
+        let (doc, variant) = (
+            doc(plan.doc.as_deref(), &format!("`{}`", self.event_name(event))),
+            ident(&plan.variant),
+        );
         match &plan.payload {
             PayloadType::Unit => quote!(#doc #variant,),
             PayloadType::Untyped => quote!(#doc #variant(__agentml::serde_json::Value),),
@@ -41,7 +46,8 @@ impl Emitter<'_> {
 
     fn debug_variant(self, event: EventId) -> TokenStream {
         let (plan, variant) = (&self.chart.events[event], self.variant(event));
-        let (label, value) = (&plan.variant, debug_value(&ident("payload"), self.chart.privacy.events[event]));
+        let (label, value) =
+            (&plan.variant, debug_value(&ident("payload"), self.chart.privacy.events[event]));
         match plan.payload {
             PayloadType::Unit => quote!(Self::#variant => f.write_str(#label),),
             _ => quote!(Self::#variant => f.debug_tuple(#label).field(#value).finish(),),
@@ -63,9 +69,20 @@ impl Emitter<'_> {
             }
         });
         let other_fields = [("name", false), ("data", self.chart.privacy.events[UNNAMED])];
-        let debug_other = has_other.then(|| debug_arm(&quote!(Self::Other), "Other", other_fields.into_iter()));
-        let debug = impl_debug(&ident("Event"), &self.named_events().map(|it| self.debug_variant(it)).chain(debug_other).collect::<Vec<_>>());
-        let (patterns, names): (Vec<_>, Vec<_>) = self.named_events().map(|it| (self.variant(it), self.event_name(it).to_owned())).unzip();
+        let debug_other =
+            has_other.then(|| debug_arm(&quote!(Self::Other), "Other", other_fields.into_iter()));
+        let debug = impl_debug(
+            &ident("Event"),
+            &self
+                .named_events()
+                .map(|it| self.debug_variant(it))
+                .chain(debug_other)
+                .collect::<Vec<_>>(),
+        );
+        let (patterns, names): (Vec<_>, Vec<_>) = self
+            .named_events()
+            .map(|it| (self.variant(it), self.event_name(it).to_owned()))
+            .unzip();
         let other_name = has_other.then(|| quote!(Self::Other { name, .. } => name,));
         let subject = self.subject(quote!(self));
         let alternatives = self.named_events().map(|event| self.alternatives(event));
@@ -88,16 +105,32 @@ impl Emitter<'_> {
 
     /// What to match on: a reference to an empty enum does not count as empty.
     fn subject(self, reference: TokenStream) -> TokenStream {
-        if self.named_events().is_empty() && !self.chart.chart.events.has_other { quote!(*#reference) } else { reference }
+        if self.named_events().is_empty() && !self.chart.chart.events.has_other {
+            quote!(*#reference)
+        } else {
+            reference
+        }
     }
 
     fn alternatives(self, event: EventId) -> Option<TokenStream> {
-        let PayloadType::Alternatives { name, variants } = &self.chart.events[event].payload else { return None };
+        let PayloadType::Alternatives { name, variants } = &self.chart.events[event].payload else {
+            return None;
+        };
         let variants = variants.iter().map(|variant| {
-            let (doc, name, shape) = (doc(variant.doc.as_deref(), &variant.name), ident(&variant.name), rust_type(&variant.value, &self.plan.types));
+            let (doc, name, shape) = (
+                doc(variant.doc.as_deref(), &variant.name),
+                ident(&variant.name),
+                rust_type(&variant.value, &self.plan.types),
+            );
             quote!(#doc #name(#shape))
         });
-        let doc = doc(None, &format!("The payload of `{}`: a variant for each of its schemas.", self.event_name(event)));
+        let doc = doc(
+            None,
+            &format!(
+                "The payload of `{}`: a variant for each of its schemas.",
+                self.event_name(event)
+            ),
+        );
         let (name, serde) = (ident(name), derive_serde(&["Serialize"]));
         Some(quote! {
             #doc
@@ -113,10 +146,19 @@ impl Emitter<'_> {
     }
 
     fn sender(self, Sender { name, role, events }: &Sender) -> TokenStream {
-        let (name, doc) = (ident(name), doc(None, &format!("The events that `{role}` may send. Deserialising one validates it.")));
+        let (name, doc) = (
+            ident(name),
+            doc(
+                None,
+                &format!("The events that `{role}` may send. Deserialising one validates it."),
+            ),
+        );
         let declarations = events.iter().map(|event| self.declare_variant(*event));
         let variants: Vec<_> = events.iter().map(|event| self.variant(*event)).collect();
-        let debug = impl_debug(&name, &events.iter().map(|event| self.debug_variant(*event)).collect::<Vec<_>>());
+        let debug = impl_debug(
+            &name,
+            &events.iter().map(|event| self.debug_variant(*event)).collect::<Vec<_>>(),
+        );
         quote! {
             #doc
             #[derive(Clone, PartialEq)]
@@ -147,22 +189,33 @@ impl Emitter<'_> {
     /// The methods of the runtime's `Chart` trait that deal with events.
     pub(super) fn event_conversions(self) -> TokenStream {
         let has_other = self.chart.chart.events.has_other;
-        let (patterns, ids): (Vec<_>, Vec<_>) = self.named_events().map(|event| (self.variant(event), number(event))).unzip();
+        let (patterns, ids): (Vec<_>, Vec<_>) =
+            self.named_events().map(|event| (self.variant(event), number(event))).unzip();
         let other_id = has_other.then(|| quote!(Event::Other { .. } => 0,));
         let proofs = self.named_events().filter_map(|event| {
             let (plan, pattern) = (&self.chart.events[event], self.variant(event));
             let proof = match &plan.payload {
                 _ if is_platform(self.event_name(event)) => None,
                 PayloadType::Unit => Some(quote!(true)),
-                PayloadType::Typed { shape, proved: true, .. } if !plan.dynamic => self.in_range(shape, &ident("payload")),
+                PayloadType::Typed { shape, proved: true, .. } if !plan.dynamic => {
+                    self.in_range(shape, &ident("payload"))
+                }
                 _ => None,
             }?;
             Some(quote!(Event::#pattern => #proof,))
         });
-        let encoded = self.named_events().filter(|it| !matches!(self.chart.events[*it].payload, PayloadType::Unit)).map(|it| self.variant(it));
-        let other_encoded = has_other.then(|| quote!(Event::Other { data, .. } => Some(Ok(data.clone())),));
+        let encoded = self
+            .named_events()
+            .filter(|it| !matches!(self.chart.events[*it].payload, PayloadType::Unit))
+            .map(|it| self.variant(it));
+        let other_encoded =
+            has_other.then(|| quote!(Event::Other { data, .. } => Some(Ok(data.clone())),));
         let decoded = self.named_events().map(|event| self.decode(event));
-        let other_decoded = if has_other { quote!(Event::Other { name: name.to_owned(), data }) } else { quote!(return Ok(None)) };
+        let other_decoded = if has_other {
+            quote!(Event::Other { name: name.to_owned(), data })
+        } else {
+            quote!(return Ok(None))
+        };
         let subject = self.subject(quote!(event));
         quote! {
             #[inline]
@@ -193,9 +246,15 @@ impl Emitter<'_> {
             PayloadType::Unit => quote!((#id, _) => Event::#variant,),
             PayloadType::Untyped => quote!((#id, _) => Event::#variant(data),),
             PayloadType::Error => quote!((#id, _) => Event::#variant(error_payload(data)),),
-            PayloadType::Typed { .. } => quote!((#id, _) => Event::#variant(serde_json::from_value(data)?),),
+            PayloadType::Typed { .. } => {
+                quote!((#id, _) => Event::#variant(serde_json::from_value(data)?),)
+            }
             PayloadType::Alternatives { name, variants } => {
-                let (name, positions, inner) = (ident(name), (0..variants.len()).map(number), variants.iter().map(|it| ident(&it.name)));
+                let (name, positions, inner) = (
+                    ident(name),
+                    (0..variants.len()).map(number),
+                    variants.iter().map(|it| ident(&it.name)),
+                );
                 quote!(#((#id, #positions) => Event::#variant(super::#name::#inner(serde_json::from_value(data)?)),)*)
             }
         }
@@ -215,13 +274,19 @@ impl Emitter<'_> {
             Shape::Named(id) => match &self.plan.types.named[*id].body {
                 Body::Enum(_) => quote!(true),
                 Body::Struct(Struct { fields, others: None, .. }) => {
-                    let tests = fields.iter().filter(|field| !matches!(field.shape, Shape::Null | Shape::Bool | Shape::String)).map(|field| {
-                        let (name, test) = (ident(&field.name), self.in_range(&field.shape, &inner)?);
-                        Some(match field.required {
-                            true => quote!({ let value = &#value.#name; #test }),
-                            false => quote!(#value.#name.iter().all(|value| #test)),
+                    let tests = fields
+                        .iter()
+                        .filter(|field| {
+                            !matches!(field.shape, Shape::Null | Shape::Bool | Shape::String)
                         })
-                    });
+                        .map(|field| {
+                            let (name, test) =
+                                (ident(&field.name), self.in_range(&field.shape, &inner)?);
+                            Some(match field.required {
+                                true => quote!({ let value = &#value.#name; #test }),
+                                false => quote!(#value.#name.iter().all(|value| #test)),
+                            })
+                        });
                     let tests: Vec<_> = tests.collect::<Option<_>>()?;
                     quote!(true #(&& #tests)*)
                 }

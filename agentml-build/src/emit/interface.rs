@@ -4,7 +4,9 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Emitter;
-use super::common::{debug_arm, debug_value, derive_serde, doc, fields, ident, impl_debug, rust_type};
+use super::common::{
+    debug_arm, debug_value, derive_serde, doc, fields, ident, impl_debug, rust_type,
+};
 use crate::lower::interface::{HostFunction, OutputData};
 use crate::lower::shape::{Field, Variant};
 
@@ -32,7 +34,8 @@ impl Emitter<'_> {
                 (quote!(#doc #[serde(rename = #id)] #name #body), arm)
             })
             .unzip();
-        let (serde, debug) = (derive_serde(&["Serialize", "Deserialize"]), impl_debug(&ident("Output"), &arms));
+        let (serde, debug) =
+            (derive_serde(&["Serialize", "Deserialize"]), impl_debug(&ident("Output"), &arms));
         quote! {
             /// The final answer: a variant for each top-level `<final>`.
             #[derive(Clone, PartialEq)]
@@ -55,7 +58,8 @@ impl Emitter<'_> {
                     -> impl ::std::future::Future<Output = ::std::result::Result<#result, __agentml::HostError>> + ::std::marker::Send;
             }
         });
-        let (sources, names): (Vec<_>, Vec<_>) = functions.iter().map(|function| (&function.src, ident(&function.method))).unzip();
+        let (sources, names): (Vec<_>, Vec<_>) =
+            functions.iter().map(|function| (&function.src, ident(&function.method))).unzip();
         let bound = (!functions.is_empty()).then(|| quote!(: Host));
         quote! {
             #(#types)*
@@ -82,10 +86,18 @@ impl Emitter<'_> {
 
     fn host_types(self, function: &HostFunction) -> TokenStream {
         let (args, result) = (ident(&function.args_name), ident(&function.result_name));
-        let [args_doc, result_doc] = ["The params of", "The result of"].map(|what| doc(None, &format!("{what} `{}`.", function.src)));
-        let (serde, declarations) = (derive_serde(&["Serialize", "Deserialize"]), fields(&function.args, &quote!(pub), &self.plan.types));
-        let debug = impl_debug(&args, &[debug_arm(&quote!(Self), &function.args_name, shown(&function.args))]);
-        let payload = function.result.as_deref().map(ident).map_or(quote!(()), |name| quote!(#name));
+        let [args_doc, result_doc] = ["The params of", "The result of"]
+            .map(|what| doc(None, &format!("{what} `{}`.", function.src)));
+        let (serde, declarations) = (
+            derive_serde(&["Serialize", "Deserialize"]),
+            fields(&function.args, &quote!(pub), &self.plan.types),
+        );
+        let debug = impl_debug(
+            &args,
+            &[debug_arm(&quote!(Self), &function.args_name, shown(&function.args))],
+        );
+        let payload =
+            function.result.as_deref().map(ident).map_or(quote!(()), |name| quote!(#name));
         quote! {
             #args_doc
             #[derive(Clone, PartialEq)]

@@ -24,10 +24,20 @@ use crate::parse::syntax::{DocumentId, ROOT};
 use crate::source::Sources;
 
 /// The module for a plan, with this name and visibility.
-pub(crate) fn emit(plan: &Plan<'_>, visibility: &TokenStream, name: &syn::Ident, sources: &Sources, report: &mut Report) -> TokenStream {
+pub(crate) fn emit(
+    plan: &Plan<'_>,
+    visibility: &TokenStream,
+    name: &syn::Ident,
+    sources: &Sources,
+    report: &mut Report,
+) -> TokenStream {
     let root = Emitter { plan, id: 0, chart: &plan.charts[0], sources };
     let types = schema_types::emit(&plan.types).unwrap_or_else(|error| {
-        report.error(Code::Internal, root.chart.chart.document.states[ROOT].span, format!("the types of the schemas could not be laid out: {error}"));
+        report.error(
+            Code::Internal,
+            root.chart.chart.document.states[ROOT].span,
+            format!("the types of the schemas could not be laid out: {error}"),
+        );
         TokenStream::new()
     });
     let schemas = plan.schemas.iter().enumerate().map(|(id, schema)| {
@@ -35,7 +45,8 @@ pub(crate) fn emit(plan: &Plan<'_>, visibility: &TokenStream, name: &syn::Ident,
         quote!(pub(super) static #name: Schema = Schema::new(#text);)
     });
     let children = plan.charts.iter().enumerate().skip(1).map(|(id, chart)| {
-        let (name, items) = (format_ident!("chart_{id}"), Emitter { plan, id, chart, sources }.chart_items());
+        let (name, items) =
+            (format_ident!("chart_{id}"), Emitter { plan, id, chart, sources }.chart_items());
         quote! {
             mod #name {
                 use super::*;
@@ -45,7 +56,8 @@ pub(crate) fn emit(plan: &Plan<'_>, visibility: &TokenStream, name: &syn::Ident,
     });
     let description = root.chart.chart.document.states[ROOT].description.as_deref();
     let doc = doc(description, &format!("The agent `{}`.", root.chart.chart.name));
-    let (items, senders, init, output, host) = (root.chart_items(), root.senders(), root.init(), root.output(), root.host());
+    let (items, senders, init, output, host) =
+        (root.chart_items(), root.senders(), root.init(), root.output(), root.host());
     let mut body = quote! {
             /// One conversation with this chart. It does no I/O.
             pub type Machine = __agentml::Machine<Chart>;
@@ -70,7 +82,13 @@ pub(crate) fn emit(plan: &Plan<'_>, visibility: &TokenStream, name: &syn::Ident,
     };
     if let Some((span, what)) = plan.charts.iter().find_map(|chart| chart.facts.script.as_ref()) {
         let help = r#"turn it on in Cargo.toml: agentml-runtime = { version = "0.1", features = ["script"] }"#;
-        let error = Report::deferred(sources, Code::NeedsScript, *span, format!("{what} needs the `script` feature"), help);
+        let error = Report::deferred(
+            sources,
+            Code::NeedsScript,
+            *span,
+            format!("{what} needs the `script` feature"),
+            help,
+        );
         body.extend(quote!(__agentml::__private::require_script!(#error);));
     }
     quote! {
@@ -95,7 +113,8 @@ struct Emitter<'a> {
 
 impl Emitter<'_> {
     fn chart_items(self) -> TokenStream {
-        let (state, event, data, tables) = (self.state_enum(), self.event_enum(), self.data_struct(), self.tables());
+        let (state, event, data, tables) =
+            (self.state_enum(), self.event_enum(), self.data_struct(), self.tables());
         quote! {
             /// This chart, as the runtime's generic types take it.
             #[derive(Debug, Clone, Copy)]

@@ -47,7 +47,9 @@ impl Rust {
     pub(super) fn value(self) -> TokenStream {
         match self {
             Self::Value(value) => value,
-            Self::Bool(it) | Self::Number(it) | Self::Str(it) | Self::String(it) => quote!(Value::from(#it)),
+            Self::Bool(it) | Self::Number(it) | Self::Str(it) | Self::String(it) => {
+                quote!(Value::from(#it))
+            }
         }
     }
 
@@ -100,14 +102,23 @@ pub(super) fn json_value(json: &Json) -> TokenStream {
 
 impl<'a> Emitter<'a> {
     pub(super) fn native(self, site: Site) -> Native<'a> {
-        Native { emitter: self, typing: self.chart.typing(&self.plan.types), site, open_chains: Cell::new(0) }
+        Native {
+            emitter: self,
+            typing: self.chart.typing(&self.plan.types),
+            site,
+            open_chains: Cell::new(0),
+        }
     }
 
     fn variable(self, id: VariableId) -> Rust {
         let plan = &self.chart.variables[id];
-        let field = ident(plan.public.as_ref().and_then(|public| public.shadow.as_ref()).unwrap_or(&plan.field));
+        let field = ident(
+            plan.public.as_ref().and_then(|public| public.shadow.as_ref()).unwrap_or(&plan.field),
+        );
         match (self.chart.variable_types[id], &plan.public) {
-            (Type::Number, Some(Public { shape: Shape::Integer, .. })) => Rust::Number(quote!((data.#field as f64))),
+            (Type::Number, Some(Public { shape: Shape::Integer, .. })) => {
+                Rust::Number(quote!((data.#field as f64)))
+            }
             (Type::Text, _) => Rust::Str(quote!(data.#field.as_str())),
             (Type::Dynamic, _) => Rust::Value(quote!(data.#field.clone())),
             (kind, _) => Rust::of(kind, quote!(data.#field)),
@@ -137,7 +148,9 @@ impl Native<'_> {
     }
 
     pub(super) fn boolean(&self, term: &Term) -> TokenStream {
-        let Kind::Binary(operator @ ("&&" | "||"), left, right) = &term.kind else { return self.translate(term).boolean() };
+        let Kind::Binary(operator @ ("&&" | "||"), left, right) = &term.kind else {
+            return self.translate(term).boolean();
+        };
         let (left, right) = (self.boolean(left), self.boolean(right));
         if *operator == "&&" { quote!((#left && #right)) } else { quote!((#left || #right)) }
     }
@@ -187,21 +200,36 @@ impl Native<'_> {
                 self.open_chains.update(|open| open - 1);
                 Rust::Value(quote!((#label: { #inner })))
             }
-            Kind::Function(builtin, arguments) => Rust::of(builtin.returns, self.call(quote!(globals), builtin, None, arguments)),
+            Kind::Function(builtin, arguments) => {
+                Rust::of(builtin.returns, self.call(quote!(globals), builtin, None, arguments))
+            }
             Kind::Method { builtin, this, arguments, optional } => {
-                let call = self.call(quote!(methods), builtin, Some(self.receiver(this, *optional)), arguments);
+                let call = self.call(
+                    quote!(methods),
+                    builtin,
+                    Some(self.receiver(this, *optional)),
+                    arguments,
+                );
                 match (builtin.returns, self.type_of(term)) {
                     (Type::Dynamic, Type::Text) => Rust::String(quote!(#call.display())),
                     (kind, _) => Rust::of(kind, call),
                 }
             }
             Kind::Unary(operator, operand) => self.unary(operator, operand),
-            Kind::Binary(operator @ ("&&" | "||" | "??"), left, right) => self.logical(operator, left, right, self.type_of(term)),
-            Kind::Binary("+", ..) if self.type_of(term) == Type::Text => self.concat(self.summands(term)),
+            Kind::Binary(operator @ ("&&" | "||" | "??"), left, right) => {
+                self.logical(operator, left, right, self.type_of(term))
+            }
+            Kind::Binary("+", ..) if self.type_of(term) == Type::Text => {
+                self.concat(self.summands(term))
+            }
             Kind::Binary(operator, left, right) => self.binary(operator, left, right),
             Kind::Conditional(test, then, otherwise) => {
                 let kind = self.type_of(term);
-                let (test, then, otherwise) = (self.boolean(test), self.translate(then).owned(kind), self.translate(otherwise).owned(kind));
+                let (test, then, otherwise) = (
+                    self.boolean(test),
+                    self.translate(then).owned(kind),
+                    self.translate(otherwise).owned(kind),
+                );
                 Rust::of(kind, quote!((if #test { #then } else { #otherwise })))
             }
             Kind::Fail(message) => Rust::Value(quote!(fail::<Value>(#message)?)),
@@ -221,7 +249,9 @@ impl Native<'_> {
         for (position, field) in path.fields.iter().enumerate() {
             let name = ident(&field.name);
             place = match steps.get(position + 1).filter(|_| !field.required) {
-                Some(next) if next.optional => quote!((match Option::as_ref(&#place.#name) { Some(it) => it, None => break #chain Value::Undefined })),
+                Some(next) if next.optional => {
+                    quote!((match Option::as_ref(&#place.#name) { Some(it) => it, None => break #chain Value::Undefined }))
+                }
                 Some(next) => {
                     let key = next.key;
                     quote!(operators::present(&#place.#name, #key)?)
@@ -245,7 +275,11 @@ impl Native<'_> {
     /// The value that a member is read from, or a method called on.
     fn receiver(&self, object: &Term, optional: bool) -> TokenStream {
         let (object, chain) = (self.value(object), self.chain_label());
-        if optional { quote!((match #object { it if it.is_nullish() => break #chain Value::Undefined, it => it })) } else { object }
+        if optional {
+            quote!((match #object { it if it.is_nullish() => break #chain Value::Undefined, it => it }))
+        } else {
+            object
+        }
     }
 
     fn member(&self, object: &Term, key: &Term, optional: bool) -> Rust {
@@ -263,9 +297,16 @@ impl Native<'_> {
         })
     }
 
-    fn call(&self, module: TokenStream, builtin: &Builtin, this: Option<TokenStream>, arguments: &[Term]) -> TokenStream {
+    fn call(
+        &self,
+        module: TokenStream,
+        builtin: &Builtin,
+        this: Option<TokenStream>,
+        arguments: &[Term],
+    ) -> TokenStream {
         let name = ident(&heck::ToSnakeCase::to_snake_case(&*builtin.name.replace("NaN", "Nan")));
-        let (this, arguments) = (this.into_iter(), arguments.iter().map(|argument| self.value(argument)));
+        let (this, arguments) =
+            (this.into_iter(), arguments.iter().map(|argument| self.value(argument)));
         quote!(#module::#name(#(&#this,)* &[#(#arguments),*])?)
     }
 
@@ -274,14 +315,18 @@ impl Native<'_> {
         if items.iter().all(|(_, spread)| !spread) {
             return Rust::Value(quote!(Value::array([#(#values),*])));
         }
-        let runs = values.zip(items).map(|(value, (_, spread))| if *spread { quote!(operators::spread_items(&#value)?) } else { quote!(vec![#value]) });
+        let runs = values.zip(items).map(|(value, (_, spread))| {
+            if *spread { quote!(operators::spread_items(&#value)?) } else { quote!(vec![#value]) }
+        });
         Rust::Value(quote!(Value::array([#(#runs),*].concat())))
     }
 
     fn object(&self, properties: &[(Option<Term>, Term)]) -> Rust {
-        let runs = properties.iter().map(|(key, value)| match (key.as_ref().map(|key| self.text(key)), self.value(value)) {
-            (Some(key), value) => quote!(vec![(String::from(#key), #value)]),
-            (None, value) => quote!(operators::spread_properties(&#value)),
+        let runs = properties.iter().map(|(key, value)| {
+            match (key.as_ref().map(|key| self.text(key)), self.value(value)) {
+                (Some(key), value) => quote!(vec![(String::from(#key), #value)]),
+                (None, value) => quote!(operators::spread_properties(&#value)),
+            }
         });
         Rust::Value(quote!(Value::from_runs([#(#runs),*])))
     }
@@ -289,7 +334,9 @@ impl Native<'_> {
     /// The operands of a run of string `+`, which are joined in one go.
     fn summands<'t>(&self, term: &'t Term) -> Vec<&'t Term> {
         match &term.kind {
-            Kind::Binary("+", left, right) if self.type_of(term) == Type::Text => [self.summands(left), self.summands(right)].concat(),
+            Kind::Binary("+", left, right) if self.type_of(term) == Type::Text => {
+                [self.summands(left), self.summands(right)].concat()
+            }
             _ => vec![term],
         }
     }
@@ -305,7 +352,8 @@ impl Native<'_> {
             return Rust::Bool(quote!((!#operand)));
         }
         let operand = self.translate(operand);
-        let operand = if matches!(operator, "typeof" | "void") { operand.value() } else { operand.number() };
+        let operand =
+            if matches!(operator, "typeof" | "void") { operand.value() } else { operand.number() };
         match operator {
             "typeof" => Rust::Str(quote!(#operand.type_of())),
             "void" => Rust::Value(quote!(({ let _ = #operand; Value::Undefined }))),
@@ -331,7 +379,8 @@ impl Native<'_> {
         let kinds = (self.type_of(left), self.type_of(right));
         let is_numeric = |kind| matches!(kind, Type::Bool | Type::Number);
         let symbol = |text: &str| text.parse::<TokenStream>().unwrap_or_default();
-        let operands = |each: fn(&Self, &Term) -> TokenStream| (each(self, left), each(self, right));
+        let operands =
+            |each: fn(&Self, &Term) -> TokenStream| (each(self, left), each(self, right));
         match operator {
             "==" | "===" | "!=" | "!==" => {
                 let negation = operator.starts_with('!').then(|| quote!(!));
@@ -341,7 +390,9 @@ impl Native<'_> {
                     _ => Self::value,
                 });
                 Rust::Bool(match operator.len() {
-                    _ if kinds.0 == kinds.1 && kinds.0 != Type::Dynamic => quote!((#negation (#left == #right))),
+                    _ if kinds.0 == kinds.1 && kinds.0 != Type::Dynamic => {
+                        quote!((#negation (#left == #right)))
+                    }
                     3 => quote!((#negation operators::strict_equals(&#left, &#right))),
                     _ => quote!((#negation operators::loose_equals(&#left, &#right))),
                 })
@@ -352,7 +403,9 @@ impl Native<'_> {
             }
             "<" | "<=" | ">" | ">=" => {
                 let ((left, right), symbol) = (operands(Self::value), symbol(operator));
-                Rust::Bool(quote!(operators::compare(&#left, &#right).is_some_and(|order| order #symbol std::cmp::Ordering::Equal)))
+                Rust::Bool(
+                    quote!(operators::compare(&#left, &#right).is_some_and(|order| order #symbol std::cmp::Ordering::Equal)),
+                )
             }
             "in" => {
                 let (key, object) = operands(Self::value);
@@ -364,7 +417,8 @@ impl Native<'_> {
             }
             _ => {
                 let ((left, right), symbol) = (operands(Self::number), symbol(operator));
-                let (bits, count) = (quote!(operators::int32(#left)), quote!(operators::int32(#right)));
+                let (bits, count) =
+                    (quote!(operators::int32(#left)), quote!(operators::int32(#right)));
                 Rust::Number(match operator {
                     "**" => quote!(operators::power(#left, #right)),
                     "&" | "|" | "^" => quote!(f64::from(#bits #symbol #count)),

@@ -27,20 +27,31 @@ pub(super) fn emit(types: &Types) -> Result<TokenStream, Box<dyn std::error::Err
         settings.with_replacement(name, rust_type(shape, types), std::iter::empty());
     }
     let replaced = REPLACED.iter().map(|(name, _)| ((*name).to_owned(), json!({"type": "string"})));
-    let named = types.named.iter().enumerate().map(|(id, named)| (format!("T{id}"), definition(&named.body)));
-    let definitions: BTreeMap<String, schemars::schema::Schema> = serde_json::from_value(replaced.chain(named).collect())?;
+    let named = types
+        .named
+        .iter()
+        .enumerate()
+        .map(|(id, named)| (format!("T{id}"), definition(&named.body)));
+    let definitions: BTreeMap<String, schemars::schema::Schema> =
+        serde_json::from_value(replaced.chain(named).collect())?;
     let mut space = TypeSpace::new(&settings);
     space.add_ref_types(definitions)?;
 
     let mut items = BTreeMap::new();
     for mut item in syn::parse2::<syn::File>(space.to_stream())?.items {
-        let (Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. })) = &item else { continue };
-        let id = position(ident).ok_or_else(|| format!("typify made a type `{ident}` of its own"))?;
+        let (Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. })) =
+            &item
+        else {
+            continue;
+        };
+        let id =
+            position(ident).ok_or_else(|| format!("typify made a type `{ident}` of its own"))?;
         Paths(types).visit_item_mut(&mut item);
         items.insert(id, restore(item, &types.named[id], types));
     }
     let aliases = types.aliases.iter().map(|(name, description, shape)| {
-        let (doc, name, target) = (doc(Some(description), name), ident(name), rust_type(shape, types));
+        let (doc, name, target) =
+            (doc(Some(description), name), ident(name), rust_type(shape, types));
         quote!(#doc pub type #name = #target;)
     });
     Ok(items.into_values().chain(aliases).collect())
@@ -52,19 +63,32 @@ fn position(placeholder: &syn::Ident) -> Option<usize> {
 
 fn definition(body: &Body) -> Json {
     match body {
-        Body::Enum(variants) => json!({"type": "string", "enum": (0..variants.len()).map(|it| format!("v{it}")).collect::<Vec<_>>()}),
-        Body::Union(variants) => json!({"oneOf": variants.iter().map(|variant| schema(&variant.value)).collect::<Vec<_>>()}),
+        Body::Enum(variants) => {
+            json!({"type": "string", "enum": (0..variants.len()).map(|it| format!("v{it}")).collect::<Vec<_>>()})
+        }
+        Body::Union(variants) => {
+            json!({"oneOf": variants.iter().map(|variant| schema(&variant.value)).collect::<Vec<_>>()})
+        }
         Body::Struct(Struct { fields, .. }) => {
             // typify sorts fields by name, and makes an optional `Vec` an empty one rather than an `Option`.
-            let shapes = fields.iter().map(|field| if field.required { field.shape.clone() } else { optional(&field.shape) });
-            let properties: Map<_, _> = shapes.enumerate().map(|(it, shape)| (format!("f{it:05}"), schema(&shape))).collect();
+            let shapes = fields.iter().map(|field| {
+                if field.required { field.shape.clone() } else { optional(&field.shape) }
+            });
+            let properties: Map<_, _> = shapes
+                .enumerate()
+                .map(|(it, shape)| (format!("f{it:05}"), schema(&shape)))
+                .collect();
             json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false})
         }
     }
 }
 
 fn optional(shape: &Shape) -> Shape {
-    if let Shape::Nullable(_) = shape { shape.clone() } else { Shape::Nullable(Box::new(shape.clone())) }
+    if let Shape::Nullable(_) = shape {
+        shape.clone()
+    } else {
+        Shape::Nullable(Box::new(shape.clone()))
+    }
 }
 
 fn schema(shape: &Shape) -> Json {
@@ -82,7 +106,9 @@ fn schema(shape: &Shape) -> Json {
         Shape::Map(value) if **value == Shape::Any => json!({"type": "object"}),
         Shape::Map(value) => json!({"type": "object", "additionalProperties": schema(value)}),
         // typify would make this `()`, and an optional field must be an `Option`.
-        Shape::Nullable(inner) if **inner == Shape::Null => schema(&Shape::Nullable(Box::new(Shape::Any))),
+        Shape::Nullable(inner) if **inner == Shape::Null => {
+            schema(&Shape::Nullable(Box::new(Shape::Any)))
+        }
         Shape::Nullable(inner) => json!({"oneOf": [schema(inner), {"type": "null"}]}),
         Shape::Named(id) => reference(&format!("T{id}")),
     }
@@ -104,17 +130,26 @@ impl VisitMut for Paths<'_> {
 }
 
 fn restore(item: Item, named: &NamedType, types: &Types) -> TokenStream {
-    let (name, doc, serde) = (ident(&named.name), doc(named.doc.as_deref(), &named.name), derive_serde(&["Serialize", "Deserialize"]));
+    let (name, doc, serde) = (
+        ident(&named.name),
+        doc(named.doc.as_deref(), &named.name),
+        derive_serde(&["Serialize", "Deserialize"]),
+    );
     let head = quote!(#doc #[derive(Debug, Clone, PartialEq)] #serde);
     match (item, &named.body) {
         (Item::Struct(item), Body::Struct(body)) => {
-            let default = body.fields.iter().all(|field| !field.required).then(|| quote!(#[derive(Default)]));
+            let default =
+                body.fields.iter().all(|field| !field.required).then(|| quote!(#[derive(Default)]));
             let fields = struct_fields(&item, body, types);
             quote!(#head #default pub struct #name { #fields })
         }
         (Item::Enum(item), Body::Union(variants)) => {
             let variants = item.variants.iter().zip(variants).map(|(laid_out, variant)| {
-                let (doc, name, fields) = (super::doc(variant.doc.as_deref(), &variant.name), ident(&variant.name), &laid_out.fields);
+                let (doc, name, fields) = (
+                    super::doc(variant.doc.as_deref(), &variant.name),
+                    ident(&variant.name),
+                    &laid_out.fields,
+                );
                 quote!(#doc #name #fields)
             });
             quote!(#head #[serde(untagged)] pub enum #name { #(#variants),* })
@@ -128,12 +163,17 @@ fn struct_fields(item: &syn::ItemStruct, body: &Struct, types: &Types) -> TokenS
     let named = item.fields.iter().zip(&body.fields).map(|(laid_out, field)| {
         let (key, name, rust_type) = (&field.key, ident(&field.name), &laid_out.ty);
         let doc = doc(field.doc.as_deref(), &format!("`{key}`"));
-        let absent = (!field.required).then(|| quote!(, default, skip_serializing_if = "::std::option::Option::is_none"));
+        let absent = (!field.required)
+            .then(|| quote!(, default, skip_serializing_if = "::std::option::Option::is_none"));
         quote!(#doc #[serde(rename = #key #absent)] pub #name: #rust_type,)
     });
     let others = body.others.iter().map(|shape| {
-        let mut namer = Namer::reserving(&body.fields.iter().map(|field| &*field.name).collect::<Vec<_>>());
-        let (name, map) = (ident(&namer.unique("extra".to_owned())), rust_type(&Shape::Map(Box::new(shape.clone())), types));
+        let mut namer =
+            Namer::reserving(&body.fields.iter().map(|field| &*field.name).collect::<Vec<_>>());
+        let (name, map) = (
+            ident(&namer.unique("extra".to_owned())),
+            rust_type(&Shape::Map(Box::new(shape.clone())), types),
+        );
         quote! {
             /// The keys that have no field of their own.
             #[serde(flatten)]
@@ -144,7 +184,9 @@ fn struct_fields(item: &syn::ItemStruct, body: &Struct, types: &Types) -> TokenS
 }
 
 fn string_enum(head: &TokenStream, name: &syn::Ident, variants: &[Variant<String>]) -> TokenStream {
-    let docs = variants.iter().map(|variant| doc(variant.doc.as_deref(), &format!("`{:?}`", variant.value)));
+    let docs = variants
+        .iter()
+        .map(|variant| doc(variant.doc.as_deref(), &format!("`{:?}`", variant.value)));
     let names: Vec<_> = variants.iter().map(|variant| ident(&variant.name)).collect();
     let values: Vec<_> = variants.iter().map(|variant| &variant.value).collect();
     quote! {

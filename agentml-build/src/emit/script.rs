@@ -14,7 +14,11 @@ impl<'a> Emitter<'a> {
 
     /// A call on the script, followed by a check of the typed variables if it may have changed them.
     fn script_call(self, call: TokenStream, may_write: bool) -> TokenStream {
-        if may_write { quote!(synced(data.__script.#call, data)) } else { quote!(data.__script.#call) }
+        if may_write {
+            quote!(synced(data.__script.#call, data))
+        } else {
+            quote!(data.__script.#call)
+        }
     }
 
     fn script_read(self, id: ExprId, call: TokenStream) -> TokenStream {
@@ -47,7 +51,8 @@ impl<'a> Emitter<'a> {
         if let Kind::Fail(message) = &self.term(id).kind {
             return quote!(|_, _| fail(#message));
         }
-        let (source, is_top_level) = (self.source(id), self.chart.chart.document.expressions[id].site == Site::Entry(ROOT));
+        let (source, is_top_level) =
+            (self.source(id), self.chart.chart.document.expressions[id].site == Site::Entry(ROOT));
         let call = self.script_call(quote!(run(cx, #source, #is_top_level)), true);
         quote!(|data: &mut Data, cx: &Cx| #call)
     }

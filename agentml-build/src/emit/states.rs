@@ -16,7 +16,10 @@ impl Emitter<'_> {
     pub(super) fn state_enum(self) -> TokenStream {
         let chart = self.chart.chart;
         let variants = (ROOT + 1..chart.document.states.len()).map(|state| {
-            let doc = doc(chart.document.states[state].description.as_deref(), &format!("`{}`", chart.states.ids[state]));
+            let doc = doc(
+                chart.document.states[state].description.as_deref(),
+                &format!("`{}`", chart.states.ids[state]),
+            );
             let variant = ident(&self.chart.state_variants[state]);
             quote!(#doc #variant)
         });

@@ -30,9 +30,15 @@ impl Emitter<'_> {
         let (state_count, transition_count) = (document.states.len(), document.transitions.len());
         let states = (0..state_count).map(|state| self.state_row(state));
         let transitions = (0..transition_count).map(|transition| self.transition_row(transition));
-        let (words, width) = (state_count.max(document.histories.len()).div_ceil(64), self.chart.tables.width);
-        let (init, output) = if self.id == 0 { (quote!(super::Init), quote!(super::Output)) } else { (quote!(()), quote!(())) };
-        let (root, variables, blank_data, conversions) = (self.root_table(), self.variable_table(), self.blank_data(), self.event_conversions());
+        let (words, width) =
+            (state_count.max(document.histories.len()).div_ceil(64), self.chart.tables.width);
+        let (init, output) = if self.id == 0 {
+            (quote!(super::Init), quote!(super::Output))
+        } else {
+            (quote!(()), quote!(()))
+        };
+        let (root, variables, blank_data, conversions) =
+            (self.root_table(), self.variable_table(), self.blank_data(), self.event_conversions());
         quote! {
             impl __agentml::Chart for Chart {
                 type State = State;
@@ -60,7 +66,8 @@ impl Emitter<'_> {
     fn root_table(self) -> TokenStream {
         let chart = self.chart.chart;
         let document = &chart.document;
-        let (name, file, prefix) = (&chart.name, self.sources[document.file].name(), &self.chart.prefix);
+        let (name, file, prefix) =
+            (&chart.name, self.sources[document.file].name(), &self.chart.prefix);
         let histories = document.histories.iter().zip(&self.chart.tables.histories).map(|(history, row)| {
             let (parent, covers, default, actions) = (number(history.parent), bits(row.covers.iter().copied()), route(&row.default), self.block(&row.default_actions));
             quote!(History { parent: #parent, covers: #covers, default: #default, default_actions: #actions })
@@ -71,10 +78,20 @@ impl Emitter<'_> {
             quote!(EventInfo { name: #name, schemas: &[#(&#schemas),*], role: #role, dynamic: #dynamic })
         });
         let (history_count, event_count) = (document.histories.len(), chart.events.all.len());
-        let leaves = bits((0..document.states.len()).filter(|state| matches!(document.states[*state].kind, Kind::Atomic | Kind::Final)));
+        let leaves =
+            bits((0..document.states.len()).filter(|state| {
+                matches!(document.states[*state].kind, Kind::Atomic | Kind::Final)
+            }));
         let generates = || self.plan.charts.iter().flat_map(|plan| &plan.chart.document.generates);
-        let providers = generates().map(|generate| generate.provider).collect::<BTreeSet<_>>().into_iter().map(provider);
-        let fetches = generates().flat_map(|generate| &generate.prompt).flat_map(Piece::shown).any(|piece| matches!(piece, Piece::Fetch(_)));
+        let providers = generates()
+            .map(|generate| generate.provider)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .map(provider);
+        let fetches = generates()
+            .flat_map(|generate| &generate.prompt)
+            .flat_map(Piece::shown)
+            .any(|piece| matches!(piece, Piece::Fetch(_)));
         let uses = self.uses();
         quote! {
             const TABLES: Tables<Chart> = Tables {
@@ -89,12 +106,15 @@ impl Emitter<'_> {
 
     fn uses(self) -> TokenStream {
         let (chart, decisions) = (self.chart.chart, &self.chart.facts.decisions);
-        let eventless = chart.document.transitions.iter().any(|transition| transition.events.is_empty());
+        let eventless =
+            chart.document.transitions.iter().any(|transition| transition.events.is_empty());
         let history = !chart.document.histories.is_empty();
-        let activities = !chart.document.invokes.is_empty() || decisions.iter().any(Option::is_some);
+        let activities =
+            !chart.document.invokes.is_empty() || decisions.iter().any(Option::is_some);
         let blocking = decisions.iter().any(Option::is_none);
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
-        let system_objects = self.is_script() || terms.any(|it| matches!(it.kind, term::Kind::Event | term::Kind::Processors));
+        let system_objects = self.is_script()
+            || terms.any(|it| matches!(it.kind, term::Kind::Event | term::Kind::Processors));
         quote!(Uses { eventless: #eventless, history: #history, activities: #activities, blocking: #blocking, system_objects: #system_objects })
     }
 
@@ -108,23 +128,42 @@ impl Emitter<'_> {
             Kind::Parallel => "Parallel",
             Kind::Final => "Final",
         });
-        let block = |instructions: &Instructions<'_>| (!instructions.is_empty()).then(|| self.block(instructions));
+        let block = |instructions: &Instructions<'_>| {
+            (!instructions.is_empty()).then(|| self.block(instructions))
+        };
         let some = |tokens: TokenStream| quote!(Some(#tokens));
-        let invokes: Vec<_> = chart.document.invokes.iter().filter(|it| it.state == state).map(|it| self.invoke(it)).collect();
+        let invokes: Vec<_> = chart
+            .document
+            .invokes
+            .iter()
+            .filter(|it| it.state == state)
+            .map(|it| self.invoke(it))
+            .collect();
         let optional = [
             ("state", (state != ROOT).then(|| some(self.state(state)))),
             ("evented", row.evented.map(|first| option(Some(number(first))))),
             ("eventless", row.eventless.map(|first| option(Some(number(first))))),
             ("on_entry", block(&row.on_entry)),
             ("on_exit", block(&row.on_exit)),
-            ("initial", matches!(node.kind, Kind::Compound | Kind::Parallel).then(|| route(&row.initial))),
+            (
+                "initial",
+                matches!(node.kind, Kind::Compound | Kind::Parallel).then(|| route(&row.initial)),
+            ),
             ("initial_actions", block(&row.initial_actions)),
             ("invokes", (!invokes.is_empty()).then(|| quote!(&[#(#invokes),*]))),
             ("done", row.can_complete.then(|| some(self.name(&format!("done.state.{id}"))))),
-            ("done_data", node.done_data.as_ref().map(|data| self.payload(data)).map(|data| quote!(Some(&#data)))),
+            (
+                "done_data",
+                node.done_data
+                    .as_ref()
+                    .map(|data| self.payload(data))
+                    .map(|data| quote!(Some(&#data))),
+            ),
         ];
-        let (names, values): (Vec<_>, Vec<_>) = optional.into_iter().filter_map(|(name, value)| Some((ident(name), value?))).unzip();
-        let (parent, end, line) = (number(node.parent), number(node.end), self.sources.line(node.span));
+        let (names, values): (Vec<_>, Vec<_>) =
+            optional.into_iter().filter_map(|(name, value)| Some((ident(name), value?))).unzip();
+        let (parent, end, line) =
+            (number(node.parent), number(node.end), self.sources.line(node.span));
         quote!(StateNode { id: #id, kind: Kind::#kind, parent: #parent, end: #end, line: #line, #(#names: #values,)* ..StateNode::BLANK })
     }
 
@@ -132,17 +171,28 @@ impl Emitter<'_> {
         let (chart, row) = (self.chart.chart, &self.chart.tables.transitions[id]);
         let transition = &chart.document.transitions[id];
         let descriptors = chart.events.descriptors[id].iter().map(|descriptor| {
-            let (text, first, end) = (descriptor.text.as_str(), number(descriptor.events.start), number(descriptor.events.end));
+            let (text, first, end) = (
+                descriptor.text.as_str(),
+                number(descriptor.events.start),
+                number(descriptor.events.end),
+            );
             quote!(Descriptor { text: #text, first: #first, end: #end })
         });
         let guard = option(transition.cond.map(|cond| {
-            let (test, text) = (self.test(cond), one_line(chart.document.expressions[cond].text.as_str()));
+            let (test, text) =
+                (self.test(cond), one_line(chart.document.expressions[cond].text.as_str()));
             quote!((#test, #text))
         }));
-        let targets = chart.states.targets[id].iter().map(|target| self.state(target.state(&chart.document)));
-        let (source, next, domain) = (number(transition.source), option(row.next.map(number)), option(row.domain.map(number)));
+        let targets =
+            chart.states.targets[id].iter().map(|target| self.state(target.state(&chart.document)));
+        let (source, next, domain) = (
+            number(transition.source),
+            option(row.next.map(number)),
+            option(row.domain.map(number)),
+        );
         let must_fit = option(row.must_fit.map(schema_name).map(|schema| quote!(&#schema)));
-        let (route, actions, line) = (route(&row.route), self.block(&row.actions), self.sources.line(transition.span));
+        let (route, actions, line) =
+            (route(&row.route), self.block(&row.actions), self.sources.line(transition.span));
         quote! {
             __agentml::Transition {
                 source: #source, descriptors: &[#(#descriptors),*], next: #next, must_fit: #must_fit, guard: #guard,

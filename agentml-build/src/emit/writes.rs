@@ -19,7 +19,8 @@ impl<'a> Emitter<'a> {
 
     /// Whether an expression goes to QuickJS. Constants and sure failures never do.
     pub(super) fn runs_as_script(self, id: ExprId) -> bool {
-        let is_constant = matches!(self.chart.chart.document.expressions[id].form, Form::Constant(_));
+        let is_constant =
+            matches!(self.chart.chart.document.expressions[id].form, Form::Constant(_));
         self.is_script() && !is_constant && !matches!(self.term(id).kind, Kind::Fail(_))
     }
 
@@ -68,7 +69,9 @@ impl<'a> Emitter<'a> {
         match plan.public {
             _ if keys.is_empty() => quote!(#set(data, value)),
             None => quote!(let path = [#(#path),*]; data.#field.set_path(&path, value)),
-            Some(_) => quote!(let mut whole = #whole; whole.set_path(&[#(#path),*], value)?; #set(data, whole)),
+            Some(_) => {
+                quote!(let mut whole = #whole; whole.set_path(&[#(#path),*], value)?; #set(data, whole))
+            }
         }
     }
 
@@ -79,7 +82,11 @@ impl<'a> Emitter<'a> {
         }
         let body = self.typed_assign(location, value).unwrap_or_else(|| {
             // What is left of the script tier here has a constant for its value, or is sure to fail.
-            let evaluated = if self.runs_as_script(value) { quote!(Value::Undefined) } else { self.native_at(value).value(self.term(value)) };
+            let evaluated = if self.runs_as_script(value) {
+                quote!(Value::Undefined)
+            } else {
+                self.native_at(value).value(self.term(value))
+            };
             let store = self.store_value(location);
             quote!(let value = #evaluated; #store)
         });
@@ -89,14 +96,23 @@ impl<'a> Emitter<'a> {
     /// An assignment that needs neither a dynamic value nor the validator.
     fn typed_assign(self, location: ExprId, value: ExprId) -> Option<TokenStream> {
         let Kind::Variable(variable) = self.term(location).kind else { return None };
-        let (plan, kind, native, term) = (&self.chart.variables[variable], self.chart.variable_types[variable], self.native_at(value), self.term(value));
+        let (plan, kind, native, term) = (
+            &self.chart.variables[variable],
+            self.chart.variable_types[variable],
+            self.native_at(value),
+            self.term(value),
+        );
         if self.is_script() || kind == Type::Dynamic || native.type_of(term) != kind {
             return None;
         }
         let (field, name) = (ident(&plan.field), &self.chart.chart.variables[variable].name);
-        let reads_itself = term.descendants().any(|it| matches!(it.kind, Kind::Variable(other) if other == variable));
+        let reads_itself = term
+            .descendants()
+            .any(|it| matches!(it.kind, Kind::Variable(other) if other == variable));
         let statement = match (&plan.public, native.translate(term)) {
-            (Some(Public { proved: false, .. } | Public { shape: Shape::Number, .. }), _) => return None,
+            (Some(Public { proved: false, .. } | Public { shape: Shape::Number, .. }), _) => {
+                return None;
+            }
             (Some(_), Rust::Number(number)) => quote!(data.#field = admit_integer(#name, #number)?),
             (_, Rust::Str(text)) if !reads_itself => quote!(set_string(&mut data.#field, #text)),
             (_, other) => {

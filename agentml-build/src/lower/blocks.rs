@@ -60,7 +60,11 @@ fn append<'a>(action: &'a Action, list: &mut Instructions<'a>) {
     list.push((span, op));
 }
 
-fn append_branches<'a>(span: Span, branches: &'a [(Option<ExprId>, Block)], list: &mut Instructions<'a>) {
+fn append_branches<'a>(
+    span: Span,
+    branches: &'a [(Option<ExprId>, Block)],
+    list: &mut Instructions<'a>,
+) {
     let mut exits = Vec::new();
     for (position, (cond, branch)) in branches.iter().enumerate() {
         let head = list.len();

@@ -25,9 +25,16 @@ pub(crate) enum PayloadType {
     Untyped,
     Error,
     /// `proved` if a value of the type needs no validation.
-    Typed { name: String, shape: Shape, proved: bool },
+    Typed {
+        name: String,
+        shape: Shape,
+        proved: bool,
+    },
     /// An enum with a variant for each of the event's schemas.
-    Alternatives { name: String, variants: Vec<Variant<Shape>> },
+    Alternatives {
+        name: String,
+        variants: Vec<Variant<Shape>>,
+    },
 }
 
 /// The events that one role may send.
@@ -38,56 +45,104 @@ pub(crate) struct Sender {
 }
 
 /// `prefix` starts the names of a child chart's types.
-pub(super) fn plan(chart: &Chart, facts: &Facts, prefix: &str, schemas: &Schemas, types: &mut Types, report: &mut Report) -> Vec<EventPlan> {
+pub(super) fn plan(
+    chart: &Chart,
+    facts: &Facts,
+    prefix: &str,
+    schemas: &Schemas,
+    types: &mut Types,
+    report: &mut Report,
+) -> Vec<EventPlan> {
     let mut namer = Namer::reserving(if chart.events.has_other { &["Other"] } else { &[] });
-    let variants: Vec<_> = chart.events.all.iter().map(|event| namer.unique(type_name(&event.name))).collect();
+    let variants: Vec<_> =
+        chart.events.all.iter().map(|event| namer.unique(type_name(&event.name))).collect();
     // Every event gets its name before a nested type can take it.
-    let names = chart.events.all.iter().zip(&variants).map(|(event, variant)| (!event.schemas.is_empty()).then(|| types.claim(&format!("{prefix}{variant}"))));
+    let names = chart.events.all.iter().zip(&variants).map(|(event, variant)| {
+        (!event.schemas.is_empty()).then(|| types.claim(&format!("{prefix}{variant}")))
+    });
     let names: Vec<_> = names.collect();
 
-    let plans = chart.events.all.iter().zip(variants).zip(names).enumerate().map(|(id, ((event, variant), name))| {
-        let payload = match (name, &event.schemas[..]) {
-            _ if id == UNNAMED => PayloadType::Untyped,
-            _ if is_error(&event.name) => PayloadType::Error,
-            (None, _) if facts.usage[id] == Usage::Unread => PayloadType::Unit,
-            (None, _) => PayloadType::Untyped,
-            (Some(name), [(schema, _)]) => {
-                let schema = &schemas[*schema];
-                PayloadType::Typed { shape: types.named(schema, &name, report), proved: type_proves(&schema.json), name }
+    let plans = chart.events.all.iter().zip(variants).zip(names).enumerate().map(
+        |(id, ((event, variant), name))| {
+            let payload = match (name, &event.schemas[..]) {
+                _ if id == UNNAMED => PayloadType::Untyped,
+                _ if is_error(&event.name) => PayloadType::Error,
+                (None, _) if facts.usage[id] == Usage::Unread => PayloadType::Unit,
+                (None, _) => PayloadType::Untyped,
+                (Some(name), [(schema, _)]) => {
+                    let schema = &schemas[*schema];
+                    PayloadType::Typed {
+                        shape: types.named(schema, &name, report),
+                        proved: type_proves(&schema.json),
+                        name,
+                    }
+                }
+                (Some(name), _) => PayloadType::Alternatives {
+                    variants: alternatives(chart, event, &name, schemas, types, report),
+                    name,
+                },
+            };
+            if facts.usage[id] == Usage::Whole && !is_host_result(chart, event) {
+                match &payload {
+                    PayloadType::Typed { shape, .. } => types.keep_unnamed_keys(shape),
+                    PayloadType::Alternatives { variants, .. } => {
+                        variants.iter().for_each(|it| types.keep_unnamed_keys(&it.value))
+                    }
+                    _ => {}
+                }
             }
-            (Some(name), _) => PayloadType::Alternatives { variants: alternatives(chart, event, &name, schemas, types, report), name },
-        };
-        if facts.usage[id] == Usage::Whole && !is_host_result(chart, event) {
-            match &payload {
-                PayloadType::Typed { shape, .. } => types.keep_unnamed_keys(shape),
-                PayloadType::Alternatives { variants, .. } => variants.iter().for_each(|it| types.keep_unnamed_keys(&it.value)),
-                _ => {}
+            let described =
+                event.schemas.iter().find_map(|(schema, _)| schemas[*schema].description());
+            let doc = described.map(str::to_owned).or(event.description.clone());
+            EventPlan {
+                variant: if id == UNNAMED { "Other".to_owned() } else { variant },
+                doc,
+                payload,
+                dynamic: false,
             }
-        }
-        let described = event.schemas.iter().find_map(|(schema, _)| schemas[*schema].description());
-        let doc = described.map(str::to_owned).or(event.description.clone());
-        EventPlan { variant: if id == UNNAMED { "Other".to_owned() } else { variant }, doc, payload, dynamic: false }
-    });
+        },
+    );
     plans.collect()
 }
 
 /// Each is named after its schema's title, else its transition's target.
-fn alternatives(chart: &Chart, event: &Event, name: &str, schemas: &Schemas, types: &mut Types, report: &mut Report) -> Vec<Variant<Shape>> {
+fn alternatives(
+    chart: &Chart,
+    event: &Event,
+    name: &str,
+    schemas: &Schemas,
+    types: &mut Types,
+    report: &mut Report,
+) -> Vec<Variant<Shape>> {
     let mut namer = Namer::default();
     let variants = event.schemas.iter().map(|&(schema, transition)| {
-        let (schema, target) = (&schemas[schema], chart.document.transitions[transition].targets.first());
-        let label = schema.json["title"].as_str().or(target.map(|target| target.as_str())).unwrap_or("variant");
+        let (schema, target) =
+            (&schemas[schema], chart.document.transitions[transition].targets.first());
+        let label = schema.json["title"]
+            .as_str()
+            .or(target.map(|target| target.as_str()))
+            .unwrap_or("variant");
         let variant = namer.unique(type_name(label));
         let own_name = types.claim(&format!("{name}{variant}"));
-        Variant { value: types.of(schema, &own_name, report), name: variant, doc: schema.description().map(str::to_owned) }
+        Variant {
+            value: types.of(schema, &own_name, report),
+            name: variant,
+            doc: schema.description().map(str::to_owned),
+        }
     });
     variants.collect()
 }
 
 /// A host function builds its result from the type, so there are no other keys to keep.
 fn is_host_result(chart: &Chart, event: &Event) -> bool {
-    let mut calls = chart.document.invokes.iter().filter(|invoke| matches!(invoke.service, Service::Host(_)));
-    calls.any(|invoke| invoke.id.as_ref().is_some_and(|id| event.name.strip_prefix("done.invoke.") == Some(id.as_str())))
+    let mut calls =
+        chart.document.invokes.iter().filter(|invoke| matches!(invoke.service, Service::Host(_)));
+    calls.any(|invoke| {
+        invoke
+            .id
+            .as_ref()
+            .is_some_and(|id| event.name.strip_prefix("done.invoke.") == Some(id.as_str()))
+    })
 }
 
 pub(super) fn senders(chart: &Chart, facts: &Facts, types: &mut Types) -> Vec<Sender> {
@@ -99,7 +154,11 @@ pub(super) fn senders(chart: &Chart, facts: &Facts, types: &mut Types) -> Vec<Se
         }
     }
     let sender = |(role, events): (&str, _)| {
-        let name = if role == MODEL_ROLE { "ModelEvent".to_owned() } else { types.claim(&type_name(&format!("{role} event"))) };
+        let name = if role == MODEL_ROLE {
+            "ModelEvent".to_owned()
+        } else {
+            types.claim(&type_name(&format!("{role} event")))
+        };
         Sender { name, role: role.to_owned(), events }
     };
     roles.into_iter().map(sender).collect()

@@ -35,27 +35,54 @@ pub(crate) enum OutputData {
 }
 
 /// The names of a host function's types, claimed before the events' so that they are always these.
-pub(super) fn claim_names<'a>(invokes: impl Iterator<Item = &'a Invoke>, types: &mut Types) -> IndexMap<&'a str, [String; 2]> {
+pub(super) fn claim_names<'a>(
+    invokes: impl Iterator<Item = &'a Invoke>,
+    types: &mut Types,
+) -> IndexMap<&'a str, [String; 2]> {
     let mut names = IndexMap::new();
     for invoke in invokes {
         if let Service::Host(src) = &invoke.service {
-            names.entry(src.as_str()).or_insert_with(|| ["args", "result"].map(|part| types.claim(&type_name(&format!("{src} {part}")))));
+            names.entry(src.as_str()).or_insert_with(|| {
+                ["args", "result"].map(|part| types.claim(&type_name(&format!("{src} {part}"))))
+            });
         }
     }
     names
 }
 
-pub(super) fn host(charts: &[ChartPlan<'_>], names: &IndexMap<&str, [String; 2]>, schemas: &Schemas, types: &Types, report: &mut Report) -> Vec<HostFunction> {
+pub(super) fn host(
+    charts: &[ChartPlan<'_>],
+    names: &IndexMap<&str, [String; 2]>,
+    schemas: &Schemas,
+    types: &Types,
+    report: &mut Report,
+) -> Vec<HostFunction> {
     let mut functions: IndexMap<&str, HostFunction> = IndexMap::new();
     let mut namer = Namer::default();
     for plan in charts {
         for invoke in &plan.chart.document.invokes {
             let Service::Host(src) = &invoke.service else { continue };
-            let args = plan.fields(invoke.params.iter().map(|(name, value)| (name.as_str(), &plan.chart.code[*value].term, *value)), types);
-            let event = invoke.id.as_ref().and_then(|id| plan.chart.events.find(&format!("done.invoke.{id}")));
-            let result_schemas: Vec<_> = event.iter().flat_map(|it| &plan.chart.events.all[*it].schemas).map(|(schema, _)| *schema).collect();
+            let args = plan.fields(
+                invoke
+                    .params
+                    .iter()
+                    .map(|(name, value)| (name.as_str(), &plan.chart.code[*value].term, *value)),
+                types,
+            );
+            let event = invoke
+                .id
+                .as_ref()
+                .and_then(|id| plan.chart.events.find(&format!("done.invoke.{id}")));
+            let result_schemas: Vec<_> = event
+                .iter()
+                .flat_map(|it| &plan.chart.events.all[*it].schemas)
+                .map(|(schema, _)| *schema)
+                .collect();
             let result = match event.map(|event| (event, &plan.events[event].payload)) {
-                Some((_, PayloadType::Typed { name, .. } | PayloadType::Alternatives { name, .. })) => Some(name.clone()),
+                Some((
+                    _,
+                    PayloadType::Typed { name, .. } | PayloadType::Alternatives { name, .. },
+                )) => Some(name.clone()),
                 Some((event, PayloadType::Untyped)) => {
                     report
                         .warning(Code::HostFunction, plan.chart.events.all[event].span, format!("this event's data is read, but without a schema `{src}` returns nothing"))
@@ -65,10 +92,22 @@ pub(super) fn host(charts: &[ChartPlan<'_>], names: &IndexMap<&str, [String; 2]>
                 _ => None,
             };
             let [args_name, result_name] = names[src.as_str()].clone();
-            let function = HostFunction { src: src.to_string(), method: String::new(), args_name, args, result_name, result, result_schemas, span: src.span() };
+            let function = HostFunction {
+                src: src.to_string(),
+                method: String::new(),
+                args_name,
+                args,
+                result_name,
+                result,
+                result_schemas,
+                span: src.span(),
+            };
             match functions.get_mut(src.as_str()) {
                 Some(known) => merge(known, function, schemas, report),
-                None => drop(functions.insert(src.as_str(), HostFunction { method: namer.unique(field_name(src.as_str())), ..function })),
+                None => drop(functions.insert(
+                    src.as_str(),
+                    HostFunction { method: namer.unique(field_name(src.as_str())), ..function },
+                )),
             }
         }
     }
@@ -80,26 +119,43 @@ fn merge(known: &mut HostFunction, call: HostFunction, schemas: &Schemas, report
     for field in &mut known.args {
         field.required &= call.args.iter().any(|other| other.key == field.key && other.required);
     }
-    let mut namer = Namer::reserving(&known.args.iter().map(|field| &*field.name).collect::<Vec<_>>());
+    let mut namer =
+        Namer::reserving(&known.args.iter().map(|field| &*field.name).collect::<Vec<_>>());
     for field in call.args {
         match known.args.iter_mut().find(|it| it.key == field.key) {
             Some(same) => {
                 same.private |= field.private;
                 same.shape = match (&same.shape, field.shape) {
                     (one, other) if *one == other => other,
-                    (Shape::Integer | Shape::Number, Shape::Integer | Shape::Number) => Shape::Number,
+                    (Shape::Integer | Shape::Number, Shape::Integer | Shape::Number) => {
+                        Shape::Number
+                    }
                     _ => Shape::Any,
                 };
             }
-            None => known.args.push(Field { name: namer.unique(field.name.clone()), required: false, ..field }),
+            None => known.args.push(Field {
+                name: namer.unique(field.name.clone()),
+                required: false,
+                ..field
+            }),
         }
     }
     let (one, other) = (&known.result_schemas, &call.result_schemas);
     if one.is_empty() {
         (known.result, known.result_schemas) = (call.result, call.result_schemas);
-    } else if !other.is_empty() && (one.len() != other.len() || one.iter().zip(other).any(|(one, other)| !schemas.are_alike(*one, *other))) {
+    } else if !other.is_empty()
+        && (one.len() != other.len()
+            || one.iter().zip(other).any(|(one, other)| !schemas.are_alike(*one, *other)))
+    {
         report
-            .error(Code::HostFunction, call.span, format!("`{}` is invoked twice, with different schemas on its `done.invoke` events", call.src))
+            .error(
+                Code::HostFunction,
+                call.span,
+                format!(
+                    "`{}` is invoked twice, with different schemas on its `done.invoke` events",
+                    call.src
+                ),
+            )
             .related(known.span, "also invoked here");
     }
 }
@@ -108,28 +164,55 @@ impl ChartPlan<'_> {
     /// A variant for each top-level `<final>`, with the state's id.
     pub(super) fn outputs(&self, types: &Types) -> Vec<Variant<(String, OutputData)>> {
         let (document, code) = (&self.chart.document, &self.chart.code);
-        let finals = document.children(ROOT).filter(|state| document.states[*state].kind == StateKind::Final);
+        let finals = document
+            .children(ROOT)
+            .filter(|state| document.states[*state].kind == StateKind::Final);
         let variant = |state: usize| {
             let data = match &document.states[state].done_data {
                 None => OutputData::None,
-                Some(Payload::Params(params)) => OutputData::Fields(self.fields(params.iter().map(|(name, it)| (name.as_str(), &code[*it].term, *it)), types)),
+                Some(Payload::Params(params)) => OutputData::Fields(self.fields(
+                    params.iter().map(|(name, it)| (name.as_str(), &code[*it].term, *it)),
+                    types,
+                )),
                 Some(Payload::Content(content)) => match fixed_properties(&code[*content].term) {
-                    Some(properties) => OutputData::Fields(self.fields(properties.into_iter().map(|(key, term)| (key, term, *content)), types)),
-                    None => OutputData::Value(self.shape_of(&code[*content].term, *content, types).0, self.privacy.expressions[*content]),
+                    Some(properties) => OutputData::Fields(self.fields(
+                        properties.into_iter().map(|(key, term)| (key, term, *content)),
+                        types,
+                    )),
+                    None => OutputData::Value(
+                        self.shape_of(&code[*content].term, *content, types).0,
+                        self.privacy.expressions[*content],
+                    ),
                 },
             };
-            Variant { name: self.state_variants[state].clone(), doc: document.states[state].description.clone(), value: (self.chart.states.ids[state].clone(), data) }
+            Variant {
+                name: self.state_variants[state].clone(),
+                doc: document.states[state].description.clone(),
+                value: (self.chart.states.ids[state].clone(), data),
+            }
         };
         finals.map(variant).collect()
     }
 
     /// A field for each key, with its term and the expression that the term is in. Of two equal keys the later counts.
-    fn fields<'t>(&self, values: impl Iterator<Item = (&'t str, &'t Term, ExprId)>, types: &Types) -> Vec<Field> {
-        let values: IndexMap<_, _> = values.map(|(key, term, expression)| (key, (term, expression))).collect();
+    fn fields<'t>(
+        &self,
+        values: impl Iterator<Item = (&'t str, &'t Term, ExprId)>,
+        types: &Types,
+    ) -> Vec<Field> {
+        let values: IndexMap<_, _> =
+            values.map(|(key, term, expression)| (key, (term, expression))).collect();
         let mut namer = Namer::default();
         let field = |(key, (term, expression)): (&str, (&Term, ExprId))| {
             let (shape, required) = self.shape_of(term, expression, types);
-            Field { key: key.to_owned(), name: namer.unique(field_name(key)), doc: None, shape, required, private: self.privacy.expressions[expression] }
+            Field {
+                key: key.to_owned(),
+                name: namer.unique(field_name(key)),
+                doc: None,
+                shape,
+                required,
+                private: self.privacy.expressions[expression],
+            }
         };
         values.into_iter().map(field).collect()
     }
@@ -143,10 +226,14 @@ impl ChartPlan<'_> {
         let (base, keys) = term.split_members();
         if let Kind::Variable(variable) = base.kind
             && let Some(public) = &self.variables[variable].public
-            && let Some(found) = keys.iter().try_fold((&public.shape, !public.optional), |(shape, _), key| {
-                let field = types.as_struct(shape)?.fields.iter().find(|field| matches!(&key.kind, Kind::Text(key) if *key == field.key))?;
-                Some((&field.shape, field.required))
-            })
+            && let Some(found) =
+                keys.iter().try_fold((&public.shape, !public.optional), |(shape, _), key| {
+                    let field =
+                        types.as_struct(shape)?.fields.iter().find(
+                            |field| matches!(&key.kind, Kind::Text(key) if *key == field.key),
+                        )?;
+                    Some((&field.shape, field.required))
+                })
         {
             return (found.0.clone(), found.1);
         }
@@ -162,6 +249,8 @@ impl ChartPlan<'_> {
 /// The properties of an object literal whose keys are all known.
 fn fixed_properties(term: &Term) -> Option<Vec<(&str, &Term)>> {
     let Kind::Object(properties) = &term.kind else { return None };
-    let fixed = properties.iter().map(|(key, value)| if let Kind::Text(key) = &key.as_ref()?.kind { Some((key.as_str(), value)) } else { None });
+    let fixed = properties.iter().map(|(key, value)| {
+        if let Kind::Text(key) = &key.as_ref()?.kind { Some((key.as_str(), value)) } else { None }
+    });
     fixed.collect()
 }

@@ -50,18 +50,31 @@ pub(crate) struct ChartPlan<'a> {
 
 impl ChartPlan<'_> {
     pub(crate) fn typing<'a>(&'a self, types: &'a Types) -> Typing<'a> {
-        Typing { chart: self.chart, facts: self.facts, types, events: &self.events, variables: &self.variable_types }
+        Typing {
+            chart: self.chart,
+            facts: self.facts,
+            types,
+            events: &self.events,
+            variables: &self.variable_types,
+        }
     }
 
     /// Marks the events whose payloads some expression or transition cannot use in their typed form.
     fn mark_dynamic_events(&mut self, types: &Types) {
         let (chart, typing) = (self.chart, self.typing(types));
         let expressions = chart.document.expressions.iter().zip(&chart.code);
-        let untyped = expressions.filter(|(it, code)| typing.reads_dynamically(&code.term, it.site));
-        let read = untyped.flat_map(|(expression, _)| self.facts.reach[&expression.site].events(chart));
-        let checked = self.tables.transitions.iter().enumerate().filter(|(_, row)| row.must_fit.is_some());
-        let all = self.facts.script.is_some() || chart.document.invokes.iter().any(|it| it.autoforward || !it.finalize.is_empty());
-        let dynamic: Vec<_> = read.chain(checked.flat_map(|(id, _)| chart.events.matched(id))).chain((0..self.events.len()).filter(|_| all)).collect();
+        let untyped =
+            expressions.filter(|(it, code)| typing.reads_dynamically(&code.term, it.site));
+        let read =
+            untyped.flat_map(|(expression, _)| self.facts.reach[&expression.site].events(chart));
+        let checked =
+            self.tables.transitions.iter().enumerate().filter(|(_, row)| row.must_fit.is_some());
+        let all = self.facts.script.is_some()
+            || chart.document.invokes.iter().any(|it| it.autoforward || !it.finalize.is_empty());
+        let dynamic: Vec<_> = read
+            .chain(checked.flat_map(|(id, _)| chart.events.matched(id)))
+            .chain((0..self.events.len()).filter(|_| all))
+            .collect();
         dynamic.into_iter().for_each(|event| self.events[event].dynamic = true);
     }
 }
@@ -70,29 +83,60 @@ pub(crate) fn lower<'a>(checked: &'a Checked, report: &mut Report) -> Plan<'a> {
     let program = &checked.program;
     let mut types = Types::new();
     let senders = events::senders(&program.charts[0], &checked.facts[0], &mut types);
-    let host_names = interface::claim_names(program.charts.iter().flat_map(|chart| &chart.document.invokes), &mut types);
-    let charts: Vec<_> = (0..program.charts.len()).map(|id| lower_chart(checked, id, &mut types, report)).collect();
+    let host_names = interface::claim_names(
+        program.charts.iter().flat_map(|chart| &chart.document.invokes),
+        &mut types,
+    );
+    let charts: Vec<_> =
+        (0..program.charts.len()).map(|id| lower_chart(checked, id, &mut types, report)).collect();
     let host = interface::host(&charts, &host_names, &program.schemas, &types, report);
     let outputs = charts[0].outputs(&types);
     Plan { charts, schemas: &program.schemas, types, host, senders, outputs }
 }
 
-fn lower_chart<'a>(checked: &'a Checked, id: usize, types: &mut Types, report: &mut Report) -> ChartPlan<'a> {
-    let (chart, facts, privacy) = (&checked.program.charts[id], &checked.facts[id], &checked.privacy[id]);
+fn lower_chart<'a>(
+    checked: &'a Checked,
+    id: usize,
+    types: &mut Types,
+    report: &mut Report,
+) -> ChartPlan<'a> {
+    let (chart, facts, privacy) =
+        (&checked.program.charts[id], &checked.facts[id], &checked.privacy[id]);
     let schemas = &checked.program.schemas;
     let type_prefix = if id == 0 { String::new() } else { type_name(&chart.name) };
     let events = events::plan(chart, facts, &type_prefix, schemas, types, report);
-    let variables = variables::plan(chart, facts.script.is_some(), &type_prefix, schemas, types, report);
-    let variable_types = variables::infer(Typing { chart, facts, types, events: &events, variables: &[] }, id, &checked.program, &variables);
+    let variables =
+        variables::plan(chart, facts.script.is_some(), &type_prefix, schemas, types, report);
+    let variable_types = variables::infer(
+        Typing { chart, facts, types, events: &events, variables: &[] },
+        id,
+        &checked.program,
+        &variables,
+    );
 
     let tables = tables::plan(chart, &variables, schemas);
     for (span, _) in tables.blocks().filter_map(|block| block.get(MAX_ITEMS)) {
         report.error(Code::Limit, *span, format!("one handler has at most {MAX_ITEMS} elements"));
     }
     let mut namer = Namer::default();
-    let state_variants = chart.states.ids.iter().map(|id| if id.is_empty() { String::new() } else { namer.unique(type_name(id)) }).collect();
+    let state_variants = chart
+        .states
+        .ids
+        .iter()
+        .map(|id| if id.is_empty() { String::new() } else { namer.unique(type_name(id)) })
+        .collect();
     let prefix = prefix::prefix(chart, facts, privacy, schemas);
-    let mut plan = ChartPlan { chart, facts, privacy, state_variants, events, variables, variable_types, tables, prefix };
+    let mut plan = ChartPlan {
+        chart,
+        facts,
+        privacy,
+        state_variants,
+        events,
+        variables,
+        variable_types,
+        tables,
+        prefix,
+    };
     plan.mark_dynamic_events(types);
     variables::check_assignments(plan.typing(types), schemas, report);
     plan

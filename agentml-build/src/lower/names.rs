@@ -21,9 +21,13 @@ impl Namer {
 
     /// `name`, or `name` and the lowest number from 2 that makes it new.
     pub(crate) fn unique(&mut self, name: String) -> String {
-        let separator = if name.starts_with(char::is_lowercase) && !name.ends_with('_') { "_" } else { "" };
+        let separator =
+            if name.starts_with(char::is_lowercase) && !name.ends_with('_') { "_" } else { "" };
         let numbered = (2..).map(|number| format!("{name}{separator}{number}"));
-        let name = std::iter::once(name.clone()).chain(numbered).find(|it| self.is_free(it)).unwrap_or_default();
+        let name = std::iter::once(name.clone())
+            .chain(numbered)
+            .find(|it| self.is_free(it))
+            .unwrap_or_default();
         self.taken.insert(name.clone());
         name
     }

@@ -9,17 +9,25 @@ use crate::parse::syntax::{Kind, ROOT};
 use crate::resolve::Chart;
 use crate::resolve::schema::Schemas;
 
-const HOW_TO_REPLY: &str = r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;
+const HOW_TO_REPLY: &str =
+    r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;
 
 pub(super) fn prefix(chart: &Chart, facts: &Facts, privacy: &Privacy, schemas: &Schemas) -> String {
     if chart.document.generates.is_empty() {
         return String::new();
     }
-    let introduction = chart.document.states[ROOT].description.clone().unwrap_or_else(|| format!("You are the agent `{}`.", chart.name));
+    let introduction = chart.document.states[ROOT]
+        .description
+        .clone()
+        .unwrap_or_else(|| format!("You are the agent `{}`.", chart.name));
     let events = events(chart, facts, schemas);
     let reply = (!events.is_empty()).then(|| HOW_TO_REPLY.to_owned());
-    let lists = [("States", outline(chart)), ("Data", data(chart, privacy, schemas)), ("Events", events)];
-    let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty()).map(|(title, lines)| format!("{title}:\n{}", lines.join("\n")));
+    let lists =
+        [("States", outline(chart)), ("Data", data(chart, privacy, schemas)), ("Events", events)];
+    let lists = lists
+        .into_iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(|(title, lines)| format!("{title}:\n{}", lines.join("\n")));
     let sections = std::iter::once(introduction).chain(lists).chain(reply);
     sections.collect::<Vec<_>>().join("\n\n")
 }
@@ -34,22 +42,52 @@ fn outline(chart: &Chart) -> Vec<String> {
             Kind::Final => " (final)",
             Kind::Atomic | Kind::Compound => "",
         };
-        let transitions = state.transitions.iter().map(|it| &document.transitions[*it]).map(|transition| {
-            let arrow = (!transition.targets.is_empty()).then(|| "->".to_owned());
-            let words = transition.events.iter().map(ToString::to_string).chain(arrow).chain(transition.targets.iter().map(ToString::to_string));
-            words.chain(transition.description.iter().map(|it| format!("({it})"))).collect::<Vec<_>>().join(" ")
-        });
-        let details: Vec<_> = state.description.clone().into_iter().chain(transitions).filter(|it| !it.is_empty()).collect::<IndexSet<_>>().into_iter().collect();
-        let details = if details.is_empty() { String::new() } else { format!(": {}", details.join("; ")) };
-        format!("{}{}{kind}{details}", "  ".repeat(document.ancestors(id).count() - 1), chart.states.ids[id])
+        let transitions =
+            state.transitions.iter().map(|it| &document.transitions[*it]).map(|transition| {
+                let arrow = (!transition.targets.is_empty()).then(|| "->".to_owned());
+                let words = transition
+                    .events
+                    .iter()
+                    .map(ToString::to_string)
+                    .chain(arrow)
+                    .chain(transition.targets.iter().map(ToString::to_string));
+                words
+                    .chain(transition.description.iter().map(|it| format!("({it})")))
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            });
+        let details: Vec<_> = state
+            .description
+            .clone()
+            .into_iter()
+            .chain(transitions)
+            .filter(|it| !it.is_empty())
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .collect();
+        let details =
+            if details.is_empty() { String::new() } else { format!(": {}", details.join("; ")) };
+        format!(
+            "{}{}{kind}{details}",
+            "  ".repeat(document.ancestors(id).count() - 1),
+            chart.states.ids[id]
+        )
     };
     (ROOT + 1..document.states.len()).map(line).collect()
 }
 
 fn data(chart: &Chart, privacy: &Privacy, schemas: &Schemas) -> Vec<String> {
-    let public = chart.document.data.iter().enumerate().filter(|(variable, _)| !privacy.variables[*variable]);
+    let public = chart
+        .document
+        .data
+        .iter()
+        .enumerate()
+        .filter(|(variable, _)| !privacy.variables[*variable]);
     let described = public.filter_map(|(variable, data)| {
-        let description = data.description.as_deref().or_else(|| schemas[chart.variables[variable].schema?].description())?;
+        let description = data
+            .description
+            .as_deref()
+            .or_else(|| schemas[chart.variables[variable].schema?].description())?;
         Some(format!("{}: {}", data.id, one_line(description)))
     });
     described.collect()
@@ -62,19 +100,27 @@ fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
     for candidate in facts.decisions.iter().flatten().flatten() {
         // The transition's own schema, since one that is alike may still be described differently.
         let own = chart.transition_schemas[candidate.transition].map(|own| vec![own]);
-        offered.entry(candidate.event).or_default().extend(own.unwrap_or(candidate.schemas.clone()));
+        offered
+            .entry(candidate.event)
+            .or_default()
+            .extend(own.unwrap_or(candidate.schemas.clone()));
     }
     let mut lines = IndexSet::new();
     for (event, ids) in offered {
         let event = &chart.events.all[event];
         let name = Json::from(event.name.as_str());
         let entry = |description: Option<&str>, data: String| {
-            let description = description.or(event.description.as_deref()).map(|it| format!("{}:\n", one_line(it).trim_end_matches('.')));
+            let description = description
+                .or(event.description.as_deref())
+                .map(|it| format!("{}:\n", one_line(it).trim_end_matches('.')));
             format!(r#"{}{{"event": {name}{data}}}"#, description.unwrap_or_default())
         };
         lines.extend(ids.is_empty().then(|| entry(None, String::new())));
         for schema in ids.into_iter().map(|id| &schemas[id].json) {
-            lines.insert(entry(schema["description"].as_str(), format!(r#", "data": {}"#, notation(schema))));
+            lines.insert(entry(
+                schema["description"].as_str(),
+                format!(r#", "data": {}"#, notation(schema)),
+            ));
         }
     }
     lines.into_iter().collect()

@@ -48,20 +48,33 @@ pub(crate) struct Route {
 
 impl Tables<'_> {
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Instructions<'_>> {
-        let of_states = self.states.iter().flat_map(|row| [&row.on_entry, &row.on_exit, &row.initial_actions]);
-        of_states.chain(self.transitions.iter().map(|row| &row.actions)).chain(self.histories.iter().map(|row| &row.default_actions))
+        let of_states =
+            self.states.iter().flat_map(|row| [&row.on_entry, &row.on_exit, &row.initial_actions]);
+        of_states
+            .chain(self.transitions.iter().map(|row| &row.actions))
+            .chain(self.histories.iter().map(|row| &row.default_actions))
     }
 }
 
-pub(super) fn plan<'a>(chart: &'a Chart, variables: &[VariablePlan], schemas: &Schemas) -> Tables<'a> {
+pub(super) fn plan<'a>(
+    chart: &'a Chart,
+    variables: &[VariablePlan],
+    schemas: &Schemas,
+) -> Tables<'a> {
     let Chart { document, states, .. } = chart;
     let mut next = vec![None; document.transitions.len()];
     let mut rows: Vec<StateRow<'a>> = Vec::new();
     for (id, state) in document.states.iter().enumerate() {
         // Parents come first, so each state's transitions go in front of its parent's chain.
-        let (mut evented, mut eventless) = rows.get(state.parent).map_or((None, None), |parent| (parent.evented, parent.eventless));
+        let (mut evented, mut eventless) = rows
+            .get(state.parent)
+            .map_or((None, None), |parent| (parent.evented, parent.eventless));
         for &transition in state.transitions.iter().rev() {
-            let head = if document.transitions[transition].events.is_empty() { &mut eventless } else { &mut evented };
+            let head = if document.transitions[transition].events.is_empty() {
+                &mut eventless
+            } else {
+                &mut evented
+            };
             next[transition] = head.replace(transition);
         }
         rows.push(StateRow {
@@ -71,21 +84,42 @@ pub(super) fn plan<'a>(chart: &'a Chart, variables: &[VariablePlan], schemas: &S
             on_exit: blocks::flatten(Vec::new(), &state.on_exit),
             initial: route(document, id, &states.initial[id]),
             initial_actions: block(&state.initial.actions),
-            can_complete: id != ROOT && (state.kind == Kind::Parallel || document.children(id).any(|it| document.states[it].kind == Kind::Final)),
+            can_complete: id != ROOT
+                && (state.kind == Kind::Parallel
+                    || document.children(id).any(|it| document.states[it].kind == Kind::Final)),
         });
     }
 
     let transitions = document.transitions.iter().enumerate().map(|(id, transition)| {
         let domain = states.domain(document, id);
-        let route = domain.map(|domain| route(document, domain, &states.targets[id])).unwrap_or_default();
-        TransitionRow { next: next[id], must_fit: must_fit(chart, id, schemas), domain, route, actions: block(&transition.actions) }
+        let route =
+            domain.map(|domain| route(document, domain, &states.targets[id])).unwrap_or_default();
+        TransitionRow {
+            next: next[id],
+            must_fit: must_fit(chart, id, schemas),
+            domain,
+            route,
+            actions: block(&transition.actions),
+        }
     });
-    let histories = document.histories.iter().zip(&states.history_defaults).map(|(history, default)| HistoryRow {
-        covers: if history.deep { (history.parent + 1..document.states[history.parent].end).collect() } else { document.children(history.parent).collect() },
-        default: route(document, history.parent, default),
-        default_actions: block(&history.default.actions),
-    });
-    Tables { states: rows, transitions: transitions.collect(), histories: histories.collect(), width: width(document, ROOT) }
+    let histories =
+        document.histories.iter().zip(&states.history_defaults).map(|(history, default)| {
+            HistoryRow {
+                covers: if history.deep {
+                    (history.parent + 1..document.states[history.parent].end).collect()
+                } else {
+                    document.children(history.parent).collect()
+                },
+                default: route(document, history.parent, default),
+                default_actions: block(&history.default.actions),
+            }
+        });
+    Tables {
+        states: rows,
+        transitions: transitions.collect(),
+        histories: histories.collect(),
+        width: width(document, ROOT),
+    }
 }
 
 pub(crate) fn block(block: &Block) -> Instructions<'_> {
@@ -93,33 +127,66 @@ pub(crate) fn block(block: &Block) -> Instructions<'_> {
 }
 
 /// The initial values that are computed when `state` is entered.
-fn bindings<'a>(document: &Document, state: StateId, variables: &[VariablePlan]) -> Instructions<'a> {
-    let due = document.data.iter().enumerate().filter(|(_, data)| state == if document.late_binding { data.state } else { ROOT });
+fn bindings<'a>(
+    document: &Document,
+    state: StateId,
+    variables: &[VariablePlan],
+) -> Instructions<'a> {
+    let due = document
+        .data
+        .iter()
+        .enumerate()
+        .filter(|(_, data)| state == if document.late_binding { data.state } else { ROOT });
     let computed = due.filter(|(variable, _)| variables[*variable].constant.is_none());
     let bind = |(variable, data): (usize, &crate::parse::syntax::Data)| {
-        Some((data.id.span(), Op::Bind { variable, location: data.location, value: data.initial?, late: state != ROOT }))
+        Some((
+            data.id.span(),
+            Op::Bind {
+                variable,
+                location: data.location,
+                value: data.initial?,
+                late: state != ROOT,
+            },
+        ))
     };
     computed.filter_map(bind).collect()
 }
 
 fn route(document: &Document, domain: StateId, targets: &[Target]) -> Route {
-    let histories = targets.iter().filter_map(|target| if let Target::History(history) = target { Some(*history) } else { None });
+    let histories = targets.iter().filter_map(|target| {
+        if let Target::History(history) = target { Some(*history) } else { None }
+    });
     Route { enter: States::path(document, domain, targets), histories: histories.collect() }
 }
 
 /// A transition's schema, unless every event that it matches was validated against that one already.
 fn must_fit(chart: &Chart, transition: TransitionId, schemas: &Schemas) -> Option<SchemaId> {
     let own = chart.transition_schemas[transition]?;
-    let matched = || chart.events.matched(transition).map(|event| &chart.events.all[event]).filter(|event| !is_error(&event.name));
-    if matched().all(|event| matches!(event.schemas[..], [(only, _)] if schemas.are_alike(only, own))) {
+    let matched = || {
+        chart
+            .events
+            .matched(transition)
+            .map(|event| &chart.events.all[event])
+            .filter(|event| !is_error(&event.name))
+    };
+    if matched()
+        .all(|event| matches!(event.schemas[..], [(only, _)] if schemas.are_alike(only, own)))
+    {
         return None;
     }
     // The runtime tells an event's alternatives apart by identity, so prefer the event's own copy.
-    let known = matched().flat_map(|event| &event.schemas).map(|(schema, _)| *schema).find(|it| schemas.are_alike(*it, own));
+    let known = matched()
+        .flat_map(|event| &event.schemas)
+        .map(|(schema, _)| *schema)
+        .find(|it| schemas.are_alike(*it, own));
     known.or(Some(own))
 }
 
 fn width(document: &Document, state: StateId) -> usize {
     let widths = document.children(state).map(|child| width(document, child));
-    if document.states[state].kind == Kind::Parallel { widths.sum() } else { widths.max().unwrap_or(1) }
+    if document.states[state].kind == Kind::Parallel {
+        widths.sum()
+    } else {
+        widths.max().unwrap_or(1)
+    }
 }

@@ -11,7 +11,21 @@ use crate::resolve::schema::walk::{self, each};
 use crate::resolve::schema::{Origin, Schema};
 
 /// The module's own items, and names that derived code relies on.
-const RESERVED: &[&str] = &["State", "Event", "ModelEvent", "Data", "Init", "Output", "Host", "Machine", "Session", "Chart", "TRANSITIONS", "Default", "Self_"];
+const RESERVED: &[&str] = &[
+    "State",
+    "Event",
+    "ModelEvent",
+    "Data",
+    "Init",
+    "Output",
+    "Host",
+    "Machine",
+    "Session",
+    "Chart",
+    "TRANSITIONS",
+    "Default",
+    "Self_",
+];
 /// How deep types are made. What lies deeper is left untyped.
 const MAX_DEPTH: usize = 48;
 
@@ -25,12 +39,21 @@ pub(crate) struct Types {
 
 impl Types {
     pub(super) fn new() -> Self {
-        Self { named: Vec::new(), aliases: Vec::new(), namer: Namer::reserving(RESERVED), by_origin: HashMap::new() }
+        Self {
+            named: Vec::new(),
+            aliases: Vec::new(),
+            namer: Namer::reserving(RESERVED),
+            by_origin: HashMap::new(),
+        }
     }
 
     /// A name for an item of the generated module.
     pub(super) fn claim(&mut self, name: &str) -> String {
-        let name = if self.namer.is_free(name) { name.to_owned() } else { format!("{}Payload", name.trim_end_matches('_')) };
+        let name = if self.namer.is_free(name) {
+            name.to_owned()
+        } else {
+            format!("{}Payload", name.trim_end_matches('_'))
+        };
         self.namer.unique(name)
     }
 
@@ -44,7 +67,11 @@ impl Types {
     pub(super) fn named(&mut self, schema: &Schema, name: &str, report: &mut Report) -> Shape {
         let shape = self.of(schema, name, report);
         if self.named.iter().all(|named| named.name != name) {
-            self.aliases.push((name.to_owned(), schema.description().unwrap_or(name).to_owned(), shape.clone()));
+            self.aliases.push((
+                name.to_owned(),
+                schema.description().unwrap_or(name).to_owned(),
+                shape.clone(),
+            ));
         }
         shape
     }
@@ -59,13 +86,19 @@ impl Types {
         let (mut pending, mut seen) = (vec![shape.clone()], HashSet::new());
         while let Some(shape) = pending.pop() {
             match shape {
-                Shape::Array(inner) | Shape::Map(inner) | Shape::Nullable(inner) => pending.push(*inner),
+                Shape::Array(inner) | Shape::Map(inner) | Shape::Nullable(inner) => {
+                    pending.push(*inner)
+                }
                 Shape::Named(id) if seen.insert(id) => match &mut self.named[id].body {
                     Body::Struct(Struct { fields, others, closed }) => {
                         *others = others.take().or((!*closed).then_some(Shape::Any));
-                        pending.extend(fields.iter().map(|field| field.shape.clone()).chain(others.clone()));
+                        pending.extend(
+                            fields.iter().map(|field| field.shape.clone()).chain(others.clone()),
+                        );
                     }
-                    Body::Union(variants) => pending.extend(variants.iter().map(|variant| variant.value.clone())),
+                    Body::Union(variants) => {
+                        pending.extend(variants.iter().map(|variant| variant.value.clone()))
+                    }
                     Body::Enum(_) => {}
                 },
                 _ => {}
@@ -121,8 +154,16 @@ impl Converter<'_> {
         let root = &self.schema.json;
         let shape = match plain_reference(json) {
             Some(reference) => {
-                let own = reference.rsplit('/').next().filter(|_| origin.is_none()).map(|it| Name::Wanted(type_name(it)));
-                self.definition(reference, root.pointer(&reference[1..]).unwrap_or(&Json::Null), own.as_ref().unwrap_or(name))
+                let own = reference
+                    .rsplit('/')
+                    .next()
+                    .filter(|_| origin.is_none())
+                    .map(|it| Name::Wanted(type_name(it)));
+                self.definition(
+                    reference,
+                    root.pointer(&reference[1..]).unwrap_or(&Json::Null),
+                    own.as_ref().unwrap_or(name),
+                )
             }
             None => self.flat(&walk::flatten(json, root), name, origin),
         };
@@ -131,14 +172,30 @@ impl Converter<'_> {
     }
 
     fn flat(&mut self, schema: &Map<String, Json>, name: &Name, origin: Option<&Origin>) -> Shape {
-        let values = schema.get("const").map(std::slice::from_ref).or(schema.get("enum").map(|values| each(Some(values))));
+        let values = schema
+            .get("const")
+            .map(std::slice::from_ref)
+            .or(schema.get("enum").map(|values| each(Some(values))));
         if let Some(values) = values {
-            return self.enumeration(values.iter().map(|value| (value, None)).collect(), schema, name);
+            return self.enumeration(
+                values.iter().map(|value| (value, None)).collect(),
+                schema,
+                name,
+            );
         }
-        let branches = schema.get("oneOf").or(schema.get("anyOf")).filter(|_| !schema.contains_key("properties"));
+        let branches = schema
+            .get("oneOf")
+            .or(schema.get("anyOf"))
+            .filter(|_| !schema.contains_key("properties"));
         let kinds = each(schema.get("type"));
-        let is_typed = |branch: &Json| ["type", "const", "enum", "properties", "$ref", "allOf", "oneOf", "anyOf"].iter().any(|it| branch.get(it).is_some());
-        if let Some(branches) = branches.map(|it| each(Some(it))).filter(|branches| branches.iter().all(is_typed)) {
+        let is_typed = |branch: &Json| {
+            ["type", "const", "enum", "properties", "$ref", "allOf", "oneOf", "anyOf"]
+                .iter()
+                .any(|it| branch.get(it).is_some())
+        };
+        if let Some(branches) =
+            branches.map(|it| each(Some(it))).filter(|branches| branches.iter().all(is_typed))
+        {
             return self.union(branches, schema, name, origin);
         }
         match kinds {
@@ -147,13 +204,23 @@ impl Converter<'_> {
             [] => Shape::Any,
             [kind] => self.single(kind.as_str().unwrap_or_default(), schema, name, origin),
             _ => {
-                let only = |kind: &Json| Json::from_iter(schema.clone().into_iter().chain([("type".to_owned(), kind.clone())]));
+                let only = |kind: &Json| {
+                    Json::from_iter(
+                        schema.clone().into_iter().chain([("type".to_owned(), kind.clone())]),
+                    )
+                };
                 self.union(&kinds.iter().map(only).collect::<Vec<_>>(), schema, name, origin)
             }
         }
     }
 
-    fn single(&mut self, kind: &str, schema: &Map<String, Json>, name: &Name, origin: Option<&Origin>) -> Shape {
+    fn single(
+        &mut self,
+        kind: &str,
+        schema: &Map<String, Json>,
+        name: &Name,
+        origin: Option<&Origin>,
+    ) -> Shape {
         match (kind, schema.get("format").and_then(Json::as_str)) {
             ("null", _) => Shape::Null,
             ("boolean", _) => Shape::Bool,
@@ -163,7 +230,11 @@ impl Converter<'_> {
             ("string", Some("date")) => Shape::Date,
             ("string", _) => Shape::String,
             ("array", _) => Shape::Array(Box::new(match schema.get("items") {
-                items if schema.contains_key("prefixItems") || items.is_some_and(Json::is_array) => self.untyped(&name.with("item"), "its items differ by position"),
+                items
+                    if schema.contains_key("prefixItems") || items.is_some_and(Json::is_array) =>
+                {
+                    self.untyped(&name.with("item"), "its items differ by position")
+                }
                 Some(items) => self.convert(items, &name.with("item"), None),
                 None => Shape::Any,
             })),
@@ -171,15 +242,30 @@ impl Converter<'_> {
         }
     }
 
-    fn object(&mut self, schema: &Map<String, Json>, name: &Name, origin: Option<&Origin>) -> Shape {
+    fn object(
+        &mut self,
+        schema: &Map<String, Json>,
+        name: &Name,
+        origin: Option<&Origin>,
+    ) -> Shape {
         let declared = schema.get("properties").and_then(Json::as_object);
-        let required: Vec<_> = each(schema.get("required")).iter().filter_map(Json::as_str).collect();
-        let additional = schema.get("additionalProperties").filter(|_| !schema.contains_key("patternProperties"));
+        let required: Vec<_> =
+            each(schema.get("required")).iter().filter_map(Json::as_str).collect();
+        let additional = schema
+            .get("additionalProperties")
+            .filter(|_| !schema.contains_key("patternProperties"));
         let closed = additional == Some(&Json::Bool(false));
         let whole = Json::Object(schema.clone());
-        let named_elsewhere = walk::applying(&whole, &self.schema.json).iter().skip(1).any(|it| it.get("properties").is_some());
-        let is_open = additional.is_some_and(|it| !closed && *it != false) || schema.contains_key("patternProperties") || named_elsewhere;
-        let others = |this: &mut Self| additional.map_or(Shape::Any, |values| this.convert(values, &name.with("value"), None));
+        let named_elsewhere = walk::applying(&whole, &self.schema.json)
+            .iter()
+            .skip(1)
+            .any(|it| it.get("properties").is_some());
+        let is_open = additional.is_some_and(|it| !closed && *it != false)
+            || schema.contains_key("patternProperties")
+            || named_elsewhere;
+        let others = |this: &mut Self| {
+            additional.map_or(Shape::Any, |values| this.convert(values, &name.with("value"), None))
+        };
         if declared.is_none() && required.is_empty() && !closed {
             return Shape::Map(Box::new(others(self)));
         }
@@ -206,7 +292,12 @@ impl Converter<'_> {
     }
 
     /// Only strings make a Rust enum. Other constants keep their plain type, and the validator checks them.
-    fn enumeration(&mut self, mut values: Vec<(&Json, Option<&str>)>, schema: &Map<String, Json>, name: &Name) -> Shape {
+    fn enumeration(
+        &mut self,
+        mut values: Vec<(&Json, Option<&str>)>,
+        schema: &Map<String, Json>,
+        name: &Name,
+    ) -> Shape {
         let nullable = values.extract_if(.., |(value, _)| value.is_null()).count() > 0;
         let all = |test: fn(&Json) -> bool| values.iter().all(|(value, _)| test(value));
         let name = if nullable { &name.inner() } else { name };
@@ -214,8 +305,15 @@ impl Converter<'_> {
             () if values.is_empty() => Shape::Null,
             () if all(Json::is_string) => {
                 let (mut namer, mut seen) = (Namer::default(), HashSet::new());
-                let strings = values.iter().filter_map(|(value, doc)| Some((value.as_str()?, doc))).filter(|(value, _)| seen.insert(*value));
-                let variants = strings.map(|(value, doc)| Variant { name: namer.unique(type_name(value)), doc: doc.map(str::to_owned), value: value.to_owned() });
+                let strings = values
+                    .iter()
+                    .filter_map(|(value, doc)| Some((value.as_str()?, doc)))
+                    .filter(|(value, _)| seen.insert(*value));
+                let variants = strings.map(|(value, doc)| Variant {
+                    name: namer.unique(type_name(value)),
+                    doc: doc.map(str::to_owned),
+                    value: value.to_owned(),
+                });
                 Shape::Named(self.declare(name, schema, Body::Enum(variants.collect()), None))
             }
             () if all(Json::is_boolean) => Shape::Bool,
@@ -226,13 +324,28 @@ impl Converter<'_> {
         if nullable { shape.nullable() } else { shape }
     }
 
-    fn union(&mut self, branches: &[Json], schema: &Map<String, Json>, name: &Name, origin: Option<&Origin>) -> Shape {
-        let mut branches: Vec<_> = branches.iter().map(|branch| (branch, walk::flatten(branch, &self.schema.json))).collect();
-        if branches.extract_if(.., |(_, flat)| flat.get("type").is_some_and(|it| it == "null")).count() > 0 {
+    fn union(
+        &mut self,
+        branches: &[Json],
+        schema: &Map<String, Json>,
+        name: &Name,
+        origin: Option<&Origin>,
+    ) -> Shape {
+        let mut branches: Vec<_> = branches
+            .iter()
+            .map(|branch| (branch, walk::flatten(branch, &self.schema.json)))
+            .collect();
+        if branches
+            .extract_if(.., |(_, flat)| flat.get("type").is_some_and(|it| it == "null"))
+            .count()
+            > 0
+        {
             let rest: Vec<_> = branches.into_iter().map(|(branch, _)| branch.clone()).collect();
             return self.union(&rest, schema, &name.inner(), origin).nullable();
         }
-        let constants = branches.iter().map(|(_, flat)| Some((flat.get("const")?, flat.get("description").and_then(Json::as_str))));
+        let constants = branches.iter().map(|(_, flat)| {
+            Some((flat.get("const")?, flat.get("description").and_then(Json::as_str)))
+        });
         match (&branches[..], constants.collect::<Option<Vec<_>>>()) {
             ([(only, _)], _) => return self.convert(only, name, origin),
             (_, Some(constants)) => return self.enumeration(constants, schema, name),
@@ -241,10 +354,18 @@ impl Converter<'_> {
 
         let flats: Vec<_> = branches.iter().map(|(_, flat)| flat).collect();
         let Some(labels) = distinguish(&flats, &self.schema.json) else {
-            return match flats.iter().map(|flat| kind_of(flat)).collect::<HashSet<_>>().into_iter().collect::<Vec<_>>()[..] {
+            return match flats
+                .iter()
+                .map(|flat| kind_of(flat))
+                .collect::<HashSet<_>>()
+                .into_iter()
+                .collect::<Vec<_>>()[..]
+            {
                 [Some("string")] => Shape::String,
                 [Some("number")] => Shape::Number,
-                _ => self.untyped(name, "no type or required constant tells its alternatives apart"),
+                _ => {
+                    self.untyped(name, "no type or required constant tells its alternatives apart")
+                }
             };
         };
         let id = self.declare(name, schema, Body::Union(Vec::new()), origin);
@@ -261,37 +382,63 @@ impl Converter<'_> {
         Shape::Named(id)
     }
 
-    fn declare(&mut self, name: &Name, schema: &Map<String, Json>, body: Body, origin: Option<&Origin>) -> TypeId {
+    fn declare(
+        &mut self,
+        name: &Name,
+        schema: &Map<String, Json>,
+        body: Body,
+        origin: Option<&Origin>,
+    ) -> TypeId {
         let name = match name {
             Name::Claimed(name) => name.clone(),
             Name::Wanted(name) => self.types.claim(name),
         };
         let id = self.types.named.len();
-        self.types.named.push(NamedType { name, doc: schema.get("description").and_then(Json::as_str).map(str::to_owned), body });
+        self.types.named.push(NamedType {
+            name,
+            doc: schema.get("description").and_then(Json::as_str).map(str::to_owned),
+            body,
+        });
         if let Some(origin) = origin {
             let is_nullable = self.is_nullable(origin);
-            self.types.by_origin.insert(origin.clone(), if is_nullable { Shape::Named(id).nullable() } else { Shape::Named(id) });
+            self.types.by_origin.insert(
+                origin.clone(),
+                if is_nullable { Shape::Named(id).nullable() } else { Shape::Named(id) },
+            );
         }
         id
     }
 
     fn is_nullable(&self, origin: &Origin) -> bool {
         let root = &self.schema.json;
-        let definition = self.schema.origins.iter().find(|(_, it)| *it == origin).and_then(|(reference, _)| root.pointer(&reference[1..]));
-        let applied = definition.map(|definition| walk::applying(definition, root)).unwrap_or_default();
+        let definition = self
+            .schema
+            .origins
+            .iter()
+            .find(|(_, it)| *it == origin)
+            .and_then(|(reference, _)| root.pointer(&reference[1..]));
+        let applied =
+            definition.map(|definition| walk::applying(definition, root)).unwrap_or_default();
         applied.iter().any(|schema| each(schema.get("type")).contains(&json!("null")))
     }
 
     fn untyped(&mut self, name: &Name, why: &str) -> Shape {
         let (Name::Claimed(name) | Name::Wanted(name)) = name;
-        self.report.warning(Code::UntypedSchema, self.schema.span, format!("`{name}` is a `serde_json::Value`, because {why}"));
+        self.report.warning(
+            Code::UntypedSchema,
+            self.schema.span,
+            format!("`{name}` is a `serde_json::Value`, because {why}"),
+        );
         Shape::Any
     }
 }
 
 /// The reference in a schema that adds no structure to it.
 fn plain_reference(schema: &Json) -> Option<&str> {
-    if ["properties", "required", "items", "enum", "const"].iter().any(|keyword| schema.get(keyword).is_some()) {
+    if ["properties", "required", "items", "enum", "const"]
+        .iter()
+        .any(|keyword| schema.get(keyword).is_some())
+    {
         return None;
     }
     match (schema.get("$ref"), each(schema.get("allOf"))) {
@@ -315,11 +462,19 @@ fn kind_of(schema: &Map<String, Json>) -> Option<&str> {
 fn distinguish(branches: &[&Map<String, Json>], root: &Json) -> Option<Vec<String>> {
     let tag = |branch: &Map<String, Json>, key: &str| {
         let field = walk::flatten(branch.get("properties")?.get(key)?, root);
-        let [Json::String(value)] = field.get("const").map_or(each(field.get("enum")), std::slice::from_ref) else { return None };
+        let [Json::String(value)] =
+            field.get("const").map_or(each(field.get("enum")), std::slice::from_ref)
+        else {
+            return None;
+        };
         each(branch.get("required")).contains(&key.into()).then(|| value.clone())
     };
-    let objects: Vec<_> = branches.iter().filter(|branch| kind_of(branch) == Some("object")).collect();
-    let keys = objects.first().filter(|_| objects.len() > 1).and_then(|first| first.get("properties")?.as_object());
+    let objects: Vec<_> =
+        branches.iter().filter(|branch| kind_of(branch) == Some("object")).collect();
+    let keys = objects
+        .first()
+        .filter(|_| objects.len() > 1)
+        .and_then(|first| first.get("properties")?.as_object());
     let mut keys = std::iter::once(None).chain(keys.into_iter().flat_map(Map::keys).map(Some));
     keys.find_map(|key| {
         let label = |branch: &&Map<String, Json>| match (kind_of(branch)?, key) {
@@ -334,7 +489,10 @@ fn distinguish(branches: &[&Map<String, Json>], root: &Json) -> Option<Vec<Strin
 /// Whether every value of a schema's shape is valid, integers and floats being in range.
 pub(super) fn type_proves(schema: &Json) -> bool {
     let Json::Object(keywords) = schema else { return false };
-    let is_string_enum = |value: &Json| each(Some(value)).iter().all(Json::is_string) && keywords.get("type").is_none_or(|it| it == "string");
+    let is_string_enum = |value: &Json| {
+        each(Some(value)).iter().all(Json::is_string)
+            && keywords.get("type").is_none_or(|it| it == "string")
+    };
     let is_typed = ["type", "enum", "const"].iter().any(|keyword| keywords.contains_key(*keyword));
     is_typed
         && !(keywords.contains_key("enum") && keywords.contains_key("const"))
@@ -342,8 +500,12 @@ pub(super) fn type_proves(schema: &Json) -> bool {
             "type" => value.is_string() && (value != "array" || keywords.contains_key("items")),
             "enum" => is_string_enum(value) && !each(Some(value)).is_empty(),
             "const" => value.is_string() && is_string_enum(value),
-            "properties" => value.as_object().is_some_and(|fields| fields.values().all(type_proves)),
-            "required" => each(Some(value)).iter().all(|key| key.as_str().and_then(|key| keywords.get("properties")?.get(key)).is_some()),
+            "properties" => {
+                value.as_object().is_some_and(|fields| fields.values().all(type_proves))
+            }
+            "required" => each(Some(value)).iter().all(|key| {
+                key.as_str().and_then(|key| keywords.get("properties")?.get(key)).is_some()
+            }),
             "items" => type_proves(value),
             "additionalProperties" => *value == false,
             other => other == "$schema" || walk::is_annotation(other),

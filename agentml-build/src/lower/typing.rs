@@ -42,22 +42,44 @@ impl<'a> Typing<'a> {
         if let Some(path) = self.typed_read(term, site) {
             return if path.is_optional() { Type::Dynamic } else { self.scalar(path.shape) };
         }
-        let common = |one: &Term, other: &Term| Some(self.type_of(one, site)).filter(|it| *it == self.type_of(other, site));
+        let common = |one: &Term, other: &Term| {
+            Some(self.type_of(one, site)).filter(|it| *it == self.type_of(other, site))
+        };
         match &term.kind {
             Kind::Bool(_) | Kind::In(_) | Kind::InComputed(_) | Kind::Unary("!", _) => Type::Bool,
-            Kind::Binary("==" | "!=" | "===" | "!==" | "<" | "<=" | ">" | ">=" | "in", ..) => Type::Bool,
-            Kind::Text(_) | Kind::Template(_) | Kind::EventName | Kind::SessionId | Kind::ChartName | Kind::Unary("typeof", _) => Type::Text,
+            Kind::Binary("==" | "!=" | "===" | "!==" | "<" | "<=" | ">" | ">=" | "in", ..) => {
+                Type::Bool
+            }
+            Kind::Text(_)
+            | Kind::Template(_)
+            | Kind::EventName
+            | Kind::SessionId
+            | Kind::ChartName
+            | Kind::Unary("typeof", _) => Type::Text,
             Kind::Unary("void", _) => Type::Dynamic,
-            Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => common(one, other).unwrap_or(Type::Dynamic),
-            Kind::Binary("+", left, right) => match (self.type_of(left, site), self.type_of(right, site)) {
-                (Type::Text, _) | (_, Type::Text) => Type::Text,
-                (Type::Dynamic, _) | (_, Type::Dynamic) => Type::Dynamic,
-                _ => Type::Number,
-            },
+            Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => {
+                common(one, other).unwrap_or(Type::Dynamic)
+            }
+            Kind::Binary("+", left, right) => {
+                match (self.type_of(left, site), self.type_of(right, site)) {
+                    (Type::Text, _) | (_, Type::Text) => Type::Text,
+                    (Type::Dynamic, _) | (_, Type::Dynamic) => Type::Dynamic,
+                    _ => Type::Number,
+                }
+            }
             Kind::Number(_) | Kind::Now | Kind::Unary(..) | Kind::Binary(..) => Type::Number,
             Kind::Variable(variable) => self.variables[*variable],
-            Kind::Member { object, key, .. } if is_length(key) && self.type_of(object, site) == Type::Text => Type::Number,
-            Kind::Method { builtin, this, .. } if matches!(builtin.name, "slice" | "concat") && self.type_of(this, site) == Type::Text => Type::Text,
+            Kind::Member { object, key, .. }
+                if is_length(key) && self.type_of(object, site) == Type::Text =>
+            {
+                Type::Number
+            }
+            Kind::Method { builtin, this, .. }
+                if matches!(builtin.name, "slice" | "concat")
+                    && self.type_of(this, site) == Type::Text =>
+            {
+                Type::Text
+            }
             Kind::Function(builtin, _) | Kind::Method { builtin, .. } => builtin.returns,
             _ => Type::Dynamic,
         }
@@ -76,17 +98,28 @@ impl<'a> Typing<'a> {
     /// The path of a term that reads a scalar straight from the typed event.
     pub(crate) fn typed_read(&self, term: &Term, site: Site) -> Option<FieldPath<'a>> {
         let path = self.field_path(term, site)?;
-        (self.facts.reach[&site].exact && self.facts.script.is_none() && self.scalar(path.shape) != Type::Dynamic).then_some(path)
+        (self.facts.reach[&site].exact
+            && self.facts.script.is_none()
+            && self.scalar(path.shape) != Type::Dynamic)
+            .then_some(path)
     }
 
     pub(crate) fn field_path(&self, term: &Term, site: Site) -> Option<FieldPath<'a>> {
         let steps = term.payload_path()?;
         let events: Vec<_> = self.facts.reach.get(&site)?.events(self.chart).into_iter().collect();
-        let payload = |event: &EventId| if let PayloadType::Typed { shape, .. } = &self.events[*event].payload { Some(shape) } else { None };
-        let mut shape = payload(events.first()?).filter(|first| events.iter().all(|event| payload(event) == Some(first)))?;
+        let payload = |event: &EventId| {
+            if let PayloadType::Typed { shape, .. } = &self.events[*event].payload {
+                Some(shape)
+            } else {
+                None
+            }
+        };
+        let mut shape = payload(events.first()?)
+            .filter(|first| events.iter().all(|event| payload(event) == Some(first)))?;
         let mut fields = Vec::new();
         for step in steps {
-            let field = self.types.as_struct(shape)?.fields.iter().find(|field| field.key == step.key)?;
+            let field =
+                self.types.as_struct(shape)?.fields.iter().find(|field| field.key == step.key)?;
             fields.push(field);
             shape = &field.shape;
         }
@@ -96,7 +129,8 @@ impl<'a> Typing<'a> {
     /// Whether `term` needs the payload as a dynamic value.
     pub(crate) fn reads_dynamically(&self, term: &Term, site: Site) -> bool {
         self.typed_read(term, site).is_none()
-            && (matches!(term.kind, Kind::Payload | Kind::Event) || term.children().into_iter().any(|child| self.reads_dynamically(child, site)))
+            && (matches!(term.kind, Kind::Payload | Kind::Event)
+                || term.children().into_iter().any(|child| self.reads_dynamically(child, site)))
     }
 }
 

@@ -31,25 +31,44 @@ pub(crate) struct Public {
     pub(crate) shadow: Option<String>,
 }
 
-pub(super) fn plan(chart: &Chart, is_script: bool, prefix: &str, schemas: &Schemas, types: &mut Types, report: &mut Report) -> Vec<VariablePlan> {
+pub(super) fn plan(
+    chart: &Chart,
+    is_script: bool,
+    prefix: &str,
+    schemas: &Schemas,
+    types: &mut Types,
+    report: &mut Report,
+) -> Vec<VariablePlan> {
     let mut namer = Namer::default();
     // Public fields are named first, so that a private one never displaces them.
-    let mut fields: Vec<_> = chart.variables.iter().map(|it| it.schema.map(|_| namer.unique(field_name(&it.name)))).collect();
+    let mut fields: Vec<_> = chart
+        .variables
+        .iter()
+        .map(|it| it.schema.map(|_| namer.unique(field_name(&it.name))))
+        .collect();
     let plans = chart.variables.iter().enumerate().map(|(id, variable)| {
         let field = fields[id].take().unwrap_or_else(|| namer.unique(field_name(&variable.name)));
         let data = chart.document.data.get(id);
         let initial = data.and_then(|data| data.initial);
         let is_early = !chart.document.late_binding || data.is_some_and(|data| data.state == 0);
-        let constant = initial.and_then(|initial| chart.code[initial].term.constant()).filter(|_| is_early);
+        let constant =
+            initial.and_then(|initial| chart.code[initial].term.constant()).filter(|_| is_early);
         let public = variable.schema.map(|schema| {
             let name = types.claim(&format!("{prefix}Data{}", type_name(&variable.name)));
             let shape = types.of(&schemas[schema], &name, report);
-            let is_scalar = matches!(shape, Shape::Bool | Shape::Integer | Shape::Number | Shape::String);
+            let is_scalar =
+                matches!(shape, Shape::Bool | Shape::Integer | Shape::Number | Shape::String);
             let optional = match &constant {
                 Some(constant) => !schemas.accepts(schema, constant),
-                None => !(is_scalar && is_early && initial.is_some_and(|it| !matches!(chart.code[it].term.kind, Kind::Undefined))),
+                None => {
+                    !(is_scalar
+                        && is_early
+                        && initial
+                            .is_some_and(|it| !matches!(chart.code[it].term.kind, Kind::Undefined)))
+                }
             };
-            let shadow = (optional || !is_scalar || is_script).then(|| namer.unique(format!("{}_value", field.trim_end_matches('_'))));
+            let shadow = (optional || !is_scalar || is_script)
+                .then(|| namer.unique(format!("{}_value", field.trim_end_matches('_'))));
             Public { schema, shape, proved: type_proves(&schemas[schema].json), optional, shadow }
         });
         VariablePlan { field, constant, public }
@@ -58,13 +77,23 @@ pub(super) fn plan(chart: &Chart, is_script: bool, prefix: &str, schemas: &Schem
 }
 
 /// Each variable's type: that of its schema, else of its initial value and every assignment, else dynamic.
-pub(super) fn infer(typing: Typing<'_>, id: usize, program: &Program, plans: &[VariablePlan]) -> Vec<Type> {
+pub(super) fn infer(
+    typing: Typing<'_>,
+    id: usize,
+    program: &Program,
+    plans: &[VariablePlan],
+) -> Vec<Type> {
     let chart = typing.chart;
     let is_param = |name: &str| {
-        let invokes = program.charts.iter().flat_map(|parent| parent.document.invokes.iter().filter(|it| parent.document.invoked(it).contains(&id)));
+        let invokes = program.charts.iter().flat_map(|parent| {
+            parent.document.invokes.iter().filter(|it| parent.document.invoked(it).contains(&id))
+        });
         invokes.flat_map(|invoke| &invoke.params).any(|(param, _)| param.as_str() == name)
     };
-    let start = |(plan, variable): (&VariablePlan, &crate::resolve::code::Variable)| match (&plan.public, &plan.constant) {
+    let start = |(plan, variable): (&VariablePlan, &crate::resolve::code::Variable)| match (
+        &plan.public,
+        &plan.constant,
+    ) {
         (Some(Public { shadow: None, shape, .. }), _) => typing.scalar(shape),
         _ if plan.public.is_some() || is_param(&variable.name) => Type::Dynamic,
         (_, Some(Json::Bool(_))) => Type::Bool,
@@ -77,11 +106,17 @@ pub(super) fn infer(typing: Typing<'_>, id: usize, program: &Program, plans: &[V
         let typing = Typing { variables: &types, ..typing };
         let widened = chart.document.writes.iter().filter_map(|write| {
             let location = &chart.code[write.location].term;
-            let variable = location.root_variable().filter(|it| types[*it] != Type::Dynamic && plans[*it].public.is_none())?;
+            let variable = location
+                .root_variable()
+                .filter(|it| types[*it] != Type::Dynamic && plans[*it].public.is_none())?;
             let written = match write.value {
                 _ if !matches!(location.kind, Kind::Variable(_)) => Type::Dynamic,
-                Written::Generated(generate) if typing.facts.decisions[generate].is_some() => return None,
-                Written::Expr(value) if matches!(chart.code[value].term.kind, Kind::Fail(_)) => return None,
+                Written::Generated(generate) if typing.facts.decisions[generate].is_some() => {
+                    return None;
+                }
+                Written::Expr(value) if matches!(chart.code[value].term.kind, Kind::Fail(_)) => {
+                    return None;
+                }
                 Written::Expr(value) => typing.type_of_expression(value),
                 Written::Item(_) => Type::Dynamic,
                 Written::Index => Type::Number,
@@ -101,21 +136,40 @@ pub(super) fn infer(typing: Typing<'_>, id: usize, program: &Program, plans: &[V
 pub(super) fn check_assignments(typing: Typing<'_>, schemas: &Schemas, report: &mut Report) {
     let chart = typing.chart;
     for write in &chart.document.writes {
-        let (Kind::Variable(variable), Written::Expr(value)) = (&chart.code[write.location].term.kind, write.value) else { continue };
-        let is_initial = chart.document.data.get(*variable).is_some_and(|data| data.initial == Some(value));
-        let Some(objection) = objection(typing, *variable, value, is_initial, schemas) else { continue };
+        let (Kind::Variable(variable), Written::Expr(value)) =
+            (&chart.code[write.location].term.kind, write.value)
+        else {
+            continue;
+        };
+        let is_initial =
+            chart.document.data.get(*variable).is_some_and(|data| data.initial == Some(value));
+        let Some(objection) = objection(typing, *variable, value, is_initial, schemas) else {
+            continue;
+        };
         let (span, variable) = (chart.code[value].term.span, &chart.variables[*variable]);
         report
-            .doomed(Code::TypeMismatch, span, format!("this does not fit the schema of `{}`: {objection}", variable.name))
+            .doomed(
+                Code::TypeMismatch,
+                span,
+                format!("this does not fit the schema of `{}`: {objection}", variable.name),
+            )
             .related(variable.span, "declared here");
     }
 }
 
-fn objection(typing: Typing<'_>, variable: VariableId, value: ExprId, is_initial: bool, schemas: &Schemas) -> Option<String> {
+fn objection(
+    typing: Typing<'_>,
+    variable: VariableId,
+    value: ExprId,
+    is_initial: bool,
+    schemas: &Schemas,
+) -> Option<String> {
     let schema = typing.chart.variables[variable].schema?;
     if let Some(constant) = typing.chart.code[value].term.constant() {
         // An initial `null` means that there is no value yet.
-        return schemas.objection(schema, &constant).filter(|_| !(is_initial && constant.is_null()));
+        return schemas
+            .objection(schema, &constant)
+            .filter(|_| !(is_initial && constant.is_null()));
     }
     let (found, fitting): (_, &[&str]) = match typing.type_of_expression(value) {
         Type::Bool => ("a boolean", &["boolean"]),

@@ -6,12 +6,20 @@ use super::syntax::{Action, ActionKind, Block, Form, Written};
 use super::xml::Element;
 use crate::diagnostic::Code;
 
-const EXECUTABLE: &[&str] = &["assign", "script", "if", "foreach", "raise", "log", "send", "cancel"];
+const EXECUTABLE: &[&str] =
+    &["assign", "script", "if", "foreach", "raise", "log", "send", "cancel"];
 
 impl Builder<'_, '_> {
     pub(super) fn block(&mut self, element: &Element) -> Block {
-        let describes = |child: &Element| child.core_name() == "description" && element.core_name() == "transition";
-        element.children.iter().filter(|child| !describes(child)).filter_map(|child| self.action(child, element)).collect()
+        let describes = |child: &Element| {
+            child.core_name() == "description" && element.core_name() == "transition"
+        };
+        element
+            .children
+            .iter()
+            .filter(|child| !describes(child))
+            .filter_map(|child| self.action(child, element))
+            .collect()
     }
 
     pub(super) fn action(&mut self, element: &Element, parent: &Element) -> Option<Action> {
@@ -27,11 +35,17 @@ impl Builder<'_, '_> {
             (Namespace::Rust, "generate") => self.generate(element, None),
             (Namespace::Model(provider), "generate") => self.generate(element, Some(*provider)),
             (Namespace::Core, "generate") => {
-                self.report().error(Code::UnknownElement, element.name.span(), "<generate> needs a prefix").help("write <rs:generate> or <openai:generate>");
+                self.report()
+                    .error(Code::UnknownElement, element.name.span(), "<generate> needs a prefix")
+                    .help("write <rs:generate> or <openai:generate>");
                 None
             }
             (namespace, _) => {
-                self.unexpected(element, parent, if *namespace == Namespace::Core { EXECUTABLE } else { &["generate"] });
+                self.unexpected(
+                    element,
+                    parent,
+                    if *namespace == Namespace::Core { EXECUTABLE } else { &["generate"] },
+                );
                 None
             }
         };
@@ -46,7 +60,10 @@ impl Builder<'_, '_> {
                 attributes.missing("`expr` or content", this.report());
             }
             let value = value?;
-            Some(ActionKind::Assign { location: this.write(location?, Form::Location, Written::Expr(value)), value })
+            Some(ActionKind::Assign {
+                location: this.write(location?, Form::Location, Written::Expr(value)),
+                value,
+            })
         })
     }
 
@@ -61,7 +78,9 @@ impl Builder<'_, '_> {
     }
 
     fn conditional(&mut self, element: &Element) -> Option<ActionKind> {
-        let first = self.element(element, |this, attributes| attributes.required("cond", this.report()).map(|it| this.value(it)));
+        let first = self.element(element, |this, attributes| {
+            attributes.required("cond", this.report()).map(|it| this.value(it))
+        });
         let mut branches = vec![(first, Block::new())];
         let mut after_else = false;
         for child in &element.children {
@@ -72,15 +91,24 @@ impl Builder<'_, '_> {
                 continue;
             }
             if std::mem::replace(&mut after_else, name == "else") {
-                self.report().error(Code::Structure, child.name.span(), format!("<{name}> cannot follow <else>"));
+                self.report().error(
+                    Code::Structure,
+                    child.name.span(),
+                    format!("<{name}> cannot follow <else>"),
+                );
             }
             if !child.children.is_empty() {
                 self.report()
                     .error(Code::Structure, child.name.span(), format!("<{name}> must be empty"))
-                    .help(format!("its branch is what follows <{name}/>, up to the next branch or </if>"));
+                    .help(format!(
+                        "its branch is what follows <{name}/>, up to the next branch or </if>"
+                    ));
             }
             let cond = self.element(child, |this, attributes| {
-                (name == "elseif").then(|| attributes.required("cond", this.report())).flatten().map(|it| this.value(it))
+                (name == "elseif")
+                    .then(|| attributes.required("cond", this.report()))
+                    .flatten()
+                    .map(|it| this.value(it))
             });
             branches.push((cond, Block::new()));
         }
@@ -90,19 +118,23 @@ impl Builder<'_, '_> {
     fn foreach(&mut self, element: &Element) -> Option<ActionKind> {
         self.element(element, |this, attributes| {
             let array = attributes.required("array", this.report());
-            let (item, index) = (attributes.required("item", this.report()), attributes.optional("index"));
+            let (item, index) =
+                (attributes.required("item", this.report()), attributes.optional("index"));
             let array = this.value(array?);
             Some(ActionKind::Foreach {
                 array,
                 item: this.write(&item?.trimmed(), Form::LoopVariable, Written::Item(array)),
-                index: index.map(|index| this.write(&index.trimmed(), Form::LoopVariable, Written::Index)),
+                index: index
+                    .map(|index| this.write(&index.trimmed(), Form::LoopVariable, Written::Index)),
                 body: this.block(element),
             })
         })
     }
 
     fn raise(&mut self, element: &Element) -> Option<ActionKind> {
-        let event = self.empty_element(element, |this, attributes| attributes.required("event", this.report()))?;
+        let event = self.empty_element(element, |this, attributes| {
+            attributes.required("event", this.report())
+        })?;
         let event = self.id(event)?;
         self.document.raises.push(event.clone());
         Some(ActionKind::Raise(event))

@@ -6,7 +6,8 @@ use super::{Builder, is_chart};
 use crate::diagnostic::Code;
 use crate::source::{Text, is_remote};
 
-const CHART_TYPES: [&str; 4] = ["agentml", "scxml", "http://www.w3.org/TR/scxml/", "http://www.w3.org/TR/scxml"];
+const CHART_TYPES: [&str; 4] =
+    ["agentml", "scxml", "http://www.w3.org/TR/scxml/", "http://www.w3.org/TR/scxml"];
 
 impl Builder<'_, '_> {
     pub(super) fn invoke(&mut self, element: &Element, state: StateId) {
@@ -16,7 +17,8 @@ impl Builder<'_, '_> {
             let src = this.either(attributes, "src");
             let (id, id_location) = this.id_or_location(attributes);
             let params = this.params(element, attributes.optional("namelist"));
-            let autoforward = attributes.choice("autoforward", &["false", "true"], this.report()) == "true";
+            let autoforward =
+                attributes.choice("autoforward", &["false", "true"], this.report()) == "true";
             let (mut content, mut finalize) = (None, None);
             for child in &element.children {
                 match child.core_name() {
@@ -30,23 +32,48 @@ impl Builder<'_, '_> {
             let service = this.service(element, kind.as_ref(), src, content)?;
             let kind = if let Some(Either::Computed(expr)) = kind { Some(expr) } else { None };
             this.site = Site::Finalize(this.document.invokes.len());
-            let finalize = finalize.map(|it| this.element(it, |this, _| this.block(it))).unwrap_or_default();
-            Some(Invoke { state, span: element.name.span(), service, kind, id, id_location, params, autoforward, finalize })
+            let finalize =
+                finalize.map(|it| this.element(it, |this, _| this.block(it))).unwrap_or_default();
+            Some(Invoke {
+                state,
+                span: element.name.span(),
+                service,
+                kind,
+                id,
+                id_location,
+                params,
+                autoforward,
+                finalize,
+            })
         });
         self.document.invokes.extend(invoke);
     }
 
-    fn service(&mut self, element: &Element, kind: Option<&Either>, src: Option<Either>, content: Option<&Element>) -> Option<Service> {
+    fn service(
+        &mut self,
+        element: &Element,
+        kind: Option<&Either>,
+        src: Option<Either>,
+        content: Option<&Element>,
+    ) -> Option<Service> {
         let kind = if let Some(Either::Fixed(kind)) = kind { Some(kind) } else { None };
         let problem = match (kind.map(Text::as_str), src, content) {
-            (Some("rust"), Some(Either::Fixed(name)), None) => return self.id(&name).map(Service::Host),
-            (Some("rust"), ..) => "a call to the host needs the function's name in `src`, and no <content>",
+            (Some("rust"), Some(Either::Fixed(name)), None) => {
+                return self.id(&name).map(Service::Host);
+            }
+            (Some("rust"), ..) => {
+                "a call to the host needs the function's name in `src`, and no <content>"
+            }
             (Some(other), ..) if !CHART_TYPES.contains(&other) => {
                 let message = format!("`{other}` is not a type of <invoke> that is supported");
-                self.report().error(Code::Unsupported, kind?.span(), message).help("use `rust`, `agentml` or `scxml`");
+                self.report()
+                    .error(Code::Unsupported, kind?.span(), message)
+                    .help("use `rust`, `agentml` or `scxml`");
                 return None;
             }
-            (_, Some(Either::Fixed(src)), None) => return self.chart_file(&src, kind.is_none()).map(Service::Chart),
+            (_, Some(Either::Fixed(src)), None) => {
+                return self.chart_file(&src, kind.is_none()).map(Service::Chart);
+            }
             (_, Some(Either::Computed(expr)), None) => return Some(Service::Chosen(expr)),
             (_, None, Some(content)) => return self.chart_content(content),
             _ => "<invoke> needs exactly one of `src`, `srcexpr` and <content>",
@@ -63,7 +90,9 @@ impl Builder<'_, '_> {
         match self.loader.request(&self.loader.sources.locate(self.document.file, src.as_str())) {
             Ok(id) => return Some(id),
             Err(error) if untyped && !src.as_str().contains('.') => {
-                self.report().error(Code::Unreadable, src.span(), error.to_string()).help(r#"to call the host, add type="rust""#);
+                self.report()
+                    .error(Code::Unreadable, src.span(), error.to_string())
+                    .help(r#"to call the host, add type="rust""#);
             }
             Err(error) => self.report().unreadable(src.span(), &error),
         }
@@ -71,12 +100,20 @@ impl Builder<'_, '_> {
     }
 
     fn chart_content(&mut self, content: &Element) -> Option<Service> {
-        self.element(content, |this, attributes| match (attributes.optional("expr"), &content.children[..]) {
-            (Some(expr), []) => Some(Service::Chosen(this.value(expr))),
-            (None, [chart]) if is_chart(chart) => Some(Service::Chart(this.inline_chart(chart))),
-            _ => {
-                this.report().error(Code::Structure, content.name.span(), "this <content> needs either `expr` or one chart");
-                None
+        self.element(content, |this, attributes| {
+            match (attributes.optional("expr"), &content.children[..]) {
+                (Some(expr), []) => Some(Service::Chosen(this.value(expr))),
+                (None, [chart]) if is_chart(chart) => {
+                    Some(Service::Chart(this.inline_chart(chart)))
+                }
+                _ => {
+                    this.report().error(
+                        Code::Structure,
+                        content.name.span(),
+                        "this <content> needs either `expr` or one chart",
+                    );
+                    None
+                }
             }
         })
     }
@@ -89,7 +126,13 @@ impl Builder<'_, '_> {
 
     /// Adds every chart file that a string in the document names, if an `<invoke>` computes its source.
     pub(super) fn find_choices(&mut self) {
-        let Some(computed) = self.document.invokes.iter().find(|it| matches!(it.service, Service::Chosen(_))).map(|it| it.span) else {
+        let Some(computed) = self
+            .document
+            .invokes
+            .iter()
+            .find(|it| matches!(it.service, Service::Chosen(_)))
+            .map(|it| it.span)
+        else {
             return;
         };
         let mut names = Vec::new();
@@ -98,7 +141,12 @@ impl Builder<'_, '_> {
                 Form::Constant(serde_json::Value::String(text)) => vec![text.as_str()],
                 _ => expression.text.as_str().split(['\'', '"', '`']).collect(),
             };
-            names.extend(strings.into_iter().filter(|it| it.ends_with(".aml") || it.ends_with(".scxml")).map(str::to_owned));
+            names.extend(
+                strings
+                    .into_iter()
+                    .filter(|it| it.ends_with(".aml") || it.ends_with(".scxml"))
+                    .map(str::to_owned),
+            );
         }
         names.sort();
         names.dedup();

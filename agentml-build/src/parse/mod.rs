@@ -22,7 +22,11 @@ use crate::diagnostic::{Code, Report};
 use crate::source::{FileId, ReadError, Sources, Text};
 
 /// Reads the document at `path`, which comes first, and each document that it can invoke.
-pub(crate) fn parse(path: &Path, sources: &mut Sources, report: &mut Report) -> Result<Option<Vec<Document>>, ReadError> {
+pub(crate) fn parse(
+    path: &Path,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Result<Option<Vec<Document>>, ReadError> {
     let mut loader = Loader { sources, report, documents: Vec::new(), files: Vec::new() };
     loader.request(path)?;
     let mut next = 0;
@@ -63,10 +67,17 @@ impl Loader<'_> {
     fn build(&mut self, id: DocumentId, root: &Element, imports: Vec<(String, Text)>) {
         if !is_chart(root) {
             let message = match &root.name.namespace {
-                Namespace::Foreign(uri) => format!("`{uri}` is not a namespace of AgentML or SCXML"),
-                _ => format!("the root element must be <agentml>, <agent> or <scxml>, not <{}>", root.name.written),
+                Namespace::Foreign(uri) => {
+                    format!("`{uri}` is not a namespace of AgentML or SCXML")
+                }
+                _ => format!(
+                    "the root element must be <agentml>, <agent> or <scxml>, not <{}>",
+                    root.name.written
+                ),
             };
-            self.report.error(Code::Structure, root.name.span(), message).help(r#"write <agentml xmlns="github.com/agentflare-ai/agentml">"#);
+            self.report
+                .error(Code::Structure, root.name.span(), message)
+                .help(r#"write <agentml xmlns="github.com/agentflare-ai/agentml">"#);
             return;
         }
         let document = Document {
@@ -120,21 +131,37 @@ impl Builder<'_, '_> {
     }
 
     /// Reads an element that holds no text, and reports the attributes that `read` did not ask for.
-    fn element<'e, T>(&mut self, element: &'e Element, read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T) -> T {
+    fn element<'e, T>(
+        &mut self,
+        element: &'e Element,
+        read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T,
+    ) -> T {
         let text = element.text.trimmed();
         if !text.as_str().is_empty() {
-            self.report().error(Code::Structure, text.span(), format!("<{}> cannot hold text", element.name.written));
+            self.report().error(
+                Code::Structure,
+                text.span(),
+                format!("<{}> cannot hold text", element.name.written),
+            );
         }
         self.element_with_text(element, read)
     }
 
     /// As [`Self::element`], for one that holds no elements either.
-    fn empty_element<'e, T>(&mut self, element: &'e Element, read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T) -> T {
+    fn empty_element<'e, T>(
+        &mut self,
+        element: &'e Element,
+        read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T,
+    ) -> T {
         self.no_children(element);
         self.element(element, read)
     }
 
-    fn element_with_text<'e, T>(&mut self, element: &'e Element, read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T) -> T {
+    fn element_with_text<'e, T>(
+        &mut self,
+        element: &'e Element,
+        read: impl FnOnce(&mut Self, &mut Attributes<'e>) -> T,
+    ) -> T {
         let mut attributes = Attributes::new(element);
         let result = read(self, &mut attributes);
         attributes.finish(self.report());
@@ -149,12 +176,18 @@ impl Builder<'_, '_> {
         let (name, span) = (&child.name.written, child.name.span());
         let report = self.report();
         match &child.name.namespace {
-            Namespace::Extension(namespace) | Namespace::Foreign(namespace) => {
-                report.error(Code::Unsupported, span, format!("<{name}> is in the namespace `{namespace}`, which is not supported yet"))
-            }
+            Namespace::Extension(namespace) | Namespace::Foreign(namespace) => report.error(
+                Code::Unsupported,
+                span,
+                format!("<{name}> is in the namespace `{namespace}`, which is not supported yet"),
+            ),
             Namespace::Undeclared => undeclared_prefix(report, Code::UnknownElement, &child.name),
             _ => report
-                .error(Code::UnknownElement, span, format!("<{name}> is not allowed in <{}>", parent.name.written))
+                .error(
+                    Code::UnknownElement,
+                    span,
+                    format!("<{name}> is not allowed in <{}>", parent.name.written),
+                )
                 .suggest(child.name.local(), expected.iter().copied()),
         };
     }
@@ -175,7 +208,11 @@ impl Builder<'_, '_> {
     }
 }
 
-fn undeclared_prefix<'r>(report: &'r mut Report, code: Code, name: &xml::Name) -> &'r mut crate::diagnostic::Finding {
+fn undeclared_prefix<'r>(
+    report: &'r mut Report,
+    code: Code,
+    name: &xml::Name,
+) -> &'r mut crate::diagnostic::Finding {
     let prefix = name.prefix();
     let finding = report.error(code, name.span(), format!("the prefix `{prefix}` is not declared"));
     match prefix {

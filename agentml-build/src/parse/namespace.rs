@@ -21,7 +21,11 @@ pub(super) enum Namespace {
 impl Namespace {
     pub(super) fn of_uri(uri: &str) -> Self {
         let uri = uri.trim();
-        let bare = uri.strip_prefix("https://").or(uri.strip_prefix("http://")).unwrap_or(uri).trim_end_matches('/');
+        let bare = uri
+            .strip_prefix("https://")
+            .or(uri.strip_prefix("http://"))
+            .unwrap_or(uri)
+            .trim_end_matches('/');
         let homes = [
             "github.com/agentflare-ai/agentml-go/",
             "github.com/agentflare-ai/agentml/",
@@ -31,10 +35,13 @@ impl Namespace {
             "www.gogo-agent.dev/",
         ];
         match (bare, homes.iter().find_map(|home| bare.strip_prefix(home))) {
-            ("" | "www.w3.org/2005/07/scxml" | "github.com/agentflare-ai/agentml", _) | (_, Some("agent" | "agentml")) => Self::Core,
+            ("" | "www.w3.org/2005/07/scxml" | "github.com/agentflare-ai/agentml", _)
+            | (_, Some("agent" | "agentml")) => Self::Core,
             (RUST_URI, _) => Self::Rust,
             (_, Some("schema" | "use")) => Self::Import,
-            (_, Some(name)) if !name.contains('.') => Provider::named(name).map_or_else(|| Self::Extension(name.to_owned()), Self::Model),
+            (_, Some(name)) if !name.contains('.') => {
+                Provider::named(name).map_or_else(|| Self::Extension(name.to_owned()), Self::Model)
+            }
             _ => Self::Foreign(uri.to_owned()),
         }
     }

@@ -48,18 +48,28 @@ impl Builder<'_, '_> {
     fn pieces(&mut self, text: &Text) -> Result<Vec<Piece>, Fault> {
         let mut template = Template::default();
         let mut rest = text.as_str();
-        while let Some(start) = (0..rest.len()).find(|&at| matches!(rest.get(at..at + 2), Some("${" | "{{"))) {
-            let (before, opener, after) = (&rest[..start], &rest[start..start + 2], &rest[start + 2..]);
-            let unclosed = || (text.part(opener).span(), format!("this `{opener}` is never closed"));
+        while let Some(start) =
+            (0..rest.len()).find(|&at| matches!(rest.get(at..at + 2), Some("${" | "{{")))
+        {
+            let (before, opener, after) =
+                (&rest[..start], &rest[start..start + 2], &rest[start + 2..]);
+            let unclosed =
+                || (text.part(opener).span(), format!("this `{opener}` is never closed"));
             if opener == "${" {
                 let end = closing_brace(after).ok_or_else(unclosed)?;
-                template.pieces.extend([Piece::Text(before.to_owned()), Piece::Value(self.value(&text.part(&after[..end])))]);
+                template.pieces.extend([
+                    Piece::Text(before.to_owned()),
+                    Piece::Value(self.value(&text.part(&after[..end]))),
+                ]);
                 rest = &after[end + 1..];
                 continue;
             }
             let (action, following) = after.split_once("}}").ok_or_else(unclosed)?;
-            let (action, before) = action.strip_prefix("- ").map_or((action, before), |it| (it, before.trim_end()));
-            let (action, following) = action.strip_suffix(" -").map_or((action, following), |it| (it, following.trim_start()));
+            let (action, before) =
+                action.strip_prefix("- ").map_or((action, before), |it| (it, before.trim_end()));
+            let (action, following) = action
+                .strip_suffix(" -")
+                .map_or((action, following), |it| (it, following.trim_start()));
             template.pieces.push(Piece::Text(before.to_owned()));
             self.template_action(&text.part(action.trim()), &mut template)?;
             rest = following;
@@ -75,14 +85,17 @@ impl Builder<'_, '_> {
         let fault = |message: &str| (action.span(), message.to_owned());
         match &action.words()[..] {
             _ if action.as_str().starts_with("/*") && action.as_str().ends_with("*/") => {}
-            _ if let Ok(literal) = serde_json::from_str(action.as_str()) => template.pieces.push(Piece::Text(literal)),
+            _ if let Ok(literal) = serde_json::from_str(action.as_str()) => {
+                template.pieces.push(Piece::Text(literal))
+            }
             [keyword, subject] if matches!(keyword.as_str(), "if" | "range") => {
                 let subject = self.template_value(subject, template)?;
                 template.begin(action.span(), keyword.as_str() == "range", subject, false)?;
             }
             [keyword, rest @ ..] if keyword.as_str() == "else" => {
                 let open = template.open.last_mut().filter(|open| open.first.is_none());
-                open.ok_or_else(|| fault("this {{else}} has no {{if}} or {{range}}"))?.first = Some(std::mem::take(&mut template.pieces));
+                open.ok_or_else(|| fault("this {{else}} has no {{if}} or {{range}}"))?.first =
+                    Some(std::mem::take(&mut template.pieces));
                 match rest {
                     [] => {}
                     [keyword, subject] if keyword.as_str() == "if" => {
@@ -92,9 +105,12 @@ impl Builder<'_, '_> {
                     _ => return Err(fault("only `if .x` can follow `else`")),
                 }
             }
-            [keyword] if keyword.as_str() == "end" => while template.end().ok_or_else(|| fault("this {{end}} closes nothing"))? {},
+            [keyword] if keyword.as_str() == "end" => {
+                while template.end().ok_or_else(|| fault("this {{end}} closes nothing"))? {}
+            }
             [keyword, url] if keyword.as_str() == "fetch" => {
-                let url = serde_json::from_str(url.as_str()).map_err(|_| fault("`fetch` takes only a literal URL in double quotes"))?;
+                let url = serde_json::from_str(url.as_str())
+                    .map_err(|_| fault("`fetch` takes only a literal URL in double quotes"))?;
                 template.pieces.push(Piece::Fetch(url));
             }
             [path] => {
@@ -111,10 +127,16 @@ impl Builder<'_, '_> {
         let in_range = template.open.iter().any(|open| open.is_range && open.first.is_none());
         let from_root = path.as_str().strip_prefix("$.");
         let names = from_root.or(path.as_str().strip_prefix('.'));
-        let is_path = |names: &&str| names.split('.').all(|name| !name.is_empty() && name.chars().all(unicode_ident::is_xid_continue));
+        let is_path = |names: &&str| {
+            names
+                .split('.')
+                .all(|name| !name.is_empty() && name.chars().all(unicode_ident::is_xid_continue))
+        };
         match names.filter(is_path) {
             None if in_range && path.as_str() == "." => Ok(Piece::Item(Vec::new())),
-            Some(names) if in_range && from_root.is_none() => Ok(Piece::Item(names.split('.').map(str::to_owned).collect())),
+            Some(names) if in_range && from_root.is_none() => {
+                Ok(Piece::Item(names.split('.').map(str::to_owned).collect()))
+            }
             Some(names) => Ok(Piece::Value(self.value(&path.part(names)))),
             None => Err((path.span(), format!("`{path}` is not a path such as `.name`"))),
         }
@@ -122,11 +144,24 @@ impl Builder<'_, '_> {
 }
 
 impl Template {
-    fn begin(&mut self, span: Span, is_range: bool, subject: Piece, chained: bool) -> Result<(), Fault> {
+    fn begin(
+        &mut self,
+        span: Span,
+        is_range: bool,
+        subject: Piece,
+        chained: bool,
+    ) -> Result<(), Fault> {
         if self.open.len() == MAX_NESTING {
             return Err((span, format!("templates nest at most {MAX_NESTING} deep")));
         }
-        self.open.push(Open { span, is_range, subject, outer: std::mem::take(&mut self.pieces), first: None, chained });
+        self.open.push(Open {
+            span,
+            is_range,
+            subject,
+            outer: std::mem::take(&mut self.pieces),
+            first: None,
+            chained,
+        });
         Ok(())
     }
 
@@ -171,7 +206,10 @@ fn has_bare_backtick(mut text: &str) -> bool {
         text = match text.as_bytes()[at] {
             b'`' => return true,
             b'\\' => &after[after.ceil_char_boundary(1)..],
-            _ => after.strip_prefix('{').and_then(|code| Some(&code[closing_brace(code)?..])).unwrap_or(after),
+            _ => after
+                .strip_prefix('{')
+                .and_then(|code| Some(&code[closing_brace(code)?..]))
+                .unwrap_or(after),
         };
     }
     false

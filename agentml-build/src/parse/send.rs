@@ -9,15 +9,20 @@ use super::xml::Element;
 use crate::diagnostic::Code;
 use crate::source::Text;
 
-const OWN_PROCESSOR: [&str; 4] =
-    ["http://www.w3.org/TR/scxml/#SCXMLEventProcessor", "scxml", "agentml", "github.com/agentflare-ai/agentml/ioprocessor/scxml"];
+const OWN_PROCESSOR: [&str; 4] = [
+    "http://www.w3.org/TR/scxml/#SCXMLEventProcessor",
+    "scxml",
+    "agentml",
+    "github.com/agentflare-ai/agentml/ioprocessor/scxml",
+];
 
 impl Builder<'_, '_> {
     pub(super) fn send(&mut self, element: &Element) -> Option<ActionKind> {
         let send = self.element(element, |this, attributes| {
             let event = this.either(attributes, "event");
             let target = this.either(attributes, "target");
-            let processor = this.either(attributes, "type").and_then(|processor| this.processor(processor));
+            let processor =
+                this.either(attributes, "type").and_then(|processor| this.processor(processor));
             let delay = match this.either(attributes, "delay") {
                 Some(Either::Fixed(text)) => Either::Fixed(this.delay(&text)),
                 Some(Either::Computed(expr)) => Either::Computed(expr),
@@ -57,9 +62,15 @@ impl Builder<'_, '_> {
         }
     }
 
-    pub(super) fn id_or_location(&mut self, attributes: &mut Attributes<'_>) -> (Option<Text>, Option<ExprId>) {
+    pub(super) fn id_or_location(
+        &mut self,
+        attributes: &mut Attributes<'_>,
+    ) -> (Option<Text>, Option<ExprId>) {
         let (id, location) = attributes.one_of("id", "idlocation", self.report());
-        (id.and_then(|id| self.id(id)), location.map(|location| self.write(location, Form::Location, Written::Id)))
+        (
+            id.and_then(|id| self.id(id)),
+            location.map(|location| self.write(location, Form::Location, Written::Id)),
+        )
     }
 
     /// What is left to check of a `type` at run time.
@@ -69,10 +80,21 @@ impl Builder<'_, '_> {
             Either::Fixed(name) if OWN_PROCESSOR.contains(&name.as_str()) => return None,
             Either::Fixed(name) => name,
         };
-        if ["http", "websocket", "BasicHTTPEventProcessor"].iter().any(|known| name.as_str().ends_with(known)) {
-            self.report().error(Code::Unsupported, name.span(), format!("sending by `{name}` is not supported yet"));
+        if ["http", "websocket", "BasicHTTPEventProcessor"]
+            .iter()
+            .any(|known| name.as_str().ends_with(known))
+        {
+            self.report().error(
+                Code::Unsupported,
+                name.span(),
+                format!("sending by `{name}` is not supported yet"),
+            );
         } else {
-            self.report().doomed(Code::InvalidSend, name.span(), format!("`{name}` is not a type of <send>"));
+            self.report().doomed(
+                Code::InvalidSend,
+                name.span(),
+                format!("`{name}` is not a type of <send>"),
+            );
         }
         Some(self.expression(&name, Form::Constant(name.as_str().into())))
     }
@@ -87,11 +109,15 @@ impl Builder<'_, '_> {
             "d" => 86400.0,
             _ => f64::NAN,
         };
-        digits.parse().ok().and_then(|count: f64| Duration::try_from_secs_f64(count * unit).ok()).unwrap_or_else(|| {
-            self.report()
-                .error(Code::InvalidAttribute, text.span(), format!("`{text}` is not a delay"))
-                .help("write a number and one of `ms`, `s`, `m`, `h` and `d`, such as `1.5s`");
-            Duration::ZERO
-        })
+        digits
+            .parse()
+            .ok()
+            .and_then(|count: f64| Duration::try_from_secs_f64(count * unit).ok())
+            .unwrap_or_else(|| {
+                self.report()
+                    .error(Code::InvalidAttribute, text.span(), format!("`{text}` is not a delay"))
+                    .help("write a number and one of `ms`, `s`, `m`, `h` and `d`, such as `1.5s`");
+                Duration::ZERO
+            })
     }
 }

@@ -3,15 +3,39 @@
 use super::Builder;
 use super::attributes::{Attributes, choose};
 use super::namespace::Namespace;
-use super::syntax::{Data, Default, Form, History, Kind, ROOT, Site, State, StateId, Transition, Written};
+use super::syntax::{
+    Data, Default, Form, History, Kind, ROOT, Site, State, StateId, Transition, Written,
+};
 use super::xml::Element;
 use crate::diagnostic::Code;
 use crate::source::Text;
 
-const IN_ROOT: &[&str] = &["state", "parallel", "final", "datamodel", "script", "initial", "description"];
-const IN_STATE: &[&str] =
-    &["state", "parallel", "final", "history", "initial", "datamodel", "onentry", "onexit", "transition", "invoke", "description"];
-const IN_PARALLEL: &[&str] = &["state", "parallel", "history", "datamodel", "onentry", "onexit", "transition", "invoke", "description"];
+const IN_ROOT: &[&str] =
+    &["state", "parallel", "final", "datamodel", "script", "initial", "description"];
+const IN_STATE: &[&str] = &[
+    "state",
+    "parallel",
+    "final",
+    "history",
+    "initial",
+    "datamodel",
+    "onentry",
+    "onexit",
+    "transition",
+    "invoke",
+    "description",
+];
+const IN_PARALLEL: &[&str] = &[
+    "state",
+    "parallel",
+    "history",
+    "datamodel",
+    "onentry",
+    "onexit",
+    "transition",
+    "invoke",
+    "description",
+];
 const IN_FINAL: &[&str] = &["onentry", "onexit", "donedata", "description"];
 
 impl Builder<'_, '_> {
@@ -19,19 +43,38 @@ impl Builder<'_, '_> {
         self.element(element, |this, attributes| {
             this.document.name = attributes.optional("name").map(Text::to_string);
             attributes.choice("version", &["1.0"], this.report());
-            this.document.late_binding = attributes.choice("binding", &["early", "late"], this.report()) == "late";
-            if let Some(model) = attributes.optional("datamodel").filter(|it| !matches!(it.as_str().trim(), "ecmascript" | "null")) {
-                this.report().error(Code::Unsupported, model.span(), format!("the data model `{model}` is not supported")).help("use `ecmascript` or `null`");
+            this.document.late_binding =
+                attributes.choice("binding", &["early", "late"], this.report()) == "late";
+            if let Some(model) = attributes
+                .optional("datamodel")
+                .filter(|it| !matches!(it.as_str().trim(), "ecmascript" | "null"))
+            {
+                this.report()
+                    .error(
+                        Code::Unsupported,
+                        model.span(),
+                        format!("the data model `{model}` is not supported"),
+                    )
+                    .help("use `ecmascript` or `null`");
             }
             let imports = attributes.take_all(|it| {
-                it.name.namespace == Namespace::Import || matches!(it.name.prefix(), "xmlns" | "use" | "import" | "schema")
+                it.name.namespace == Namespace::Import
+                    || matches!(it.name.prefix(), "xmlns" | "use" | "import" | "schema")
             });
-            let files = imports.into_iter().filter(|it| matches!(Namespace::of_uri(it.value.as_str()), Namespace::Foreign(_)));
-            this.document.imports.extend(files.map(|it| (it.name.local().to_owned(), it.value.trimmed())));
+            let files = imports
+                .into_iter()
+                .filter(|it| matches!(Namespace::of_uri(it.value.as_str()), Namespace::Foreign(_)));
+            this.document
+                .imports
+                .extend(files.map(|it| (it.name.local().to_owned(), it.value.trimmed())));
             this.state_body(element, attributes, None, ROOT, IN_ROOT);
         });
         if self.document.states.len() == 1 {
-            self.report().error(Code::Structure, element.name.span(), "a chart needs at least one state");
+            self.report().error(
+                Code::Structure,
+                element.name.span(),
+                "a chart needs at least one state",
+            );
         }
     }
 
@@ -47,9 +90,17 @@ impl Builder<'_, '_> {
         });
     }
 
-    fn state_body(&mut self, element: &Element, attributes: &mut Attributes<'_>, id: Option<Text>, parent: StateId, allowed: &[&str]) {
+    fn state_body(
+        &mut self,
+        element: &Element,
+        attributes: &mut Attributes<'_>,
+        id: Option<Text>,
+        parent: StateId,
+        allowed: &[&str],
+    ) {
         let state = self.document.states.len();
-        let initial = allowed.contains(&"initial").then(|| attributes.optional("initial")).flatten();
+        let initial =
+            allowed.contains(&"initial").then(|| attributes.optional("initial")).flatten();
         let initial = Default { targets: self.targets(initial), actions: Vec::new() };
         let description = self.description(element);
         self.document.states.push(State {
@@ -68,7 +119,12 @@ impl Builder<'_, '_> {
         for child in &element.children {
             self.site = Site::Entry(state);
             match child.core_name() {
-                "" if state == ROOT && child.name.namespace == Namespace::Rust && child.name.local() == "require" => self.policy(child),
+                "" if state == ROOT
+                    && child.name.namespace == Namespace::Rust
+                    && child.name.local() == "require" =>
+                {
+                    self.policy(child)
+                }
                 name if !allowed.contains(&name) => self.unexpected(child, element, allowed),
                 _ => self.state_child(child, state),
             }
@@ -101,9 +157,14 @@ impl Builder<'_, '_> {
             }),
             "initial" => {
                 if !self.document.states[state].initial.targets.is_empty() {
-                    self.report().error(Code::Structure, child.name.span(), "the initial state is given twice");
+                    self.report().error(
+                        Code::Structure,
+                        child.name.span(),
+                        "the initial state is given twice",
+                    );
                 }
-                self.document.states[state].initial = self.element(child, |this, _| this.default_transition(child));
+                self.document.states[state].initial =
+                    self.element(child, |this, _| this.default_transition(child));
             }
             "script" => {
                 let script = self.action(child, child);
@@ -120,9 +181,14 @@ impl Builder<'_, '_> {
             }
             "donedata" => {
                 if self.document.states[state].done_data.is_some() {
-                    self.report().error(Code::Structure, child.name.span(), "a state has only one <donedata>");
+                    self.report().error(
+                        Code::Structure,
+                        child.name.span(),
+                        "a state has only one <donedata>",
+                    );
                 }
-                self.document.states[state].done_data = self.element(child, |this, _| this.payload(child, None));
+                self.document.states[state].done_data =
+                    self.element(child, |this, _| this.payload(child, None));
             }
             _ => {}
         }
@@ -141,12 +207,17 @@ impl Builder<'_, '_> {
     /// The one transition of an `<initial>` or a `<history>`.
     fn default_transition(&mut self, element: &Element) -> Default {
         match &element.children[..] {
-            [transition] if transition.core_name() == "transition" => self.element(transition, |this, attributes| {
-                let target = attributes.required("target", this.report());
-                Default { targets: this.targets(target), actions: this.block(transition) }
-            }),
+            [transition] if transition.core_name() == "transition" => {
+                self.element(transition, |this, attributes| {
+                    let target = attributes.required("target", this.report());
+                    Default { targets: this.targets(target), actions: this.block(transition) }
+                })
+            }
             _ => {
-                let message = format!("<{}> needs exactly one <transition>, with a target", element.name.written);
+                let message = format!(
+                    "<{}> needs exactly one <transition>, with a target",
+                    element.name.written
+                );
                 self.report().error(Code::Structure, element.name.span(), message);
                 Default::default()
             }
@@ -167,7 +238,8 @@ impl Builder<'_, '_> {
                 events,
                 cond: attributes.optional("cond").map(|cond| this.value(cond)),
                 targets: this.targets(target),
-                internal: attributes.choice("type", &["external", "internal"], this.report()) == "internal",
+                internal: attributes.choice("type", &["external", "internal"], this.report())
+                    == "internal",
                 schema: attributes.schema(this.report()),
                 role: attributes.rust("from").and_then(|role| this.id(role)),
                 actions: this.block(element),
@@ -175,9 +247,17 @@ impl Builder<'_, '_> {
         });
         if transition.events.is_empty() {
             if let Some(stray) = transition.schema.as_ref().or(transition.role.as_ref()) {
-                self.report().error(Code::Structure, stray.span(), "this describes an event, but the transition has no `event`");
+                self.report().error(
+                    Code::Structure,
+                    stray.span(),
+                    "this describes an event, but the transition has no `event`",
+                );
             } else if transition.cond.is_none() && transition.targets.is_empty() {
-                self.report().error(Code::Structure, transition.span, "a transition needs an `event`, a `cond` or a `target`");
+                self.report().error(
+                    Code::Structure,
+                    transition.span,
+                    "a transition needs an `event`, a `cond` or a `target`",
+                );
             }
         }
         self.document.transitions.push(transition);
@@ -191,7 +271,8 @@ impl Builder<'_, '_> {
         self.element_with_text(element, |this, attributes| {
             let id = attributes.required("id", this.report()).and_then(|id| this.id(id));
             let schema = attributes.schema(this.report());
-            let private = choose(attributes.rust("private"), &["false", "true"], this.report()) == "true";
+            let private =
+                choose(attributes.rust("private"), &["false", "true"], this.report()) == "true";
             attributes.choice("encoding", &["json"], this.report());
             let (expr, src) = attributes.one_of("expr", "src", this.report());
             let initial = match src {
@@ -204,7 +285,15 @@ impl Builder<'_, '_> {
                 None => this.expression(&id, Form::Location),
             };
             let description = this.description(element);
-            this.document.data.push(Data { id, state, description, location, initial, schema, private });
+            this.document.data.push(Data {
+                id,
+                state,
+                description,
+                location,
+                initial,
+                schema,
+                private,
+            });
         });
     }
 
@@ -214,7 +303,11 @@ impl Builder<'_, '_> {
             for name in ["after", "by", "unless", "covers"] {
                 attributes.optional(name);
             }
-            this.report().warning(Code::NotProved, element.name.span(), "this policy is not proved: the compiler does not check <rs:require> yet");
+            this.report().warning(
+                Code::NotProved,
+                element.name.span(),
+                "this policy is not proved: the compiler does not check <rs:require> yet",
+            );
         });
     }
 
@@ -222,7 +315,9 @@ impl Builder<'_, '_> {
         let mut paragraphs = Vec::new();
         for child in element.children.iter().filter(|child| child.core_name() == "description") {
             self.no_children(child);
-            self.element_with_text(child, |_, _| paragraphs.extend(child.text.as_str().split_whitespace()));
+            self.element_with_text(child, |_, _| {
+                paragraphs.extend(child.text.as_str().split_whitespace())
+            });
         }
         Some(paragraphs.join(" ")).filter(|text| !text.is_empty())
     }
@@ -234,7 +329,11 @@ impl Builder<'_, '_> {
     fn list(&mut self, list: Option<&Text>, of: &str) -> Vec<Text> {
         let words = list.map(Text::words).unwrap_or_default();
         if let Some(list) = list.filter(|_| words.is_empty()) {
-            self.report().error(Code::InvalidAttribute, list.span(), format!("expected the name of {of}"));
+            self.report().error(
+                Code::InvalidAttribute,
+                list.span(),
+                format!("expected the name of {of}"),
+            );
         }
         words
     }
@@ -243,7 +342,11 @@ impl Builder<'_, '_> {
     pub(super) fn id(&mut self, text: &Text) -> Option<Text> {
         let mut words = text.words();
         if words.len() != 1 {
-            self.report().error(Code::InvalidAttribute, text.span(), format!("`{text}` is not a name: it must be one word"));
+            self.report().error(
+                Code::InvalidAttribute,
+                text.span(),
+                format!("`{text}` is not a name: it must be one word"),
+            );
         }
         words.pop()
     }

@@ -45,7 +45,10 @@ impl Document {
 
     /// The states above `state`, nearest first, ending with the root.
     pub(crate) fn ancestors(&self, state: StateId) -> impl Iterator<Item = StateId> {
-        std::iter::successors(Some(state), |&state| (state != ROOT).then(|| self.states[state].parent)).skip(1)
+        std::iter::successors(Some(state), |&state| {
+            (state != ROOT).then(|| self.states[state].parent)
+        })
+        .skip(1)
     }
 
     pub(crate) fn children(&self, parent: StateId) -> impl Iterator<Item = StateId> {
@@ -178,13 +181,24 @@ pub(crate) struct Action {
 }
 
 pub(crate) enum ActionKind {
-    Assign { location: ExprId, value: ExprId },
+    Assign {
+        location: ExprId,
+        value: ExprId,
+    },
     Script(ExprId),
     /// Each branch with its condition. `<else>` has none.
     If(Vec<(Option<ExprId>, Block)>),
-    Foreach { array: ExprId, item: ExprId, index: Option<ExprId>, body: Block },
+    Foreach {
+        array: ExprId,
+        item: ExprId,
+        index: Option<ExprId>,
+        body: Block,
+    },
     Raise(Text),
-    Log { label: Option<Text>, value: Option<ExprId> },
+    Log {
+        label: Option<Text>,
+        value: Option<ExprId>,
+    },
     Send(usize),
     Cancel(Either),
     Generate(usize),
@@ -224,7 +238,9 @@ pub(crate) struct Send {
 impl Send {
     pub(crate) fn may_reach_own_chart(&self) -> bool {
         match &self.target {
-            Some(Either::Fixed(target)) => target.as_str() == "#_internal" || target.as_str().starts_with("#_scxml_"),
+            Some(Either::Fixed(target)) => {
+                target.as_str() == "#_internal" || target.as_str().starts_with("#_scxml_")
+            }
             None | Some(Either::Computed(_)) => true,
         }
     }
@@ -296,8 +312,16 @@ pub(crate) enum Piece {
     Value(ExprId),
     /// A path from the item of the innermost `range`.
     Item(Vec<String>),
-    If { test: Box<Piece>, then: Vec<Piece>, otherwise: Vec<Piece> },
-    Range { over: Box<Piece>, each: Vec<Piece>, otherwise: Vec<Piece> },
+    If {
+        test: Box<Piece>,
+        then: Vec<Piece>,
+        otherwise: Vec<Piece>,
+    },
+    Range {
+        over: Box<Piece>,
+        each: Vec<Piece>,
+        otherwise: Vec<Piece>,
+    },
     Fetch(String),
 }
 
@@ -306,7 +330,9 @@ impl Piece {
     pub(crate) fn shown(&self) -> Vec<&Piece> {
         let inner: Vec<&Piece> = match self {
             Self::If { then, otherwise, .. } => then.iter().chain(otherwise).collect(),
-            Self::Range { over, each, otherwise } => each.iter().chain(otherwise).chain([&**over]).collect(),
+            Self::Range { over, each, otherwise } => {
+                each.iter().chain(otherwise).chain([&**over]).collect()
+            }
             _ => Vec::new(),
         };
         inner.into_iter().flat_map(Self::shown).chain([self]).collect()

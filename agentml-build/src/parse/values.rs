@@ -10,7 +10,11 @@ use crate::source::{Text, is_remote, utf8};
 
 impl Builder<'_, '_> {
     /// The value of an element that has either `expr` or content.
-    pub(super) fn expr_or_content(&mut self, element: &Element, expr: Option<&Text>) -> Option<ExprId> {
+    pub(super) fn expr_or_content(
+        &mut self,
+        element: &Element,
+        expr: Option<&Text>,
+    ) -> Option<ExprId> {
         if let Some(expr) = expr {
             self.no_content(element, "expr");
             return Some(self.value(expr));
@@ -20,13 +24,17 @@ impl Builder<'_, '_> {
             [] => Some(self.constant(&element.text)),
             // A chart held in a variable is its own source, and can be chosen by `<content expr>`.
             [chart] if is_chart(chart) => {
-                let source = self.loader.sources[chart.span.file].text[chart.span.start..chart.span.end].to_owned();
+                let source = self.loader.sources[chart.span.file].text
+                    [chart.span.start..chart.span.end]
+                    .to_owned();
                 let id = self.inline_chart(chart);
                 self.document.choices.push((source.clone(), id));
                 Some(self.expression(&chart.name.written, Form::Constant(source.into())))
             }
             [other, ..] => {
-                self.report().error(Code::Unsupported, other.name.span(), "XML as a value is not supported").help("write JSON or text");
+                self.report()
+                    .error(Code::Unsupported, other.name.span(), "XML as a value is not supported")
+                    .help("write JSON or text");
                 None
             }
         }
@@ -37,7 +45,11 @@ impl Builder<'_, '_> {
         let text = text.trimmed();
         let value = serde_json::from_str(text.as_str()).unwrap_or_else(|error| {
             if text.as_str().starts_with(['{', '[']) {
-                self.report().warning(Code::Syntax, text.span(), format!("this is not JSON ({error}), so it is taken as a string"));
+                self.report().warning(
+                    Code::Syntax,
+                    text.span(),
+                    format!("this is not JSON ({error}), so it is taken as a string"),
+                );
             }
             Json::from(text.as_str().split_whitespace().collect::<Vec<_>>().join(" "))
         });
@@ -69,24 +81,34 @@ impl Builder<'_, '_> {
 
     fn no_content(&mut self, element: &Element, attribute: &str) {
         if !element.text.as_str().trim().is_empty() || !content_elements(element).is_empty() {
-            let message = format!("<{}> cannot have both `{attribute}` and content", element.name.written);
+            let message =
+                format!("<{}> cannot have both `{attribute}` and content", element.name.written);
             self.report().error(Code::Structure, element.name.span(), message);
         }
     }
 
     /// The data of a `<send>` or a `<donedata>`.
-    pub(super) fn payload(&mut self, element: &Element, namelist: Option<&Text>) -> Option<Payload> {
+    pub(super) fn payload(
+        &mut self,
+        element: &Element,
+        namelist: Option<&Text>,
+    ) -> Option<Payload> {
         let params = self.params(element, namelist);
         let mut payload = (!params.is_empty()).then_some(Payload::Params(params));
         for child in &element.children {
             match child.core_name() {
                 "param" => {}
                 "content" if payload.is_some() => {
-                    self.report().error(Code::Structure, child.name.span(), "<content> cannot go with `namelist`, <param> or another <content>");
+                    self.report().error(
+                        Code::Structure,
+                        child.name.span(),
+                        "<content> cannot go with `namelist`, <param> or another <content>",
+                    );
                 }
                 "content" => {
                     payload = self.element_with_text(child, |this, attributes| {
-                        this.expr_or_content(child, attributes.optional("expr")).map(Payload::Content)
+                        this.expr_or_content(child, attributes.optional("expr"))
+                            .map(Payload::Content)
                     });
                 }
                 _ => self.unexpected(child, element, &["param", "content"]),
@@ -95,9 +117,14 @@ impl Builder<'_, '_> {
         payload
     }
 
-    pub(super) fn params(&mut self, element: &Element, namelist: Option<&Text>) -> Vec<(Text, ExprId)> {
+    pub(super) fn params(
+        &mut self,
+        element: &Element,
+        namelist: Option<&Text>,
+    ) -> Vec<(Text, ExprId)> {
         let listed = namelist.map(Text::words).unwrap_or_default();
-        let mut params: Vec<_> = listed.into_iter().map(|name| (name.clone(), self.value(&name))).collect();
+        let mut params: Vec<_> =
+            listed.into_iter().map(|name| (name.clone(), self.value(&name))).collect();
         for child in element.children.iter().filter(|child| child.core_name() == "param") {
             params.extend(self.empty_element(child, |this, attributes| {
                 let name = attributes.required("name", this.report());
@@ -109,9 +136,15 @@ impl Builder<'_, '_> {
             }));
         }
         for (position, (name, _)) in params.iter().enumerate() {
-            if let Some((first, _)) = params[..position].iter().find(|(other, _)| other.as_str() == name.as_str()) {
+            if let Some((first, _)) =
+                params[..position].iter().find(|(other, _)| other.as_str() == name.as_str())
+            {
                 self.report()
-                    .warning(Code::NoEffect, first.span(), format!("this `{name}` has no effect, since a later one replaces it"))
+                    .warning(
+                        Code::NoEffect,
+                        first.span(),
+                        format!("this `{name}` has no effect, since a later one replaces it"),
+                    )
                     .related(name.span(), "given again here");
             }
         }
@@ -120,6 +153,7 @@ impl Builder<'_, '_> {
 }
 
 fn content_elements(element: &Element) -> Vec<&Element> {
-    let describes = |child: &Element| child.core_name() == "description" && element.core_name() == "data";
+    let describes =
+        |child: &Element| child.core_name() == "description" && element.core_name() == "data";
     element.children.iter().filter(|child| !describes(child)).collect()
 }

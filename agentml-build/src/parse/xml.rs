@@ -54,13 +54,16 @@ impl Name {
 pub(super) fn declared_encoding(bytes: &[u8]) -> &'static Encoding {
     match Reader::from_reader(bytes).read_event() {
         // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-        Ok(Event::Decl(declaration)) => declaration.encoder().map_or(encoding_rs::UTF_8, Encoding::output_encoding),
+        Ok(Event::Decl(declaration)) => {
+            declaration.encoder().map_or(encoding_rs::UTF_8, Encoding::output_encoding)
+        }
         _ => encoding_rs::UTF_8,
     }
 }
 
 pub(super) fn parse(text: &str, file: FileId, report: &mut Report) -> Option<Element> {
-    let mut parser = Parser { text, file, position: 0, open: Vec::new(), prefixes: Vec::new(), root: None };
+    let mut parser =
+        Parser { text, file, position: 0, open: Vec::new(), prefixes: Vec::new(), root: None };
     match parser.document() {
         Ok(root) => Some(root),
         Err(Fault { code, range, message }) => {
@@ -112,11 +115,18 @@ impl Parser<'_> {
     /// In a script, only these start markup. Any other `<` is an operator or part of a string.
     fn next_markup(&self) -> usize {
         let rest = &self.text[self.position..];
-        let closing = self.open.last().filter(|_| self.in_script()).map(|(script, _)| format!("</{}", script.name.written));
+        let closing = self
+            .open
+            .last()
+            .filter(|_| self.in_script())
+            .map(|(script, _)| format!("</{}", script.name.written));
         let is_markup = |at: &usize| {
-            closing.as_ref().is_none_or(|closing| ["<![CDATA[", "<!--", closing].iter().any(|it| rest[*at..].starts_with(it)))
+            closing.as_ref().is_none_or(|closing| {
+                ["<![CDATA[", "<!--", closing].iter().any(|it| rest[*at..].starts_with(it))
+            })
         };
-        self.position + rest.match_indices('<').map(|(at, _)| at).find(is_markup).unwrap_or(rest.len())
+        self.position
+            + rest.match_indices('<').map(|(at, _)| at).find(is_markup).unwrap_or(rest.len())
     }
 
     fn characters(&mut self, range: Range<usize>) -> Result<(), Fault> {
@@ -127,7 +137,10 @@ impl Parser<'_> {
         }
         match self.text[range].trim() {
             "" => Ok(()),
-            stray => fault(offset_in(self.text, stray)..offset_in(self.text, stray) + 1, "there is text outside the root element"),
+            stray => fault(
+                offset_in(self.text, stray)..offset_in(self.text, stray) + 1,
+                "there is text outside the root element",
+            ),
         }
     }
 
@@ -140,7 +153,9 @@ impl Parser<'_> {
         let range = start..self.position;
         match event {
             Ok(Event::Start(tag)) => self.start(&tag, range),
-            Ok(Event::Empty(tag)) => self.start(&tag, range.clone()).and_then(|()| self.end(tag.name().0, range)),
+            Ok(Event::Empty(tag)) => {
+                self.start(&tag, range.clone()).and_then(|()| self.end(tag.name().0, range))
+            }
             Ok(Event::End(tag)) => self.end(tag.name().0, range),
             Ok(Event::CData(_)) => {
                 let inside = start + "<![CDATA[".len()..self.position - "]]>".len();
@@ -150,11 +165,15 @@ impl Parser<'_> {
                 }
                 Ok(())
             }
-            Ok(Event::DocType(_)) if text[range.clone()].contains('[') => {
-                Err(Fault { code: Code::Unsupported, range: start..start + 2, message: "a DOCTYPE with declarations is not supported".into() })
-            }
+            Ok(Event::DocType(_)) if text[range.clone()].contains('[') => Err(Fault {
+                code: Code::Unsupported,
+                range: start..start + 2,
+                message: "a DOCTYPE with declarations is not supported".into(),
+            }),
             Ok(_) => Ok(()),
-            Err(error) => self.stray_apostrophe(start).and_then(|()| fault(start..start + 1, error.to_string())),
+            Err(error) => self
+                .stray_apostrophe(start)
+                .and_then(|()| fault(start..start + 1, error.to_string())),
         }
     }
 
@@ -164,7 +183,11 @@ impl Parser<'_> {
             return fault(range, "a document has only one root element");
         }
         if self.open.len() == MAX_DEPTH {
-            return Err(Fault { code: Code::Limit, range, message: format!("elements are nested more than {MAX_DEPTH} deep") });
+            return Err(Fault {
+                code: Code::Limit,
+                range,
+                message: format!("elements are nested more than {MAX_DEPTH} deep"),
+            });
         }
         let mut pairs = Vec::new();
         for attribute in tag.attributes() {
@@ -183,13 +206,25 @@ impl Parser<'_> {
         for (key, value) in &pairs {
             let (declarer, prefix) = key.as_str().split_once(':').unwrap_or((key.as_str(), ""));
             let namespace = Namespace::of_uri(value.as_str());
-            if declarer == "xmlns" || (matches!(declarer, "use" | "import") && !matches!(namespace, Namespace::Foreign(_))) {
+            if declarer == "xmlns"
+                || (matches!(declarer, "use" | "import")
+                    && !matches!(namespace, Namespace::Foreign(_)))
+            {
                 self.prefixes.push((prefix.to_owned(), namespace));
             }
         }
-        let attributes = pairs.into_iter().map(|(key, value)| Attribute { name: self.qualify(key, false), value }).collect();
+        let attributes = pairs
+            .into_iter()
+            .map(|(key, value)| Attribute { name: self.qualify(key, false), value })
+            .collect();
         let text = Text::verbatim("", self.file, range.end);
-        let element = Element { name: self.qualify(name, true), attributes, children: Vec::new(), text, span: Span::new(self.file, range) };
+        let element = Element {
+            name: self.qualify(name, true),
+            attributes,
+            children: Vec::new(),
+            text,
+            span: Span::new(self.file, range),
+        };
         self.open.push((element, outer));
         Ok(())
     }
@@ -200,7 +235,13 @@ impl Parser<'_> {
         };
         if element.name.written.as_str() != name {
             let line = self.text[..element.span.start].matches('\n').count() + 1;
-            return fault(range, format!("expected </{}> for the element on line {line}, found </{name}>", element.name.written));
+            return fault(
+                range,
+                format!(
+                    "expected </{}> for the element on line {line}, found </{name}>",
+                    element.name.written
+                ),
+            );
         }
         self.prefixes.truncate(outer);
         element.span.end = range.end;
@@ -225,7 +266,12 @@ impl Parser<'_> {
 
     fn qualify(&self, written: Text, is_element: bool) -> Name {
         let prefix = written.as_str().split_once(':').map(|(prefix, _)| prefix);
-        let bound = |prefix: &str| self.prefixes.iter().rfind(|(it, _)| it == prefix).map(|(_, namespace)| namespace.clone());
+        let bound = |prefix: &str| {
+            self.prefixes
+                .iter()
+                .rfind(|(it, _)| it == prefix)
+                .map(|(_, namespace)| namespace.clone())
+        };
         let namespace = match prefix {
             Some(prefix) => bound(prefix).unwrap_or(Namespace::Undeclared),
             None => bound("").filter(|_| is_element).unwrap_or(Namespace::Core),
@@ -236,13 +282,19 @@ impl Parser<'_> {
     /// Fails if the tag at `start` has a single-quoted value that an apostrophe in a word cuts short.
     fn stray_apostrophe(&self, start: usize) -> Result<(), Fault> {
         let mut rest = &self.text[start..];
-        while let Some(open) = rest.find(['"', '\'', '>']).filter(|&open| !rest[open..].starts_with('>')) {
+        while let Some(open) =
+            rest.find(['"', '\'', '>']).filter(|&open| !rest[open..].starts_with('>'))
+        {
             let quote = &rest[open..=open];
             let Some((value, after)) = rest[open + 1..].split_once(quote) else { break };
-            let inside_json = value.trim_start().starts_with('{') && !value.trim_end().ends_with('}');
+            let inside_json =
+                value.trim_start().starts_with('{') && !value.trim_end().ends_with('}');
             if quote == "'" && (inside_json || after.starts_with(char::is_alphanumeric)) {
                 let at = offset_in(self.text, after) - 1;
-                return fault(at..at + 1, "this apostrophe ends the single-quoted attribute; write it as `&apos;`");
+                return fault(
+                    at..at + 1,
+                    "this apostrophe ends the single-quoted attribute; write it as `&apos;`",
+                );
             }
             rest = after;
         }
@@ -255,7 +307,9 @@ fn attribute_fault<T>(error: &AttrError, tag: usize) -> Result<T, Fault> {
         AttrError::ExpectedName(at) => (at, "expected the name of an attribute"),
         AttrError::ExpectedEq(at) => (at, "expected `=` after the name of an attribute"),
         AttrError::ExpectedValue(at) => (at, "expected the value of an attribute"),
-        AttrError::UnquotedValue(at) => (at, "the value of an attribute must be in straight quotes"),
+        AttrError::UnquotedValue(at) => {
+            (at, "the value of an attribute must be in straight quotes")
+        }
         AttrError::ExpectedQuote(at, _) => (at, "the value of an attribute is never closed"),
         AttrError::Duplicated(at, _) => (at, "this attribute is given twice"),
     };
@@ -263,12 +317,18 @@ fn attribute_fault<T>(error: &AttrError, tag: usize) -> Result<T, Fault> {
 }
 
 /// Appends `source[range]` with its references resolved. An `&` that starts none stands for itself.
-fn unescape(source: &str, range: Range<usize>, in_script: bool, into: &mut Text) -> Result<(), Fault> {
+fn unescape(
+    source: &str,
+    range: Range<usize>,
+    in_script: bool,
+    into: &mut Text,
+) -> Result<(), Fault> {
     let mut copied = range.start;
     for (offset, _) in source[range.clone()].match_indices('&') {
         let at = range.start + offset;
         let after = &source[at + 1..range.end];
-        let length = after.find(|it: char| !it.is_ascii_alphanumeric() && it != '#').unwrap_or(after.len());
+        let length =
+            after.find(|it: char| !it.is_ascii_alphanumeric() && it != '#').unwrap_or(after.len());
         if length == 0 || !after[length..].starts_with(';') {
             continue;
         }
@@ -280,7 +340,12 @@ fn unescape(source: &str, range: Range<usize>, in_script: bool, into: &mut Text)
                 into.push(&resolved, reference);
             }
             Err(_) if in_script => {}
-            Err(_) => return fault(reference.clone(), format!("`{}` is not a character that XML knows", &source[reference])),
+            Err(_) => {
+                return fault(
+                    reference.clone(),
+                    format!("`{}` is not a character that XML knows", &source[reference]),
+                );
+            }
         }
     }
     into.push(&source[copied..range.end], copied..range.end);

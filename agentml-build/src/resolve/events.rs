@@ -57,7 +57,8 @@ impl Events {
     /// The event `id` and its dotted descendants.
     pub(crate) fn family(&self, id: EventId) -> Range<EventId> {
         let prefix = format!("{}.", self.all[id].name);
-        let descendants = self.all[id + 1..].partition_point(|event| id == UNNAMED || event.name.starts_with(&prefix));
+        let descendants = self.all[id + 1..]
+            .partition_point(|event| id == UNNAMED || event.name.starts_with(&prefix));
         id..id + 1 + descendants
     }
 }
@@ -78,35 +79,65 @@ fn named(descriptor: &str) -> &str {
 }
 
 /// A schema that can have no effect is taken out of `transition_schemas`.
-pub(super) fn resolve(document: &Document, transition_schemas: &mut [Option<SchemaId>], schemas: &Schemas, report: &mut Report) -> Events {
+pub(super) fn resolve(
+    document: &Document,
+    transition_schemas: &mut [Option<SchemaId>],
+    schemas: &Schemas,
+    report: &mut Report,
+) -> Events {
     let written = || document.transitions.iter().flat_map(|transition| &transition.events);
-    let fixed_sends = document.sends.iter().filter_map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
+    let fixed_sends = document
+        .sends
+        .iter()
+        .filter_map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
     let sent = document.raises.iter().chain(fixed_sends).map(|name| (name, name.as_str()));
-    for (text, name) in written().map(|text| (text, named(text.as_str()))).filter(|(_, name)| !name.is_empty()).chain(sent) {
+    for (text, name) in written()
+        .map(|text| (text, named(text.as_str())))
+        .filter(|(_, name)| !name.is_empty())
+        .chain(sent)
+    {
         if name.split('.').any(|segment| segment.is_empty() || segment.contains(['*', ','])) {
-            report.error(Code::InvalidAttribute, text.span(), format!("`{text}` is not an event name")).help("join its parts with dots, and put spaces between names");
+            report
+                .error(
+                    Code::InvalidAttribute,
+                    text.span(),
+                    format!("`{text}` is not an event name"),
+                )
+                .help("join its parts with dots, and put spaces between names");
         }
     }
 
-    let new = |name: &str, span| Event { name: name.to_owned(), span, schemas: Vec::new(), role: None, description: None };
+    let new = |name: &str, span| Event {
+        name: name.to_owned(),
+        span,
+        schemas: Vec::new(),
+        role: None,
+        description: None,
+    };
     let mut all = vec![new("", document.states[0].span)];
     all.extend(written().map(|text| new(named(text.as_str()), text.span())));
     all.sort_by(|one, other| one.name.split('.').cmp(other.name.split('.')));
     all.dedup_by(|later, first| later.name == first.name);
 
-    let computes_names = document.sends.iter().any(|send| matches!(send.event, Either::Computed(_)));
+    let computes_names =
+        document.sends.iter().any(|send| matches!(send.event, Either::Computed(_)));
     let has_other = computes_names || written().any(|text| named(text.as_str()).is_empty());
     let mut events = Events { all, descriptors: Vec::new(), has_other };
     for (id, transition) in document.transitions.iter().enumerate() {
         let descriptors = transition.events.iter().map(|text| {
             let name = named(text.as_str());
-            Descriptor { text: text.clone(), events: events.family(events.resolve(name)), wildcard: name != text.as_str() }
+            Descriptor {
+                text: text.clone(),
+                events: events.family(events.resolve(name)),
+                wildcard: name != text.as_str(),
+            }
         });
         let descriptors: Vec<_> = descriptors.collect();
         for descriptor in &descriptors {
             let event = &mut events.all[descriptor.events.start];
             event.description = event.description.take().or(transition.description.clone());
-            if let Some(schema) = transition_schemas[id].filter(|_| descriptor.events.start != UNNAMED && !is_error(&event.name))
+            if let Some(schema) = transition_schemas[id]
+                .filter(|_| descriptor.events.start != UNNAMED && !is_error(&event.name))
                 && event.schemas.iter().all(|(known, _)| !schemas.are_alike(*known, schema))
             {
                 event.schemas.push((schema, id));
@@ -119,7 +150,11 @@ pub(super) fn resolve(document: &Document, transition_schemas: &mut [Option<Sche
             && let (Some(schema), Some(text)) = (transition_schemas[id].take(), &transition.schema)
             && !schemas.accepts(schema, &serde_json::json!({"message": "…"}))
         {
-            report.warning(Code::NoEffect, text.span(), "this schema has no effect: every error event has the payload `{message}`");
+            report.warning(
+                Code::NoEffect,
+                text.span(),
+                "this schema has no effect: every error event has the payload `{message}`",
+            );
         }
         events.descriptors.push(descriptors);
     }
@@ -130,7 +165,14 @@ fn assign_role(events: &mut Events, descriptor: &Descriptor, role: &Text, report
     for id in descriptor.events.clone() {
         let event = &mut events.all[id];
         if id == UNNAMED || is_platform(&event.name) {
-            report.error(Code::Role, role.span(), format!("`{}` cannot have a role: it covers events that only the machine sends", descriptor.text));
+            report.error(
+                Code::Role,
+                role.span(),
+                format!(
+                    "`{}` cannot have a role: it covers events that only the machine sends",
+                    descriptor.text
+                ),
+            );
             return;
         }
         let first = event.role.get_or_insert_with(|| role.clone());

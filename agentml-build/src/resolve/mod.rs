@@ -35,26 +35,50 @@ pub(crate) struct Chart {
     pub(crate) transition_schemas: Vec<Option<SchemaId>>,
 }
 
-pub(crate) fn resolve(documents: Vec<Document>, sources: &mut Sources, report: &mut Report) -> Program {
+pub(crate) fn resolve(
+    documents: Vec<Document>,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Program {
     let mut schemas = Schemas::default();
-    let charts = documents.into_iter().map(|document| chart(document, &mut schemas, sources, report)).collect();
+    let charts = documents
+        .into_iter()
+        .map(|document| chart(document, &mut schemas, sources, report))
+        .collect();
     Program { charts, schemas }
 }
 
-fn chart(document: Document, schemas: &mut Schemas, sources: &mut Sources, report: &mut Report) -> Chart {
-    let descriptors = document.transitions.iter().map(|transition| transition.events.len().max(1)).sum();
-    let counts = [("states", document.states.len() + document.histories.len()), ("transitions", descriptors), ("expressions", document.expressions.len())];
+fn chart(
+    document: Document,
+    schemas: &mut Schemas,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Chart {
+    let descriptors =
+        document.transitions.iter().map(|transition| transition.events.len().max(1)).sum();
+    let counts = [
+        ("states", document.states.len() + document.histories.len()),
+        ("transitions", descriptors),
+        ("expressions", document.expressions.len()),
+    ];
     for (what, _) in counts.into_iter().filter(|(_, count)| *count > MAX_ITEMS) {
-        report.error(diagnostic::Code::Limit, document.states[0].span, format!("a chart has at most {MAX_ITEMS} {what}"));
+        report.error(
+            diagnostic::Code::Limit,
+            document.states[0].span,
+            format!("a chart has at most {MAX_ITEMS} {what}"),
+        );
     }
 
     let mut load = |text: &Option<_>| schemas.load(text.as_ref()?, &document, sources, report);
-    let mut transition_schemas: Vec<_> = document.transitions.iter().map(|it| load(&it.schema)).collect();
+    let mut transition_schemas: Vec<_> =
+        document.transitions.iter().map(|it| load(&it.schema)).collect();
     let data_schemas: Vec<_> = document.data.iter().map(|it| load(&it.schema)).collect();
     let states = targets::resolve(&document, report);
     let events = events::resolve(&document, &mut transition_schemas, schemas, report);
     let (variables, code) = code::resolve(&document, &states, &data_schemas, report);
-    let stem = || sources[document.file].path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let stem = || {
+        sources[document.file].path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    };
     let name = document.name.clone().unwrap_or_else(stem);
     Chart { document, name, states, events, variables, code, transition_schemas }
 }

@@ -24,25 +24,33 @@ pub(crate) struct States {
 }
 
 pub(super) fn resolve(document: &Document, report: &mut Report) -> States {
-    let states = document.states.iter().enumerate().map(|(index, state)| (&state.id, Target::State(index)));
-    let histories = document.histories.iter().enumerate().map(|(index, it)| (&it.id, Target::History(index)));
-    let mut named: Vec<_> = states.chain(histories).filter_map(|(id, target)| Some((id.as_ref()?, target))).collect();
+    let states =
+        document.states.iter().enumerate().map(|(index, state)| (&state.id, Target::State(index)));
+    let histories =
+        document.histories.iter().enumerate().map(|(index, it)| (&it.id, Target::History(index)));
+    let mut named: Vec<_> =
+        states.chain(histories).filter_map(|(id, target)| Some((id.as_ref()?, target))).collect();
     named.sort_by_key(|(id, _)| id.span());
     let mut by_id = HashMap::new();
     for (id, target) in named {
         let (_, first) = *by_id.entry(id.to_string()).or_insert((target, id.span()));
         if first != id.span() {
-            report.error(Code::DuplicateId, id.span(), format!("the id `{id}` is used twice")).related(first, "first used here");
+            report
+                .error(Code::DuplicateId, id.span(), format!("the id `{id}` is used twice"))
+                .related(first, "first used here");
         }
     }
     let mut seen: HashMap<&str, Span> = HashMap::new();
     for id in document.invokes.iter().filter_map(|invoke| invoke.id.as_ref()) {
         if let Some(first) = seen.insert(id.as_str(), id.span()) {
-            report.error(Code::DuplicateId, id.span(), format!("two invocations have the id `{id}`")).related(first, "first used here");
+            report
+                .error(Code::DuplicateId, id.span(), format!("two invocations have the id `{id}`"))
+                .related(first, "first used here");
         }
     }
 
-    let mut unused = (1..).map(|number| format!("state_{number}")).filter(|id| !by_id.contains_key(id));
+    let mut unused =
+        (1..).map(|number| format!("state_{number}")).filter(|id| !by_id.contains_key(id));
     let ids = document.states.iter().enumerate().map(|(index, state)| match &state.id {
         Some(id) => id.to_string(),
         None if index == ROOT => String::new(),
@@ -53,8 +61,16 @@ pub(super) fn resolve(document: &Document, report: &mut Report) -> States {
     States {
         ids,
         initial: (0..document.states.len()).map(|state| resolver.initial(state)).collect(),
-        history_defaults: document.histories.iter().map(|it| resolver.inside(it.parent, &it.default.targets, true)).collect(),
-        targets: document.transitions.iter().map(|it| resolver.targets(&it.targets).into_iter().map(|it| it.0).collect()).collect(),
+        history_defaults: document
+            .histories
+            .iter()
+            .map(|it| resolver.inside(it.parent, &it.default.targets, true))
+            .collect(),
+        targets: document
+            .transitions
+            .iter()
+            .map(|it| resolver.targets(&it.targets).into_iter().map(|it| it.0).collect())
+            .collect(),
         by_id,
     }
 }
@@ -81,10 +97,17 @@ impl Resolver<'_> {
         let mut targets = self.targets(names);
         targets.retain(|(target, name)| {
             let holder = target.holder(self.document);
-            let is_sibling_history = of_history && holder == parent && matches!(target, Target::History(_));
-            let valid = *target != Target::State(ROOT) && self.document.contains(parent, holder) && !is_sibling_history;
+            let is_sibling_history =
+                of_history && holder == parent && matches!(target, Target::History(_));
+            let valid = *target != Target::State(ROOT)
+                && self.document.contains(parent, holder)
+                && !is_sibling_history;
             if !valid {
-                self.report.error(Code::InvalidTarget, name.span(), format!("`{name}` is not a state inside the one that is being entered"));
+                self.report.error(
+                    Code::InvalidTarget,
+                    name.span(),
+                    format!("`{name}` is not a state inside the one that is being entered"),
+                );
             }
             valid
         });
@@ -96,12 +119,16 @@ impl Resolver<'_> {
         for name in names {
             let Some(&(target, _)) = self.by_id.get(name.as_str()) else {
                 let ids: BTreeSet<_> = self.by_id.keys().map(String::as_str).collect();
-                self.report.error(Code::UnknownTarget, name.span(), format!("there is no state `{name}`")).suggest(name.as_str(), ids);
+                self.report
+                    .error(Code::UnknownTarget, name.span(), format!("there is no state `{name}`"))
+                    .suggest(name.as_str(), ids);
                 continue;
             };
             match targets.iter().find(|(other, _)| !self.can_enter_both(*other, target)) {
                 Some((_, other)) => {
-                    let message = format!("`{other}` and `{name}` cannot both be targets: they are not in different regions of a <parallel>");
+                    let message = format!(
+                        "`{other}` and `{name}` cannot both be targets: they are not in different regions of a <parallel>"
+                    );
                     self.report.error(Code::InvalidTarget, name.span(), message);
                 }
                 None => targets.push((target, name)),
@@ -114,7 +141,9 @@ impl Resolver<'_> {
         let document = self.document;
         let (one, other) = (one.state(document), other.state(document));
         let common = document.ancestors(one).find(|&ancestor| document.contains(ancestor, other));
-        !document.contains(one, other) && !document.contains(other, one) && common.is_some_and(|it| document.states[it].kind == Kind::Parallel)
+        !document.contains(one, other)
+            && !document.contains(other, one)
+            && common.is_some_and(|it| document.states[it].kind == Kind::Parallel)
     }
 }
 
@@ -145,26 +174,44 @@ impl States {
         let (transition, targets) = (&document.transitions[id], &self.targets[id]);
         let own = transition.internal.then_some(transition.source);
         let holds_all = |&state: &StateId| {
-            document.states[state].kind == Kind::Compound && targets.iter().all(|it| document.contains(state, it.holder(document)))
+            document.states[state].kind == Kind::Compound
+                && targets.iter().all(|it| document.contains(state, it.holder(document)))
         };
-        own.into_iter().chain(document.ancestors(transition.source)).find(holds_all).filter(|_| !targets.is_empty())
+        own.into_iter()
+            .chain(document.ancestors(transition.source))
+            .find(holds_all)
+            .filter(|_| !targets.is_empty())
     }
 
     /// `targets`, and the states on the way down to them from `domain`.
-    pub(crate) fn path(document: &Document, domain: StateId, targets: &[Target]) -> BTreeSet<StateId> {
+    pub(crate) fn path(
+        document: &Document,
+        domain: StateId,
+        targets: &[Target],
+    ) -> BTreeSet<StateId> {
         let lineage = |target: &Target| {
             let state = target.state(document);
-            std::iter::once(state).chain(document.ancestors(state)).take_while(move |&state| state != domain)
+            std::iter::once(state)
+                .chain(document.ancestors(state))
+                .take_while(move |&state| state != domain)
         };
         targets.iter().flat_map(lineage).collect()
     }
 
     /// Every state that going from `domain` to `targets` can enter, whatever the history states hold.
-    pub(crate) fn may_enter(&self, document: &Document, domain: StateId, targets: &[Target]) -> BTreeSet<StateId> {
+    pub(crate) fn may_enter(
+        &self,
+        document: &Document,
+        domain: StateId,
+        targets: &[Target],
+    ) -> BTreeSet<StateId> {
         let mut entered = BTreeSet::new();
         let follow = |from: StateId, targets: &[Target], entered: &mut BTreeSet<StateId>| {
             entered.extend(Self::path(document, from, targets));
-            let remembering = targets.iter().filter(|target| matches!(target, Target::History(_))).map(|it| it.state(document));
+            let remembering = targets
+                .iter()
+                .filter(|target| matches!(target, Target::History(_)))
+                .map(|it| it.state(document));
             entered.extend(remembering.flat_map(|parent| parent + 1..document.states[parent].end));
         };
         follow(domain, targets, &mut entered);

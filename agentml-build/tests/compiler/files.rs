@@ -11,12 +11,15 @@ const BODY: &str = r#"<description>Grüße</description>
   <transition event="e" cond="_event.data.n > 1 &amp;&amp;
     true" schema="events:#/E"/>
 </state>"#;
-const EVENTS: &str = "{\"E\": {\"description\": \"Café\",\n \"properties\": {\"n\": {\"type\": \"integer\"}}}}\n";
+const EVENTS: &str =
+    "{\"E\": {\"description\": \"Café\",\n \"properties\": {\"n\": {\"type\": \"integer\"}}}}\n";
 
 #[test]
 fn line_endings_and_encodings_make_no_difference() {
     let agent = document(BODY);
-    let code = |agent: &[u8], events: &[u8]| expand_files(&[("agent.aml", agent), ("events.json", events)]).unwrap().code;
+    let code = |agent: &[u8], events: &[u8]| {
+        expand_files(&[("agent.aml", agent), ("events.json", events)]).unwrap().code
+    };
     let clean = code(agent.as_bytes(), EVENTS.as_bytes());
     let savers: [fn(&str) -> Vec<u8>; 5] = [
         |text| text.replace('\n', "\r\n").into(),
@@ -30,15 +33,28 @@ fn line_endings_and_encodings_make_no_difference() {
     }
 
     let latin1 = |text: &str| text.chars().map(|it| it as u8).collect::<Vec<_>>();
-    assert_eq!(code(&latin1(&format!("<?xml version='1.0' encoding='ISO-8859-1'?>{agent}")), EVENTS.as_bytes()), clean);
+    assert_eq!(
+        code(
+            &latin1(&format!("<?xml version='1.0' encoding='ISO-8859-1'?>{agent}")),
+            EVENTS.as_bytes()
+        ),
+        clean
+    );
     let error = only_error(expand_files(&[("agent.aml", &latin1(&agent))]));
-    assert_eq!((error.line(), error.column(), error.message()), (2, 16, "this is not valid UTF-8; save the file as UTF-8"));
+    assert_eq!(
+        (error.line(), error.column(), error.message()),
+        (2, 16, "this is not valid UTF-8; save the file as UTF-8")
+    );
 }
 
 #[test]
 fn every_file_that_is_read_is_a_dependency() {
-    let agent = document(r#"<datamodel><data id="d" src="d.json"/></datamodel><state><invoke src="child.aml"/></state>"#);
-    let child = document(r##"<script src="s.js"/><state><transition event="e" schema="events:#/E"/></state>"##);
+    let agent = document(
+        r#"<datamodel><data id="d" src="d.json"/></datamodel><state><invoke src="child.aml"/></state>"#,
+    );
+    let child = document(
+        r##"<script src="s.js"/><state><transition event="e" schema="events:#/E"/></state>"##,
+    );
     let files: [(&str, &[u8]); 6] = [
         ("agent.aml", agent.as_bytes()),
         ("child.aml", child.as_bytes()),
@@ -49,7 +65,10 @@ fn every_file_that_is_read_is_a_dependency() {
     ];
     let mut read = expand_files(&files).unwrap().files;
     read.sort();
-    assert_eq!(read.iter().map(|path| path.file_name().unwrap()).collect::<Vec<_>>(), files.map(|(name, _)| name));
+    assert_eq!(
+        read.iter().map(|path| path.file_name().unwrap()).collect::<Vec<_>>(),
+        files.map(|(name, _)| name)
+    );
 }
 
 #[test]
@@ -58,7 +77,22 @@ fn compile_writes_the_module_and_refuses_two_of_one_stem() {
     let folder = folder(&[("agent.aml", agent.as_bytes()), ("agent.scxml", agent.as_bytes())]);
     let builder = Builder::new().out_dir(folder.path());
     builder.compile(folder.path().join("agent.aml")).unwrap();
-    assert_eq!(fs::read_to_string(folder.path().join("agentml/agent.rs")).unwrap(), expand(&agent).unwrap().code);
-    assert!(builder.compile(folder.path().join("agent.scxml")).unwrap_err().to_string().contains("the same stem"));
-    assert!(builder.compile(folder.path().join("none.aml")).unwrap_err().to_string().contains("cannot read"));
+    assert_eq!(
+        fs::read_to_string(folder.path().join("agentml/agent.rs")).unwrap(),
+        expand(&agent).unwrap().code
+    );
+    assert!(
+        builder
+            .compile(folder.path().join("agent.scxml"))
+            .unwrap_err()
+            .to_string()
+            .contains("the same stem")
+    );
+    assert!(
+        builder
+            .compile(folder.path().join("none.aml"))
+            .unwrap_err()
+            .to_string()
+            .contains("cannot read")
+    );
 }

@@ -37,7 +37,8 @@ fn expand(document: &str) -> Result<Expansion, Error> {
 #[track_caller]
 fn only_error(result: Result<Expansion, Error>) -> Diagnostic {
     let Err(error) = result else { panic!("it compiles") };
-    let mut errors = error.diagnostics().iter().filter(|it| it.level() == agentml_build::Level::Error);
+    let mut errors =
+        error.diagnostics().iter().filter(|it| it.level() == agentml_build::Level::Error);
     match (errors.next(), errors.next()) {
         (Some(only), None) => only.clone(),
         _ => panic!("{error}"),

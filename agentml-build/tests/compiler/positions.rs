@@ -11,8 +11,15 @@ fn position(marked: &str) -> (usize, usize) {
 fn assert_error(code: &str, body: &str) {
     let marked = document(body);
     let error = only_error(expand(&marked.replace('‸', "")));
-    assert_eq!((error.code(), (error.line(), error.column())), (code, position(&marked)), "{error}");
-    assert!(error.to_string().contains(&format!("agent.aml:{}:{}", error.line(), error.column())), "{error}");
+    assert_eq!(
+        (error.code(), (error.line(), error.column())),
+        (code, position(&marked)),
+        "{error}"
+    );
+    assert!(
+        error.to_string().contains(&format!("agent.aml:{}:{}", error.line(), error.column())),
+        "{error}"
+    );
 }
 
 #[test]
@@ -21,23 +28,35 @@ fn in_xml() {
     assert_error("malformed-xml", "<state id=‸a/>");
     assert_error("malformed-xml", "<state id='a' ‸id='b'/>");
     assert_error("malformed-xml", "<state id='‸&nbsp;'/>");
-    assert_error("malformed-xml", r#"<state><transition event="e" schema='{"description": "The user‸'s name"}'/></state>"#);
+    assert_error(
+        "malformed-xml",
+        r#"<state><transition event="e" schema='{"description": "The user‸'s name"}'/></state>"#,
+    );
     assert_error("unknown-element", "<state><‸onenter/></state>");
     assert_error("unknown-attribute", "<state id='größe' ‸final='true'/>");
 }
 
 #[test]
 fn in_a_list_of_names() {
-    assert_error("unknown-target", "<parallel><state id='a'/><state><transition event='e' target='a\n  ‸b'/></state></parallel>");
+    assert_error(
+        "unknown-target",
+        "<parallel><state id='a'/><state><transition event='e' target='a\n  ‸b'/></state></parallel>",
+    );
     assert_error("duplicate-id", "<state id='a'/>\n<final id='‸a'/>");
 }
 
 #[test]
 fn in_an_expression() {
-    assert_error("undeclared-variable", r#"<state><onentry><log expr="1 &lt; 2 &amp;&amp; 'é' +
-        ‸missing"/></onentry></state>"#);
+    assert_error(
+        "undeclared-variable",
+        r#"<state><onentry><log expr="1 &lt; 2 &amp;&amp; 'é' +
+        ‸missing"/></onentry></state>"#,
+    );
     assert_error("expression-syntax", "<state><onentry><log expr='1 + ‸* 2'/></onentry></state>");
-    assert_error("undeclared-variable", "<script><![CDATA[ const a = 1; [a].map((b) => a + b + ‸c) ]]></script><state/>");
+    assert_error(
+        "undeclared-variable",
+        "<script><![CDATA[ const a = 1; [a].map((b) => a + b + ‸c) ]]></script><state/>",
+    );
     assert_error(
         "unknown-field",
         r#"<state><transition event="e" cond="_event.data.to.‸cty" schema='{"properties": {"to": {"properties": {"city": {}}}}}'/></state>"#,
@@ -46,7 +65,11 @@ fn in_an_expression() {
 
 #[test]
 fn in_a_prompt() {
-    let generate = |prompt| format!("<datamodel><data id='x'/></datamodel><state><onentry><rs:generate location='x' prompt='{prompt}'/></onentry></state>");
+    let generate = |prompt| {
+        format!(
+            "<datamodel><data id='x'/></datamodel><state><onentry><rs:generate location='x' prompt='{prompt}'/></onentry></state>"
+        )
+    };
     assert_error("undeclared-variable", &generate("${x} and ${‸y}"));
     assert_error("undeclared-variable", &generate("{{if .x}}{{.‸y}}{{end}}"));
     assert_error("invalid-template", &generate("{{‸range .x}}{{.}}"));
@@ -65,12 +88,22 @@ fn in_an_inline_schema() {
 #[test]
 fn in_a_schema_file() {
     let agent = document("<state><transition event='e' schema='events:#/A'/></state>");
-    for marked in ["{\"A\": {\"$ref\": \"#/B\"},\n \"B\": {\"minimum\": ‸\"1\"}}", "{\"A\": {},\n ‸}", "{\"A\": {},\n ‸\"A\": {}}"] {
-        let error = only_error(expand_files(&[("agent.aml", agent.as_bytes()), ("events.json", marked.replace('‸', "").as_bytes())]));
+    for marked in [
+        "{\"A\": {\"$ref\": \"#/B\"},\n \"B\": {\"minimum\": ‸\"1\"}}",
+        "{\"A\": {},\n ‸}",
+        "{\"A\": {},\n ‸\"A\": {}}",
+    ] {
+        let error = only_error(expand_files(&[
+            ("agent.aml", agent.as_bytes()),
+            ("events.json", marked.replace('‸', "").as_bytes()),
+        ]));
         assert!(error.file().ends_with("events.json"), "{error}");
         assert_eq!((error.line(), error.column()), position(marked), "{error}");
     }
-    let error = only_error(expand_files(&[("agent.aml", agent.as_bytes()), ("events.json", br#"{"a": {}}"#)]));
+    let error = only_error(expand_files(&[
+        ("agent.aml", agent.as_bytes()),
+        ("events.json", br#"{"a": {}}"#),
+    ]));
     assert!(error.line() == 2 && error.to_string().contains("did you mean `a`?"), "{error}");
 }
 
@@ -84,7 +117,10 @@ fn at_a_private_value_on_its_way_out() {
         )
     };
     assert_error("private-data", &leak("<log expr='1 + ‸copy[0]'/>"));
-    assert_error("private-data", &leak("<rs:generate location='text' prompt='Is ${‸_event.data.copy} valid?'/>"));
+    assert_error(
+        "private-data",
+        &leak("<rs:generate location='text' prompt='Is ${‸_event.data.copy} valid?'/>"),
+    );
 }
 
 #[test]

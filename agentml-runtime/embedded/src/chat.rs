@@ -52,24 +52,41 @@ impl Chat {
         let Settings { chat_template, bos_token, eos_token } = folder.json(TOKENIZER_CONFIG)?;
         let mut templates = Environment::new();
         // Hugging Face runs templates with these settings and this function.
-        let syntax = minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
+        let syntax = minijinja::syntax::SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .build();
         templates.set_syntax(syntax.map_err(folder.blame(TOKENIZER_CONFIG))?);
-        templates.add_function("raise_exception", |message: String| -> Result<(), minijinja::Error> {
-            Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
-        });
-        templates.add_template_owned(TEMPLATE, chat_template).map_err(folder.blame(TOKENIZER_CONFIG))?;
+        templates.add_function(
+            "raise_exception",
+            |message: String| -> Result<(), minijinja::Error> {
+                Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+            },
+        );
+        templates
+            .add_template_owned(TEMPLATE, chat_template)
+            .map_err(folder.blame(TOKENIZER_CONFIG))?;
         Ok(Self { templates, start: bos_token.map(Token::into_text), end: eos_token.into_text() })
     }
 
-    pub(crate) fn prompt(&self, messages: &[Message<'_>], vocabulary: &Vocabulary) -> Result<Prompt, ModelError> {
-        let slots: Vec<_> = messages.iter().map(|it| json!({"role": it.role, "content": SLOT})).collect();
+    pub(crate) fn prompt(
+        &self,
+        messages: &[Message<'_>],
+        vocabulary: &Vocabulary,
+    ) -> Result<Prompt, ModelError> {
+        let slots: Vec<_> =
+            messages.iter().map(|it| json!({"role": it.role, "content": SLOT})).collect();
         let values = context! {
             messages => Serde(&slots),
             add_generation_prompt => true,
             bos_token => self.start.as_deref(),
             eos_token => self.end.as_str(),
         };
-        let frame = self.templates.get_template(TEMPLATE).and_then(|template| template.render(values)).map_err(failed)?;
+        let frame = self
+            .templates
+            .get_template(TEMPLATE)
+            .and_then(|template| template.render(values))
+            .map_err(failed)?;
         let frame: Vec<_> = frame.split(SLOT).collect();
         if frame.len() != messages.len() + 1 {
             return Err(failed("its chat template does not show each message once"));

@@ -38,14 +38,20 @@ impl Decoder {
     pub(crate) fn load(folder: &Folder) -> Result<Self, Error> {
         let (chat, network) = (Chat::load(folder)?, Network::load(folder)?);
         let vocabulary = Arc::new(Vocabulary::load(folder, network.config.vocab_size, &chat.end)?);
-        let mut grammars = ParserFactory::new_simple(&(Arc::clone(&vocabulary) as TokEnv)).map_err(folder.blame(TOKENIZER))?;
+        let mut grammars = ParserFactory::new_simple(&(Arc::clone(&vocabulary) as TokEnv))
+            .map_err(folder.blame(TOKENIZER))?;
         grammars.quiet();
         Ok(Self { network, chat, vocabulary, grammars, prefixes: VecDeque::new(), calls: 0 })
     }
 
-    pub(crate) fn answer(&mut self, request: &Request, is_cancelled: &dyn Fn() -> bool) -> Result<Reply, ModelError> {
+    pub(crate) fn answer(
+        &mut self,
+        request: &Request,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Reply, ModelError> {
         let (prompt, room) = self.prompt(request)?;
-        let limit = room.min(request.max_output_tokens.unwrap_or(DEFAULT_MAX_OUTPUT_TOKENS) as usize);
+        let limit =
+            room.min(request.max_output_tokens.unwrap_or(DEFAULT_MAX_OUTPUT_TOKENS) as usize);
         let schema = StrictSchema::new(request);
         let mut grammar = self.grammar(schema.as_ref())?;
         let mut sequence = self.after_prefix(prompt.prefix, is_cancelled)?;
@@ -89,14 +95,18 @@ impl Decoder {
     fn prompt(&self, request: &Request) -> Result<(Prompt, usize), ModelError> {
         let (messages, context) = (request.messages(), self.network.config.max_position_embeddings);
         let too_long = || {
-            let message = format!("the request does not fit the model's context of {context} tokens");
+            let message =
+                format!("the request does not fit the model's context of {context} tokens");
             ModelError::new(ModelErrorKind::Unsupported, message)
         };
-        if messages.iter().map(|message| message.content.len()).sum::<usize>() / MAX_BYTES_PER_TOKEN > context {
+        if messages.iter().map(|message| message.content.len()).sum::<usize>() / MAX_BYTES_PER_TOKEN
+            > context
+        {
             return Err(too_long());
         }
         let prompt = self.chat.prompt(&messages, &self.vocabulary)?;
-        let room = context.checked_sub(prompt.prefix.len() + prompt.rest.len()).ok_or_else(too_long)?;
+        let room =
+            context.checked_sub(prompt.prefix.len() + prompt.rest.len()).ok_or_else(too_long)?;
         Ok((prompt, room))
     }
 
@@ -112,12 +122,19 @@ impl Decoder {
             }
         };
         let parser = self.grammars.create_parser(grammar).map_err(|error| {
-            ModelError::new(ModelErrorKind::Unsupported, format!("the schema cannot guide decoding: {error}"))
+            ModelError::new(
+                ModelErrorKind::Unsupported,
+                format!("the schema cannot guide decoding: {error}"),
+            )
         })?;
         Ok(Matcher::new(Ok(parser)))
     }
 
-    fn after_prefix(&mut self, prefix: Vec<u32>, is_cancelled: &dyn Fn() -> bool) -> Result<Sequence, ModelError> {
+    fn after_prefix(
+        &mut self,
+        prefix: Vec<u32>,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Sequence, ModelError> {
         let known = self.prefixes.iter().position(|(tokens, _)| *tokens == prefix);
         let sequence = match known.and_then(|position| self.prefixes.remove(position)) {
             Some((_, sequence)) => sequence,
@@ -134,8 +151,16 @@ impl Decoder {
 }
 
 /// The next token, from among those that the grammar allows.
-fn choose(sequence: &Sequence, grammar: &mut Matcher, sampler: &mut LogitsProcessor) -> Result<u32, ModelError> {
+fn choose(
+    sequence: &Sequence,
+    grammar: &mut Matcher,
+    sampler: &mut LogitsProcessor,
+) -> Result<u32, ModelError> {
     let allowed = grammar.compute_mask_or_eos().map_err(failed)?;
-    let scores = (0..).zip(sequence.scores()?).map(|(token, score)| if allowed.is_allowed(token) { score } else { f32::NEG_INFINITY });
-    Tensor::from_iter(scores, &Device::Cpu).and_then(|scores| sampler.sample(&scores)).map_err(failed)
+    let scores = (0..)
+        .zip(sequence.scores()?)
+        .map(|(token, score)| if allowed.is_allowed(token) { score } else { f32::NEG_INFINITY });
+    Tensor::from_iter(scores, &Device::Cpu)
+        .and_then(|scores| sampler.sample(&scores))
+        .map_err(failed)
 }

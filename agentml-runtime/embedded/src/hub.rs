@@ -31,13 +31,18 @@ impl Hub {
         Ok(Self {
             endpoint: variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned()),
             token: variable("HF_TOKEN"),
-            cache: cache.or_else(|| Some(dirs::cache_dir()?.join("agentml"))).ok_or(Error::NoCache)?,
+            cache: cache
+                .or_else(|| Some(dirs::cache_dir()?.join("agentml")))
+                .ok_or(Error::NoCache)?,
         })
     }
 
     /// The folder that holds the model `name`, with any missing file fetched.
     pub(crate) async fn download(&self, name: &str) -> Result<PathBuf, Error> {
-        if !name.split_once('/').is_some_and(|(owner, model)| is_segment(owner) && is_segment(model)) {
+        if !name
+            .split_once('/')
+            .is_some_and(|(owner, model)| is_segment(owner) && is_segment(model))
+        {
             return Err(Error::Name(name.to_owned()));
         }
         let folder = self.cache.join("models").join(name);
@@ -57,7 +62,8 @@ impl Hub {
         }
         let unreachable = |error: reqwest::Error| {
             let error = error.without_url();
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+            let causes =
+                std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
             let reason = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
             Error::Download { file: format!("{name}/{file}"), reason }
         };
@@ -78,7 +84,8 @@ impl Hub {
     }
 
     async fn get(&self, name: &str, file: &str) -> reqwest::Result<Response> {
-        let url = format!("{}/{name}/resolve/main/{file}", self.endpoint.trim().trim_end_matches('/'));
+        let url =
+            format!("{}/{name}/resolve/main/{file}", self.endpoint.trim().trim_end_matches('/'));
         let mut request = Client::builder().read_timeout(PATIENCE).build()?.get(url);
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.trim());

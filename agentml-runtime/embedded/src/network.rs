@@ -30,7 +30,8 @@ pub(crate) struct Sequence {
 pub(crate) fn config(folder: &Folder) -> Result<Config, Error> {
     let json: Json = folder.json(CONFIG)?;
     if json["model_type"] != "llama" {
-        let reason = format!("its `model_type` is {}, and only \"llama\" is supported", json["model_type"]);
+        let reason =
+            format!("its `model_type` is {}, and only \"llama\" is supported", json["model_type"]);
         return Err(folder.blame(CONFIG)(reason));
     }
     let config: LlamaConfig = serde_json::from_value(json).map_err(folder.blame(CONFIG))?;
@@ -44,7 +45,8 @@ impl Network {
         let llama = VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)
             .and_then(|weights| Llama::load(weights, &config))
             .map_err(folder.blame(WEIGHTS))?;
-        let cache = Cache::new(true, DType::F32, &config, &Device::Cpu).map_err(folder.blame(CONFIG))?;
+        let cache =
+            Cache::new(true, DType::F32, &config, &Device::Cpu).map_err(folder.blame(CONFIG))?;
         Ok(Self { llama, empty: Sequence { cache, length: 0, logits: None }, config })
     }
 
@@ -52,7 +54,12 @@ impl Network {
         self.empty.clone()
     }
 
-    pub(crate) fn extend(&self, sequence: &mut Sequence, tokens: &[u32], is_cancelled: &dyn Fn() -> bool) -> Result<(), ModelError> {
+    pub(crate) fn extend(
+        &self,
+        sequence: &mut Sequence,
+        tokens: &[u32],
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<(), ModelError> {
         for batch in tokens.chunks(BATCH) {
             if is_cancelled() {
                 return Err(failed("the call was cancelled"));

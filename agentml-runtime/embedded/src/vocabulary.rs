@@ -24,12 +24,19 @@ impl Vocabulary {
         let mut plain = markup.clone();
         plain.set_encode_special_tokens(true);
 
-        let mut bytes = llguidance::token_bytes_from_tokenizer_json(&json).map_err(folder.blame(TOKENIZER))?;
+        let mut bytes =
+            llguidance::token_bytes_from_tokenizer_json(&json).map_err(folder.blame(TOKENIZER))?;
         if bytes.len() > size {
-            return Err(folder.blame(TOKENIZER)(format!("it has {} tokens, but the model has {size}", bytes.len())));
+            return Err(folder.blame(TOKENIZER)(format!(
+                "it has {} tokens, but the model has {size}",
+                bytes.len()
+            )));
         }
         bytes.resize(size, Vec::new());
-        let end = markup.token_to_id(end).ok_or("its `eos_token` is not in the vocabulary").map_err(folder.blame(TOKENIZER_CONFIG))?;
+        let end = markup
+            .token_to_id(end)
+            .ok_or("its `eos_token` is not in the vocabulary")
+            .map_err(folder.blame(TOKENIZER_CONFIG))?;
         Ok(Self { markup, plain, trie: TokTrie::from(&TokRxInfo::new(size as u32, end), &bytes) })
     }
 
@@ -52,7 +59,8 @@ impl TokenizerEnv for Vocabulary {
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<TokenId> {
         self.trie.tokenize_with_greedy_fallback(bytes, |text| {
             // Some tokenizers put a space in front, which the grammar would not accept.
-            let exact = self.plain(text).ok().filter(|tokens| self.trie.decode(tokens) == text.as_bytes());
+            let exact =
+                self.plain(text).ok().filter(|tokens| self.trie.decode(tokens) == text.as_bytes());
             exact.unwrap_or_else(|| self.trie.greedy_tokenize(text.as_bytes()))
         })
     }

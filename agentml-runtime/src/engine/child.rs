@@ -17,7 +17,10 @@ pub struct Spawn(pub(super) fn(Box<str>, Duration, Parent) -> Box<dyn Actor>);
 /// How to make the chart `C` as a child.
 pub const fn spawn<C: Chart>() -> Spawn {
     Spawn(|session, now, parent| {
-        Box::new(Engine::<C> { parent: Some(Box::new(parent)), ..Engine::new(Context::new(session, now)) })
+        Box::new(Engine::<C> {
+            parent: Some(Box::new(parent)),
+            ..Engine::new(Context::new(session, now))
+        })
     })
 }
 
@@ -43,7 +46,12 @@ pub(crate) trait Actor: Send + Sync {
     fn parent(&mut self) -> Option<&mut Parent>;
     fn abandon(&mut self, world: &mut World);
     /// Hands `outcome` to the chart that awaits it, here or below, or else leaves it in place.
-    fn complete(&mut self, id: EffectId, outcome: &mut Option<Outcome>, world: &mut World) -> Result<(), Error>;
+    fn complete(
+        &mut self,
+        id: EffectId,
+        outcome: &mut Option<Outcome>,
+        world: &mut World,
+    ) -> Result<(), Error>;
     fn set_now(&mut self, now: Duration);
     fn next_deadline(&self) -> Option<Deadline>;
     fn fire(&mut self, deadline: Deadline);
@@ -82,7 +90,12 @@ impl<C: Chart> Actor for Engine<C> {
         self.abandon(world);
     }
 
-    fn complete(&mut self, id: EffectId, outcome: &mut Option<Outcome>, world: &mut World) -> Result<(), Error> {
+    fn complete(
+        &mut self,
+        id: EffectId,
+        outcome: &mut Option<Outcome>,
+        world: &mut World,
+    ) -> Result<(), Error> {
         if let Some(outcome) = outcome.take_if(|_| self.awaits_model_effect(id)) {
             return self.complete_model_effect(id, outcome, world);
         }
@@ -122,7 +135,11 @@ impl<C: Chart> Engine<C> {
     pub(super) fn tell_parent_done(&mut self, data: Option<Value>) {
         if let Some(parent) = &mut self.parent {
             let name = format!("done.invoke.{}", parent.invoke_id);
-            parent.outbox.push(Message { name, source: Source::Platform, details: Details { data, ..Details::default() } });
+            parent.outbox.push(Message {
+                name,
+                source: Source::Platform,
+                details: Details { data, ..Details::default() },
+            });
         }
     }
 }

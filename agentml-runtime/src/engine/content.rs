@@ -32,7 +32,9 @@ impl<C: Chart> Engine<C> {
     /// Runs `block`, or the rest of it if it is the one that was suspended.
     #[inline]
     pub(super) fn run(&mut self, block: Block<C>, world: &mut World) -> Flow {
-        if C::TABLES.uses.blocking && let Some(cursor) = self.cursor.take() {
+        if C::TABLES.uses.blocking
+            && let Some(cursor) = self.cursor.take()
+        {
             return self.run_from(*cursor, block, world);
         }
         // Assignments need no cursor, and most blocks hold nothing else.
@@ -42,7 +44,11 @@ impl<C: Chart> Engine<C> {
             };
             if let Err(fault) = action(&mut self.data, &self.context) {
                 self.raise_fault(&fault, *line);
-                return self.run_from(Cursor { next: position, failed: true, loops: Vec::new() }, block, world);
+                return self.run_from(
+                    Cursor { next: position, failed: true, loops: Vec::new() },
+                    block,
+                    world,
+                );
             }
         }
         Ok(())
@@ -77,7 +83,13 @@ impl<C: Chart> Engine<C> {
         Ok(())
     }
 
-    fn execute(&mut self, op: &'static Op<C>, line: u32, cursor: &mut Cursor, world: &mut World) -> Eval<After> {
+    fn execute(
+        &mut self,
+        op: &'static Op<C>,
+        line: u32,
+        cursor: &mut Cursor,
+        world: &mut World,
+    ) -> Eval<After> {
         match *op {
             Op::Run(action) => action(&mut self.data, &self.context)?,
             Op::Bind { variable, action, late } => {
@@ -94,7 +106,12 @@ impl<C: Chart> Engine<C> {
             Op::Jump(target) => cursor.next = target.into(),
             Op::Loop(array) => match array(&mut self.data, &self.context)? {
                 Value::Array(items) => cursor.loops.push((items, 0)),
-                other => return Err(Fault::new(format!("<foreach> needs an array, not {}", other.type_of()))),
+                other => {
+                    return Err(Fault::new(format!(
+                        "<foreach> needs an array, not {}",
+                        other.type_of()
+                    )));
+                }
             },
             Op::Next { item, index, end } => match cursor.next_item() {
                 Some((position, value)) => {
@@ -138,7 +155,9 @@ impl<C: Chart> Engine<C> {
     pub(super) fn evaluate_text(&mut self, text: &Text<C>) -> Eval<std::borrow::Cow<'static, str>> {
         Ok(match *text {
             Text::Fixed(text) => text.into(),
-            Text::Computed(expr) => expr(&mut self.data, &self.context)?.to_text().into_owned().into(),
+            Text::Computed(expr) => {
+                expr(&mut self.data, &self.context)?.to_text().into_owned().into()
+            }
         })
     }
 
@@ -146,7 +165,9 @@ impl<C: Chart> Engine<C> {
         match *payload {
             Payload::Content(expr) => expr(&mut self.data, &self.context),
             Payload::Params(params) => {
-                let values = params.iter().map(|(name, expr)| Ok((name, expr(&mut self.data, &self.context)?)));
+                let values = params
+                    .iter()
+                    .map(|(name, expr)| Ok((name, expr(&mut self.data, &self.context)?)));
                 Ok(Value::object(values.collect::<Eval<Vec<_>>>()?))
             }
         }

@@ -31,8 +31,10 @@ struct SystemObjects {
 impl<C: Chart> Context<C> {
     pub(crate) fn new(session: Box<str>, now: Duration) -> Self {
         let objects = C::TABLES.uses.system_objects.then(|| {
-            let processor = Value::object([("location", format!("{SESSION_TARGET}{session}").into())]);
-            let processors = Value::object([(SCXML_PROCESSOR, processor.clone()), ("scxml", processor)]);
+            let processor =
+                Value::object([("location", format!("{SESSION_TARGET}{session}").into())]);
+            let processors =
+                Value::object([(SCXML_PROCESSOR, processor.clone()), ("scxml", processor)]);
             Box::new(SystemObjects { event: Value::Undefined, processors })
         });
         Self { session, now, active: C::Set::EMPTY, event: None, objects }
@@ -59,8 +61,9 @@ impl<C: Chart> Context<C> {
             Source::Platform => "platform",
             Source::Host | Source::Model | Source::Send => "external",
         };
-        let origin = (envelope.source == Source::Send)
-            .then(|| format!("{SESSION_TARGET}{}", details.origin.as_deref().unwrap_or(&self.session)));
+        let origin = (envelope.source == Source::Send).then(|| {
+            format!("{SESSION_TARGET}{}", details.origin.as_deref().unwrap_or(&self.session))
+        });
         Value::object([
             ("name", envelope.name().into()),
             ("type", kind.into()),
@@ -73,7 +76,9 @@ impl<C: Chart> Context<C> {
     }
 
     fn envelope(&self, member: &str) -> Eval<&Envelope<C>> {
-        self.event.as_ref().ok_or_else(|| Fault::new(format!("cannot read `_event.{member}` before the first event")))
+        self.event.as_ref().ok_or_else(|| {
+            Fault::new(format!("cannot read `_event.{member}` before the first event"))
+        })
     }
 
     /// The current event, typed.

@@ -59,14 +59,20 @@ impl<C: Chart> Engine<C> {
         Ok(())
     }
 
-    pub(super) fn request_content(&mut self, content: &'static Content<C>, line: u32, world: &mut World) -> Eval<()> {
+    pub(super) fn request_content(
+        &mut self,
+        content: &'static Content<C>,
+        line: u32,
+        world: &mut World,
+    ) -> Eval<()> {
         let call = self.plan(Purpose::Content(content, line), &content.generate)?;
         self.issue(call, world);
         Ok(())
     }
 
     fn plan(&mut self, purpose: Purpose<C>, generate: &Generate<C>) -> Eval<ModelCall<C>> {
-        let computed = generate.model_expr.map(|expr| expr(&mut self.data, &self.context)).transpose()?;
+        let computed =
+            generate.model_expr.map(|expr| expr(&mut self.data, &self.context)).transpose()?;
         let model = match computed {
             Some(Value::String(name)) if !name.trim().is_empty() => Some(name.trim().to_owned()),
             _ => generate.model.map(str::to_owned),
@@ -80,9 +86,17 @@ impl<C: Chart> Engine<C> {
     pub(super) fn start_decisions(&mut self, world: &mut World) -> bool {
         while let Some(position) = self.calls.iter().position(|call| call.effect.is_none()) {
             let call = self.calls.remove(position);
-            if let Some(decision) = call.decision().filter(|decision| self.offers(decision).is_empty()) {
+            if let Some(decision) =
+                call.decision().filter(|decision| self.offers(decision).is_empty())
+            {
                 let state = C::TABLES.state(decision.state);
-                self.raise_fault(&crate::js::Fault::new(format!("`{}` has no event to offer the model", state.id)), state.line);
+                self.raise_fault(
+                    &crate::js::Fault::new(format!(
+                        "`{}` has no event to offer the model",
+                        state.id
+                    )),
+                    state.line,
+                );
                 return false;
             }
             self.issue(call, world);
@@ -129,7 +143,9 @@ impl<C: Chart> Engine<C> {
 
     fn offers(&self, decision: &Decision<C>) -> Vec<Offer> {
         let mut offers: Vec<Offer> = Vec::new();
-        for candidate in decision.candidates.iter().filter(|it| self.context.active.contains(it.source)) {
+        for candidate in
+            decision.candidates.iter().filter(|it| self.context.active.contains(it.source))
+        {
             let name = C::TABLES.event(candidate.event).name;
             let offer = match offers.iter().position(|offer| offer.name == name) {
                 Some(position) => &mut offers[position],
@@ -146,11 +162,16 @@ impl<C: Chart> Engine<C> {
 
     /// What all the decisions that are under way offer.
     pub(crate) fn all_offers(&self) -> Vec<Offer> {
-        self.calls.iter().filter_map(ModelCall::decision).flat_map(|decision| self.offers(decision)).collect()
+        self.calls
+            .iter()
+            .filter_map(ModelCall::decision)
+            .flat_map(|decision| self.offers(decision))
+            .collect()
     }
 
     pub(super) fn cancel_decision(&mut self, state: StateId, world: &mut World) {
-        let cancelled = self.calls.extract_if(.., |call| call.decision().is_some_and(|it| it.state == state));
+        let cancelled =
+            self.calls.extract_if(.., |call| call.decision().is_some_and(|it| it.state == state));
         cancelled.filter_map(|call| call.effect).for_each(|effect| world.cancel(effect));
     }
 
@@ -162,8 +183,15 @@ impl<C: Chart> Engine<C> {
         self.calls.iter().any(|call| call.effect == Some(id))
     }
 
-    pub(super) fn complete_model_effect(&mut self, id: EffectId, outcome: Outcome, world: &mut World) -> Result<(), Error> {
-        let Some(position) = self.calls.iter().position(|call| call.effect == Some(id)) else { return Ok(()) };
+    pub(super) fn complete_model_effect(
+        &mut self,
+        id: EffectId,
+        outcome: Outcome,
+        world: &mut World,
+    ) -> Result<(), Error> {
+        let Some(position) = self.calls.iter().position(|call| call.effect == Some(id)) else {
+            return Ok(());
+        };
         let call = &self.calls[position];
         match (outcome, call.prompt.next_url(), &call.purpose) {
             (Outcome::Fetch(Ok(text)), Some(_), _) => {
@@ -182,7 +210,13 @@ impl<C: Chart> Engine<C> {
     }
 
     /// A decision is an external event and waits its turn. Content wakes the block that asked.
-    fn answer(&mut self, position: usize, id: EffectId, result: Result<Reply, ModelError>, world: &mut World) -> Result<(), Error> {
+    fn answer(
+        &mut self,
+        position: usize,
+        id: EffectId,
+        result: Result<Reply, ModelError>,
+        world: &mut World,
+    ) -> Result<(), Error> {
         let Purpose::Content(content, line) = self.calls[position].purpose else {
             self.external.push_back(Queued::Outcome(id, Box::new(Outcome::Model(result))));
             return Ok(());
@@ -191,9 +225,11 @@ impl<C: Chart> Engine<C> {
         let failure = match result {
             Err(error) => Some(self.model_failure(COMMUNICATION, &error.to_string())),
             Ok(reply) => match read_content(content, &reply.text) {
-                Ok(value) => (content.store)(&mut self.data, &self.context, value)
-                    .err()
-                    .map(|fault| Self::located_error(super::raise::EXECUTION, fault.message(), line)),
+                Ok(value) => {
+                    (content.store)(&mut self.data, &self.context, value).err().map(|fault| {
+                        Self::located_error(super::raise::EXECUTION, fault.message(), line)
+                    })
+                }
                 Err(reason) => match self.repair(call, reply, reason, world) {
                     None => return Ok(()),
                     failure => failure,
@@ -207,13 +243,23 @@ impl<C: Chart> Engine<C> {
     }
 
     /// Turns a model's reply into the current event, or sends it back.
-    pub(super) fn decide(&mut self, id: EffectId, result: Result<Reply, ModelError>, world: &mut World) {
-        let Some(position) = self.calls.iter().position(|call| call.effect == Some(id)) else { return };
+    pub(super) fn decide(
+        &mut self,
+        id: EffectId,
+        result: Result<Reply, ModelError>,
+        world: &mut World,
+    ) {
+        let Some(position) = self.calls.iter().position(|call| call.effect == Some(id)) else {
+            return;
+        };
         let call = self.calls.remove(position);
         let Some(decision) = call.decision() else { return };
         let failure = match result {
             Err(error) => Some(self.model_failure(COMMUNICATION, &error.to_string())),
-            Ok(reply) => match self.read_event(decision, &reply.text).and_then(|envelope| self.try_event(decision, envelope)) {
+            Ok(reply) => match self
+                .read_event(decision, &reply.text)
+                .and_then(|envelope| self.try_event(decision, envelope))
+            {
                 Ok(selection) => {
                     self.finalize_and_forward(world);
                     self.open_step(&selection);
@@ -237,27 +283,47 @@ impl<C: Chart> Engine<C> {
             data: Option<Json>,
         }
 
-        let malformed = |error| format!(r#"the reply is not one JSON object of the form {{"event": NAME, "data": {{...}}}}: {error}"#);
+        let malformed = |error| {
+            format!(
+                r#"the reply is not one JSON object of the form {{"event": NAME, "data": {{...}}}}: {error}"#
+            )
+        };
         // Going through a map keeps serde from accepting an array for the struct.
-        let object: serde_json::Map<String, Json> = serde_json::from_str(text).map_err(malformed)?;
+        let object: serde_json::Map<String, Json> =
+            serde_json::from_str(text).map_err(malformed)?;
         let Answer { event, data } = serde_json::from_value(object.into()).map_err(malformed)?;
         let offers = self.offers(decision);
         let Some(offer) = offers.iter().find(|offer| offer.name == event) else {
             let names: Vec<_> = offers.iter().map(|offer| offer.name).collect();
             let event: String = event.chars().take(80).collect();
-            return Err(format!("`{event}` is not an offered event; choose one of: {}", names.join(", ")));
+            return Err(format!(
+                "`{event}` is not an offered event; choose one of: {}",
+                names.join(", ")
+            ));
         };
         let data = data.filter(|_| !offer.schemas.is_empty());
-        Envelope::validated(C::TABLES.resolve(offer.name), offer.name, data, Source::Model, &offer.schemas)
-            .map_err(|reason| format!("the data of `{event}` breaks its schema: {reason}"))
+        Envelope::validated(
+            C::TABLES.resolve(offer.name),
+            offer.name,
+            data,
+            Source::Model,
+            &offer.schemas,
+        )
+        .map_err(|reason| format!("the data of `{event}` breaks its schema: {reason}"))
     }
 
     /// The transitions for a model's event. If none of the decision's own is enabled, nothing changes.
-    fn try_event(&mut self, decision: &Decision<C>, envelope: Envelope<C>) -> Result<Selection<C>, String> {
+    fn try_event(
+        &mut self,
+        decision: &Decision<C>,
+        envelope: Envelope<C>,
+    ) -> Result<Selection<C>, String> {
         let id = envelope.id;
         self.context.bind(envelope);
         let selection = self.select(Some(id));
-        let related = |source| C::TABLES.contains(source, decision.state) || C::TABLES.contains(decision.state, source);
+        let related = |source| {
+            C::TABLES.contains(source, decision.state) || C::TABLES.contains(decision.state, source)
+        };
         if selection.iter().any(|transition| related(transition.source)) {
             return Ok(selection);
         }
@@ -266,29 +332,50 @@ impl<C: Chart> Engine<C> {
         self.context.unbind();
         let refusers = self.active_transitions().filter(|it| it.matches(id) && related(it.source));
         let guards: Vec<_> = refusers.filter_map(|transition| transition.cond()).collect();
-        Err(format!("`{}` was refused, because it needs: {}", C::TABLES.event(id).name, guards.join(", or ")))
+        Err(format!(
+            "`{}` was refused, because it needs: {}",
+            C::TABLES.event(id).name,
+            guards.join(", or ")
+        ))
     }
 
     /// Sends a reply back with the reason. After the last attempt it gives the error event instead.
-    fn repair(&mut self, mut call: ModelCall<C>, reply: Reply, reason: String, world: &mut World) -> Option<Envelope<C>> {
+    fn repair(
+        &mut self,
+        mut call: ModelCall<C>,
+        reply: Reply,
+        reason: String,
+        world: &mut World,
+    ) -> Option<Envelope<C>> {
         let attempts = call.generate().attempts;
-        match call.request.as_mut().filter(|request| request.repairs.len() + 1 < attempts as usize) {
+        match call.request.as_mut().filter(|request| request.repairs.len() + 1 < attempts as usize)
+        {
             Some(request) => {
                 request.repairs.push(Repair { reply: reply.text, reason });
                 self.issue(call, world);
                 None
             }
-            None => Some(self.model_failure(VALIDATION, &format!("the model gave no usable reply in {attempts} attempts: {reason}"))),
+            None => Some(self.model_failure(
+                VALIDATION,
+                &format!("the model gave no usable reply in {attempts} attempts: {reason}"),
+            )),
         }
     }
 
     fn model_failure(&self, name: &str, message: &str) -> Envelope<C> {
         let envelope = Self::error(name, message);
-        if !self.awaits(ACTION_ERROR) || self.active_transitions().any(|it| it.matches(envelope.id)) {
+        if !self.awaits(ACTION_ERROR) || self.active_transitions().any(|it| it.matches(envelope.id))
+        {
             return envelope;
         }
         let data = Value::object([("error", message.into()), ("message", message.into())]);
-        Envelope::internal(C::TABLES.resolve(ACTION_ERROR), ACTION_ERROR, Some(data), Source::Platform).unwrap_or(envelope)
+        Envelope::internal(
+            C::TABLES.resolve(ACTION_ERROR),
+            ACTION_ERROR,
+            Some(data),
+            Source::Platform,
+        )
+        .unwrap_or(envelope)
     }
 }
 

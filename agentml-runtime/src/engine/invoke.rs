@@ -16,7 +16,8 @@ use crate::table::StateId;
 
 /// Charts may invoke each other in a cycle, so their nesting needs a limit.
 const MAX_CHILD_DEPTH: u32 = 32;
-const CHART_TYPES: [&str; 4] = ["agentml", "scxml", "http://www.w3.org/TR/scxml/", "http://www.w3.org/TR/scxml"];
+const CHART_TYPES: [&str; 4] =
+    ["agentml", "scxml", "http://www.w3.org/TR/scxml/", "http://www.w3.org/TR/scxml"];
 
 pub(super) struct Invocation<C: Chart> {
     invoke: &'static Invoke<C>,
@@ -38,7 +39,8 @@ impl<C: Chart> Engine<C> {
             for invoke in C::TABLES.state(state).invokes {
                 match self.prepare(invoke, state, world) {
                     Ok(invocation) => {
-                        if let Work::Chart(child) = &mut self.invocations.push_mut(invocation).work {
+                        if let Work::Chart(child) = &mut self.invocations.push_mut(invocation).work
+                        {
                             child.start(world)?;
                         }
                     }
@@ -49,10 +51,17 @@ impl<C: Chart> Engine<C> {
         Ok(())
     }
 
-    fn prepare(&mut self, invoke: &'static Invoke<C>, state: StateId, world: &mut World) -> Eval<Invocation<C>> {
+    fn prepare(
+        &mut self,
+        invoke: &'static Invoke<C>,
+        state: StateId,
+        world: &mut World,
+    ) -> Eval<Invocation<C>> {
         self.invoked += 1;
         let serial = self.invoked;
-        let id = invoke.id.map_or_else(|| format!("{}.{serial}", C::TABLES.state(state).id), str::to_owned);
+        let id = invoke
+            .id
+            .map_or_else(|| format!("{}.{serial}", C::TABLES.state(state).id), str::to_owned);
         if let Some(store) = invoke.id_location {
             store(&mut self.data, &self.context, id.as_str().into())?;
         }
@@ -63,7 +72,11 @@ impl<C: Chart> Engine<C> {
         }
         let params = self.evaluate_payload(&invoke.params)?;
         // Only the root adds a colon, so no two conversations' ids can spell the same path.
-        let path = format!("{}{}{serial}", self.context.session, if self.parent.is_some() { '.' } else { ':' });
+        let path = format!(
+            "{}{}{serial}",
+            self.context.session,
+            if self.parent.is_some() { '.' } else { ':' }
+        );
         let work = match invoke.service {
             Service::Host(function) => {
                 let call = HostCall { function, args: params.to_json()?, call: Call::new(path) };
@@ -73,7 +86,9 @@ impl<C: Chart> Engine<C> {
             Service::Chosen(source, known) => {
                 let source = source(&mut self.data, &self.context)?;
                 let chosen = known.iter().find(|(key, _)| *key == source.to_text());
-                let (_, spawn) = chosen.ok_or_else(|| Fault::new("<invoke> names a document that was not compiled in"))?;
+                let (_, spawn) = chosen.ok_or_else(|| {
+                    Fault::new("<invoke> names a document that was not compiled in")
+                })?;
                 self.make_child(*spawn, path, &id, &params)?
             }
         };
@@ -85,7 +100,12 @@ impl<C: Chart> Engine<C> {
         if depth > MAX_CHILD_DEPTH {
             return Err(Fault::new(format!("charts are nested more than {MAX_CHILD_DEPTH} deep")));
         }
-        let parent = Parent { session: self.context.session.to_string(), invoke_id: id.to_owned(), depth, ..Parent::default() };
+        let parent = Parent {
+            session: self.context.session.to_string(),
+            invoke_id: id.to_owned(),
+            depth,
+            ..Parent::default()
+        };
         let mut child = spawn.0(session.into(), self.context.now, parent);
         child.preset(params).map_err(|error| Fault::new(error.to_string()))?;
         Ok(Work::Chart(child))
@@ -104,10 +124,19 @@ impl<C: Chart> Engine<C> {
     /// Lets each child take its queued events, and collects what it has sent.
     pub(super) fn run_children(&mut self, world: &mut World) -> Result<(), Error> {
         for position in 0..self.invocations.len() {
-            let Invocation { work: Work::Chart(child), serial, id, .. } = &mut self.invocations[position] else { continue };
+            let Invocation { work: Work::Chart(child), serial, id, .. } =
+                &mut self.invocations[position]
+            else {
+                continue;
+            };
             child.drain(world)?;
-            let Some(link) = child.parent().filter(|link| !link.outbox.is_empty() || !link.failures.is_empty()) else { continue };
-            let (outbox, failures) = (std::mem::take(&mut link.outbox), std::mem::take(&mut link.failures));
+            let Some(link) =
+                child.parent().filter(|link| !link.outbox.is_empty() || !link.failures.is_empty())
+            else {
+                continue;
+            };
+            let (outbox, failures) =
+                (std::mem::take(&mut link.outbox), std::mem::take(&mut link.failures));
             let invocation = (*serial, id.clone());
             for failure in failures {
                 self.child_failed(&invocation, failure, world);
@@ -128,7 +157,8 @@ impl<C: Chart> Engine<C> {
     /// Offers an error that a child did not take to this chart, else passes it on up.
     fn child_failed(&mut self, invocation: &(u64, String), error: Error, world: &mut World) {
         let envelope = self.failure(invocation.clone(), &error.to_string());
-        let mut descriptors = self.active_transitions().flat_map(|transition| transition.descriptors);
+        let mut descriptors =
+            self.active_transitions().flat_map(|transition| transition.descriptors);
         if descriptors.any(|it| it.text != "*" && (it.first..it.end).contains(&envelope.id)) {
             self.enqueue(Ok(envelope));
         } else if let Some(parent) = &mut self.parent {
@@ -140,7 +170,8 @@ impl<C: Chart> Engine<C> {
 
     /// `error.invoke.ID`, or another spelling of it that an active state waits for.
     fn failure(&self, invocation: (u64, String), message: &str) -> Envelope<C> {
-        let names = ["invoke", "platform", "execution"].map(|kind| format!("error.{kind}.{}", invocation.1));
+        let names = ["invoke", "platform", "execution"]
+            .map(|kind| format!("error.{kind}.{}", invocation.1));
         let name = names.iter().find(|name| self.awaits(name)).unwrap_or(&names[0]);
         let mut envelope = Self::error(name, message);
         envelope.details_mut().invocation = Some(invocation);
@@ -151,8 +182,17 @@ impl<C: Chart> Engine<C> {
         self.invocations.iter().any(|invocation| invocation.awaits(id))
     }
 
-    pub(super) fn finish_host_call(&mut self, effect: EffectId, result: Result<Json, HostError>, world: &mut World) {
-        let Some(invocation) = self.invocations.iter_mut().find(|invocation| invocation.awaits(effect)) else { return };
+    pub(super) fn finish_host_call(
+        &mut self,
+        effect: EffectId,
+        result: Result<Json, HostError>,
+        world: &mut World,
+    ) {
+        let Some(invocation) =
+            self.invocations.iter_mut().find(|invocation| invocation.awaits(effect))
+        else {
+            return;
+        };
         invocation.work = Work::Answered;
         let invocation = (invocation.serial, invocation.id.clone());
         let name = format!("done.invoke.{}", invocation.1);
@@ -162,7 +202,8 @@ impl<C: Chart> Engine<C> {
             Envelope::validated(id, &name, data, Source::Platform, C::TABLES.event(id).schemas)
                 .map_err(|reason| format!("the result breaks the schema of `{name}`: {reason}"))
         });
-        let mut envelope = done.unwrap_or_else(|message| self.failure(invocation.clone(), &message));
+        let mut envelope =
+            done.unwrap_or_else(|message| self.failure(invocation.clone(), &message));
         envelope.details_mut().invocation = Some(invocation);
         self.take_external(envelope, world);
     }
@@ -191,13 +232,17 @@ impl<C: Chart> Engine<C> {
     /// What a child sent before it was cancelled still counts, unless it could pass for its successor's.
     pub(super) fn is_from_replaced_child(&self, envelope: &Envelope<C>) -> bool {
         let sender = envelope.details.as_ref().and_then(|details| details.invocation.as_ref());
-        sender.is_some_and(|(serial, id)| *serial != 0 && self.invocations.iter().any(|it| it.id == *id && it.serial != *serial))
+        sender.is_some_and(|(serial, id)| {
+            *serial != 0 && self.invocations.iter().any(|it| it.id == *id && it.serial != *serial)
+        })
     }
 
     /// The running child that has this invoke id or session id.
     pub(super) fn find_child(&self, id: &str, session: Option<&str>) -> Option<u64> {
         let found = self.invocations.iter().find(|invocation| match &invocation.work {
-            Work::Chart(child) => !child.is_done() && (invocation.id == id || Some(child.session()) == session),
+            Work::Chart(child) => {
+                !child.is_done() && (invocation.id == id || Some(child.session()) == session)
+            }
             _ => false,
         });
         Some(found?.serial)
@@ -236,5 +281,11 @@ impl<C: Chart> Invocation<C> {
 
 /// The serial number of this chart's invocation that an event came from.
 fn sender<C: Chart>(envelope: &Envelope<C>) -> Option<u64> {
-    envelope.details.as_ref()?.invocation.as_ref().map(|(serial, _)| *serial).filter(|serial| *serial != 0)
+    envelope
+        .details
+        .as_ref()?
+        .invocation
+        .as_ref()
+        .map(|(serial, _)| *serial)
+        .filter(|serial| *serial != 0)
 }

@@ -46,7 +46,12 @@ impl<C: Chart> Step<C> {
 
 impl<C: Chart> Clone for Step<C> {
     fn clone(&self) -> Self {
-        Self { event: self.event.clone(), name: self.name.clone(), exited: self.exited.clone(), entered: self.entered.clone() }
+        Self {
+            event: self.event.clone(),
+            name: self.name.clone(),
+            exited: self.exited.clone(),
+            entered: self.entered.clone(),
+        }
     }
 }
 
@@ -111,7 +116,12 @@ impl<C: Chart> Journal<C> {
     /// Closes the open step, and opens one for `event` if there is one.
     #[inline(never)]
     fn open(&mut self, event: Option<&C::Event>, name: &str) {
-        let step = event.map(|event| Step { event: event.clone(), name: name.to_owned(), exited: Vec::new(), entered: Vec::new() });
+        let step = event.map(|event| Step {
+            event: event.clone(),
+            name: name.to_owned(),
+            exited: Vec::new(),
+            entered: Vec::new(),
+        });
         self.closed.extend(std::mem::replace(&mut self.open, step));
     }
 

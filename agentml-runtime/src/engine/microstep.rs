@@ -34,7 +34,14 @@ impl<C: Chart> Microstep<C> {
     #[inline]
     fn new(selection: Selection<C>) -> Self {
         let empty = C::Set::EMPTY;
-        Self { exit: empty, selection, taken: 0, enter: empty, defaulted: empty, stage: Stage::Outside }
+        Self {
+            exit: empty,
+            selection,
+            taken: 0,
+            enter: empty,
+            defaulted: empty,
+            stage: Stage::Outside,
+        }
     }
 }
 
@@ -173,7 +180,9 @@ impl<C: Chart> Engine<C> {
             self.run(node.initial_actions, world)?;
             step.stage = Stage::History;
         }
-        if C::TABLES.uses.history && let Some(id) = self.defaulted_history(state, step) {
+        if C::TABLES.uses.history
+            && let Some(id) = self.defaulted_history(state, step)
+        {
             self.run(C::TABLES.histories[usize::from(id)].default_actions, world)?;
             step.defaulted.remove(id);
         }
@@ -228,7 +237,9 @@ impl<C: Chart> Engine<C> {
         let mut children = C::TABLES.children(state);
         match C::TABLES.state(state).kind {
             Kind::Parallel => children.all(|child| self.is_complete(child)),
-            _ => children.any(|child| C::TABLES.state(child).kind == Kind::Final && self.context.active.contains(child)),
+            _ => children.any(|child| {
+                C::TABLES.state(child).kind == Kind::Final && self.context.active.contains(child)
+            }),
         }
     }
 
@@ -249,7 +260,8 @@ impl<C: Chart> Engine<C> {
         let output = Value::object([(node.id, data.unwrap_or(Value::Null))]).to_json().ok();
         self.output = output.and_then(|json| serde_json::from_value(json).ok());
         if self.output.is_none() {
-            let fault = crate::js::Fault::new(format!("the data of `{}` does not fit `Output`", node.id));
+            let fault =
+                crate::js::Fault::new(format!("the data of `{}` does not fit `Output`", node.id));
             self.raise_fault(&fault, node.line);
         }
     }

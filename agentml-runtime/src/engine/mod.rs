@@ -106,7 +106,10 @@ impl World {
 
     /// Withdraws a model call or fetch that the driver has not seen yet, else tells the driver.
     fn cancel(&mut self, id: EffectId) {
-        let unseen = self.effects.iter().position(|effect| effect.id == id && !matches!(effect.kind, EffectKind::Host(_)));
+        let unseen = self
+            .effects
+            .iter()
+            .position(|effect| effect.id == id && !matches!(effect.kind, EffectKind::Host(_)));
         match unseen {
             Some(position) => drop(self.effects.remove(position)),
             None => drop(self.emit(EffectKind::Cancel(id))),
@@ -141,7 +144,9 @@ impl<C: Chart> Engine<C> {
     pub(crate) fn preset(&mut self, values: &Value) -> Result<(), Error> {
         for (name, value) in values.entries() {
             let variables = C::TABLES.variables;
-            let Some(index) = variables.iter().position(|variable| variable.name == name) else { continue };
+            let Some(index) = variables.iter().position(|variable| variable.name == name) else {
+                continue;
+            };
             (variables[index].set)(&mut self.data, value)
                 .map_err(|fault| Error::InvalidData { reason: fault.message().to_owned() })?;
             self.bound.push(index as u16);
@@ -160,7 +165,11 @@ impl<C: Chart> Engine<C> {
 
     /// Takes an event from the host and runs until nothing is left to do.
     #[inline]
-    pub(crate) fn submit(&mut self, envelope: Envelope<C>, world: &mut World) -> Result<Disposition, Error> {
+    pub(crate) fn submit(
+        &mut self,
+        envelope: Envelope<C>,
+        world: &mut World,
+    ) -> Result<Disposition, Error> {
         if self.status != Status::Running {
             return self.hold(envelope);
         }
@@ -185,7 +194,11 @@ impl<C: Chart> Engine<C> {
     #[inline]
     fn settle(&mut self, world: &mut World) -> Result<(), Error> {
         let uses = &C::TABLES.uses;
-        if uses.eventless || uses.activities || !self.internal.is_empty() || !self.external.is_empty() {
+        if uses.eventless
+            || uses.activities
+            || !self.internal.is_empty()
+            || !self.external.is_empty()
+        {
             self.finish_macrostep(world)?;
             self.drain(world)
         } else {
@@ -290,7 +303,8 @@ impl<C: Chart> Engine<C> {
             return Ok(());
         }
         self.internal.clear();
-        self.external.retain(|queued| !matches!(queued, Queued::Event(it) if it.source != Source::Host));
+        self.external
+            .retain(|queued| !matches!(queued, Queued::Event(it) if it.source != Source::Host));
         self.end_macrostep();
         let states = visited.iter().map(|state| C::TABLES.state(state).id).collect();
         Err(Error::Unsettled { limit: world.step_limit, states })

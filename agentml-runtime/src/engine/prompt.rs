@@ -29,14 +29,22 @@ impl Prompt {
 
 impl<C: Chart> Engine<C> {
     /// Appends `pieces` to `prompt`. `item` is the current item of the innermost `range`.
-    pub(super) fn render(&mut self, pieces: &[Piece<C>], item: &Value, prompt: &mut Prompt) -> Eval<()> {
+    pub(super) fn render(
+        &mut self,
+        pieces: &[Piece<C>],
+        item: &Value,
+        prompt: &mut Prompt,
+    ) -> Eval<()> {
         for piece in pieces {
             match *piece {
                 Piece::Text(text) => prompt.text.push_str(text),
                 Piece::Fetch(url) => prompt.gaps.push_back((prompt.text.len(), url)),
-                Piece::Value(_) | Piece::Item(_) => prompt.text.push_str(&self.value_of(piece, item)?.display()),
+                Piece::Value(_) | Piece::Item(_) => {
+                    prompt.text.push_str(&self.value_of(piece, item)?.display())
+                }
                 Piece::If { test, then, otherwise } => {
-                    let branch = if is_empty(&self.value_of(test, item)?) { otherwise } else { then };
+                    let branch =
+                        if is_empty(&self.value_of(test, item)?) { otherwise } else { then };
                     self.render(branch, item, prompt)?;
                 }
                 Piece::Range { over, each, otherwise } => {
@@ -44,7 +52,10 @@ impl<C: Chart> Engine<C> {
                     if is_empty(&collection) {
                         self.render(otherwise, item, prompt)?;
                     } else if !matches!(collection, Value::Array(_) | Value::Object(_)) {
-                        return Err(Fault::new(format!("`range` needs an array, not {}", collection.type_of())));
+                        return Err(Fault::new(format!(
+                            "`range` needs an array, not {}",
+                            collection.type_of()
+                        )));
                     }
                     for (_, item) in collection.entries() {
                         self.render(each, &item, prompt)?;

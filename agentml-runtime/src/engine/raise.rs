@@ -18,7 +18,8 @@ pub(super) fn error_data(message: &str) -> Value {
 
 impl<C: Chart> Engine<C> {
     pub(super) fn raise(&mut self, name: Name) {
-        let envelope = Envelope::internal(Self::as_sent_by_chart(name.id), name.text, None, Source::Raise);
+        let envelope =
+            Envelope::internal(Self::as_sent_by_chart(name.id), name.text, None, Source::Raise);
         self.internal.push_back(envelope.unwrap_or_else(|error| Self::refusal(&error)));
     }
 
@@ -42,8 +43,13 @@ impl<C: Chart> Engine<C> {
     }
 
     pub(super) fn error(name: &str, message: &str) -> Envelope<C> {
-        Envelope::internal(C::TABLES.resolve(name), name, Some(error_data(message)), Source::Platform)
-            .expect("error events have no schema")
+        Envelope::internal(
+            C::TABLES.resolve(name),
+            name,
+            Some(error_data(message)),
+            Source::Platform,
+        )
+        .expect("error events have no schema")
     }
 
     /// The event that stands in for one whose payload breaks its schema.
@@ -53,7 +59,8 @@ impl<C: Chart> Engine<C> {
 
     pub(super) fn enqueue(&mut self, envelope: Result<Envelope<C>, Error>) {
         if !self.is_done() {
-            self.external.push_back(Queued::Event(envelope.unwrap_or_else(|error| Self::refusal(&error))));
+            self.external
+                .push_back(Queued::Event(envelope.unwrap_or_else(|error| Self::refusal(&error))));
         }
     }
 
@@ -63,13 +70,18 @@ impl<C: Chart> Engine<C> {
 
     /// Whether an active state has a transition on exactly this name.
     pub(super) fn awaits(&self, name: &str) -> bool {
-        self.active_transitions().flat_map(|transition| transition.events()).any(|text| text == name)
+        self.active_transitions()
+            .flat_map(|transition| transition.events())
+            .any(|text| text == name)
     }
 
     /// Tells a state that asked to know that the host's event was refused.
     #[cold]
     pub(crate) fn notice_refusal(&mut self, error: &Error, world: &mut World) -> Result<(), Error> {
-        if matches!(error, Error::InvalidPayload { .. }) && self.status != Status::Done && self.awaits(VALIDATION) {
+        if matches!(error, Error::InvalidPayload { .. })
+            && self.status != Status::Done
+            && self.awaits(VALIDATION)
+        {
             self.enqueue(Err(error.clone()));
             self.drain(world)?;
         }
@@ -79,7 +91,9 @@ impl<C: Chart> Engine<C> {
     #[inline]
     pub(super) fn report_if_error(&mut self, world: &mut World) {
         // Neither the host nor a model can send an error.
-        if let Some(envelope) = self.context.event.take_if(|it| !matches!(it.source, Source::Host | Source::Model)) {
+        if let Some(envelope) =
+            self.context.event.take_if(|it| !matches!(it.source, Source::Host | Source::Model))
+        {
             self.report_if_left_over(&envelope, world);
             self.context.event = Some(envelope);
         }
@@ -90,7 +104,10 @@ impl<C: Chart> Engine<C> {
             return;
         }
         let data = envelope.data().unwrap_or_default().to_json().unwrap_or_default();
-        let error = Error::Unhandled { event: envelope.name().to_owned(), message: error_payload(data).message };
+        let error = Error::Unhandled {
+            event: envelope.name().to_owned(),
+            message: error_payload(data).message,
+        };
         match &mut self.parent {
             Some(parent) => parent.failures.push(error),
             None => drop(world.emit(EffectKind::Unhandled(error))),

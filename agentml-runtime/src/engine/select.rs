@@ -40,7 +40,9 @@ impl<C: Chart> Selection<C> {
                 return;
             } else if !conflict(earlier, new) {
                 kept.push(earlier_id);
-            } else if earlier.source == new.source || !C::TABLES.contains(earlier.source, new.source) {
+            } else if earlier.source == new.source
+                || !C::TABLES.contains(earlier.source, new.source)
+            {
                 return;
             }
         }
@@ -93,7 +95,9 @@ impl<C: Chart> Engine<C> {
     }
 
     /// The transitions of active states.
-    pub(super) fn active_transitions(&self) -> impl Iterator<Item = &'static Transition<C>> + use<C> {
+    pub(super) fn active_transitions(
+        &self,
+    ) -> impl Iterator<Item = &'static Transition<C>> + use<C> {
         let active = self.context.active;
         C::TABLES.transitions.iter().filter(move |transition| active.contains(transition.source))
     }

@@ -46,14 +46,21 @@ impl<C: Chart> Engine<C> {
     pub(super) fn send(&mut self, send: &SendOp<C>, line: u32, world: &mut World) -> bool {
         let generated = || format!("send.{}", world.count());
         let id = send.id.map(str::to_owned).or(send.id_location.is_some().then(generated));
-        let Err(Failure(name, message)) = self.try_send(send, id.as_deref(), world) else { return true };
+        let Err(Failure(name, message)) = self.try_send(send, id.as_deref(), world) else {
+            return true;
+        };
         let mut error = Self::located_error(name, &message, line);
         error.details_mut().send_id = id;
         self.internal.push_back(error);
         name == COMMUNICATION
     }
 
-    fn try_send(&mut self, send: &SendOp<C>, id: Option<&str>, world: &mut World) -> Result<(), Failure> {
+    fn try_send(
+        &mut self,
+        send: &SendOp<C>,
+        id: Option<&str>,
+        world: &mut World,
+    ) -> Result<(), Failure> {
         if let Some(store) = send.id_location {
             store(&mut self.data, &self.context, id.into())?;
         }
@@ -70,13 +77,16 @@ impl<C: Chart> Engine<C> {
         let delivery = self.address(send, id)?;
         if delay.is_zero() {
             match delivery {
-                Delivery::Own(envelope) if envelope.source == Source::Raise => self.internal.push_back(envelope),
+                Delivery::Own(envelope) if envelope.source == Source::Raise => {
+                    self.internal.push_back(envelope)
+                }
                 delivery => self.deliver(delivery),
             }
         } else {
             let deadline = (self.context.now.saturating_add(delay), world.count());
             let position = self.timers.partition_point(|timer| timer.deadline < deadline);
-            self.timers.insert(position, Timer { deadline, send_id: id.map(str::to_owned), delivery });
+            self.timers
+                .insert(position, Timer { deadline, send_id: id.map(str::to_owned), delivery });
         }
         Ok(())
     }
@@ -90,7 +100,8 @@ impl<C: Chart> Engine<C> {
                 (C::TABLES.resolve(&computed), &*computed)
             }
         };
-        let data = send.payload.as_ref().map(|payload| self.evaluate_payload(payload)).transpose()?;
+        let data =
+            send.payload.as_ref().map(|payload| self.evaluate_payload(payload)).transpose()?;
         let target = match &send.target {
             Some(target) => {
                 let target = self.evaluate_text(target)?;
@@ -109,8 +120,9 @@ impl<C: Chart> Engine<C> {
             Target::Child(serial) => Delivery::Child(serial, message(data, send_id)),
             Target::Own(source) => {
                 self.check_may_send(id, name, matches!(send.event, EventName::Computed(_)))?;
-                let mut envelope = Envelope::internal(Self::as_sent_by_chart(id), name, data, source)
-                    .map_err(|error| Failure(VALIDATION, error.to_string()))?;
+                let mut envelope =
+                    Envelope::internal(Self::as_sent_by_chart(id), name, data, source)
+                        .map_err(|error| Failure(VALIDATION, error.to_string()))?;
                 if send_id.is_some() {
                     envelope.details_mut().send_id = send_id;
                 }
@@ -121,7 +133,9 @@ impl<C: Chart> Engine<C> {
 
     fn check_may_send(&self, id: u16, name: &str, computed: bool) -> Eval<()> {
         match C::TABLES.event(id).role {
-            Some(role) if role != MODEL_ROLE => Err(Fault::new(format!("only `{role}` may send `{name}`"))),
+            Some(role) if role != MODEL_ROLE => {
+                Err(Fault::new(format!("only `{role}` may send `{name}`")))
+            }
             _ if computed && name.starts_with("done.invoke") => {
                 Err(Fault::new("a computed name cannot stand in for an invocation's result"))
             }
@@ -135,13 +149,16 @@ impl<C: Chart> Engine<C> {
             "#_internal" => Some(Target::Own(Source::Raise)),
             "#_parent" => self.parent.as_ref().map(|_| Target::Parent),
             _ if session == Some(&self.context.session) => Some(Target::Own(Source::Send)),
-            _ if self.parent.as_ref().is_some_and(|parent| session == Some(&parent.session)) => Some(Target::Parent),
+            _ if self.parent.as_ref().is_some_and(|parent| session == Some(&parent.session)) => {
+                Some(Target::Parent)
+            }
             _ => match target.strip_prefix("#_") {
                 Some(invoke_id) => self.find_child(invoke_id, session).map(Target::Child),
                 None => return Err(Fault::new("<send> has a target that is not valid").into()),
             },
         };
-        found.ok_or_else(|| Failure(COMMUNICATION, "the target of <send> is not running".to_owned()))
+        found
+            .ok_or_else(|| Failure(COMMUNICATION, "the target of <send> is not running".to_owned()))
     }
 
     fn deliver(&mut self, delivery: Delivery<C>) {
@@ -150,7 +167,10 @@ impl<C: Chart> Engine<C> {
             Delivery::Parent(message) => self.tell_parent(message),
             Delivery::Child(serial, message) => {
                 if !self.tell_child(serial, message) {
-                    self.enqueue(Ok(Self::error(COMMUNICATION, "the target of a delayed <send> has ended")));
+                    self.enqueue(Ok(Self::error(
+                        COMMUNICATION,
+                        "the target of a delayed <send> has ended",
+                    )));
                 }
             }
         }
@@ -177,9 +197,12 @@ fn event_name(value: Value) -> Eval<std::sync::Arc<str>> {
 }
 
 fn parse_delay(text: &str) -> Eval<Duration> {
-    const UNITS: [(&str, f64); 5] = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)];
-    let seconds = UNITS.iter().find_map(|(unit, seconds)| Some(text.trim().strip_suffix(unit)?.parse::<f64>().ok()? * seconds));
-    seconds
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .ok_or_else(|| Fault::new("`delayexpr` did not give a time such as `500ms`, `1.5s` or `3d`"))
+    const UNITS: [(&str, f64); 5] =
+        [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)];
+    let seconds = UNITS.iter().find_map(|(unit, seconds)| {
+        Some(text.trim().strip_suffix(unit)?.parse::<f64>().ok()? * seconds)
+    });
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or_else(|| {
+        Fault::new("`delayexpr` did not give a time such as `500ms`, `1.5s` or `3d`")
+    })
 }

@@ -67,7 +67,11 @@ impl Value {
     }
 
     pub(super) fn to_primitive(&self) -> Cow<'_, Value> {
-        if self.is_object() { Cow::Owned(Value::from(&*self.to_text())) } else { Cow::Borrowed(self) }
+        if self.is_object() {
+            Cow::Owned(Value::from(&*self.to_text()))
+        } else {
+            Cow::Borrowed(self)
+        }
     }
 
     /// ToIntegerOrInfinity.

@@ -107,7 +107,9 @@ pub fn json_stringify(arguments: &[Value]) -> Eval<Value> {
     }
     let gap = match argument(arguments, 2) {
         Value::Number(width) => " ".repeat(width.clamp(0.0, 10.0) as usize),
-        Value::String(gap) => String::from_utf16_lossy(&gap.encode_utf16().take(10).collect::<Vec<_>>()),
+        Value::String(gap) => {
+            String::from_utf16_lossy(&gap.encode_utf16().take(10).collect::<Vec<_>>())
+        }
         _ => String::new(),
     };
     let mut text = String::new();

@@ -83,7 +83,9 @@ impl fmt::Debug for Value {
 pub(super) fn stringify(json: &Json, gap: &str, depth: usize, out: &mut String) {
     let (brackets, entries): (_, Vec<_>) = match json {
         Json::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
-        Json::Object(map) => (['{', '}'], map.iter().map(|(key, item)| (Some(key), item)).collect()),
+        Json::Object(map) => {
+            (['{', '}'], map.iter().map(|(key, item)| (Some(key), item)).collect())
+        }
         Json::Number(_) => return out.push_str(&Value::from(json).to_text()),
         other => return out.push_str(&other.to_string()),
     };

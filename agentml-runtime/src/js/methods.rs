@@ -128,7 +128,8 @@ pub fn ends_with(this: &Value, arguments: &[Value]) -> Eval<bool> {
 
 pub fn slice(this: &Value, arguments: &[Value]) -> Eval<Value> {
     let range = |length| {
-        relative(argument(arguments, 0), 0, length)..relative(argument(arguments, 1), length, length)
+        relative(argument(arguments, 0), 0, length)
+            ..relative(argument(arguments, 1), length, length)
     };
     if let Value::Array(items) = this {
         return Ok(Value::array(items.get(range(items.len())).unwrap_or_default().to_vec()));

@@ -24,7 +24,11 @@ pub fn string_to_number(text: &str) -> f64 {
         }
     };
     let digits = &text[2..];
-    if digits.chars().all(|digit| digit.is_digit(radix)) { integer_prefix(digits, radix) } else { f64::NAN }
+    if digits.chars().all(|digit| digit.is_digit(radix)) {
+        integer_prefix(digits, radix)
+    } else {
+        f64::NAN
+    }
 }
 
 /// The longest decimal literal that `text` starts with, and its length.

@@ -117,7 +117,10 @@ impl Value {
                 if key == "length" && rest.is_empty() {
                     let length = array_index(&super::number_to_string(value.to_number()));
                     let length = length.filter(within_reach);
-                    items.resize(length.ok_or_else(|| Fault::new("invalid array length"))?, Self::Undefined);
+                    items.resize(
+                        length.ok_or_else(|| Fault::new("invalid array length"))?,
+                        Self::Undefined,
+                    );
                     return Ok(());
                 }
                 let index = array_index(&key).filter(within_reach);

@@ -35,11 +35,21 @@ impl OpenAi {
     pub fn new(api_key: &str) -> Result<Self, Error> {
         let key = api_key.trim().to_owned();
         if HeaderValue::from_str(&key).is_err() {
-            return Err(Error::Config("the OpenAI key has characters that cannot go in a header".into()));
+            return Err(Error::Config(
+                "the OpenAI key has characters that cannot go in a header".into(),
+            ));
         }
-        let client = Client::builder().user_agent(concat!("agentml/", env!("CARGO_PKG_VERSION"))).build();
-        let client = client.map_err(|error| Error::Config(format!("cannot set up HTTP: {}", chain(&error))))?;
-        Ok(Self { client, endpoint: endpoint(DEFAULT_BASE_URL)?, key, model: None, timeout: DEFAULT_TIMEOUT })
+        let client =
+            Client::builder().user_agent(concat!("agentml/", env!("CARGO_PKG_VERSION"))).build();
+        let client = client
+            .map_err(|error| Error::Config(format!("cannot set up HTTP: {}", chain(&error))))?;
+        Ok(Self {
+            client,
+            endpoint: endpoint(DEFAULT_BASE_URL)?,
+            key,
+            model: None,
+            timeout: DEFAULT_TIMEOUT,
+        })
     }
 
     /// A client set up by `OPENAI_API_KEY` and, if it is set, `OPENAI_BASE_URL`.
@@ -49,11 +59,16 @@ impl OpenAi {
     /// If the key is missing, or either value is malformed.
     pub fn from_env() -> Result<Self, Error> {
         let key = crate::env::variable("OPENAI_API_KEY")?.ok_or_else(|| {
-            Error::Config("OPENAI_API_KEY is not set (a local server that needs no key takes any value)".into())
+            Error::Config(
+                "OPENAI_API_KEY is not set (a local server that needs no key takes any value)"
+                    .into(),
+            )
         })?;
         let client = Self::new(&key)?;
         match crate::env::variable("OPENAI_BASE_URL")? {
-            Some(url) => client.base_url(&url).map_err(|error| Error::Config(format!("OPENAI_BASE_URL: {error}"))),
+            Some(url) => client
+                .base_url(&url)
+                .map_err(|error| Error::Config(format!("OPENAI_BASE_URL: {error}"))),
             None => Ok(client),
         }
     }
@@ -81,7 +96,8 @@ impl OpenAi {
 
     async fn call(&self, request: &Request) -> Result<Reply, ModelError> {
         let strict = StrictSchema::new(request).map(StrictSchema::in_object);
-        let mut authorization = HeaderValue::from_str(&format!("Bearer {}", self.key)).expect("the key was checked");
+        let mut authorization =
+            HeaderValue::from_str(&format!("Bearer {}", self.key)).expect("the key was checked");
         authorization.set_sensitive(true);
         let post = self.client.post(self.endpoint.clone()).header(AUTHORIZATION, authorization);
         let post = post.timeout(self.timeout).json(&self.body(request, strict.as_ref())?);
@@ -91,7 +107,9 @@ impl OpenAi {
         let body = self.read(response).await?;
         if !status.is_success() {
             let json: Json = serde_json::from_slice(&body).unwrap_or_default();
-            let detail = json["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
+            let detail = json["error"]["message"]
+                .as_str()
+                .map_or_else(|| String::from_utf8_lossy(&body), Into::into);
             let message = format!("{} answered {status}: {}", self.server(), self.quote(&detail));
             return Err(ModelError::new(ModelErrorKind::Status(status.as_u16()), message));
         }
@@ -104,7 +122,10 @@ impl OpenAi {
 
     fn body(&self, request: &Request, strict: Option<&StrictSchema>) -> Result<Json, ModelError> {
         let model = self.model.as_ref().or(request.model.as_ref()).ok_or_else(|| {
-            ModelError::new(ModelErrorKind::Unsupported, "no model is named: set `model` on `generate`, or AGENTML_MODEL")
+            ModelError::new(
+                ModelErrorKind::Unsupported,
+                "no model is named: set `model` on `generate`, or AGENTML_MODEL",
+            )
         })?;
         let format = strict.map(|strict| {
             json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": strict.is_exact(), "schema": strict.json()}})
@@ -125,7 +146,9 @@ impl OpenAi {
         while let Some(chunk) = response.chunk().await.map_err(|error| self.failure(error))? {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_BODY_BYTES {
-                return Err(ModelError::transport(format!("the response is larger than {MAX_BODY_BYTES} bytes")));
+                return Err(ModelError::transport(format!(
+                    "the response is larger than {MAX_BODY_BYTES} bytes"
+                )));
             }
         }
         Ok(body)
@@ -134,15 +157,22 @@ impl OpenAi {
     fn text_of(&self, body: &[u8]) -> Result<String, ModelError> {
         let Completion { choices } = serde_json::from_slice(body).map_err(|_| {
             let body = self.quote(&String::from_utf8_lossy(body));
-            ModelError::transport(format!("{} did not answer with a chat completion: {body}", self.server()))
+            ModelError::transport(format!(
+                "{} did not answer with a chat completion: {body}",
+                self.server()
+            ))
         })?;
         let Choice { message, finish_reason } = choices.into_iter().next().unwrap_or_default();
         let (kind, message) = match (message.refusal, finish_reason.as_deref(), message.content) {
             (Some(refusal), ..) if !refusal.is_empty() => {
                 (ModelErrorKind::Refused, format!("the model refused: {}", self.quote(&refusal)))
             }
-            (_, Some("content_filter"), _) => (ModelErrorKind::Refused, "a content filter stopped the reply".into()),
-            (_, Some("length"), _) => (ModelErrorKind::Truncated, "the reply ran into the limit on output tokens".into()),
+            (_, Some("content_filter"), _) => {
+                (ModelErrorKind::Refused, "a content filter stopped the reply".into())
+            }
+            (_, Some("length"), _) => {
+                (ModelErrorKind::Truncated, "the reply ran into the limit on output tokens".into())
+            }
             (_, _, Some(text)) if !text.trim().is_empty() => return Ok(text),
             _ => (ModelErrorKind::Empty, "the reply has no text".into()),
         };
@@ -151,9 +181,16 @@ impl OpenAi {
 
     fn failure(&self, error: reqwest::Error) -> ModelError {
         if error.is_timeout() {
-            return ModelError::new(ModelErrorKind::Timeout, format!("{} did not answer within {:?}", self.server(), self.timeout));
+            return ModelError::new(
+                ModelErrorKind::Timeout,
+                format!("{} did not answer within {:?}", self.server(), self.timeout),
+            );
         }
-        ModelError::transport(format!("the call to {} failed: {}", self.server(), chain(&error.without_url())))
+        ModelError::transport(format!(
+            "the call to {} failed: {}",
+            self.server(),
+            chain(&error.without_url())
+        ))
     }
 
     /// The scheme, host and port alone, since a URL can hold credentials.
@@ -164,7 +201,8 @@ impl OpenAi {
     /// A server's own words, cut short and without the key that they may echo.
     fn quote(&self, text: &str) -> String {
         // A placeholder such as `none` is no secret, and hiding it would garble the text.
-        let text = if self.key.len() >= 8 { text.replace(&self.key, "[key]") } else { text.to_owned() };
+        let text =
+            if self.key.len() >= 8 { text.replace(&self.key, "[key]") } else { text.to_owned() };
         text.chars().take(MAX_QUOTED_CHARS).collect()
     }
 }
@@ -187,7 +225,8 @@ impl fmt::Debug for OpenAi {
 
 fn endpoint(base: &str) -> Result<Url, Error> {
     let url = Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or_else(|| Error::Config("the base URL must look like `https://host/v1`".into()))?;
+    let mut url =
+        url.ok_or_else(|| Error::Config("the base URL must look like `https://host/v1`".into()))?;
     url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
     Ok(url)
 }

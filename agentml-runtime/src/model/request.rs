@@ -126,7 +126,9 @@ impl Request {
         let form = match &self.expects {
             Expects::Event(_) => String::new(),
             Expects::Text => "\nNo event is offered: reply with plain text.".to_owned(),
-            Expects::Value(value) => format!("\nNo event is offered: reply with JSON of this form:\n{}", value.notation),
+            Expects::Value(value) => {
+                format!("\nNo event is offered: reply with JSON of this form:\n{}", value.notation)
+            }
         };
         let question = format!("{}{form}\n\n{}", self.snapshot, self.prompt);
         let mut messages = vec![
@@ -135,7 +137,10 @@ impl Request {
         ];
         for Repair { reply, reason } in &self.repairs {
             messages.push(Message { role: Role::Assistant, content: reply.into() });
-            messages.push(Message { role: Role::User, content: format!("That reply cannot be used: {reason}. Reply again.").into() });
+            messages.push(Message {
+                role: Role::User,
+                content: format!("That reply cannot be used: {reason}. Reply again.").into(),
+            });
         }
         messages
     }

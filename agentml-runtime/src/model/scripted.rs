@@ -78,7 +78,10 @@ impl Model for ScriptedModel {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         let mut script = self.script();
         script.requests.push(request.clone());
-        let exhausted = ModelError::transport(format!("the script has no answer for request {}", script.requests.len()));
+        let exhausted = ModelError::transport(format!(
+            "the script has no answer for request {}",
+            script.requests.len()
+        ));
         Box::pin(std::future::ready(script.answers.pop_front().unwrap_or(Err(exhausted))))
     }
 }

@@ -6,9 +6,19 @@ use super::{Expects, Request};
 
 /// The key under which [`StrictSchema::in_object`] puts the reply.
 const WRAPPER: &str = "reply";
-const KEPT_KEYWORDS: [&str; 9] =
-    ["type", "enum", "minimum", "maximum", "multipleOf", "minItems", "maxItems", "exclusiveMinimum", "exclusiveMaximum"];
-const KEPT_FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+const KEPT_KEYWORDS: [&str; 9] = [
+    "type",
+    "enum",
+    "minimum",
+    "maximum",
+    "multipleOf",
+    "minItems",
+    "maxItems",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+];
+const KEPT_FORMATS: [&str; 9] =
+    ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 /// How far `$ref` and `allOf` are followed in one place. The compiler refuses longer chains.
 const MAX_HOPS: usize = 64;
 
@@ -32,9 +42,15 @@ impl StrictSchema {
             Expects::Text => return None,
             Expects::Value(value) => builder.convert(value.json(), value.json()),
             Expects::Event(offers) => any_of(offers.iter().map(|offer| {
-                let mut fields = Map::from_iter([("event".to_owned(), json!({"type": "string", "enum": [offer.name()]}))]);
+                let mut fields = Map::from_iter([(
+                    "event".to_owned(),
+                    json!({"type": "string", "enum": [offer.name()]}),
+                )]);
                 if offer.schemas().next().is_some() {
-                    fields.insert("data".into(), any_of(offer.schemas().map(|root| builder.convert(root, root))));
+                    fields.insert(
+                        "data".into(),
+                        any_of(offer.schemas().map(|root| builder.convert(root, root))),
+                    );
                 }
                 closed_object(fields)
             })),
@@ -84,7 +100,10 @@ impl StrictSchema {
             Expects::Event(offers) => {
                 let offer = offers.iter().find(|offer| json["event"] == offer.name());
                 if let (Some(offer), Some(data)) = (offer, json.get_mut("data")) {
-                    drop_placeholders(data, &offer.schemas().map(|root| (root, root)).collect::<Vec<_>>());
+                    drop_placeholders(
+                        data,
+                        &offer.schemas().map(|root| (root, root)).collect::<Vec<_>>(),
+                    );
                 }
             }
             Expects::Text => {}
@@ -145,7 +164,9 @@ impl Builder {
         }
         self.exact &= strict.contains_key("type");
         if has_type(&strict, "array") {
-            let items = schema.get("items").filter(|items| items.is_object() && !schema.contains_key("prefixItems"));
+            let items = schema
+                .get("items")
+                .filter(|items| items.is_object() && !schema.contains_key("prefixItems"));
             strict.insert("items".into(), self.convert(items.unwrap_or(&Json::Bool(true)), root));
         }
         if has_type(&strict, "object") {
@@ -154,12 +175,18 @@ impl Builder {
         strict.into()
     }
 
-    fn add_properties(&mut self, schema: &Map<String, Json>, root: &Json, strict: &mut Map<String, Json>) {
+    fn add_properties(
+        &mut self,
+        schema: &Map<String, Json>,
+        root: &Json,
+        strict: &mut Map<String, Json>,
+    ) {
         let declared = schema.get("properties").and_then(Json::as_object);
         let others = schema.get("additionalProperties");
         if declared.is_none() && others != Some(&Json::Bool(false)) {
             self.exact = false;
-            let values = others.filter(|others| others.is_object()).map(|values| self.convert(values, root));
+            let values =
+                others.filter(|others| others.is_object()).map(|values| self.convert(values, root));
             strict.insert("additionalProperties".into(), values.unwrap_or(true.into()));
             return;
         }
@@ -167,7 +194,11 @@ impl Builder {
         let mut fields = Map::new();
         for (name, field) in declared.into_iter().flatten().filter(|(_, field)| **field != false) {
             let field = self.convert(field, root);
-            let field = if required.contains(&name.as_str()) { field } else { any_of([field, json!({"type": "null"})]) };
+            let field = if required.contains(&name.as_str()) {
+                field
+            } else {
+                any_of([field, json!({"type": "null"})])
+            };
             fields.insert(name.clone(), field);
         }
         for name in required {
@@ -193,7 +224,8 @@ impl Builder {
 }
 
 fn target<'a>(schema: &Json, root: &'a Json) -> Option<&'a Json> {
-    let through_all_of = schema.get("allOf").and_then(Json::as_array).filter(|parts| parts.len() == 1);
+    let through_all_of =
+        schema.get("allOf").and_then(Json::as_array).filter(|parts| parts.len() == 1);
     let reference = schema.get("$ref").or_else(|| through_all_of?[0].get("$ref"))?;
     root.pointer(reference.as_str()?.strip_prefix('#')?)
 }
@@ -239,7 +271,8 @@ fn closed_object(fields: Map<String, Json>) -> Json {
 }
 
 fn has_type(schema: &Map<String, Json>, name: &str) -> bool {
-    schema.get("type").is_some_and(|types| types == name) || list(schema.get("type")).any(|it| it == name)
+    schema.get("type").is_some_and(|types| types == name)
+        || list(schema.get("type")).any(|it| it == name)
 }
 
 fn type_of(value: &Json) -> &'static str {
@@ -256,11 +289,20 @@ fn type_of(value: &Json) -> &'static str {
 /// llama.cpp refuses a pattern without anchors, and drops the whole schema over an escape like `\d`.
 fn is_portable(pattern: &str) -> bool {
     let inner = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
-    inner.is_some_and(|inner| !inner.contains(['\\', '$']) && !inner.contains("(?") && !inner.replace("[^", "").contains('^'))
+    inner.is_some_and(|inner| {
+        !inner.contains(['\\', '$'])
+            && !inner.contains("(?")
+            && !inner.replace("[^", "").contains('^')
+    })
 }
 
 /// The plain schemas that `schema` is a choice between, each with the root that it belongs to.
-fn alternatives<'a>(schema: &Json, root: &'a Json, hops: usize, found: &mut Vec<(Map<String, Json>, &'a Json)>) {
+fn alternatives<'a>(
+    schema: &Json,
+    root: &'a Json,
+    hops: usize,
+    found: &mut Vec<(Map<String, Json>, &'a Json)>,
+) {
     let schema = flatten(schema, root, hops);
     let branches = schema.get("anyOf").or(schema.get("oneOf"));
     for branch in list(branches).filter(|_| hops > 0) {
@@ -282,18 +324,29 @@ fn drop_placeholders(value: &mut Json, schemas: &[(&Json, &Json)]) {
     schemas.iter().for_each(|(schema, root)| alternatives(schema, root, MAX_HOPS, &mut candidates));
     match value {
         Json::Array(items) => {
-            let schemas: Vec<_> = candidates.iter().filter_map(|(schema, root)| Some((schema.get("items")?, *root))).collect();
+            let schemas: Vec<_> = candidates
+                .iter()
+                .filter_map(|(schema, root)| Some((schema.get("items")?, *root)))
+                .collect();
             items.iter_mut().for_each(|item| drop_placeholders(item, &schemas));
         }
         Json::Object(object) => object.retain(|name, field| {
             let declaring = candidates.iter().filter_map(|(schema, root)| {
                 let declared = schema.get("properties").and_then(|fields| fields.get(name));
-                Some((declared.or(schema.get("additionalProperties").filter(|it| it.is_object()))?, *root))
+                Some((
+                    declared.or(schema.get("additionalProperties").filter(|it| it.is_object()))?,
+                    *root,
+                ))
             });
             let schemas: Vec<_> = declaring.collect();
             drop_placeholders(field, &schemas);
-            let optional = candidates.iter().any(|(schema, _)| !list(schema.get("required")).any(|it| it == name));
-            !(field.is_null() && optional && !schemas.is_empty() && !expand(&schemas).iter().any(allows_null))
+            let optional = candidates
+                .iter()
+                .any(|(schema, _)| !list(schema.get("required")).any(|it| it == name));
+            !(field.is_null()
+                && optional
+                && !schemas.is_empty()
+                && !expand(&schemas).iter().any(allows_null))
         }),
         _ => {}
     }

@@ -104,11 +104,15 @@ impl<C: Chart, H> SessionBuilder<C, H> {
             Some(model) => model,
             None => models::from_env(C::TABLES.providers)?,
         };
-        let no_fetcher = || Error::Config("a prompt uses `{{fetch}}`, so the session needs a `.fetcher(..)`".into());
+        let no_fetcher = || {
+            Error::Config("a prompt uses `{{fetch}}`, so the session needs a `.fetcher(..)`".into())
+        };
         let fetch = match fetch {
             Some(fetch) => fetch,
             None if C::TABLES.fetches => return Err(no_fetcher()),
-            None => Box::new(move |_| Box::pin(std::future::ready(Err(no_fetcher().into()))) as FetchFuture),
+            None => Box::new(move |_| {
+                Box::pin(std::future::ready(Err(no_fetcher().into()))) as FetchFuture
+            }),
         };
         let host = Arc::new(self.host);
         let host = Box::new(move |call| C::dispatch(Arc::clone(&host), call));
@@ -130,6 +134,8 @@ impl<C: Chart, H> SessionBuilder<C, H> {
 
 impl<C: Chart, H> fmt::Debug for SessionBuilder<C, H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SessionBuilder").field("machine", &self.settings.machine).finish_non_exhaustive()
+        f.debug_struct("SessionBuilder")
+            .field("machine", &self.settings.machine)
+            .finish_non_exhaustive()
     }
 }

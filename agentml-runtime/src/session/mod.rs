@@ -132,7 +132,8 @@ impl<C: Chart> Session<C> {
                 self.deliver(sent, admitted);
                 continue;
             }
-            let deadline = self.machine.next_deadline().and_then(|deadline| self.instant_of(deadline));
+            let deadline =
+                self.machine.next_deadline().and_then(|deadline| self.instant_of(deadline));
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 self.advance_to(Instant::now());
                 continue;
@@ -165,7 +166,8 @@ impl<C: Chart> Session<C> {
 
     fn advance_to(&mut self, instant: Instant) {
         let time = self.started.0 + instant.saturating_duration_since(self.started.1);
-        let result = self.machine.advance(time.duration_since(self.machine.now()).unwrap_or_default());
+        let result =
+            self.machine.advance(time.duration_since(self.machine.now()).unwrap_or_default());
         self.errors.extend(result.err());
     }
 
@@ -175,17 +177,24 @@ impl<C: Chart> Session<C> {
                 EffectKind::Model(request) => {
                     let model = Arc::clone(&self.services.model);
                     let failed = |message| Outcome::Model(Err(ModelError::transport(message)));
-                    self.spawn(id, failed, async move { Outcome::Model(model.generate(&request).await) });
+                    self.spawn(id, failed, async move {
+                        Outcome::Model(model.generate(&request).await)
+                    });
                 }
                 EffectKind::Host(call) => {
                     // A task of its own, which nothing aborts: money may be moving.
                     let call = tokio::spawn((self.services.host)(call));
-                    let result = async { call.await.unwrap_or_else(|error| Err(error.to_string().into())) };
-                    self.spawn(id, |message| Outcome::Host(Err(message.into())), async { Outcome::Host(result.await) });
+                    let result =
+                        async { call.await.unwrap_or_else(|error| Err(error.to_string().into())) };
+                    self.spawn(id, |message| Outcome::Host(Err(message.into())), async {
+                        Outcome::Host(result.await)
+                    });
                 }
                 EffectKind::Fetch(url) => {
                     let text = (self.services.fetch)(url);
-                    self.spawn(id, |message| Outcome::Fetch(Err(message.into())), async { Outcome::Fetch(text.await) });
+                    self.spawn(id, |message| Outcome::Fetch(Err(message.into())), async {
+                        Outcome::Fetch(text.await)
+                    });
                 }
                 EffectKind::Cancel(effect) => {
                     let cancelled = self.running.extract_if(|_, running| running.effect == effect);
@@ -200,7 +209,12 @@ impl<C: Chart> Session<C> {
         }
     }
 
-    fn spawn(&mut self, effect: EffectId, failed: fn(String) -> Outcome, work: impl Future<Output = Outcome> + Send + 'static) {
+    fn spawn(
+        &mut self,
+        effect: EffectId,
+        failed: fn(String) -> Outcome,
+        work: impl Future<Output = Outcome> + Send + 'static,
+    ) {
         let task = self.tasks.spawn(work);
         self.running.insert(task.id(), Running { effect, task, failed });
     }

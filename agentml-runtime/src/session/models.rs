@@ -6,7 +6,8 @@ use crate::error::Error;
 use crate::model::{Model, ModelError, ModelErrorKind, ModelFuture, Provider, Request};
 
 const OVERRIDE: &str = "AGENTML_MODEL";
-const PROVIDERS: [Provider; 4] = [Provider::OpenAi, Provider::Anthropic, Provider::Gemini, Provider::Ollama];
+const PROVIDERS: [Provider; 4] =
+    [Provider::OpenAi, Provider::Anthropic, Provider::Gemini, Provider::Ollama];
 
 /// A model for every `generate` of a chart, whose providers are `wanted`.
 pub(super) fn from_env(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, Error> {
@@ -22,10 +23,15 @@ pub(super) fn from_env(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, Er
 }
 
 fn parse(choice: &str) -> Result<(Provider, &str), Error> {
-    let parsed = choice.split_once('/').filter(|(_, name)| !name.is_empty()).and_then(|(provider, name)| {
-        Some((PROVIDERS.into_iter().find(|known| known.to_string() == provider)?, name))
-    });
-    parsed.ok_or_else(|| Error::Config(format!("{OVERRIDE} is `{choice}`, but must be `provider/name`, such as `openai/gpt-5-mini`")))
+    let parsed =
+        choice.split_once('/').filter(|(_, name)| !name.is_empty()).and_then(|(provider, name)| {
+            Some((PROVIDERS.into_iter().find(|known| known.to_string() == provider)?, name))
+        });
+    parsed.ok_or_else(|| {
+        Error::Config(format!(
+            "{OVERRIDE} is `{choice}`, but must be `provider/name`, such as `openai/gpt-5-mini`"
+        ))
+    })
 }
 
 #[cfg(feature = "http")]
@@ -44,7 +50,9 @@ fn connect(provider: Provider, name: Option<&str>) -> Result<Arc<dyn Model>, Err
 
 #[cfg(not(feature = "http"))]
 fn connect(provider: Provider, _: Option<&str>) -> Result<Arc<dyn Model>, Error> {
-    Err(Error::Config(format!("the provider `{provider}` needs the `http` feature of agentml-runtime")))
+    Err(Error::Config(format!(
+        "the provider `{provider}` needs the `http` feature of agentml-runtime"
+    )))
 }
 
 struct ByProvider(Vec<(Provider, Arc<dyn Model>)>);
@@ -53,7 +61,10 @@ impl Model for ByProvider {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         match self.0.iter().find(|(provider, _)| Some(*provider) == request.provider) {
             Some((_, model)) => model.generate(request),
-            None => Box::pin(std::future::ready(Err(ModelError::new(ModelErrorKind::Unsupported, "the request names no provider")))),
+            None => Box::pin(std::future::ready(Err(ModelError::new(
+                ModelErrorKind::Unsupported,
+                "the request names no provider",
+            )))),
         }
     }
 }

@@ -23,14 +23,22 @@ fn current_agents_compile_natively_unless_they_have_a_fault_or_use_an_extension(
             Err(error) => error,
         };
         let errors = error.diagnostics().iter().filter(|it| it.level() == Level::Error);
-        let needs_extension = |message: &str| EXTENSIONS.iter().any(|name| message.contains(&format!("namespace `{name}`")));
+        let needs_extension = |message: &str| {
+            EXTENSIONS.iter().any(|name| message.contains(&format!("namespace `{name}`")))
+        };
         let faults: Vec<_> = errors.filter(|it| !needs_extension(it.message())).collect();
-        match agent["errors"].strip_prefix("unknown attribute ").and_then(|fault| fault.split_once('@')) {
+        match agent["errors"]
+            .strip_prefix("unknown attribute ")
+            .and_then(|fault| fault.split_once('@'))
+        {
             Some((element, attribute)) => {
                 let [fault] = faults[..] else { panic!("{file}: {error}") };
                 assert_eq!(fault.message(), format!("<{element}> has no attribute `{attribute}`"));
                 let source = std::fs::read_to_string(fault.file()).unwrap();
-                assert!(source.lines().nth(fault.line() - 1).unwrap()[fault.column() - 1..].starts_with(attribute));
+                assert!(
+                    source.lines().nth(fault.line() - 1).unwrap()[fault.column() - 1..]
+                        .starts_with(attribute)
+                );
             }
             None => assert!(faults.is_empty() && &agent["errors"] == "-", "{file}: {error}"),
         }
@@ -53,7 +61,12 @@ async fn the_booking_agent_books_a_flight() {
     let model = ScriptedModel::new()
         .event("flight.options", json!({"options": "AF333 at 17:30"}))
         .event("booking.confirmed", json!({"confirmation": "QX7P2L"}));
-    let mut session = booking_agent::Session::builder().model(model.clone()).on_log(|_| {}).start().await.unwrap();
+    let mut session = booking_agent::Session::builder()
+        .model(model.clone())
+        .on_log(|_| {})
+        .start()
+        .await
+        .unwrap();
     for answer in ["Boston", "Paris", "2027-03-05", "one-way", "2 adults"] {
         assert_eq!(say(&mut session, "user.input", answer).await, ["user.input"]);
     }
@@ -62,15 +75,23 @@ async fn the_booking_agent_books_a_flight() {
 
     assert_eq!(session.machine().output(), Some(&booking_agent::Output::BookingComplete));
     let data = json!(session.machine().data());
-    assert_eq!([&data["passengers"], &data["flight_class"], &data["user_input"]], [&json!(2), &json!("business"), &json!("QX7P2L")]);
+    assert_eq!(
+        [&data["passengers"], &data["flight_class"], &data["user_input"]],
+        [&json!(2), &json!("business"), &json!("QX7P2L")]
+    );
     assert!(model.requests()[0].prompt.contains("Boston to Paris"));
 }
 
 #[tokio::test]
 async fn the_support_bot_resolves_a_ticket() {
-    let model = ScriptedModel::new().event("user.message", json!({"response_and_question": "We open at nine."}));
-    let mut session = support_bot::Session::builder().model(model.clone()).on_log(|_| {}).start().await.unwrap();
-    assert_eq!(say(&mut session, "customer.message", "When do you open?").await, ["customer.message", "user.message"]);
+    let model = ScriptedModel::new()
+        .event("user.message", json!({"response_and_question": "We open at nine."}));
+    let mut session =
+        support_bot::Session::builder().model(model.clone()).on_log(|_| {}).start().await.unwrap();
+    assert_eq!(
+        say(&mut session, "customer.message", "When do you open?").await,
+        ["customer.message", "user.message"]
+    );
     assert_eq!(say(&mut session, "customer.close", "").await, ["customer.close"]);
 
     assert_eq!(session.machine().output(), Some(&support_bot::Output::Resolved));

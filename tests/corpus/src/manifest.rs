@@ -18,7 +18,8 @@ impl std::ops::Index<&str> for Row {
 
 pub fn read(folder: &Path) -> Vec<Row> {
     let path = folder.join("MANIFEST.tsv");
-    let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
+    let text = std::fs::read_to_string(&path)
+        .unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
     let mut lines = text.lines().map(|line| line.split('\t').map(str::to_owned));
     let header = lines.next().expect("a manifest starts with its header");
     let row = |cells| {
@@ -30,5 +31,6 @@ pub fn read(folder: &Path) -> Vec<Row> {
 
 /// Whether a W3C test is automated and needs neither BasicHTTP nor a DOM.
 pub fn is_in_scope(test: &Row) -> bool {
-    &test["mode"] == "automated" && !test["needs"].split(',').any(|need| matches!(need, "basic-http" | "xml-dom"))
+    &test["mode"] == "automated"
+        && !test["needs"].split(',').any(|need| matches!(need, "basic-http" | "xml-dom"))
 }

@@ -21,7 +21,9 @@ fn final_state<C: Chart<State: ToString>>() -> String {
         Ok::<_, agentml_runtime::Error>(machine)
     };
     match run() {
-        Ok(machine) if machine.is_done() => machine.active().map(|state| state.to_string()).collect(),
+        Ok(machine) if machine.is_done() => {
+            machine.active().map(|state| state.to_string()).collect()
+        }
         Ok(machine) => format!("stuck: {machine:?}"),
         Err(error) => error.to_string(),
     }
@@ -33,14 +35,16 @@ fn tests() -> impl Iterator<Item = Row> {
 
 #[test]
 fn every_test_reaches_pass() {
-    let failed: Vec<_> = RUNS.iter().map(|(file, run)| (file, run())).filter(|(_, end)| end != "pass").collect();
+    let failed: Vec<_> =
+        RUNS.iter().map(|(file, run)| (file, run())).filter(|(_, end)| end != "pass").collect();
     assert!(failed.is_empty(), "{failed:#?}");
     assert_eq!(RUNS.len(), tests().count());
 }
 
 #[test]
 fn just_the_tests_with_a_static_error_need_lenient() {
-    let is_misjudged = |test: &Row| Builder::new().expand(&test.path).is_err() != (&test["static_error"] == "yes");
+    let is_misjudged =
+        |test: &Row| Builder::new().expand(&test.path).is_err() != (&test["static_error"] == "yes");
     let misjudged: Vec<_> = tests().filter(is_misjudged).map(|test| test.path).collect();
     assert!(misjudged.is_empty(), "{misjudged:#?}");
 }

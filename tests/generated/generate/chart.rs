@@ -52,7 +52,10 @@ pub fn charts() -> Vec<Chart> {
 
 impl Chart {
     pub fn ancestors(&self, state: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(state), |&state| (state != ROOT).then(|| self.nodes[state].parent)).skip(1)
+        std::iter::successors(Some(state), |&state| {
+            (state != ROOT).then(|| self.nodes[state].parent)
+        })
+        .skip(1)
     }
 
     pub fn is_descendant(&self, state: usize, of: usize) -> bool {
@@ -70,14 +73,25 @@ impl Chart {
         let end = chart.add(Kind::Final, ROOT);
         for part in 0..PARTS {
             let top = chart.grow(ROOT, 3, rng);
-            let start = Transition { label: "start".into(), event: Some(format!("start{part}")), targets: vec![top], ..Default::default() };
+            let start = Transition {
+                label: "start".into(),
+                event: Some(format!("start{part}")),
+                targets: vec![top],
+                ..Default::default()
+            };
             chart.nodes[first].transitions.push(start);
             let states: Vec<_> = (top..chart.nodes.len()).collect();
             for &source in &states {
-                let count = if matches!(chart.nodes[source].kind, Kind::State | Kind::Parallel) { rng.usize(0..4) } else { 0 };
+                let count = if matches!(chart.nodes[source].kind, Kind::State | Kind::Parallel) {
+                    rng.usize(0..4)
+                } else {
+                    0
+                };
                 for number in 0..count {
                     let transition = chart.transition(source, &states, end, rng);
-                    chart.nodes[source].transitions.push(Transition { label: format!("s{source}/{number}"), ..transition });
+                    chart.nodes[source]
+                        .transitions
+                        .push(Transition { label: format!("s{source}/{number}"), ..transition });
                 }
             }
         }
@@ -86,7 +100,14 @@ impl Chart {
 
     fn add(&mut self, kind: Kind, parent: usize) -> usize {
         let id = self.nodes.len();
-        self.nodes.push(Node { kind, parent, children: Vec::new(), initial: None, raises_on_entry: None, transitions: Vec::new() });
+        self.nodes.push(Node {
+            kind,
+            parent,
+            children: Vec::new(),
+            initial: None,
+            raises_on_entry: None,
+            transitions: Vec::new(),
+        });
         if id != ROOT {
             self.nodes[parent].children.push(id);
         }
@@ -112,7 +133,9 @@ impl Chart {
         let mut initial = rng.choice(&inside).copied();
         if rng.bool() {
             let deep = rng.bool();
-            let allowed = inside.iter().filter(|&&it| !self.is_history(it) && (deep || self.nodes[it].parent == id));
+            let allowed = inside
+                .iter()
+                .filter(|&&it| !self.is_history(it) && (deep || self.nodes[it].parent == id));
             let default = rng.choice(allowed.copied().collect::<Vec<_>>());
             let history = self.add(Kind::History { deep }, id);
             self.nodes[history].initial = default;
@@ -127,7 +150,9 @@ impl Chart {
         // From further inside a history's parent, the standard's algorithm enters states that it has not left.
         let is_defined = |&target: &usize| {
             let parent = self.nodes[target].parent;
-            !self.is_history(target) || !self.is_descendant(source, parent) || (self.nodes[source].parent == parent && !internal)
+            !self.is_history(target)
+                || !self.is_descendant(source, parent)
+                || (self.nodes[source].parent == parent && !internal)
         };
         let mut targets: Vec<_> = match rng.u8(..40) {
             0 => vec![end],
@@ -135,7 +160,11 @@ impl Chart {
             _ => rng.choice(states).copied().into_iter().filter(is_defined).collect(),
         };
         let second = rng.choice(states).copied().filter(|&it| !self.is_history(it));
-        targets.extend(second.filter(|&second| targets.first().is_some_and(|&first| !self.is_history(first) && self.are_orthogonal(first, second))));
+        targets.extend(second.filter(|&second| {
+            targets
+                .first()
+                .is_some_and(|&first| !self.is_history(first) && self.are_orthogonal(first, second))
+        }));
 
         let event = match rng.u8(..16) {
             0 => None,
@@ -144,7 +173,10 @@ impl Chart {
             3 => Some(format!("done.state.s{source}")),
             _ => rng.choice(EVENTS).map(str::to_owned),
         };
-        let only_in = rng.choice(states).copied().filter(|&it| !self.is_history(it) && (event.is_none() || rng.u8(..5) == 0));
+        let only_in = rng
+            .choice(states)
+            .copied()
+            .filter(|&it| !self.is_history(it) && (event.is_none() || rng.u8(..5) == 0));
         Transition { label: String::new(), event, only_in, targets, internal }
     }
 

@@ -49,7 +49,9 @@ pub fn run(chart: &Chart, events: &[&str]) -> Vec<String> {
     while it.running {
         let mut enabled = it.select(None);
         if enabled.is_empty() {
-            let Some(event) = it.internal.pop_front().or_else(|| external.next()) else { return it.log };
+            let Some(event) = it.internal.pop_front().or_else(|| external.next()) else {
+                return it.log;
+            };
             enabled = it.select(Some(&event));
         }
         it.microstep(&enabled);
@@ -60,7 +62,12 @@ pub fn run(chart: &Chart, events: &[&str]) -> Vec<String> {
 
 impl<'a> Interpreter<'a> {
     fn child_states(&self, state: usize) -> Vec<usize> {
-        self.chart.nodes[state].children.iter().copied().filter(|&child| !self.chart.is_history(child)).collect()
+        self.chart.nodes[state]
+            .children
+            .iter()
+            .copied()
+            .filter(|&child| !self.chart.is_history(child))
+            .collect()
     }
 
     fn is_compound(&self, state: usize) -> bool {
@@ -69,25 +76,43 @@ impl<'a> Interpreter<'a> {
 
     fn is_enabled(&self, transition: &Transition, event: Option<&str>) -> bool {
         let matches = match (transition.event.as_deref(), event) {
-            (Some(descriptor), Some(event)) => descriptor == "*" || format!("{event}.").starts_with(&format!("{descriptor}.")),
+            (Some(descriptor), Some(event)) => {
+                descriptor == "*" || format!("{event}.").starts_with(&format!("{descriptor}."))
+            }
             (descriptor, event) => descriptor == event,
         };
-        matches && self.fuel > 0 && transition.only_in.is_none_or(|state| self.configuration.contains(&state))
+        matches
+            && self.fuel > 0
+            && transition.only_in.is_none_or(|state| self.configuration.contains(&state))
     }
 
     fn select(&self, event: Option<&str>) -> Vec<Enabled<'a>> {
         let mut enabled: Vec<Enabled<'a>> = Vec::new();
-        for &atomic in self.configuration.iter().filter(|&&state| self.child_states(state).is_empty()) {
+        for &atomic in
+            self.configuration.iter().filter(|&&state| self.child_states(state).is_empty())
+        {
             let sources = std::iter::once(atomic).chain(self.chart.ancestors(atomic));
-            let mut candidates = sources.flat_map(|source| self.chart.nodes[source].transitions.iter().map(move |transition| Enabled { source, transition }));
+            let mut candidates = sources.flat_map(|source| {
+                self.chart.nodes[source]
+                    .transitions
+                    .iter()
+                    .map(move |transition| Enabled { source, transition })
+            });
             let first = candidates.find(|it| self.is_enabled(it.transition, event));
-            enabled.extend(first.filter(|first| enabled.iter().all(|it| !std::ptr::eq(it.transition, first.transition))));
+            enabled.extend(first.filter(|first| {
+                enabled.iter().all(|it| !std::ptr::eq(it.transition, first.transition))
+            }));
         }
 
         let mut kept: Vec<Enabled<'a>> = Vec::new();
         for new in enabled {
-            let conflicts = |old: &Enabled<'_>| !self.exit_set(&[new]).is_disjoint(&self.exit_set(&[*old]));
-            if kept.iter().filter(|old| conflicts(old)).all(|old| self.chart.is_descendant(new.source, old.source)) {
+            let conflicts =
+                |old: &Enabled<'_>| !self.exit_set(&[new]).is_disjoint(&self.exit_set(&[*old]));
+            if kept
+                .iter()
+                .filter(|old| conflicts(old))
+                .all(|old| self.chart.is_descendant(new.source, old.source))
+            {
                 kept.retain(|old| !conflicts(old));
                 kept.push(new);
             }
@@ -98,7 +123,9 @@ impl<'a> Interpreter<'a> {
     fn effective_targets(&self, targets: &[usize]) -> Vec<usize> {
         let effective = |target: &usize| match self.history.get(target) {
             Some(remembered) => remembered.clone(),
-            None if self.chart.is_history(*target) => self.effective_targets(self.chart.nodes[*target].initial.as_slice()),
+            None if self.chart.is_history(*target) => {
+                self.effective_targets(self.chart.nodes[*target].initial.as_slice())
+            }
             None => vec![*target],
         };
         targets.iter().flat_map(effective).collect()
@@ -106,7 +133,10 @@ impl<'a> Interpreter<'a> {
 
     fn domain(&self, Enabled { source, transition }: Enabled<'_>) -> Option<usize> {
         let targets = self.effective_targets(&transition.targets);
-        let holds_all = |state: &usize| self.is_compound(*state) && targets.iter().all(|&target| self.chart.is_descendant(target, *state));
+        let holds_all = |state: &usize| {
+            self.is_compound(*state)
+                && targets.iter().all(|&target| self.chart.is_descendant(target, *state))
+        };
         match () {
             () if targets.is_empty() => None,
             () if transition.internal && holds_all(&source) => Some(source),
@@ -116,7 +146,11 @@ impl<'a> Interpreter<'a> {
 
     fn exit_set(&self, enabled: &[Enabled<'_>]) -> States {
         let domains: Vec<_> = enabled.iter().filter_map(|it| self.domain(*it)).collect();
-        self.configuration.iter().copied().filter(|&state| domains.iter().any(|&domain| self.chart.is_descendant(state, domain))).collect()
+        self.configuration
+            .iter()
+            .copied()
+            .filter(|&state| domains.iter().any(|&domain| self.chart.is_descendant(state, domain)))
+            .collect()
     }
 
     fn microstep(&mut self, enabled: &[Enabled<'_>]) {
@@ -143,7 +177,10 @@ impl<'a> Interpreter<'a> {
 
         let mut entry = Entry::default();
         for &it in enabled {
-            it.transition.targets.iter().for_each(|&target| self.add_with_descendants(target, &mut entry));
+            it.transition
+                .targets
+                .iter()
+                .for_each(|&target| self.add_with_descendants(target, &mut entry));
             for target in self.effective_targets(&it.transition.targets) {
                 self.add_ancestors(target, self.domain(it).unwrap(), &mut entry);
             }
@@ -157,7 +194,10 @@ impl<'a> Interpreter<'a> {
             if !self.history.contains_key(&state) {
                 entry.default_history.insert(node.parent, state);
             }
-            (self.history.get(&state).cloned().unwrap_or(node.initial.into_iter().collect()), node.parent)
+            (
+                self.history.get(&state).cloned().unwrap_or(node.initial.into_iter().collect()),
+                node.parent,
+            )
         } else {
             entry.states.insert(state);
             if !self.is_compound(state) {
@@ -178,7 +218,11 @@ impl<'a> Interpreter<'a> {
     }
 
     fn add_regions(&self, state: usize, entry: &mut Entry) {
-        for region in self.child_states(state).into_iter().filter(|_| self.chart.nodes[state].kind == Kind::Parallel) {
+        for region in self
+            .child_states(state)
+            .into_iter()
+            .filter(|_| self.chart.nodes[state].kind == Kind::Parallel)
+        {
             if !entry.states.iter().any(|&it| self.chart.is_descendant(it, region)) {
                 self.add_with_descendants(region, entry);
             }
@@ -194,15 +238,21 @@ impl<'a> Interpreter<'a> {
             if entry.by_default.contains(&state) && node.initial.is_some() {
                 self.log.push(format!("default s{state}"));
             }
-            self.log.extend(entry.default_history.get(&state).map(|history| format!("default s{history}")));
+            self.log.extend(
+                entry.default_history.get(&state).map(|history| format!("default s{history}")),
+            );
             if node.kind == Kind::Final && node.parent == ROOT {
                 self.running = false;
             } else if node.kind == Kind::Final {
                 self.internal.push_back(format!("done.state.s{}", node.parent));
                 // The appendix stops at the grandparent. Section 3.4 has every <parallel> that is complete say so.
-                let is_complete_parallel = |&it: &usize| self.chart.nodes[it].kind == Kind::Parallel && self.is_in_final_state(it);
-                let complete: Vec<_> = self.chart.ancestors(node.parent).take_while(is_complete_parallel).collect();
-                self.internal.extend(complete.iter().map(|parallel| format!("done.state.s{parallel}")));
+                let is_complete_parallel = |&it: &usize| {
+                    self.chart.nodes[it].kind == Kind::Parallel && self.is_in_final_state(it)
+                };
+                let complete: Vec<_> =
+                    self.chart.ancestors(node.parent).take_while(is_complete_parallel).collect();
+                self.internal
+                    .extend(complete.iter().map(|parallel| format!("done.state.s{parallel}")));
             }
         }
     }
@@ -211,7 +261,9 @@ impl<'a> Interpreter<'a> {
         let mut children = self.child_states(state).into_iter();
         match self.chart.nodes[state].kind {
             Kind::Parallel => children.all(|child| self.is_in_final_state(child)),
-            _ => children.any(|child| self.chart.nodes[child].kind == Kind::Final && self.configuration.contains(&child)),
+            _ => children.any(|child| {
+                self.chart.nodes[child].kind == Kind::Final && self.configuration.contains(&child)
+            }),
         }
     }
 }

@@ -25,9 +25,16 @@ fn generated_charts_do_what_the_algorithm_does() {
     for (number, (chart, run)) in charts().iter().zip(RUNS).enumerate() {
         for part in (0..PARTS).cycle().take(PARTS * 12) {
             let start = format!("start{part}");
-            let events: Vec<_> = std::iter::once(&*start).chain((0..15).map(|_| EVENTS[rng.usize(..EVENTS.len())])).collect();
+            let events: Vec<_> = std::iter::once(&*start)
+                .chain((0..15).map(|_| EVENTS[rng.usize(..EVENTS.len())]))
+                .collect();
             let expected = oracle::run(chart, &events);
-            assert_eq!(run(&events), expected, "{}/chart_{number}.aml on {events:?}", env!("OUT_DIR"));
+            assert_eq!(
+                run(&events),
+                expected,
+                "{}/chart_{number}.aml on {events:?}",
+                env!("OUT_DIR")
+            );
             compared += expected.len();
         }
     }

@@ -18,7 +18,10 @@ fn send(machine: &mut Machine, event: Event) -> Vec<String> {
 fn closures_patterns_and_aliases_work_and_typed_variables_keep_to_their_schemas() {
     let mut machine = Machine::builder("c").start().unwrap();
     assert_eq!(send(&mut machine, Event::Add(Add { text: "A-17 and B-4".into() })), ["true"]);
-    assert_eq!((machine.data().count, &json!(machine.data())["cart"]), (2, &json!({"items": ["A-17", "B-4"]})));
+    assert_eq!(
+        (machine.data().count, &json!(machine.data())["cart"]),
+        (2, &json!({"items": ["A-17", "B-4"]}))
+    );
 
     let error = send(&mut machine, Event::Add(Add { text: "C-1".into() })).concat();
     assert!(error.contains("the schema of `count`"), "{error}");
@@ -37,7 +40,10 @@ fn a_script_past_a_limit_raises_an_error_and_the_machine_goes_on() {
     ];
     for (event, reason) in cases {
         let error = send(&mut machine, event).concat();
-        assert!(error.contains("`error.execution`: scripts.aml:") && error.contains(reason), "{error}");
+        assert!(
+            error.contains("`error.execution`: scripts.aml:") && error.contains(reason),
+            "{error}"
+        );
     }
     assert_eq!(send(&mut machine, Event::Add(Add { text: "A-1".into() })), ["true"]);
 }

@@ -30,8 +30,12 @@ impl Bindings {
                 bindings.visit_program(program);
                 for statement in &program.body {
                     match statement {
-                        ast::Statement::VariableDeclaration(declaration) => bindings.lexical.extend(declared(declaration)),
-                        ast::Statement::ClassDeclaration(class) => bindings.lexical.extend(class.name().map(|name| name.to_string())),
+                        ast::Statement::VariableDeclaration(declaration) => {
+                            bindings.lexical.extend(declared(declaration))
+                        }
+                        ast::Statement::ClassDeclaration(class) => {
+                            bindings.lexical.extend(class.name().map(|name| name.to_string()))
+                        }
                         _ => {}
                     }
                 }
@@ -42,7 +46,10 @@ impl Bindings {
 }
 
 fn declared(declaration: &ast::VariableDeclaration<'_>) -> Vec<String> {
-    let identifiers = declaration.declarations.iter().flat_map(|declarator| declarator.id.get_binding_identifiers());
+    let identifiers = declaration
+        .declarations
+        .iter()
+        .flat_map(|declarator| declarator.id.get_binding_identifiers());
     identifiers.map(|identifier| identifier.name.to_string()).collect()
 }
 

@@ -43,18 +43,65 @@ const METHODS: &[Builtin] = table! {
 };
 
 /// Methods that can put their arguments into the object that they are called on.
-pub(super) const STORING_METHODS: [&str; 8] = ["push", "unshift", "splice", "fill", "assign", "set", "add", "defineProperty"];
+pub(super) const STORING_METHODS: [&str; 8] =
+    ["push", "unshift", "splice", "fill", "assign", "set", "add", "defineProperty"];
 
 pub(super) const GLOBALS: &[&str] = &[
-    "AggregateError", "Array", "ArrayBuffer", "BigInt", "Boolean", "DataView", "Date", "Error", "EvalError", "Float32Array",
-    "Float64Array", "Function", "In", "Int16Array", "Int32Array", "Int8Array", "Iterator", "JSON", "Map", "Math", "Number", "Object",
-    "Proxy", "RangeError", "ReferenceError", "Reflect", "RegExp", "Set", "String", "Symbol", "SyntaxError", "TypeError", "URIError",
-    "Uint16Array", "Uint32Array", "Uint8Array", "WeakMap", "WeakSet", "arguments", "decodeURI", "decodeURIComponent", "encodeURI",
-    "encodeURIComponent", "escape", "globalThis", "isFinite", "isNaN", "parseFloat", "parseInt", "unescape",
+    "AggregateError",
+    "Array",
+    "ArrayBuffer",
+    "BigInt",
+    "Boolean",
+    "DataView",
+    "Date",
+    "Error",
+    "EvalError",
+    "Float32Array",
+    "Float64Array",
+    "Function",
+    "In",
+    "Int16Array",
+    "Int32Array",
+    "Int8Array",
+    "Iterator",
+    "JSON",
+    "Map",
+    "Math",
+    "Number",
+    "Object",
+    "Proxy",
+    "RangeError",
+    "ReferenceError",
+    "Reflect",
+    "RegExp",
+    "Set",
+    "String",
+    "Symbol",
+    "SyntaxError",
+    "TypeError",
+    "URIError",
+    "Uint16Array",
+    "Uint32Array",
+    "Uint8Array",
+    "WeakMap",
+    "WeakSet",
+    "arguments",
+    "decodeURI",
+    "decodeURIComponent",
+    "encodeURI",
+    "encodeURIComponent",
+    "escape",
+    "globalThis",
+    "isFinite",
+    "isNaN",
+    "parseFloat",
+    "parseInt",
+    "unescape",
 ];
 
 pub(super) fn function(name: &str, arguments: usize) -> Option<&'static Builtin> {
-    let name = name.strip_prefix("Number.").filter(|name| name.starts_with("parse")).unwrap_or(name);
+    let name =
+        name.strip_prefix("Number.").filter(|name| name.starts_with("parse")).unwrap_or(name);
     FUNCTIONS.iter().find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)
 }
 

@@ -17,7 +17,8 @@ use crate::source::{Span, Text};
 
 /// Later passes and rustc recurse over a term.
 const MAX_DEPTH: usize = 128;
-const EVENT_FIELDS: [&str; 7] = ["name", "type", "sendid", "origin", "origintype", "invokeid", "data"];
+const EVENT_FIELDS: [&str; 7] =
+    ["name", "type", "sendid", "origin", "origintype", "invokeid", "data"];
 
 pub(super) struct Converter<'a> {
     text: &'a Text,
@@ -33,8 +34,23 @@ pub(super) struct Converter<'a> {
 }
 
 impl<'a> Converter<'a> {
-    pub(super) fn new(text: &'a Text, variables: &'a IndexMap<String, Variable>, states: &'a States, report: &'a mut Report) -> Self {
-        Self { text, variables, states, report, locals: BTreeSet::new(), found: Vec::new(), depth: 0, needs_script: None, mutates: false }
+    pub(super) fn new(
+        text: &'a Text,
+        variables: &'a IndexMap<String, Variable>,
+        states: &'a States,
+        report: &'a mut Report,
+    ) -> Self {
+        Self {
+            text,
+            variables,
+            states,
+            report,
+            locals: BTreeSet::new(),
+            found: Vec::new(),
+            depth: 0,
+            needs_script: None,
+            mutates: false,
+        }
     }
 
     pub(super) fn convert(mut self, source: &str, tree: &Tree<'_>) -> Code {
@@ -44,9 +60,15 @@ impl<'a> Converter<'a> {
             Tree::Expression(expression) => self.term(expression),
             Tree::Script(program) => {
                 self.mutates = true;
-                let declared = bindings.hoisted.iter().chain(&bindings.lexical).filter_map(|name| self.variables.get_index_of(name));
+                let declared = bindings
+                    .hoisted
+                    .iter()
+                    .chain(&bindings.lexical)
+                    .filter_map(|name| self.variables.get_index_of(name));
                 let span = self.text.span();
-                let declared: Vec<_> = declared.map(|variable| Term { span, kind: Kind::Variable(variable) }).collect();
+                let declared: Vec<_> = declared
+                    .map(|variable| Term { span, kind: Kind::Variable(variable) })
+                    .collect();
                 let kind = self.opaque(program.span, "<script>", |this| {
                     this.found.extend(declared);
                     this.visit_program(program);
@@ -54,7 +76,12 @@ impl<'a> Converter<'a> {
                 Term { span, kind }
             }
         };
-        Code { term, source: source.to_owned(), needs_script: self.needs_script, mutates: self.mutates }
+        Code {
+            term,
+            source: source.to_owned(),
+            needs_script: self.needs_script,
+            mutates: self.mutates,
+        }
     }
 
     fn span(&self, span: oxc_span::Span) -> Span {
@@ -64,11 +91,17 @@ impl<'a> Converter<'a> {
     fn term(&mut self, expression: &E<'_>) -> Term {
         let span = self.span(expression.span());
         if self.depth == MAX_DEPTH {
-            self.report.error(Fault::Limit, self.text.span(), format!("this expression is more than {MAX_DEPTH} operations deep"));
+            self.report.error(
+                Fault::Limit,
+                self.text.span(),
+                format!("this expression is more than {MAX_DEPTH} operations deep"),
+            );
             return Term { span, kind: Kind::Undefined };
         }
         self.depth += 1;
-        let kind = self.native(expression).unwrap_or_else(|what| self.opaque(expression.span(), &what, |this| walk::walk_expression(this, expression)));
+        let kind = self.native(expression).unwrap_or_else(|what| {
+            self.opaque(expression.span(), &what, |this| walk::walk_expression(this, expression))
+        });
         self.depth -= 1;
         Term { span, kind }
     }
@@ -92,13 +125,21 @@ impl<'a> Converter<'a> {
             E::NullLiteral(_) => Kind::Null,
             E::BooleanLiteral(literal) => Kind::Bool(literal.value),
             E::NumericLiteral(literal) => Kind::Number(literal.value),
-            E::StringLiteral(literal) if !literal.lone_surrogates => Kind::Text(literal.value.to_string()),
-            E::TemplateLiteral(template) if template.quasis.iter().all(|it| !it.lone_surrogates) => self.template(template),
+            E::StringLiteral(literal) if !literal.lone_surrogates => {
+                Kind::Text(literal.value.to_string())
+            }
+            E::TemplateLiteral(template)
+                if template.quasis.iter().all(|it| !it.lone_surrogates) =>
+            {
+                self.template(template)
+            }
             E::Identifier(identifier) => self.name(identifier),
             E::ParenthesizedExpression(inner) => self.term(&inner.expression).kind,
             E::ArrayExpression(array) => self.array(array)?,
             E::ObjectExpression(object) => self.object(object)?,
-            E::StaticMemberExpression(_) | E::ComputedMemberExpression(_) => self.member(expression.to_member_expression())?,
+            E::StaticMemberExpression(_) | E::ComputedMemberExpression(_) => {
+                self.member(expression.to_member_expression())?
+            }
             E::CallExpression(call) => self.call(call)?,
             E::ChainExpression(chain) => {
                 let kind = match &chain.expression {
@@ -107,26 +148,43 @@ impl<'a> Converter<'a> {
                 };
                 Kind::Chain(Box::new(Term { span: self.span(chain.span), kind }))
             }
-            E::UnaryExpression(unary) => match (unary.operator.as_str(), unary.argument.without_parentheses()) {
-                ("delete", _) => return Err("`delete`".into()),
-                ("typeof", E::Identifier(name)) if !self.is_known(&name.name) => Kind::Text("undefined".into()),
-                ("-", E::NumericLiteral(literal)) => Kind::Number(-literal.value),
-                (operator, argument) => Kind::Unary(operator, self.boxed(argument)),
-            },
-            E::BinaryExpression(binary) => match binary.operator.as_str() {
-                "instanceof" if self.is_global(&binary.right, "Array") => {
-                    Kind::Function(builtins::function("Array.isArray", 1).ok_or("`instanceof`")?, vec![self.term(&binary.left)])
+            E::UnaryExpression(unary) => {
+                match (unary.operator.as_str(), unary.argument.without_parentheses()) {
+                    ("delete", _) => return Err("`delete`".into()),
+                    ("typeof", E::Identifier(name)) if !self.is_known(&name.name) => {
+                        Kind::Text("undefined".into())
+                    }
+                    ("-", E::NumericLiteral(literal)) => Kind::Number(-literal.value),
+                    (operator, argument) => Kind::Unary(operator, self.boxed(argument)),
                 }
+            }
+            E::BinaryExpression(binary) => match binary.operator.as_str() {
+                "instanceof" if self.is_global(&binary.right, "Array") => Kind::Function(
+                    builtins::function("Array.isArray", 1).ok_or("`instanceof`")?,
+                    vec![self.term(&binary.left)],
+                ),
                 "instanceof" => return Err("`instanceof`".into()),
-                operator => Kind::Binary(operator, self.boxed(&binary.left), self.boxed(&binary.right)),
+                operator => {
+                    Kind::Binary(operator, self.boxed(&binary.left), self.boxed(&binary.right))
+                }
             },
-            E::LogicalExpression(logical) => Kind::Binary(logical.operator.as_str(), self.boxed(&logical.left), self.boxed(&logical.right)),
-            E::ConditionalExpression(it) => Kind::Conditional(self.boxed(&it.test), self.boxed(&it.consequent), self.boxed(&it.alternate)),
+            E::LogicalExpression(logical) => Kind::Binary(
+                logical.operator.as_str(),
+                self.boxed(&logical.left),
+                self.boxed(&logical.right),
+            ),
+            E::ConditionalExpression(it) => Kind::Conditional(
+                self.boxed(&it.test),
+                self.boxed(&it.consequent),
+                self.boxed(&it.alternate),
+            ),
             E::AssignmentExpression(_) | E::UpdateExpression(_) => {
                 self.mutates = true;
                 return Err("an assignment inside an expression".into());
             }
-            E::FunctionExpression(_) | E::ArrowFunctionExpression(_) => return Err("a function".into()),
+            E::FunctionExpression(_) | E::ArrowFunctionExpression(_) => {
+                return Err("a function".into());
+            }
             E::RegExpLiteral(_) => return Err("a regular expression".into()),
             E::NewExpression(_) => return Err("`new`".into()),
             _ => return Err("this kind of expression".into()),
@@ -134,14 +192,17 @@ impl<'a> Converter<'a> {
     }
 
     fn template(&mut self, template: &ast::TemplateLiteral<'_>) -> Kind {
-        let cooked = |quasi: &ast::TemplateElement<'_>| Kind::Text(quasi.value.cooked.map(|text| text.to_string()).unwrap_or_default());
+        let cooked = |quasi: &ast::TemplateElement<'_>| {
+            Kind::Text(quasi.value.cooked.map(|text| text.to_string()).unwrap_or_default())
+        };
         if let [only] = &template.quasis[..] {
             return cooked(only);
         }
         let mut parts = Vec::new();
         for (position, quasi) in template.quasis.iter().enumerate() {
             parts.push(Term { span: self.span(quasi.span), kind: cooked(quasi) });
-            parts.extend(template.expressions.get(position).map(|expression| self.term(expression)));
+            parts
+                .extend(template.expressions.get(position).map(|expression| self.term(expression)));
         }
         Kind::Template(parts)
     }
@@ -156,8 +217,16 @@ impl<'a> Converter<'a> {
     }
 
     fn object(&mut self, object: &ast::ObjectExpression<'_>) -> Result<Kind, String> {
-        let is_special = |it: &ast::ObjectProperty<'_>| it.method || it.kind != ast::PropertyKind::Init || it.key.is_specific_static_name("__proto__");
-        if object.properties.iter().any(|it| matches!(it, ast::ObjectPropertyKind::ObjectProperty(it) if is_special(it))) {
+        let is_special = |it: &ast::ObjectProperty<'_>| {
+            it.method
+                || it.kind != ast::PropertyKind::Init
+                || it.key.is_specific_static_name("__proto__")
+        };
+        if object
+            .properties
+            .iter()
+            .any(|it| matches!(it, ast::ObjectPropertyKind::ObjectProperty(it) if is_special(it)))
+        {
             return Err("an object with a method or a prototype".into());
         }
         let properties = object.properties.iter().map(|property| match property {
@@ -165,7 +234,10 @@ impl<'a> Converter<'a> {
             ast::ObjectPropertyKind::ObjectProperty(property) => {
                 let key = match property.key.as_expression() {
                     Some(computed) => self.term(computed),
-                    None => Term { span: self.span(property.key.span()), kind: Kind::Text(property.key.name().unwrap_or_default().into_owned()) },
+                    None => Term {
+                        span: self.span(property.key.span()),
+                        kind: Kind::Text(property.key.name().unwrap_or_default().into_owned()),
+                    },
                 };
                 (Some(key), self.term(&property.value))
             }
@@ -174,7 +246,10 @@ impl<'a> Converter<'a> {
     }
 
     fn is_known(&self, name: &str) -> bool {
-        self.is_declared(name) || GLOBALS.contains(&name) || SYSTEM_VARIABLES.contains(&name) || matches!(name, "NaN" | "Infinity")
+        self.is_declared(name)
+            || GLOBALS.contains(&name)
+            || SYSTEM_VARIABLES.contains(&name)
+            || matches!(name, "NaN" | "Infinity")
     }
 
     fn is_declared(&self, name: &str) -> bool {
@@ -184,7 +259,8 @@ impl<'a> Converter<'a> {
     /// The name of the built-in that `expression` is, unless the document has declared its own.
     fn global<'e>(&self, expression: &'e E<'_>) -> Option<&'e str> {
         let E::Identifier(identifier) = expression else { return None };
-        Some(identifier.name.as_str()).filter(|name| GLOBALS.contains(name) && !self.is_declared(name))
+        Some(identifier.name.as_str())
+            .filter(|name| GLOBALS.contains(name) && !self.is_declared(name))
     }
 
     fn is_global(&self, expression: &E<'_>, name: &str) -> bool {
@@ -193,7 +269,9 @@ impl<'a> Converter<'a> {
 
     fn name(&mut self, identifier: &ast::IdentifierReference<'_>) -> Kind {
         match identifier.name.as_str() {
-            name if let Some(variable) = self.variables.get_index_of(name) => Kind::Variable(variable),
+            name if let Some(variable) = self.variables.get_index_of(name) => {
+                Kind::Variable(variable)
+            }
             name if self.locals.contains(name) => Kind::Opaque(Vec::new()),
             "undefined" => Kind::Undefined,
             "NaN" => Kind::Number(f64::NAN),
@@ -202,13 +280,18 @@ impl<'a> Converter<'a> {
             "_sessionid" => Kind::SessionId,
             "_name" => Kind::ChartName,
             "_ioprocessors" => Kind::Processors,
-            name if GLOBALS.contains(&name) => self.opaque(identifier.span, &format!("this use of `{name}`"), |_| {}),
+            name if GLOBALS.contains(&name) => {
+                self.opaque(identifier.span, &format!("this use of `{name}`"), |_| {})
+            }
             name => {
                 let message = format!("`{name}` is not declared");
                 self.report
                     .doomed(Fault::Undeclared, self.span(identifier.span), &message)
                     .help(format!(r#"add <data id="{name}"/> to a <datamodel>"#))
-                    .suggest(name, self.variables.keys().map(String::as_str).chain(SYSTEM_VARIABLES));
+                    .suggest(
+                        name,
+                        self.variables.keys().map(String::as_str).chain(SYSTEM_VARIABLES),
+                    );
                 Kind::Fail(message)
             }
         }
@@ -216,35 +299,58 @@ impl<'a> Converter<'a> {
 
     fn member(&mut self, member: &ast::MemberExpression<'_>) -> Result<Kind, String> {
         let name = member.static_property_name();
-        if let Some(number) = self.global(member.object()).zip(name).and_then(|(object, name)| builtins::constant(object, name)) {
+        if let Some(number) = self
+            .global(member.object())
+            .zip(name)
+            .and_then(|(object, name)| builtins::constant(object, name))
+        {
             return Ok(Kind::Number(number));
         }
         if matches!(name, Some("__proto__" | "prototype" | "constructor")) {
             return Err("a prototype".into());
         }
         let (mut object, key) = match member {
-            ast::MemberExpression::ComputedMemberExpression(it) => (self.boxed(&it.object), self.boxed(&it.expression)),
+            ast::MemberExpression::ComputedMemberExpression(it) => {
+                (self.boxed(&it.object), self.boxed(&it.expression))
+            }
             ast::MemberExpression::StaticMemberExpression(it) => {
-                let key = Term { span: self.span(it.property.span), kind: Kind::Text(it.property.name.to_string()) };
+                let key = Term {
+                    span: self.span(it.property.span),
+                    kind: Kind::Text(it.property.name.to_string()),
+                };
                 (self.boxed(&it.object), Box::new(key))
             }
-            ast::MemberExpression::PrivateFieldExpression(_) => return Err("a private field".into()),
+            ast::MemberExpression::PrivateFieldExpression(_) => {
+                return Err("a private field".into());
+            }
         };
         let optional = member.optional();
         Ok(match (&mut object.kind, &key.kind) {
             (Kind::Event, Kind::Text(field)) if field == "data" && !optional => Kind::Payload,
             (Kind::Event, Kind::Text(field)) if field == "name" && !optional => Kind::EventName,
             // Documents write `[{..}][0]` for an object, since some interpreters read `{` as a block.
-            (Kind::Array(items), Kind::Number(0.0)) if matches!(items[..], [(_, false)]) => items.remove(0).0.kind,
+            (Kind::Array(items), Kind::Number(0.0)) if matches!(items[..], [(_, false)]) => {
+                items.remove(0).0.kind
+            }
             (kind, key_kind) => {
                 if let (Kind::Event, Kind::Text(field)) = (kind, key_kind)
                     && !EVENT_FIELDS.contains(&field.as_str())
                 {
                     let finding = match field.as_str() {
-                        "raw" => self.report.warning(Fault::UnknownField, key.span, "`_event.raw` is always undefined"),
-                        _ => self.report.doomed(Fault::UnknownField, key.span, format!("`_event` has no field `{field}`")),
+                        "raw" => self.report.warning(
+                            Fault::UnknownField,
+                            key.span,
+                            "`_event.raw` is always undefined",
+                        ),
+                        _ => self.report.doomed(
+                            Fault::UnknownField,
+                            key.span,
+                            format!("`_event` has no field `{field}`"),
+                        ),
                     };
-                    finding.help("an event's payload is in `_event.data`").suggest(field, EVENT_FIELDS);
+                    finding
+                        .help("an event's payload is in `_event.data`")
+                        .suggest(field, EVENT_FIELDS);
                 }
                 Kind::Member { object, key, optional }
             }
@@ -252,30 +358,46 @@ impl<'a> Converter<'a> {
     }
 
     fn call(&mut self, call: &ast::CallExpression<'_>) -> Result<Kind, String> {
-        let method = if let E::StaticMemberExpression(member) = &call.callee { Some(member) } else { None };
+        let method =
+            if let E::StaticMemberExpression(member) = &call.callee { Some(member) } else { None };
         let global = match method {
-            Some(member) => self.global(&member.object).map(|object| format!("{object}.{}", member.property.name)),
+            Some(member) => self
+                .global(&member.object)
+                .map(|object| format!("{object}.{}", member.property.name)),
             None => self.global(&call.callee).map(str::to_owned),
         };
-        self.mutates |= method.map_or(global.is_none(), |member| STORING_METHODS.contains(&member.property.name.as_str()));
-        let arguments: Option<Vec<_>> = call.arguments.iter().map(ast::Argument::as_expression).collect();
+        self.mutates |= method.map_or(global.is_none(), |member| {
+            STORING_METHODS.contains(&member.property.name.as_str())
+        });
+        let arguments: Option<Vec<_>> =
+            call.arguments.iter().map(ast::Argument::as_expression).collect();
         let arguments = arguments.filter(|_| !call.optional).ok_or("this kind of call")?;
-        let convert = |this: &mut Self| arguments.iter().map(|argument| this.term(argument)).collect();
+        let convert =
+            |this: &mut Self| arguments.iter().map(|argument| this.term(argument)).collect();
 
         match (global.as_deref(), &arguments[..], method) {
             (Some("Date.now"), [], _) => Ok(Kind::Now),
             (Some("In"), [E::StringLiteral(id)], _) => Ok(self.in_state(id)),
             (Some("In"), [id], _) => Ok(Kind::InComputed(self.boxed(id))),
-            (Some("JSON.stringify"), [_, replacer, ..], _) if !replacer.is_null_or_undefined() => Err("a replacer".into()),
+            (Some("JSON.stringify"), [_, replacer, ..], _) if !replacer.is_null_or_undefined() => {
+                Err("a replacer".into())
+            }
             (Some(name), ..) => {
-                let builtin = builtins::function(name, arguments.len()).ok_or_else(|| format!("this call of `{name}`"))?;
+                let builtin = builtins::function(name, arguments.len())
+                    .ok_or_else(|| format!("this call of `{name}`"))?;
                 Ok(Kind::Function(builtin, convert(self)))
             }
             (None, _, Some(member)) => {
                 let name = member.property.name.as_str();
-                let builtin = builtins::method(name, arguments.len()).filter(|_| name != "reverse" || is_fresh_array(&member.object));
+                let builtin = builtins::method(name, arguments.len())
+                    .filter(|_| name != "reverse" || is_fresh_array(&member.object));
                 let builtin = builtin.ok_or_else(|| format!("this call of `{name}`"))?;
-                Ok(Kind::Method { builtin, this: self.boxed(&member.object), arguments: convert(self), optional: member.optional })
+                Ok(Kind::Method {
+                    builtin,
+                    this: self.boxed(&member.object),
+                    arguments: convert(self),
+                    optional: member.optional,
+                })
             }
             (None, _, None) => Err("a call of a function".into()),
         }
@@ -287,7 +409,11 @@ impl<'a> Converter<'a> {
         }
         if !self.states.by_id.contains_key(id.value.as_str()) {
             self.report
-                .doomed(Fault::UnknownTarget, self.span(id.span), format!("there is no state `{}`", id.value))
+                .doomed(
+                    Fault::UnknownTarget,
+                    self.span(id.span),
+                    format!("there is no state `{}`", id.value),
+                )
                 .suggest(&id.value, self.states.ids.iter().map(String::as_str));
         }
         Kind::Bool(false)
@@ -298,7 +424,10 @@ impl<'a> Converter<'a> {
 fn is_fresh_array(expression: &E<'_>) -> bool {
     match expression.without_parentheses() {
         E::ArrayExpression(_) => true,
-        E::CallExpression(call) => matches!(call.callee_name(), Some("slice" | "split" | "concat" | "keys" | "values" | "entries")),
+        E::CallExpression(call) => matches!(
+            call.callee_name(),
+            Some("slice" | "split" | "concat" | "keys" | "values" | "entries")
+        ),
         _ => false,
     }
 }

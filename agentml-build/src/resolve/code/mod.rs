@@ -51,31 +51,60 @@ enum Tree<'a> {
 
 type SyntaxError = (Span, String);
 
-pub(super) fn resolve(document: &Document, states: &States, data_schemas: &[Option<SchemaId>], report: &mut Report) -> (Vec<Variable>, Vec<Code>) {
+pub(super) fn resolve(
+    document: &Document,
+    states: &States,
+    data_schemas: &[Option<SchemaId>],
+    report: &mut Report,
+) -> (Vec<Variable>, Vec<Code>) {
     let lengths = document.expressions.iter().map(|expression| expression.text.as_str().len());
     let stack = (lengths.max().unwrap_or(0).min(MAX_CODE_BYTES) + 512) * STACK_PER_BYTE;
     stacker::maybe_grow(stack, stack, || resolve_all(document, states, data_schemas, report))
 }
 
-fn resolve_all(document: &Document, states: &States, data_schemas: &[Option<SchemaId>], report: &mut Report) -> (Vec<Variable>, Vec<Code>) {
+fn resolve_all(
+    document: &Document,
+    states: &States,
+    data_schemas: &[Option<SchemaId>],
+    report: &mut Report,
+) -> (Vec<Variable>, Vec<Code>) {
     let allocator = Allocator::default();
-    let trees: Vec<_> = document.expressions.iter().map(|expression| parse(expression, &allocator)).collect();
+    let trees: Vec<_> =
+        document.expressions.iter().map(|expression| parse(expression, &allocator)).collect();
     let variables = declare(document, data_schemas, &trees, report);
     let code = document.expressions.iter().zip(&trees).map(|(expression, tree)| {
-        let plain = |kind| Code { term: Term { span: expression.text.span(), kind }, source: String::new(), needs_script: None, mutates: false };
+        let plain = |kind| Code {
+            term: Term { span: expression.text.span(), kind },
+            source: String::new(),
+            needs_script: None,
+            mutates: false,
+        };
         match (&expression.form, tree) {
             (Form::Constant(json), _) => plain(literal(json)),
             (_, Err((span, _))) if expression.text.as_str().len() > MAX_CODE_BYTES => {
-                report.error(Fault::Limit, *span, format!("this code is larger than {MAX_CODE_BYTES} bytes"));
+                report.error(
+                    Fault::Limit,
+                    *span,
+                    format!("this code is larger than {MAX_CODE_BYTES} bytes"),
+                );
                 plain(Kind::Fail(String::new()))
             }
             (_, Err((span, message))) => {
-                report.doomed(Fault::Syntax, *span, format!("this is not valid ECMAScript: {message}"));
+                report.doomed(
+                    Fault::Syntax,
+                    *span,
+                    format!("this is not valid ECMAScript: {message}"),
+                );
                 plain(Kind::Fail(format!("syntax error: {message}")))
             }
             (form, Ok((source, tree))) => {
-                let code = Converter::new(&expression.text, &variables, states, report).convert(source, tree);
-                if matches!(form, Form::Location | Form::LoopVariable) { location(code, report) } else { code }
+                let code = Converter::new(&expression.text, &variables, states, report)
+                    .convert(source, tree);
+                if matches!(form, Form::Location | Form::LoopVariable) {
+                    location(code, report)
+                } else {
+                    code
+                }
             }
         }
     });
@@ -83,21 +112,35 @@ fn resolve_all(document: &Document, states: &States, data_schemas: &[Option<Sche
     (variables.into_values().collect(), code)
 }
 
-fn parse<'a>(expression: &Expression, allocator: &'a Allocator) -> Result<(&'a str, Tree<'a>), SyntaxError> {
+fn parse<'a>(
+    expression: &Expression,
+    allocator: &'a Allocator,
+) -> Result<(&'a str, Tree<'a>), SyntaxError> {
     let text = &expression.text;
     let attempt = |source: &str| {
         let is_script = matches!(expression.form, Form::Script);
-        let source = allocator.alloc_str(if is_script { source } else { source.trim_end().trim_end_matches(';') });
+        let source = allocator.alloc_str(if is_script {
+            source
+        } else {
+            source.trim_end().trim_end_matches(';')
+        });
         let parser = Parser::new(allocator, source, SourceType::script());
         let result = if is_script {
             let parsed = parser.parse();
-            if parsed.diagnostics.is_empty() { Ok(Tree::Script(Box::new(parsed.program))) } else { Err(parsed.diagnostics) }
+            if parsed.diagnostics.is_empty() {
+                Ok(Tree::Script(Box::new(parsed.program)))
+            } else {
+                Err(parsed.diagnostics)
+            }
         } else {
             parser.parse_expression().map(Tree::Expression)
         };
         result.map(|tree| (source, tree)).map_err(|errors| {
             let error = errors.into_vec().swap_remove(0);
-            let range = error.labels.first().map(|label| label.offset() as usize..(label.offset() + label.len()) as usize);
+            let range = error
+                .labels
+                .first()
+                .map(|label| label.offset() as usize..(label.offset() + label.len()) as usize);
             (range.map_or(text.span(), |range| text.span_of(range)), error.message.to_lowercase())
         })
     };
@@ -106,7 +149,8 @@ fn parse<'a>(expression: &Expression, allocator: &'a Allocator) -> Result<(&'a s
         _ if text.as_str().len() > MAX_CODE_BYTES => Err((text.span_of(0..1), String::new())),
         Form::Script => attempt(text.as_str()),
         // Line breaks are kept for the sake of `//` comments, but XML lets a string run over several lines.
-        _ => attempt(text.as_str()).or_else(|error| attempt(text.on_one_line().as_str()).map_err(|_| error)),
+        _ => attempt(text.as_str())
+            .or_else(|error| attempt(text.on_one_line().as_str()).map_err(|_| error)),
     }
 }
 
@@ -117,32 +161,58 @@ fn declare(
     report: &mut Report,
 ) -> IndexMap<String, Variable> {
     let mut variables: IndexMap<String, Variable> = IndexMap::new();
-    let new = |name: &str, span, schema, is_script_global| Variable { name: name.to_owned(), span, schema, is_script_global };
+    let new = |name: &str, span, schema, is_script_global| Variable {
+        name: name.to_owned(),
+        span,
+        schema,
+        is_script_global,
+    };
     let is_name = |text: &Text, expression: usize| {
-        let is_identifier = matches!(trees[expression], Ok((_, Tree::Expression(ast::Expression::Identifier(_)))));
-        is_identifier && !SYSTEM_VARIABLES.contains(&text.as_str()) && !matches!(text.as_str(), "undefined" | "NaN" | "Infinity")
+        let is_identifier =
+            matches!(trees[expression], Ok((_, Tree::Expression(ast::Expression::Identifier(_)))));
+        is_identifier
+            && !SYSTEM_VARIABLES.contains(&text.as_str())
+            && !matches!(text.as_str(), "undefined" | "NaN" | "Infinity")
     };
     for (data, schema) in document.data.iter().zip(data_schemas) {
         let id = &data.id;
         if !is_name(id, data.location) {
-            report.error(Fault::InvalidAttribute, id.span(), format!("`{id}` cannot be the name of a variable in ECMAScript"));
+            report.error(
+                Fault::InvalidAttribute,
+                id.span(),
+                format!("`{id}` cannot be the name of a variable in ECMAScript"),
+            );
         }
-        if let Some(first) = variables.insert(id.to_string(), new(id.as_str(), id.span(), *schema, false)) {
-            report.error(Fault::DuplicateId, id.span(), format!("the variable `{id}` is declared twice")).related(first.span, "first declared here");
+        if let Some(first) =
+            variables.insert(id.to_string(), new(id.as_str(), id.span(), *schema, false))
+        {
+            report
+                .error(
+                    Fault::DuplicateId,
+                    id.span(),
+                    format!("the variable `{id}` is declared twice"),
+                )
+                .related(first.span, "first declared here");
         }
     }
     for (id, Expression { text, form, .. }) in document.expressions.iter().enumerate() {
         if matches!(form, Form::LoopVariable) && is_name(text, id) {
-            variables.entry(text.to_string()).or_insert_with(|| new(text.as_str(), text.span(), None, false));
+            variables
+                .entry(text.to_string())
+                .or_insert_with(|| new(text.as_str(), text.span(), None, false));
         }
     }
     for (expression, tree) in document.expressions.iter().zip(trees) {
         let Ok((_, tree @ Tree::Script(_))) = tree else { continue };
         let bindings = Bindings::of(tree);
         let lexical = bindings.lexical.iter().filter(|_| expression.site == Site::Entry(ROOT));
-        let implicit = bindings.assigned.iter().filter(|name| !bindings.all.contains(*name) && !SYSTEM_VARIABLES.contains(&name.as_str()));
+        let implicit = bindings.assigned.iter().filter(|name| {
+            !bindings.all.contains(*name) && !SYSTEM_VARIABLES.contains(&name.as_str())
+        });
         for name in bindings.hoisted.iter().chain(lexical).chain(implicit) {
-            variables.entry(name.clone()).or_insert_with(|| new(name, expression.text.span(), None, true));
+            variables
+                .entry(name.clone())
+                .or_insert_with(|| new(name, expression.text.span(), None, true));
         }
     }
     variables
@@ -164,8 +234,20 @@ fn location(mut code: Code, report: &mut Report) -> Code {
         Kind::Variable(_) => return code,
         Kind::Fail(reported) => reported.clone(),
         base => {
-            let is_system = matches!(base, Kind::Event | Kind::EventName | Kind::Payload | Kind::SessionId | Kind::ChartName | Kind::Processors);
-            let why = if is_system { "system variables are read-only" } else { "it is not a variable or a member of one" };
+            let is_system = matches!(
+                base,
+                Kind::Event
+                    | Kind::EventName
+                    | Kind::Payload
+                    | Kind::SessionId
+                    | Kind::ChartName
+                    | Kind::Processors
+            );
+            let why = if is_system {
+                "system variables are read-only"
+            } else {
+                "it is not a variable or a member of one"
+            };
             let reason = format!("`{}` cannot be written: {why}", code.source.trim());
             report.doomed(Fault::InvalidLocation, code.term.span, &reason);
             reason

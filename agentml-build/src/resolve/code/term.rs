@@ -40,11 +40,20 @@ pub(crate) enum Kind {
     Now,
     In(StateId),
     InComputed(Box<Term>),
-    Member { object: Box<Term>, key: Box<Term>, optional: bool },
+    Member {
+        object: Box<Term>,
+        key: Box<Term>,
+        optional: bool,
+    },
     /// The end of an optional chain.
     Chain(Box<Term>),
     Function(&'static Builtin, Vec<Term>),
-    Method { builtin: &'static Builtin, this: Box<Term>, arguments: Vec<Term>, optional: bool },
+    Method {
+        builtin: &'static Builtin,
+        this: Box<Term>,
+        arguments: Vec<Term>,
+        optional: bool,
+    },
     Unary(&'static str, Box<Term>),
     /// Any infix operator, the logical ones included.
     Binary(&'static str, Box<Term>, Box<Term>),
@@ -65,12 +74,18 @@ pub(crate) struct Step<'a> {
 impl Term {
     pub(crate) fn children(&self) -> Vec<&Term> {
         match &self.kind {
-            Kind::Template(parts) | Kind::Function(_, parts) | Kind::Opaque(parts) => parts.iter().collect(),
+            Kind::Template(parts) | Kind::Function(_, parts) | Kind::Opaque(parts) => {
+                parts.iter().collect()
+            }
             Kind::Array(items) => items.iter().map(|(item, _)| item).collect(),
-            Kind::Object(properties) => properties.iter().flat_map(|(key, value)| key.iter().chain([value])).collect(),
+            Kind::Object(properties) => {
+                properties.iter().flat_map(|(key, value)| key.iter().chain([value])).collect()
+            }
             Kind::InComputed(inner) | Kind::Chain(inner) | Kind::Unary(_, inner) => vec![inner],
             Kind::Member { object, key, .. } => vec![object, key],
-            Kind::Method { this, arguments, .. } => std::iter::once(&**this).chain(arguments).collect(),
+            Kind::Method { this, arguments, .. } => {
+                std::iter::once(&**this).chain(arguments).collect()
+            }
             Kind::Binary(_, left, right) => vec![left, right],
             Kind::Conditional(test, then, otherwise) => vec![test, then, otherwise],
             _ => Vec::new(),
@@ -97,7 +112,11 @@ impl Term {
 
     /// The variable that this location is in.
     pub(crate) fn root_variable(&self) -> Option<VariableId> {
-        if let Kind::Variable(variable) = self.split_members().0.kind { Some(variable) } else { None }
+        if let Kind::Variable(variable) = self.split_members().0.kind {
+            Some(variable)
+        } else {
+            None
+        }
     }
 
     /// The steps from `_event.data`, if this is nothing but a path of fixed keys from it.
@@ -116,7 +135,11 @@ impl Term {
 
     /// Each longest path from `_event.data` in this term, with the term that uses it.
     pub(crate) fn payload_reads(&self) -> Vec<(&Term, Option<&Term>)> {
-        fn collect<'a>(term: &'a Term, user: Option<&'a Term>, reads: &mut Vec<(&'a Term, Option<&'a Term>)>) {
+        fn collect<'a>(
+            term: &'a Term,
+            user: Option<&'a Term>,
+            reads: &mut Vec<(&'a Term, Option<&'a Term>)>,
+        ) {
             if term.payload_path().is_some() {
                 reads.push((term, user));
             } else {
@@ -133,13 +156,23 @@ impl Term {
         Some(match &self.kind {
             Kind::Null => Json::Null,
             Kind::Bool(value) => (*value).into(),
-            Kind::Number(number) if number.fract() == 0.0 && (1.0..9e15).contains(&number.abs()) || number.to_bits() == 0 => (*number as i64).into(),
+            Kind::Number(number)
+                if number.fract() == 0.0 && (1.0..9e15).contains(&number.abs())
+                    || number.to_bits() == 0 =>
+            {
+                (*number as i64).into()
+            }
             Kind::Number(number) => serde_json::Number::from_f64(*number)?.into(),
             Kind::Text(text) => text.as_str().into(),
             Kind::Json(json) => json.clone(),
-            Kind::Array(items) => items.iter().map(|(item, spread)| item.constant().filter(|_| !spread)).collect::<Option<_>>()?,
+            Kind::Array(items) => items
+                .iter()
+                .map(|(item, spread)| item.constant().filter(|_| !spread))
+                .collect::<Option<_>>()?,
             Kind::Object(properties) => {
-                let property = |(key, value): &(Option<Term>, Term)| Some((key.as_ref()?.constant()?.as_str()?.to_owned(), value.constant()?));
+                let property = |(key, value): &(Option<Term>, Term)| {
+                    Some((key.as_ref()?.constant()?.as_str()?.to_owned(), value.constant()?))
+                };
                 properties.iter().map(property).collect::<Option<_>>()?
             }
             _ => return None,

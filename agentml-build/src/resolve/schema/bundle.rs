@@ -24,42 +24,77 @@ pub(super) struct Bundler<'a> {
 }
 
 impl<'a> Bundler<'a> {
-    pub(super) fn new(files: &'a mut Files, document: &'a Document, sources: &'a mut Sources, report: &'a mut Report) -> Self {
+    pub(super) fn new(
+        files: &'a mut Files,
+        document: &'a Document,
+        sources: &'a mut Sources,
+        report: &'a mut Report,
+    ) -> Self {
         Self { files, document, sources, report, references: IndexMap::new(), failed: false }
     }
 
     pub(super) fn origin_of_attribute(&mut self, text: &Text) -> Option<Origin> {
         if text.as_str().starts_with('{') {
-            return Some(Origin { text: self.files.add_inline(text, self.report)?, pointer: String::new() });
+            return Some(Origin {
+                text: self.files.add_inline(text, self.report)?,
+                pointer: String::new(),
+            });
         }
         self.follow(text.as_str(), None, &|_| text.span())
     }
 
     /// What `reference` means in the schema text `within`, or in an attribute of the document.
-    fn follow(&mut self, reference: &str, within: Option<usize>, place: &dyn Fn(&Files) -> Span) -> Option<Origin> {
+    fn follow(
+        &mut self,
+        reference: &str,
+        within: Option<usize>,
+        place: &dyn Fn(&Files) -> Span,
+    ) -> Option<Origin> {
         let (target, fragment) = match (reference.split_once('#'), reference.split_once(":/")) {
             (Some(parts), _) => parts,
-            (None, Some((prefix, _))) if !is_remote(reference) && prefix != "file" => reference.split_at(prefix.len() + 1),
+            (None, Some((prefix, _))) if !is_remote(reference) && prefix != "file" => {
+                reference.split_at(prefix.len() + 1)
+            }
             (None, _) => (reference, ""),
         };
         let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
         let base = match within {
             Some(text) if target.is_empty() => Origin { text, pointer: String::new() },
-            Some(text) if let Some(pointer) = find_by(&self.files.texts[text].json, "$id", target) => Origin { text, pointer },
-            _ => Origin { text: self.open(target, within, place(self.files))?, pointer: String::new() },
+            Some(text)
+                if let Some(pointer) = find_by(&self.files.texts[text].json, "$id", target) =>
+            {
+                Origin { text, pointer }
+            }
+            _ => Origin {
+                text: self.open(target, within, place(self.files))?,
+                pointer: String::new(),
+            },
         };
         let origin = match &*fragment {
             "" | "/" => Some(base.clone()),
             pointer if pointer.starts_with('/') => Some(base.join(pointer)),
-            anchor => find_by(self.files.get(&base)?, "$anchor", anchor).map(|pointer| base.join(&pointer)),
+            anchor => find_by(self.files.get(&base)?, "$anchor", anchor)
+                .map(|pointer| base.join(&pointer)),
         };
-        if let Some(origin) = origin.as_ref().filter(|it| self.files.get(it).is_some_and(|it| it.is_object() || it.is_boolean())) {
+        if let Some(origin) = origin
+            .as_ref()
+            .filter(|it| self.files.get(it).is_some_and(|it| it.is_object() || it.is_boolean()))
+        {
             return Some(origin.clone());
         }
         let (parent, last) = fragment.rsplit_once('/').unwrap_or_default();
-        let siblings = self.files.get(&base.join(parent)).and_then(Json::as_object).into_iter().flat_map(Map::keys);
+        let siblings = self
+            .files
+            .get(&base.join(parent))
+            .and_then(Json::as_object)
+            .into_iter()
+            .flat_map(Map::keys);
         self.report
-            .error(Code::SchemaReference, place(self.files), format!("`{reference}` does not point to a schema"))
+            .error(
+                Code::SchemaReference,
+                place(self.files),
+                format!("`{reference}` does not point to a schema"),
+            )
             .suggest(last, siblings.map(String::as_str));
         None
     }
@@ -69,7 +104,10 @@ impl<'a> Bundler<'a> {
         let external = within.map(|text| &self.files.texts[text]).filter(|text| !text.is_inline);
         let imports = if external.is_some() { &[][..] } else { &self.document.imports };
         let prefix = if target.is_empty() { "spec" } else { target.trim_end_matches(':') };
-        let (path, from, span): (&str, FileId, Span) = match imports.iter().rfind(|(name, _)| name == prefix) {
+        let (path, from, span): (&str, FileId, Span) = match imports
+            .iter()
+            .rfind(|(name, _)| name == prefix)
+        {
             Some((_, path)) => (path.as_str(), self.document.file, path.span()),
             None if external.is_none() && (target.ends_with(':') || !target.contains('.')) => {
                 self.report
@@ -78,7 +116,9 @@ impl<'a> Bundler<'a> {
                     .suggest(prefix, imports.iter().map(|(name, _)| name.as_str()));
                 return None;
             }
-            None => (target, external.map_or(self.document.file, |text| text.text.span().file), span),
+            None => {
+                (target, external.map_or(self.document.file, |text| text.text.span().file), span)
+            }
         };
         if is_remote(path) {
             self.report
@@ -87,15 +127,24 @@ impl<'a> Bundler<'a> {
             return None;
         }
         let literal = self.sources.locate(from, path);
-        let decoded = self.sources.locate(from, &percent_encoding::percent_decode_str(path).decode_utf8_lossy());
-        self.files.open(if within.is_some() { &decoded } else { &literal }, span, self.sources, self.report)
+        let decoded = self
+            .sources
+            .locate(from, &percent_encoding::percent_decode_str(path).decode_utf8_lossy());
+        self.files.open(
+            if within.is_some() { &decoded } else { &literal },
+            span,
+            self.sources,
+            self.report,
+        )
     }
 
     /// The schema at `root` with all that it refers to, and where each part came from.
     pub(super) fn bundle(mut self, root: &Origin) -> Option<(Json, HashMap<String, Origin>)> {
         self.references.insert(root.clone(), ROOT_REFERENCE.to_owned());
         let mut parts = Map::new();
-        while let Some((origin, reference)) = self.references.get_index(parts.len()).map(|(it, name)| (it.clone(), name.clone())) {
+        while let Some((origin, reference)) =
+            self.references.get_index(parts.len()).map(|(it, name)| (it.clone(), name.clone()))
+        {
             let mut schema = self.files.get(&origin)?.clone();
             self.rewrite(&mut schema, &origin, true);
             parts.insert(reference.rsplit('/').next().unwrap_or_default().to_owned(), schema);
@@ -106,21 +155,43 @@ impl<'a> Bundler<'a> {
             schema.extend(draft.map(|draft| ("$schema".to_owned(), draft.clone())));
             schema.extend((!parts.is_empty()).then(|| ("$defs".to_owned(), parts.into())));
         }
-        (!self.failed).then(|| (json, self.references.into_iter().map(|(origin, reference)| (reference, origin)).collect()))
+        (!self.failed).then(|| {
+            (
+                json,
+                self.references
+                    .into_iter()
+                    .map(|(origin, reference)| (reference, origin))
+                    .collect(),
+            )
+        })
     }
 
     /// `describes_value` is false inside `if`, `not` and the like, where a schema only tests one.
     fn rewrite(&mut self, json: &mut Json, origin: &Origin, describes_value: bool) {
         let Json::Object(schema) = json else { return };
         // Definitions come back, under new names, when something refers to them.
-        schema.retain(|keyword, _| !matches!(keyword.as_str(), "$defs" | "definitions" | "components" | "$id" | "$anchor" | "$schema"));
+        schema.retain(|keyword, _| {
+            !matches!(
+                keyword.as_str(),
+                "$defs" | "definitions" | "components" | "$id" | "$anchor" | "$schema"
+            )
+        });
         for (keyword, value) in schema.iter_mut() {
             let place = origin.child(keyword);
-            let describes_value = describes_value && matches!(keyword.as_str(), "properties" | "items" | "additionalProperties");
+            let describes_value = describes_value
+                && matches!(keyword.as_str(), "properties" | "items" | "additionalProperties");
             match (walk::holds(keyword), value) {
-                (_, Json::String(reference)) if keyword == "$ref" => *reference = self.define(reference, &place),
+                (_, Json::String(reference)) if keyword == "$ref" => {
+                    *reference = self.define(reference, &place)
+                }
                 _ if matches!(keyword.as_str(), "$dynamicRef" | "$recursiveRef") => {
-                    self.report.error(Code::Unsupported, self.files.span(&place), format!("`{keyword}` is not supported")).help("use `$ref`");
+                    self.report
+                        .error(
+                            Code::Unsupported,
+                            self.files.span(&place),
+                            format!("`{keyword}` is not supported"),
+                        )
+                        .help("use `$ref`");
                     self.failed = true;
                 }
                 (Holds::Schemas, Json::Array(items)) => {
@@ -130,7 +201,9 @@ impl<'a> Bundler<'a> {
                 }
                 (Holds::Schemas, inner) => self.rewrite(inner, &place, describes_value),
                 (Holds::NamedSchemas, Json::Object(named)) => {
-                    named.iter_mut().for_each(|(name, inner)| self.rewrite(inner, &place.child(name), describes_value));
+                    named.iter_mut().for_each(|(name, inner)| {
+                        self.rewrite(inner, &place.child(name), describes_value)
+                    });
                 }
                 _ => {}
             }
@@ -141,13 +214,16 @@ impl<'a> Bundler<'a> {
                 schema.entry("type").or_insert(implied.into());
             }
         }
-        if schema.get("nullable").is_some_and(Json::is_boolean) && schema.shift_remove("nullable") == Some(true.into()) {
+        if schema.get("nullable").is_some_and(Json::is_boolean)
+            && schema.shift_remove("nullable") == Some(true.into())
+        {
             allow_null(schema);
         }
     }
 
     fn define(&mut self, reference: &str, place: &Origin) -> String {
-        let Some(target) = self.follow(reference, Some(place.text), &|files| files.span(place)) else {
+        let Some(target) = self.follow(reference, Some(place.text), &|files| files.span(place))
+        else {
             self.failed = true;
             return ROOT_REFERENCE.to_owned();
         };
@@ -156,9 +232,16 @@ impl<'a> Bundler<'a> {
         }
         let last = target.pointer.rsplit('/').next().filter(|last| !last.is_empty());
         let file = self.sources[self.files.texts[target.text].text.span().file].name();
-        let name = last.or(file.split('.').next()).unwrap_or_default().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-        let mut candidates = (1..).map(|number| if number == 1 { format!("#/$defs/{name}") } else { format!("#/$defs/{name}{number}") });
-        let reference = candidates.find(|it| self.references.values().all(|taken| taken != it)).unwrap_or_default();
+        let name = last
+            .or(file.split('.').next())
+            .unwrap_or_default()
+            .replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        let mut candidates = (1..).map(|number| {
+            if number == 1 { format!("#/$defs/{name}") } else { format!("#/$defs/{name}{number}") }
+        });
+        let reference = candidates
+            .find(|it| self.references.values().all(|taken| taken != it))
+            .unwrap_or_default();
         self.references.insert(target, reference.clone());
         reference
     }
@@ -166,9 +249,13 @@ impl<'a> Bundler<'a> {
 
 /// OpenAPI's `nullable: true`, which JSON Schema does not know.
 fn allow_null(schema: &mut Map<String, Json>) {
-    let is_plain = !["$ref", "allOf", "anyOf", "oneOf", "const", "enum"].iter().any(|it| schema.contains_key(*it));
+    let is_plain = !["$ref", "allOf", "anyOf", "oneOf", "const", "enum"]
+        .iter()
+        .any(|it| schema.contains_key(*it));
     match schema.get_mut("type").filter(|_| is_plain) {
-        Some(Json::Array(types)) => types.extend((!types.contains(&json!("null"))).then(|| json!("null"))),
+        Some(Json::Array(types)) => {
+            types.extend((!types.contains(&json!("null"))).then(|| json!("null")))
+        }
         Some(single) if *single != "null" => *single = json!([single, "null"]),
         _ => {
             let mut inner = std::mem::take(schema);
@@ -180,11 +267,18 @@ fn allow_null(schema: &mut Map<String, Json>) {
 
 /// The pointer to the first object in `json` whose `keyword` is `value`.
 fn find_by(json: &Json, keyword: &str, value: &str) -> Option<String> {
-    let below = |key: String, inner: &Json| Some(format!("/{key}{}", find_by(inner, keyword, value)?));
+    let below =
+        |key: String, inner: &Json| Some(format!("/{key}{}", find_by(inner, keyword, value)?));
     match json {
-        Json::Object(object) if object.get(keyword).is_some_and(|found| found == value) => Some(String::new()),
-        Json::Object(object) => object.iter().find_map(|(key, inner)| below(key.replace('~', "~0").replace('/', "~1"), inner)),
-        Json::Array(items) => items.iter().enumerate().find_map(|(index, inner)| below(index.to_string(), inner)),
+        Json::Object(object) if object.get(keyword).is_some_and(|found| found == value) => {
+            Some(String::new())
+        }
+        Json::Object(object) => object
+            .iter()
+            .find_map(|(key, inner)| below(key.replace('~', "~0").replace('/', "~1"), inner)),
+        Json::Array(items) => {
+            items.iter().enumerate().find_map(|(index, inner)| below(index.to_string(), inner))
+        }
         _ => None,
     }
 }

@@ -49,12 +49,27 @@ impl Files {
         Some(self.texts.len() - 1)
     }
 
-    pub(super) fn open(&mut self, path: &Path, reference: Span, sources: &mut Sources, report: &mut Report) -> Option<usize> {
-        let file = sources.read(path, utf8).inspect_err(|error| report.unreadable(reference, error)).ok()?;
+    pub(super) fn open(
+        &mut self,
+        path: &Path,
+        reference: Span,
+        sources: &mut Sources,
+        report: &mut Report,
+    ) -> Option<usize> {
+        let file = sources
+            .read(path, utf8)
+            .inspect_err(|error| report.unreadable(reference, error))
+            .ok()?;
         *self.by_file.entry(file).or_insert_with(|| {
             let text = sources.text(file);
-            let is_yaml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"));
-            let json = if is_yaml { parse_yaml(file, sources, report)? } else { parse_json(&text, report)? };
+            let is_yaml = path.extension().is_some_and(|it| {
+                it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml")
+            });
+            let json = if is_yaml {
+                parse_yaml(file, sources, report)?
+            } else {
+                parse_json(&text, report)?
+            };
             self.texts.push(SchemaText { text, json, is_inline: false });
             Some(self.texts.len() - 1)
         })
@@ -67,11 +82,14 @@ impl Files {
     /// The place of `origin`, or of the nearest value around it that exists.
     pub(super) fn span(&self, origin: &Origin) -> Span {
         let text = &self.texts[origin.text].text;
-        let keys = origin.pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        let keys =
+            origin.pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
         let Some(root) = syntax_tree(text) else {
             // YAML: each key is looked for after the one before it.
             let found = keys.fold(0..0, |last, key| {
-                text.as_str()[last.end..].find(&format!("{key}:")).map_or(last.clone(), |at| last.end + at..last.end + at + key.len())
+                text.as_str()[last.end..]
+                    .find(&format!("{key}:"))
+                    .map_or(last.clone(), |at| last.end + at..last.end + at + key.len())
             });
             return text.span_of(found);
         };
@@ -79,7 +97,9 @@ impl Files {
         for key in keys {
             let inner = match value {
                 ast::Value::Object(object) => object.get(&key).map(|property| &property.value),
-                ast::Value::Array(array) => key.parse().ok().and_then(|index: usize| array.elements.get(index)),
+                ast::Value::Array(array) => {
+                    key.parse().ok().and_then(|index: usize| array.elements.get(index))
+                }
                 _ => None,
             };
             let Some(inner) = inner else { break };
@@ -100,11 +120,21 @@ fn parse_json(text: &Text, report: &mut Report) -> Option<Json> {
             Some(json)
         }
         Err(error) => {
-            let line_start: usize = text.as_str().split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+            let line_start: usize = text
+                .as_str()
+                .split_inclusive('\n')
+                .take(error.line().saturating_sub(1))
+                .map(str::len)
+                .sum();
             let at = (line_start + error.column()).saturating_sub(1);
             let message = error.to_string();
-            let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-            report.error(Code::InvalidSchema, text.span_of(at..at + 1), format!("this schema is not valid JSON: {message}"));
+            let message =
+                message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+            report.error(
+                Code::InvalidSchema,
+                text.span_of(at..at + 1),
+                format!("this schema is not valid JSON: {message}"),
+            );
             None
         }
     }
@@ -113,12 +143,18 @@ fn parse_json(text: &Text, report: &mut Report) -> Option<Json> {
 /// JSON parsers keep the last of two equal keys, which would drop half a schema in silence.
 fn report_repeated_keys(value: &ast::Value<'_>, text: &Text, report: &mut Report) {
     match value {
-        ast::Value::Array(array) => array.elements.iter().for_each(|item| report_repeated_keys(item, text, report)),
+        ast::Value::Array(array) => {
+            array.elements.iter().for_each(|item| report_repeated_keys(item, text, report))
+        }
         ast::Value::Object(object) => {
             let mut seen = HashSet::new();
             for ast::ObjectProp { name, value, .. } in &object.properties {
                 if !seen.insert(name.as_str()) {
-                    report.error(Code::InvalidSchema, text.span_of(name.start()..name.end()), format!("the key `{}` is given twice", name.as_str()));
+                    report.error(
+                        Code::InvalidSchema,
+                        text.span_of(name.start()..name.end()),
+                        format!("the key `{}` is given twice", name.as_str()),
+                    );
                 }
                 report_repeated_keys(value, text, report);
             }
@@ -134,8 +170,14 @@ fn parse_yaml(file: FileId, sources: &Sources, report: &mut Report) -> Option<Js
     options.with_snippet = false;
     serde_saphyr::from_str_with_options(&sources[file].text, options)
         .inspect_err(|error| {
-            let at = error.location().map_or(0, |it| sources[file].offset(it.line() as usize, (it.column() as usize).saturating_sub(1)));
-            report.error(Code::InvalidSchema, Span::new(file, at..at + 1), format!("this schema is not valid YAML: {error}"));
+            let at = error.location().map_or(0, |it| {
+                sources[file].offset(it.line() as usize, (it.column() as usize).saturating_sub(1))
+            });
+            report.error(
+                Code::InvalidSchema,
+                Span::new(file, at..at + 1),
+                format!("this schema is not valid YAML: {error}"),
+            );
         })
         .ok()
 }

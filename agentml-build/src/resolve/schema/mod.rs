@@ -39,21 +39,37 @@ pub(crate) struct Schemas {
 
 impl Schemas {
     /// The schema that an attribute of `document` holds or refers to.
-    pub(super) fn load(&mut self, text: &Text, document: &Document, sources: &mut Sources, report: &mut Report) -> Option<SchemaId> {
+    pub(super) fn load(
+        &mut self,
+        text: &Text,
+        document: &Document,
+        sources: &mut Sources,
+        report: &mut Report,
+    ) -> Option<SchemaId> {
         let mut bundler = Bundler::new(&mut self.files, document, sources, report);
         let origin = bundler.origin_of_attribute(text)?;
         if let Some(known) = self.by_origin.get(&origin) {
             return *known;
         }
-        let id = bundler.bundle(&origin).and_then(|(json, origins)| self.add(json, origins, text.span(), report));
+        let id = bundler
+            .bundle(&origin)
+            .and_then(|(json, origins)| self.add(json, origins, text.span(), report));
         self.by_origin.insert(origin, id);
         id
     }
 
-    fn add(&mut self, json: Json, origins: HashMap<String, Origin>, span: Span, report: &mut Report) -> Option<SchemaId> {
+    fn add(
+        &mut self,
+        json: Json,
+        origins: HashMap<String, Origin>,
+        span: Span,
+        report: &mut Report,
+    ) -> Option<SchemaId> {
         let place = |pointer: &str| {
             let inside = |(reference, origin): (&String, &Origin)| {
-                let rest = pointer.strip_prefix(&reference[1..]).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+                let rest = pointer
+                    .strip_prefix(&reference[1..])
+                    .filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
                 Some((reference.len(), self.files.span(&origin.join(rest))))
             };
             origins.iter().filter_map(inside).max().map_or(span, |(_, span)| span)
@@ -64,15 +80,30 @@ impl Schemas {
         }
         match validator(&json) {
             Ok(validator) => {
-                self.all.push(Schema { essence: walk::without_annotations(&json), json, span, origins, validator });
+                self.all.push(Schema {
+                    essence: walk::without_annotations(&json),
+                    json,
+                    span,
+                    origins,
+                    validator,
+                });
                 Some(self.all.len() - 1)
             }
             Err(error) => {
                 let pointer = error.instance_path().as_str();
-                let finding = report.error(Code::InvalidSchema, place(pointer), format!("this is not a valid JSON Schema: {error}"));
-                if let Some(given) = error.instance().as_str().filter(|_| pointer.ends_with("/type")) {
-                    let types = ["string", "integer", "number", "boolean", "object", "array", "null"];
-                    finding.help(format!("a type is one of: {}", types.join(", "))).suggest(given, types);
+                let finding = report.error(
+                    Code::InvalidSchema,
+                    place(pointer),
+                    format!("this is not a valid JSON Schema: {error}"),
+                );
+                if let Some(given) =
+                    error.instance().as_str().filter(|_| pointer.ends_with("/type"))
+                {
+                    let types =
+                        ["string", "integer", "number", "boolean", "object", "array", "null"];
+                    finding
+                        .help(format!("a type is one of: {}", types.join(", ")))
+                        .suggest(given, types);
                 }
                 None
             }
@@ -81,8 +112,15 @@ impl Schemas {
 
     /// Adds a schema that the compiler made itself.
     pub(crate) fn add_inferred(&mut self, json: Json, span: Span) -> SchemaId {
-        let validator = validator(&json).expect("an inferred schema uses only `type`, `properties` and `required`");
-        self.all.push(Schema { essence: json.clone(), json, span, origins: HashMap::new(), validator });
+        let validator = validator(&json)
+            .expect("an inferred schema uses only `type`, `properties` and `required`");
+        self.all.push(Schema {
+            essence: json.clone(),
+            json,
+            span,
+            origins: HashMap::new(),
+            validator,
+        });
         self.all.len() - 1
     }
 

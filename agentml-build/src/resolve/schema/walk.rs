@@ -22,8 +22,15 @@ pub(crate) enum Holds {
 
 pub(crate) fn holds(keyword: &str) -> Holds {
     match keyword {
-        "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs" => Holds::NamedSchemas,
-        "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains" | "additionalProperties" => Holds::Schemas,
+        "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs" => {
+            Holds::NamedSchemas
+        }
+        "items"
+        | "prefixItems"
+        | "additionalItems"
+        | "unevaluatedItems"
+        | "contains"
+        | "additionalProperties" => Holds::Schemas,
         "unevaluatedProperties" | "propertyNames" | "contentSchema" => Holds::Schemas,
         _ if IN_PLACE.contains(&keyword) => Holds::Schemas,
         _ => Holds::Other,
@@ -31,8 +38,18 @@ pub(crate) fn holds(keyword: &str) -> Holds {
 }
 
 pub(crate) fn is_annotation(keyword: &str) -> bool {
-    matches!(keyword, "description" | "title" | "examples" | "example" | "default" | "$comment" | "deprecated" | "readOnly" | "writeOnly")
-        || keyword.starts_with("x-")
+    matches!(
+        keyword,
+        "description"
+            | "title"
+            | "examples"
+            | "example"
+            | "default"
+            | "$comment"
+            | "deprecated"
+            | "readOnly"
+            | "writeOnly"
+    ) || keyword.starts_with("x-")
 }
 
 /// A list's items, or a single value as one item.
@@ -54,14 +71,21 @@ pub(crate) fn description<'a>(schema: &'a Json, root: &'a Json) -> Option<&'a st
 
 /// `schema`, and every schema that may apply to the same value through it.
 pub(crate) fn applying<'a>(schema: &'a Json, root: &'a Json) -> Vec<&'a Json> {
-    let inner = IN_PLACE.iter().flat_map(|keyword| each(schema.get(keyword))).chain(referenced(schema, root));
+    let inner = IN_PLACE
+        .iter()
+        .flat_map(|keyword| each(schema.get(keyword)))
+        .chain(referenced(schema, root));
     std::iter::once(schema).chain(inner.flat_map(|inner| applying(inner, root))).collect()
 }
 
 /// `schema` merged with its `$ref` and `allOf`. Where they disagree the first wins, which only loosens.
 pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
-    let own = schema.as_object().into_iter().flatten().filter(|(keyword, _)| !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs" | "$schema"));
-    let mut merged: Map<_, _> = own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
+    let own =
+        schema.as_object().into_iter().flatten().filter(|(keyword, _)| {
+            !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs" | "$schema")
+        });
+    let mut merged: Map<_, _> =
+        own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
     let parts = referenced(schema, root).into_iter().chain(each(schema.get("allOf")));
     for (keyword, value) in parts.flat_map(|part| flatten(part, root)) {
         let Some(known) = merged.get_mut(&keyword) else {
@@ -84,13 +108,21 @@ pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
 pub(super) fn check_progress(root: &Json) -> Result<(), String> {
     fn count(schema: &Json, root: &Json, depth: usize, total: &mut usize) -> bool {
         *total += 1;
-        let mut inner = IN_PLACE.iter().flat_map(|keyword| each(schema.get(keyword))).chain(referenced(schema, root));
-        depth < MAX_CHAIN && *total < MAX_APPLIED && inner.all(|inner| count(inner, root, depth + 1, total))
+        let mut inner = IN_PLACE
+            .iter()
+            .flat_map(|keyword| each(schema.get(keyword)))
+            .chain(referenced(schema, root));
+        depth < MAX_CHAIN
+            && *total < MAX_APPLIED
+            && inner.all(|inner| count(inner, root, depth + 1, total))
     }
 
     let definitions = root.get("$defs").and_then(Json::as_object).into_iter().flatten();
-    let mut all = definitions.map(|(name, schema)| (format!("#/$defs/{name}"), schema)).chain([("#".to_owned(), root)]);
-    all.find(|(_, schema)| !count(schema, root, 0, &mut 0)).map_or(Ok(()), |(reference, _)| Err(reference))
+    let mut all = definitions
+        .map(|(name, schema)| (format!("#/$defs/{name}"), schema))
+        .chain([("#".to_owned(), root)]);
+    all.find(|(_, schema)| !count(schema, root, 0, &mut 0))
+        .map_or(Ok(()), |(reference, _)| Err(reference))
 }
 
 pub(super) fn without_annotations(schema: &Json) -> Json {
@@ -101,8 +133,13 @@ pub(super) fn without_annotations(schema: &Json) -> Json {
             .filter(|(keyword, _)| !is_annotation(keyword))
             .map(|(keyword, value)| match (holds(keyword), value) {
                 (Holds::Schemas, inner) => (keyword, without_annotations(inner)),
-                (Holds::NamedSchemas, Json::Object(named)) => (keyword, named.iter().map(|(name, it)| (name, without_annotations(it))).collect()),
-                (_, Json::Array(unordered)) if matches!(keyword.as_str(), "required" | "enum" | "type") => {
+                (Holds::NamedSchemas, Json::Object(named)) => (
+                    keyword,
+                    named.iter().map(|(name, it)| (name, without_annotations(it))).collect(),
+                ),
+                (_, Json::Array(unordered))
+                    if matches!(keyword.as_str(), "required" | "enum" | "type") =>
+                {
                     let mut sorted = unordered.clone();
                     sorted.sort_by_cached_key(Json::to_string);
                     (keyword, sorted.into())
@@ -124,13 +161,19 @@ pub(crate) enum Members<'a> {
 
 pub(crate) fn members<'a>(schemas: &[&'a Json], root: &'a Json) -> Members<'a> {
     let applied: Vec<_> = schemas.iter().flat_map(|schema| applying(schema, root)).collect();
-    let has_type = |name: &str| applied.iter().any(|schema| each(schema.get("type")).iter().any(|it| it == name));
+    let has_type = |name: &str| {
+        applied.iter().any(|schema| each(schema.get("type")).iter().any(|it| it == name))
+    };
     let mut named: HashMap<_, Vec<_>> = HashMap::new();
     for schema in &applied {
-        if schema.get("patternProperties").is_some() || schema.get("additionalProperties").is_some_and(|it| *it != false) {
+        if schema.get("patternProperties").is_some()
+            || schema.get("additionalProperties").is_some_and(|it| *it != false)
+        {
             return Members::Open;
         }
-        for (name, inner) in schema.get("properties").and_then(Json::as_object).into_iter().flatten() {
+        for (name, inner) in
+            schema.get("properties").and_then(Json::as_object).into_iter().flatten()
+        {
             named.entry(name.as_str()).or_default().push(inner);
         }
         for name in each(schema.get("required")).iter().filter_map(Json::as_str) {
