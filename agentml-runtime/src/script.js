@@ -49,6 +49,17 @@
 
   // Called by another name, `eval` runs in the global scope.
   const globalEval = eval;
+  // No text becomes code, so the compiler has seen all the code that can run.
+  delete globalThis.eval;
+  for (const kind of [function () {}, function* () {}, async function () {}, async function* () {}]) {
+    const refuse = () => {
+      throw new EvalError("a script cannot make code from text");
+    };
+    const constructor = new Proxy(kind.constructor, { apply: refuse, construct: refuse });
+    Object.defineProperty(Object.getPrototypeOf(kind), "constructor", { value: constructor });
+    Object.setPrototypeOf(constructor, Function.prototype);
+  }
+  globalThis.Function = Function.prototype.constructor;
   /** @type {Map<string, (value: unknown) => unknown>} */
   const compiled = new Map();
   /** @type {Record<number, unknown[]>} */

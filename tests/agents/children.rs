@@ -39,6 +39,7 @@ async fn a_childs_host_calls_are_methods_of_the_roots_host() {
     session.send(BossEvent::BossApproved).await.unwrap();
     assert_eq!(taken(&mut session).await, ["delegate", "boss.approved", "done.invoke.worker"]);
     assert_eq!(data(session.machine())["result"], json!({"count": 5}));
+    assert_eq!(data(session.machine())["count"], 5, "an empty <finalize> writes a result back");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! No private value reaches a prompt or a log, by any chain of variables, events and charts.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use super::{Facts, tier};
@@ -38,8 +39,8 @@ pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) -> V
         (0..charts.len()).for_each(|id| flows.add_chart(id));
     }
     while let Some((place, origin)) = pending.pop() {
-        if !private.contains_key(&place) {
-            private.insert(place, origin);
+        if let Entry::Vacant(unseen) = private.entry(place) {
+            unseen.insert(origin);
             pending.extend(flows.edges.get(&place).into_iter().flatten().map(|to| (*to, origin)));
         }
     }

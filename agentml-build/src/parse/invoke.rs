@@ -1,6 +1,9 @@
 //! `<invoke>`, and finding the documents that it can start.
 
-use super::syntax::{DocumentId, Either, Form, Invoke, Service, Site, StateId};
+use super::syntax::{
+    Action, ActionKind, Block, DocumentId, Either, ExprId, Form, Invoke, Service, Site, StateId,
+    Written,
+};
 use super::xml::Element;
 use super::{Builder, is_chart};
 use crate::diagnostic::Code;
@@ -32,8 +35,13 @@ impl Builder<'_, '_> {
             let service = this.service(element, kind.as_ref(), src, content)?;
             let kind = if let Some(Either::Computed(expr)) = kind { Some(expr) } else { None };
             this.site = Site::Finalize(this.document.invokes.len());
-            let finalize =
-                finalize.map(|it| this.element(it, |this, _| this.block(it))).unwrap_or_default();
+            let finalize = finalize.map(|it| {
+                this.element(it, |this, _| match it.children[..] {
+                    [] => this.write_back(element, it, &params),
+                    _ => this.block(it),
+                })
+            });
+            let finalize = finalize.unwrap_or_default();
             Some(Invoke {
                 state,
                 span: element.name.span(),
@@ -47,6 +55,36 @@ impl Builder<'_, '_> {
             })
         });
         self.document.invokes.extend(invoke);
+    }
+
+    /// An empty `<finalize>` copies returned values to the locations that the params came from.
+    fn write_back(
+        &mut self,
+        invoke: &Element,
+        finalize: &Element,
+        params: &[(Text, ExprId)],
+    ) -> Block {
+        let attributes = invoke.children.iter().flat_map(|param| &param.attributes);
+        let computed: Vec<_> =
+            attributes.filter(|it| it.name.local() == "expr").map(|it| it.value.span()).collect();
+        let span = finalize.name.span();
+        let mut block = Block::new();
+        for (name, source) in params {
+            let location = self.document.expressions[*source].text.clone();
+            if computed.contains(&location.span()) {
+                continue;
+            }
+            let returned = format!("_event?.data?.[{}]", serde_json::Value::from(name.as_str()));
+            let code = |code: &str| Text::verbatim(code, span.file, span.start);
+            let (test, value) = (
+                self.value(&code(&format!("{returned} !== undefined"))),
+                self.value(&code(&returned)),
+            );
+            let location = self.write(&location, Form::Location, Written::Expr(value));
+            let assign = Action { span, kind: ActionKind::Assign { location, value } };
+            block.push(Action { span, kind: ActionKind::If(vec![(Some(test), vec![assign])]) });
+        }
+        block
     }
 
     fn service(

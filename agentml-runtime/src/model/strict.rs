@@ -343,10 +343,8 @@ fn drop_placeholders(value: &mut Json, schemas: &[(&Json, &Json)]) {
             let optional = candidates
                 .iter()
                 .any(|(schema, _)| !list(schema.get("required")).any(|it| it == name));
-            !(field.is_null()
-                && optional
-                && !schemas.is_empty()
-                && !expand(&schemas).iter().any(allows_null))
+            let is_placeholder = field.is_null() && optional && !schemas.is_empty();
+            !is_placeholder || expand(&schemas).iter().any(allows_null)
         }),
         _ => {}
     }
