@@ -113,7 +113,7 @@ impl<C: Chart> Machine<C> {
     /// # Errors
     ///
     /// If the payload breaks its schema, the event is `done.*` or `error.*`, or the chart does not settle.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, event: impl Into<C::Event>) -> Result<Disposition, Error> {
         self.submit(Envelope::typed(event.into()))
     }
@@ -127,7 +127,7 @@ impl<C: Chart> Machine<C> {
         self.submit(Envelope::json(name, Some(data)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn submit(
         &mut self,
         admitted: Result<Envelope<C>, Error>,

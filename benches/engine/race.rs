@@ -1,13 +1,7 @@
 //! Times contenders in turns, so that a busy machine slows them all alike.
 
-use std::alloc::System;
 use std::hint::black_box;
 use std::time::Instant;
-
-use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
-
-#[global_allocator]
-static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const ROUNDS: usize = 51;
 /// A multiple of every chart's cycle of events.
@@ -53,11 +47,8 @@ pub fn run(chart: &str, mut contenders: Vec<Contender>) {
         let median = times[ROUNDS / 2].as_nanos() as f64 / EVENTS_PER_ROUND as f64;
         let ratio = median / *baseline.get_or_insert(median);
 
-        let region = Region::new(ALLOCATOR);
-        (contender.round)();
-        let change = region.change();
-        let allocations =
-            (change.allocations + change.reallocations) as f64 / EVENTS_PER_ROUND as f64;
+        let allocations = allocation_counter::measure(&mut contender.round).count_total;
+        let allocations = allocations as f64 / EVENTS_PER_ROUND as f64;
         println!(
             "{chart:<10} {:<24} {median:>9.1} {ratio:>7.1} {allocations:>12.2}",
             contender.name

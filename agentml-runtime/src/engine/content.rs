@@ -30,7 +30,7 @@ enum After {
 
 impl<C: Chart> Engine<C> {
     /// Runs `block`, or the rest of it if it is the one that was suspended.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&mut self, block: Block<C>, world: &mut World) -> Flow {
         if C::TABLES.uses.blocking
             && let Some(cursor) = self.cursor.take()
@@ -144,7 +144,7 @@ impl<C: Chart> Engine<C> {
     }
 
     /// Evaluates a condition. One that fails is false, and raises `error.execution`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn passes(&mut self, test: Test<C>, line: u32) -> bool {
         test(&mut self.data, &self.context).unwrap_or_else(|fault| {
             self.raise_fault(&fault, line);

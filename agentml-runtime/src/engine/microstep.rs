@@ -31,7 +31,7 @@ enum Stage {
 }
 
 impl<C: Chart> Microstep<C> {
-    #[inline]
+    #[inline(always)]
     fn new(selection: Selection<C>) -> Self {
         let empty = C::Set::EMPTY;
         Self {
@@ -55,7 +55,7 @@ impl<C: Chart> Engine<C> {
         self.proceed(step, world);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn microstep(&mut self, selection: Selection<C>, world: &mut World) {
         let mut exit = C::Set::EMPTY;
         for domain in selection.iter().filter_map(|transition| transition.domain) {
@@ -80,7 +80,7 @@ impl<C: Chart> Engine<C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn proceed(&mut self, mut step: Microstep<C>, world: &mut World) {
         if let Err(Blocked) = self.work_through(&mut step, world)
             && C::TABLES.uses.blocking
@@ -91,7 +91,7 @@ impl<C: Chart> Engine<C> {
     }
 
     /// Each piece of work is struck off only once its block has ended, so a second call resumes it.
-    #[inline]
+    #[inline(always)]
     fn work_through(&mut self, step: &mut Microstep<C>, world: &mut World) -> Flow {
         while let Some(state) = step.exit.last() {
             self.run(C::TABLES.state(state).on_exit, world)?;
@@ -110,7 +110,7 @@ impl<C: Chart> Engine<C> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn remember(&mut self, exit: C::Set) {
         for (history, remembered) in C::TABLES.histories.iter().zip(&mut self.history) {
             if exit.contains(history.parent) {
@@ -119,7 +119,7 @@ impl<C: Chart> Engine<C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow(&self, route: &Route<C>, step: &mut Microstep<C>) {
         step.enter.add(&route.enter);
         if C::TABLES.uses.history && !route.histories.is_empty() {
@@ -139,7 +139,7 @@ impl<C: Chart> Engine<C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, state: StateId, world: &mut World) {
         if C::TABLES.uses.activities {
             self.cancel_activities(state, world);
@@ -153,7 +153,7 @@ impl<C: Chart> Engine<C> {
         self.cancel_decision(state, world);
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, state: StateId, step: &mut Microstep<C>, world: &mut World) -> Flow {
         let node = C::TABLES.state(state);
         if let Stage::Outside = step.stage {
@@ -193,7 +193,7 @@ impl<C: Chart> Engine<C> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn defaulted_history(&self, parent: StateId, step: &Microstep<C>) -> Option<u16> {
         step.defaulted.iter().find(|&id| C::TABLES.histories[usize::from(id)].parent == parent)
     }

@@ -1,4 +1,6 @@
 //! The SCXML algorithm, over tables and with no I/O. This file is its event loop.
+//!
+//! The path of a typed event is `inline(always)`, which keeps the event and the state sets in registers.
 
 mod child;
 mod content;
@@ -88,7 +90,7 @@ impl World {
     }
 
     /// Starts the step limit again, as any input from outside does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn refill(&mut self) {
         self.steps_left = self.step_limit;
     }
@@ -164,7 +166,7 @@ impl<C: Chart> Engine<C> {
     }
 
     /// Takes an event from the host and runs until nothing is left to do.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn submit(
         &mut self,
         envelope: Envelope<C>,
@@ -191,7 +193,7 @@ impl<C: Chart> Engine<C> {
     }
 
     /// Ends the current macrostep, then works through the external queue.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, world: &mut World) -> Result<(), Error> {
         let uses = &C::TABLES.uses;
         if uses.eventless
@@ -236,7 +238,7 @@ impl<C: Chart> Engine<C> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_macrostep(&mut self) {
         if self.status != Status::Blocked {
             self.close_step();
@@ -272,7 +274,7 @@ impl<C: Chart> Engine<C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_external(&mut self, envelope: Envelope<C>, world: &mut World) -> bool {
         self.context.bind(envelope);
         if C::TABLES.uses.activities {
@@ -282,7 +284,7 @@ impl<C: Chart> Engine<C> {
     }
 
     /// Takes the transitions that `_event` enables, and says whether there were any.
-    #[inline]
+    #[inline(always)]
     fn take_bound_event(&mut self, world: &mut World) -> bool {
         let selection = self.select(self.context.event.as_ref().map(|envelope| envelope.id));
         if selection.is_empty() {

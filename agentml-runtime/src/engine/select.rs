@@ -14,23 +14,23 @@ pub(super) struct Selection<C: Chart> {
 impl<C: Chart> Selection<C> {
     pub(super) const EMPTY: Self = Self { slots: C::Slots::BLANK, length: 0 };
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
         self.length == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn ids(&self) -> &[TransitionId] {
         &self.slots.as_ref()[..usize::from(self.length)]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn iter(&self) -> impl Iterator<Item = &'static Transition<C>> {
         self.ids().iter().map(|&id| C::TABLES.transition(id))
     }
 
     /// Adds a transition, unless an earlier one pre-empts it. It displaces its ancestors'.
-    #[inline]
+    #[inline(always)]
     fn offer(&mut self, id: TransitionId) {
         let new = C::TABLES.transition(id);
         let mut kept = Self::EMPTY;
@@ -50,7 +50,7 @@ impl<C: Chart> Selection<C> {
         *self = kept;
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, id: TransitionId) {
         self.slots.as_mut()[usize::from(self.length)] = id;
         self.length += 1;
@@ -58,7 +58,7 @@ impl<C: Chart> Selection<C> {
 }
 
 /// Every domain has an active descendant, so two exit sets meet just when the domains nest.
-#[inline]
+#[inline(always)]
 fn conflict<C: Chart>(one: &Transition<C>, other: &Transition<C>) -> bool {
     let (Some(one), Some(other)) = (one.domain, other.domain) else { return false };
     C::TABLES.contains(one, other) || C::TABLES.contains(other, one)
@@ -66,7 +66,7 @@ fn conflict<C: Chart>(one: &Transition<C>, other: &Transition<C>) -> bool {
 
 impl<C: Chart> Engine<C> {
     /// The optimal enabled transition set for an event, or for none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn select(&mut self, event: Option<EventId>) -> Selection<C> {
         let mut selection = Selection::EMPTY;
         for leaf in self.context.active.and(&C::TABLES.leaves).iter() {
@@ -84,7 +84,7 @@ impl<C: Chart> Engine<C> {
         selection
     }
 
-    #[inline]
+    #[inline(always)]
     fn allows(&mut self, transition: &Transition<C>) -> bool {
         if let Some(schema) = transition.must_fit
             && !self.context.event.as_ref().is_some_and(|envelope| envelope.fits(schema))
