@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
-use crate::compile::{self, Compilation, Job};
+use crate::compile::{self, Compilation, Module};
 use crate::diagnostic::{Code, Diagnostic, Level};
+use crate::emit;
 
 /// Compiles a document with the default options. See [`Builder::compile`].
 ///
@@ -49,7 +50,7 @@ impl Builder {
     /// If the document has errors, or the module cannot be written.
     pub fn compile(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        let Expansion { code, warnings, files } = self.expand(path)?;
+        let Expansion { code, warnings, files, .. } = self.expand(path)?;
         for file in files {
             println!("cargo::rerun-if-changed={}", file.display());
         }
@@ -71,19 +72,25 @@ impl Builder {
     /// If the document has errors.
     pub fn expand(&self, path: impl AsRef<Path>) -> Result<Expansion, Error> {
         let path = path.as_ref();
-        let Compilation { code, mut diagnostics, files } =
-            compile::run(Job { path, lenient: self.lenient, module: None });
-        let format = |code| syn::parse2(code).map(|file| prettyplease::unparse(&file));
-        match compile::with_deep_stack(|| code.map(format)) {
-            Some(Ok(code)) => return Ok(Expansion { code, warnings: diagnostics, files }),
-            Some(Err(error)) => diagnostics.push(Diagnostic::of_file(
-                path,
-                Code::Internal,
-                format!("the generated code does not parse: {error}"),
-            )),
-            None => {}
+        let Compilation { output, diagnostics, files } =
+            compile::run(path, self.lenient, |plan, sources, report| {
+                let tokens = emit::emit(plan, &Module::named_after(path), sources, report);
+                // rustc says more than syn can of code that does not parse.
+                let code = syn::parse2(tokens.clone())
+                    .map_or_else(|_| tokens.to_string(), |file| prettyplease::unparse(&file));
+                (code, plan.charts.iter().find_map(|chart| chart.script_error(sources)))
+            });
+        match output {
+            Some((code, needs_script)) => {
+                Ok(Expansion { code, warnings: diagnostics, files, needs_script })
+            }
+            None => Err(Error { diagnostics }),
         }
-        Err(Error { diagnostics })
+    }
+
+    /// A document's errors and warnings, in the order of the files. It generates no code.
+    pub fn check(&self, path: impl AsRef<Path>) -> Vec<Diagnostic> {
+        compile::run(path.as_ref(), self.lenient, |_, _, _| ()).diagnostics
     }
 
     fn write(&self, document: &Path, code: &str) -> Result<(), String> {
@@ -132,6 +139,8 @@ pub struct Expansion {
     pub warnings: Vec<Diagnostic>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
+    /// For a document in the script tier, the error that it is without the runtime's `script` feature.
+    pub needs_script: Option<Diagnostic>,
 }
 
 /// Why a document did not compile.

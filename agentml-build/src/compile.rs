@@ -1,86 +1,102 @@
-//! The line of passes, which the macro and `build.rs` both run.
+//! The line of passes, which the macro, `build.rs` and the command line all run.
 
 use std::path::{Path, PathBuf};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use crate::diagnostic::{Code, Diagnostic, Report};
+use crate::lower::Plan;
 use crate::lower::names::field_name;
+use crate::parse::syntax::Document;
 use crate::source::{ReadError, Sources};
 use crate::{check, emit, lower, parse, resolve};
 
-/// What to compile, and into which module.
+/// What came of compiling a document and the charts that it invokes.
 #[derive(Debug)]
-pub struct Job<'a> {
-    /// The document.
-    pub path: &'a Path,
-    /// Whether code that SCXML lets fail at run time is only a warning.
-    pub lenient: bool,
-    /// The module's visibility and name, as Rust. The default is `pub` and the file's stem.
-    pub module: Option<(TokenStream, proc_macro2::Ident)>,
-}
-
-/// The result of a [`Job`].
-#[derive(Debug)]
-pub struct Compilation {
-    /// The module, unless there are errors.
-    pub code: Option<TokenStream>,
+pub struct Compilation<T> {
+    /// What was asked for, unless there are errors.
+    pub output: Option<T>,
     /// The errors and warnings.
     pub diagnostics: Vec<Diagnostic>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
 }
 
-/// Compiles a document and the charts that it invokes.
-pub fn run(job: Job<'_>) -> Compilation {
-    with_deep_stack(|| run_passes(job))
+/// The name and visibility of a generated module.
+#[derive(Debug, Clone)]
+pub struct Module {
+    /// As Rust, such as `pub(crate)`.
+    pub visibility: TokenStream,
+    /// Its name.
+    pub name: Ident,
 }
 
-/// Runs `work` with the stack that the most deeply nested input within the limits needs.
-pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(64 << 20, 128 << 20, work)
+impl Module {
+    /// A public module that is named after the stem of `path`.
+    pub fn named_after(path: &Path) -> Self {
+        let name = field_name(&path.file_stem().unwrap_or_default().to_string_lossy());
+        Self { visibility: quote!(pub), name: Ident::new(&name, proc_macro2::Span::call_site()) }
+    }
 }
 
-fn run_passes(job: Job<'_>) -> Compilation {
-    let (mut sources, mut report) = (Sources::default(), Report::new(job.lenient));
-    let (code, failure) = match parse::parse(job.path, &mut sources, &mut report) {
-        Ok(documents) => (
-            documents.and_then(|documents| passes(documents, job, &mut sources, &mut report)),
-            None,
-        ),
-        Err(ref error @ ReadError::Malformed(span, _)) => {
-            report.unreadable(span, error);
-            (None, None)
+/// Compiles a document to a module.
+pub fn generate(path: &Path, lenient: bool, module: &Module) -> Compilation<TokenStream> {
+    run(path, lenient, |plan, sources, report| emit::emit(plan, module, sources, report))
+}
+
+/// Runs the passes up to the plan, and then `last`.
+pub(crate) fn run<T>(
+    path: &Path,
+    lenient: bool,
+    last: impl FnOnce(&Plan<'_>, &Sources, &mut Report) -> T,
+) -> Compilation<T> {
+    // Enough for the most deeply nested input within the limits.
+    stacker::maybe_grow(64 << 20, 128 << 20, || {
+        let (mut sources, mut report) = (Sources::default(), Report::new(lenient));
+        let (mut output, mut diagnostics) = (None, Vec::new());
+        match parse::parse(path, &mut sources, &mut report) {
+            Ok(Some(documents)) => output = passes(documents, &mut sources, &mut report, last),
+            Ok(None) => {}
+            Err(ref error @ ReadError::Malformed(span, _)) => report.unreadable(span, error),
+            Err(error) => {
+                diagnostics.push(Diagnostic::of_file(path, Code::Unreadable, error.to_string()))
+            }
         }
-        Err(error) => {
-            (None, Some(Diagnostic::of_file(job.path, Code::Unreadable, error.to_string())))
-        }
-    };
-    let diagnostics = failure.into_iter().chain(report.finish(&sources)).collect();
-    Compilation { code, diagnostics, files: sources.paths().map(Path::to_owned).collect() }
+        diagnostics.extend(report.finish(&sources));
+        Compilation { output, diagnostics, files: sources.paths().map(Path::to_owned).collect() }
+    })
 }
 
-/// Each pass reports all that it finds. The next one runs only on sound input.
-fn passes(
-    documents: Vec<parse::syntax::Document>,
-    job: Job<'_>,
+/// The passes go on after an error, so that one run reports every fault that does not follow from another.
+fn passes<T>(
+    documents: Vec<Document>,
     sources: &mut Sources,
     report: &mut Report,
-) -> Option<TokenStream> {
-    report.go_on()?;
+    last: impl FnOnce(&Plan<'_>, &Sources, &mut Report) -> T,
+) -> Option<T> {
     let program = resolve::resolve(documents, sources, report);
-    report.go_on()?;
+    if report.errors().any(|code| code == Code::Limit) {
+        return None;
+    }
+    if report.errors().any(leaves_gaps) {
+        report.doubt_the_rest();
+    }
     let checked = check::check(program, report);
     let plan = lower::lower(&checked, report);
-    report.go_on()?;
-    let (visibility, name) = job.module.unwrap_or_else(|| (quote!(pub), module_name(job.path)));
-    let code = emit::emit(&plan, &visibility, &name, sources, report);
-    report.go_on().map(|()| code)
+    let is_sound = |report: &Report| report.errors().next().is_none();
+    is_sound(report).then(|| last(&plan, sources, report)).filter(|_| is_sound(report))
 }
 
-/// The name of a document's module, unless another is asked for.
-pub fn module_name(path: &Path) -> proc_macro2::Ident {
-    let name = field_name(&path.file_stem().unwrap_or_default().to_string_lossy());
-    proc_macro2::Ident::new(&name, proc_macro2::Span::call_site())
+/// Whether an error of this kind leaves states, transitions or schemas out of the chart.
+fn leaves_gaps(code: Code) -> bool {
+    !matches!(
+        code,
+        Code::Syntax
+            | Code::Undeclared
+            | Code::InvalidLocation
+            | Code::UnknownField
+            | Code::InvalidSend
+            | Code::Template
+    )
 }

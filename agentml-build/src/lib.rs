@@ -17,15 +17,18 @@ mod compile;
 mod diagnostic;
 mod emit;
 mod lower;
+mod outline;
 mod parse;
 mod resolve;
 mod source;
 
 pub use crate::builder::{Builder, Error, Expansion, compile};
-pub use crate::diagnostic::{Diagnostic, Level};
+pub use crate::diagnostic::{Diagnostic, Level, PathStep, codes, explain};
 
-/// What the macro uses. Nothing here is covered by semver.
+/// What the macro and the command line use. Nothing here is covered by semver.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::compile::{Compilation, Job, module_name, run};
+    pub use crate::check::Trigger;
+    pub use crate::compile::{Compilation, Module, generate};
+    pub use crate::outline::{Outline, OutlineRequest, OutlineState, OutlineTransition, outline};
 }

@@ -3,9 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use agentml_build::__private::{Compilation, Job, module_name, run};
+use agentml_build::__private::{Compilation, Module, generate};
 use agentml_build::{Diagnostic, Level};
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{LitStr, Token, Visibility};
@@ -17,7 +17,7 @@ mod keyword {
 /// `RUNTIME; [VISIBILITY mod NAME =] "FILE" [, lenient]`
 struct Input {
     runtime: TokenTree,
-    module: Option<(TokenStream, Ident)>,
+    module: Option<Module>,
     file: LitStr,
     lenient: bool,
 }
@@ -30,7 +30,8 @@ impl Parse for Input {
         if input.peek(Token![pub]) || input.peek(Token![mod]) {
             let visibility: Visibility = input.parse()?;
             input.parse::<Token![mod]>()?;
-            module = Some((visibility.into_token_stream(), input.parse()?));
+            module =
+                Some(Module { visibility: visibility.into_token_stream(), name: input.parse()? });
             input.parse::<Token![=]>()?;
         }
         let file = input.parse()?;
@@ -51,8 +52,9 @@ pub fn compile(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
 
 fn expand(Input { runtime, module, file, lenient }: Input) -> syn::Result<TokenStream> {
     let path = locate(&file)?;
-    let (visibility, name) = module.clone().unwrap_or_else(|| (quote!(pub), module_name(&path)));
-    let Compilation { code, diagnostics, files } = run(Job { path: &path, lenient, module });
+    let module = module.unwrap_or_else(|| Module::named_after(&path));
+    let Compilation { output: code, diagnostics, files } = generate(&path, lenient, &module);
+    let Module { visibility, name } = module;
     let messages = diagnostics.iter().map(|diagnostic| message(diagnostic, &file));
     // rustc does not report names that are missing from a module whose glob import failed.
     let code = code.unwrap_or_else(|| quote!(#visibility mod #name { pub use self::__failed::*; }));

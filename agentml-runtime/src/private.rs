@@ -15,6 +15,7 @@ pub use crate::js::{
     string_to_number,
 };
 pub use crate::model::Provider;
+pub use crate::model::request::question;
 pub use crate::program::*;
 pub use crate::schema::{Schema, admit_integer, is_safe_integer};
 #[cfg(feature = "script")]

@@ -10,7 +10,7 @@ use crate::model::Offer;
 use crate::set::Set;
 
 /// A conversation's present state, without its private data. `Display` gives what a model reads.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Snapshot {
     /// The ids of the active states, each after its ancestors.

@@ -1,19 +1,28 @@
 //! The third pass: the rules that a well-formed chart can still break, and the facts that they rest on.
 
 mod decisions;
+mod described;
+mod graph;
 mod inferred;
+mod lint;
 mod payloads;
+mod policy;
 mod privacy;
 mod reach;
 mod sends;
+mod standard;
 mod tier;
+mod triggers;
 
 use std::collections::HashMap;
 
 pub(crate) use self::decisions::{Candidate, MODEL_ROLE};
+pub(crate) use self::described::{Described, Reader};
+pub(crate) use self::graph::Graph;
 pub(crate) use self::payloads::Usage;
 pub(crate) use self::privacy::Privacy;
 pub(crate) use self::reach::Reach;
+pub use self::triggers::Trigger;
 use crate::diagnostic::Report;
 use crate::parse::syntax::Site;
 use crate::resolve::Program;
@@ -35,18 +44,28 @@ pub(crate) struct Facts {
     pub(crate) usage: Vec<Usage>,
     /// For each `generate` that is a decision, the events that it may offer.
     pub(crate) decisions: Vec<Option<Vec<Candidate>>>,
+    /// One for each transition.
+    pub(crate) triggers: Vec<Trigger>,
 }
 
 pub(crate) fn check(mut program: Program, report: &mut Report) -> Checked {
-    let mut facts = Vec::new();
-    for (id, chart) in program.charts.iter().enumerate() {
+    let Program { charts, schemas } = &mut program;
+    lint::check_schemas(schemas, report);
+    let graphs: Vec<_> = charts.iter().map(Graph::new).collect();
+    let mut all_facts = Vec::new();
+    for (id, (chart, graph)) in charts.iter().zip(&graphs).enumerate() {
+        standard::check(chart, report);
         sends::check(chart, report);
-        let reach = reach::analyze(chart);
-        let usage = payloads::check(chart, &reach, &program.schemas, report);
-        let mut decisions = decisions::check(id, &program.charts, report);
-        inferred::add_schemas(chart, &reach, &mut decisions, &mut program.schemas, report);
-        facts.push(Facts { script: tier::needs_script(chart), reach, usage, decisions });
+        let reach = reach::analyze(graph);
+        let usage = payloads::check(Reader { chart, reach: &reach, schemas }, report);
+        let mut decisions = decisions::check(id, charts, report);
+        inferred::add_schemas(chart, &reach, &mut decisions, schemas, report);
+        let triggers = triggers::classify(chart, &decisions);
+        let facts = Facts { script: tier::needs_script(chart), reach, usage, decisions, triggers };
+        lint::check_chart(graph, &facts, schemas, report);
+        all_facts.push(facts);
     }
-    let privacy = privacy::check(&program.charts, &facts, report);
-    Checked { program, facts, privacy }
+    let privacy = privacy::check(charts, &all_facts, report);
+    policy::check(&graphs, &all_facts, schemas, report);
+    Checked { program, facts: all_facts, privacy }
 }

@@ -1,20 +1,14 @@
 //! No expression reads a payload field that none of its events' schemas has.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-use super::Reach;
+use super::{Described, Reader};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::Site;
-use crate::resolve::code::term::{Kind, Step, Term};
-use crate::resolve::schema::Schemas;
+use crate::resolve::code::term::{Base, Kind, Step, Term};
 use crate::resolve::schema::walk::{self, Members};
-use crate::resolve::{Chart, is_error};
-
-static ERROR_SCHEMA: LazyLock<Json> =
-    LazyLock::new(|| json!({"type": "object", "properties": {"message": {"type": "string"}}}));
 
 /// How much of an event's payload the document uses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,17 +19,16 @@ pub(crate) enum Usage {
     Whole,
 }
 
-pub(super) fn check(
-    chart: &Chart,
-    reach: &HashMap<Site, Reach>,
-    schemas: &Schemas,
-    report: &mut Report,
-) -> Vec<Usage> {
+pub(super) fn check(reader: Reader<'_>, report: &mut Report) -> Vec<Usage> {
+    let Reader { chart, reach, schemas } = reader;
     let mut usage = vec![Usage::Unread; chart.events.all.len()];
     for (expression, code) in chart.document.expressions.iter().zip(&chart.code) {
         let Some(reach) = reach.get(&expression.site) else { continue };
         let events = reach.events(chart);
-        let roots = guaranteed_schemas(chart, reach, schemas);
+        // With transitions missing, more events may reach a state than are known to.
+        let is_certain =
+            !report.is_doubtful() || matches!(expression.site, Site::Transition(_)) && reach.exact;
+        let roots = reader.base(Base::Payload, expression.site).filter(|_| is_certain);
         for (read, user) in code.term.payload_reads() {
             let path = read.payload_path().unwrap_or_default();
             if let Some((step, known)) = roots.as_ref().and_then(|roots| unknown_step(&path, roots))
@@ -43,16 +36,13 @@ pub(super) fn check(
                 let names: Vec<_> =
                     events.iter().map(|&event| &*chart.events.all[event].name).take(4).collect();
                 let known = || known.iter().copied();
+                let message = format!(
+                    "the schema of `{}` has no field `{}` here",
+                    names.join("` or `"),
+                    step.key
+                );
                 report
-                    .doomed(
-                        Code::UnknownField,
-                        step.span,
-                        format!(
-                            "the schema of `{}` has no field `{}` here",
-                            names.join("` or `"),
-                            step.key
-                        ),
-                    )
+                    .doomed(Code::UnknownField, step.span, message)
                     .help(match known().collect::<Vec<_>>().join("`, `") {
                         list if list.is_empty() => "this value has no fields".to_owned(),
                         list => format!("it has `{list}`"),
@@ -90,34 +80,13 @@ fn names_first_key(roots: &[&Json], key: &str) -> bool {
     applied.any(|schema| schema.get("properties").is_some_and(|fields| fields.get(key).is_some()))
 }
 
-/// The schemas of which the payload fits one, unless some event can arrive without a schema.
-fn guaranteed_schemas<'a>(
-    chart: &Chart,
-    reach: &Reach,
-    schemas: &'a Schemas,
-) -> Option<Vec<&'a Json>> {
-    let (mut ids, mut errors) = (BTreeSet::new(), false);
-    for &transition in &reach.transitions {
-        let own = chart.transition_schemas[transition];
-        for event in chart.events.matched(transition).map(|event| &chart.events.all[event]) {
-            errors |= is_error(&event.name);
-            if own.is_none() && event.schemas.is_empty() && !is_error(&event.name) {
-                return None;
-            }
-            ids.extend(event.schemas.iter().map(|(schema, _)| *schema).chain(own));
-        }
-    }
-    let roots: Vec<_> =
-        ids.into_iter().map(|id| &schemas[id].json).chain(errors.then(|| &*ERROR_SCHEMA)).collect();
-    Some(roots).filter(|roots| !roots.is_empty())
-}
-
 /// The first step that no schema names, with the names that they have there.
 fn unknown_step<'p, 's>(
     path: &'p [Step<'p>],
-    roots: &[&'s Json],
+    payload: &Described<'s>,
 ) -> Option<(&'p Step<'p>, BTreeSet<&'s str>)> {
-    let mut candidates: Vec<_> = roots.iter().map(|root| (vec![*root], *root)).collect();
+    let mut candidates: Vec<_> =
+        payload.schemas.iter().map(|(schema, root)| (vec![*schema], *root)).collect();
     for step in path.iter().take_while(|step| step.key.parse::<usize>().is_err()) {
         let (mut known, mut inner) = (BTreeSet::new(), Vec::new());
         for (schemas, root) in candidates {

@@ -19,7 +19,10 @@ pub(super) fn check(chart: &Chart, report: &mut Report) {
         let mut known: Vec<_> =
             children.filter_map(|invoke| Some(format!("#_{}", invoke.id.as_ref()?))).collect();
         known.extend(["#_internal", "#_parent"].map(str::to_owned));
-        if !target.as_str().starts_with("#_scxml_") && !known.iter().any(|it| it == target.as_str())
+        let is_lost = report.lost_ids.contains(target.as_str().trim_start_matches("#_"));
+        if !is_lost
+            && !target.as_str().starts_with("#_scxml_")
+            && !known.iter().any(|it| it == target.as_str())
         {
             report
                 .doomed(Code::InvalidSend, target.span(), format!("`{target}` is not a target that can be sent to"))

@@ -6,13 +6,10 @@ use quote::{format_ident, quote};
 use super::Emitter;
 use super::common::{number, option, schema_name};
 use crate::lower::blocks::{Instructions, Op};
-use crate::lower::notation::notation;
 use crate::lower::tables;
 use crate::parse::syntax::{
     DocumentId, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service, Site,
 };
-use crate::resolve::code::term::Kind;
-use crate::resolve::schema::walk;
 use crate::source::Text;
 
 pub(super) fn provider(provider: Option<Provider>) -> TokenStream {
@@ -199,29 +196,16 @@ impl Emitter<'_> {
                 quote!(Decide(&Decision { generate: #common, state: #state, candidates: &[#(#candidates),*] }))
             }
             (None, _, Some(location)) => {
-                let (schema, store) = (option(self.content_schema(location)), self.store(location));
+                let schema =
+                    self.chart.content_schema(location, self.plan.schemas).map(|(id, notation)| {
+                        let name = schema_name(id);
+                        quote!((&#name, #notation))
+                    });
+                let (schema, store) = (option(schema), self.store(location));
                 quote!(Generate(&Content { generate: #common, schema: #schema, store: #store }))
             }
             _ => unreachable!("a `generate` is a decision on entry, or has a location"),
         }
-    }
-
-    /// The schema of a variable that a model fills, unless any text will do.
-    fn content_schema(self, location: ExprId) -> Option<TokenStream> {
-        let Kind::Variable(variable) = self.term(location).kind else { return None };
-        let id = self.chart.chart.variables[variable].schema?;
-        let schema = &self.plan.schemas[id];
-        if schema.json.as_object()?.iter().all(|(keyword, value)| {
-            walk::is_annotation(keyword) || (keyword == "type" && value == "string")
-        }) {
-            return None;
-        }
-        let description = schema.json["description"]
-            .as_str()
-            .map(|it| format!(" /* {it} */"))
-            .unwrap_or_default();
-        let (name, notation) = (schema_name(id), notation(&schema.json) + &description);
-        Some(quote!((&#name, #notation)))
     }
 
     fn generate_settings(self, generate: &Generate) -> TokenStream {

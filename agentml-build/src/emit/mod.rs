@@ -8,6 +8,7 @@ mod data;
 mod events;
 mod interface;
 mod native;
+mod overview;
 mod schema_types;
 mod script;
 mod states;
@@ -18,23 +19,24 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use self::common::{doc, schema_name};
+use crate::compile::Module;
 use crate::diagnostic::{Code, Report};
 use crate::lower::{ChartPlan, Plan};
+use crate::outline::Outline;
 use crate::parse::syntax::{DocumentId, ROOT};
 use crate::source::Sources;
 
 /// The module for a plan, with this name and visibility.
 pub(crate) fn emit(
     plan: &Plan<'_>,
-    visibility: &TokenStream,
-    name: &syn::Ident,
+    Module { visibility, name }: &Module,
     sources: &Sources,
     report: &mut Report,
 ) -> TokenStream {
     let root = Emitter { plan, id: 0, chart: &plan.charts[0], sources };
     let types = schema_types::emit(&plan.types).unwrap_or_else(|error| {
         report.error(
-            Code::Internal,
+            Code::Unsupported,
             root.chart.chart.document.states[ROOT].span,
             format!("the types of the schemas could not be laid out: {error}"),
         );
@@ -56,6 +58,7 @@ pub(crate) fn emit(
     });
     let description = root.chart.chart.document.states[ROOT].description.as_deref();
     let doc = doc(description, &format!("The agent `{}`.", root.chart.chart.name));
+    let overview = overview::overview(&Outline::of(root.chart, plan.schemas, sources));
     let (items, senders, init, output, host) =
         (root.chart_items(), root.senders(), root.init(), root.output(), root.host());
     let mut body = quote! {
@@ -80,19 +83,13 @@ pub(crate) fn emit(
             }
             #(#children)*
     };
-    if let Some((span, what)) = plan.charts.iter().find_map(|chart| chart.facts.script.as_ref()) {
-        let help = r#"turn it on in Cargo.toml: agentml-runtime = { version = "0.1", features = ["script"] }"#;
-        let error = Report::deferred(
-            sources,
-            Code::NeedsScript,
-            *span,
-            format!("{what} needs the `script` feature"),
-            help,
-        );
+    if let Some(error) = plan.charts.iter().find_map(|chart| chart.script_error(sources)) {
+        let error = error.to_string().replacen("error", "", 1);
         body.extend(quote!(__agentml::__private::require_script!(#error);));
     }
     quote! {
         #doc
+        #overview
         #[allow(unused, nonstandard_style, unreachable_pub, unused_qualifications, rustdoc::all)]
         #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         #visibility mod #name {

@@ -3,6 +3,7 @@
 pub(crate) mod blocks;
 pub(crate) mod events;
 pub(crate) mod interface;
+mod mismatches;
 pub(crate) mod names;
 pub(crate) mod notation;
 mod prefix;
@@ -11,6 +12,8 @@ pub(crate) mod tables;
 pub(crate) mod types;
 pub(crate) mod typing;
 pub(crate) mod variables;
+
+use serde_json::Value as Json;
 
 use self::events::{EventPlan, Sender};
 use self::interface::{HostFunction, OutputData};
@@ -21,10 +24,13 @@ use self::types::Types;
 use self::typing::Typing;
 use self::variables::VariablePlan;
 use crate::check::{Checked, Facts, Privacy};
-use crate::diagnostic::{Code, Report};
+use crate::diagnostic::{Code, Diagnostic, Finding, Level, Report};
+use crate::parse::syntax::ExprId;
 use crate::resolve::code::builtins::Type;
-use crate::resolve::schema::Schemas;
+use crate::resolve::code::term::Kind;
+use crate::resolve::schema::{SchemaId, Schemas, walk};
 use crate::resolve::{Chart, MAX_ITEMS};
+use crate::source::Sources;
 
 pub(crate) struct Plan<'a> {
     /// The root chart comes first.
@@ -57,6 +63,37 @@ impl ChartPlan<'_> {
             events: &self.events,
             variables: &self.variable_types,
         }
+    }
+
+    /// The schema of a variable that a model fills, and its notation, unless any text will do.
+    pub(crate) fn content_schema(
+        &self,
+        location: ExprId,
+        schemas: &Schemas,
+    ) -> Option<(SchemaId, String)> {
+        let Kind::Variable(variable) = self.chart.code[location].term.kind else { return None };
+        let id = self.chart.variables[variable].schema?;
+        let json = &schemas[id].json;
+        let is_any_text = |(keyword, value): (&String, &Json)| {
+            walk::is_annotation(keyword) || (keyword == "type" && value == "string")
+        };
+        let description =
+            json["description"].as_str().map(|it| format!(" /* {it} */")).unwrap_or_default();
+        (!json.as_object()?.iter().all(is_any_text))
+            .then(|| (id, notation::notation(json) + &description))
+    }
+
+    /// The error for a build without the `script` feature, if the chart needs it.
+    pub(crate) fn script_error(&self, sources: &Sources) -> Option<Diagnostic> {
+        let (span, what) = self.facts.script.as_ref()?;
+        let mut finding = Finding::new(
+            Level::Error,
+            Code::NeedsScript,
+            *span,
+            format!("{what} needs the `script` feature"),
+        );
+        finding.help(r#"turn it on in Cargo.toml: agentml-runtime = { version = "0.1", features = ["script"] }"#);
+        Some(finding.draw(sources))
     }
 
     /// Marks the events whose payloads some expression or transition cannot use in their typed form.
@@ -138,6 +175,6 @@ fn lower_chart<'a>(
         prefix,
     };
     plan.mark_dynamic_events(types);
-    variables::check_assignments(plan.typing(types), schemas, report);
+    mismatches::check(plan.typing(types), &checked.program, report);
     plan
 }

@@ -6,11 +6,11 @@ use super::names::{Namer, field_name, type_name};
 use super::shape::Shape;
 use super::types::{Types, type_proves};
 use super::typing::Typing;
-use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ExprId, Written};
+use crate::diagnostic::Report;
+use crate::parse::syntax::Written;
 use crate::resolve::code::builtins::Type;
-use crate::resolve::code::term::{Kind, VariableId};
-use crate::resolve::schema::{SchemaId, Schemas, walk};
+use crate::resolve::code::term::Kind;
+use crate::resolve::schema::{SchemaId, Schemas};
 use crate::resolve::{Chart, Program};
 
 pub(crate) struct VariablePlan {
@@ -130,55 +130,4 @@ pub(super) fn infer(
         }
         widened.into_iter().for_each(|variable| types[variable] = Type::Dynamic);
     }
-}
-
-/// Reports each assignment that is certain to break its variable's schema.
-pub(super) fn check_assignments(typing: Typing<'_>, schemas: &Schemas, report: &mut Report) {
-    let chart = typing.chart;
-    for write in &chart.document.writes {
-        let (Kind::Variable(variable), Written::Expr(value)) =
-            (&chart.code[write.location].term.kind, write.value)
-        else {
-            continue;
-        };
-        let is_initial =
-            chart.document.data.get(*variable).is_some_and(|data| data.initial == Some(value));
-        let Some(objection) = objection(typing, *variable, value, is_initial, schemas) else {
-            continue;
-        };
-        let (span, variable) = (chart.code[value].term.span, &chart.variables[*variable]);
-        report
-            .doomed(
-                Code::TypeMismatch,
-                span,
-                format!("this does not fit the schema of `{}`: {objection}", variable.name),
-            )
-            .related(variable.span, "declared here");
-    }
-}
-
-fn objection(
-    typing: Typing<'_>,
-    variable: VariableId,
-    value: ExprId,
-    is_initial: bool,
-    schemas: &Schemas,
-) -> Option<String> {
-    let schema = typing.chart.variables[variable].schema?;
-    if let Some(constant) = typing.chart.code[value].term.constant() {
-        // An initial `null` means that there is no value yet.
-        return schemas
-            .objection(schema, &constant)
-            .filter(|_| !(is_initial && constant.is_null()));
-    }
-    let (found, fitting): (_, &[&str]) = match typing.type_of_expression(value) {
-        Type::Bool => ("a boolean", &["boolean"]),
-        Type::Number => ("a number", &["number", "integer"]),
-        Type::Text => ("a string", &["string"]),
-        Type::Dynamic => return None,
-    };
-    let flat = walk::flatten(&schemas[schema].json, &schemas[schema].json);
-    let allowed = flat.get("type")?;
-    let fits = walk::each(Some(allowed)).iter().any(|kind| fitting.iter().any(|it| kind == it));
-    (!fits).then(|| format!("it is {found}, not of type {allowed}"))
 }

@@ -23,6 +23,9 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn action(&mut self, element: &Element, parent: &Element) -> Option<Action> {
+        if matches!(element.core_name(), "assign" | "script" | "foreach") {
+            self.need_data_model(element);
+        }
         let kind = match (&element.name.namespace, element.name.local()) {
             (Namespace::Core, "assign") => self.assign(element),
             (Namespace::Core, "script") => self.script(element),

@@ -19,7 +19,8 @@ impl Builder<'_, '_> {
             let kind = this.either(attributes, "type");
             let src = this.either(attributes, "src");
             let (id, id_location) = this.id_or_location(attributes);
-            let params = this.params(element, attributes.optional("namelist"));
+            let namelist = attributes.optional("namelist");
+            let params = this.params(element, namelist);
             let autoforward =
                 attributes.choice("autoforward", &["false", "true"], this.report()) == "true";
             let (mut content, mut finalize) = (None, None);
@@ -33,6 +34,13 @@ impl Builder<'_, '_> {
             }
 
             let service = this.service(element, kind.as_ref(), src, content)?;
+            let has_param = element.children.iter().any(|child| child.core_name() == "param");
+            if let Some(namelist) =
+                namelist.filter(|_| has_param && !matches!(service, Service::Host(_)))
+            {
+                let message = "SCXML does not allow both `namelist` and <param> on an <invoke>";
+                this.report().warning(Code::Nonstandard, namelist.span(), message);
+            }
             let kind = if let Some(Either::Computed(expr)) = kind { Some(expr) } else { None };
             this.site = Site::Finalize(this.document.invokes.len());
             let finalize = finalize.map(|it| {
@@ -54,6 +62,9 @@ impl Builder<'_, '_> {
                 finalize,
             })
         });
+        if invoke.is_none() {
+            self.lose(element);
+        }
         self.document.invokes.extend(invoke);
     }
 

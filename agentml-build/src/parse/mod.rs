@@ -96,9 +96,11 @@ impl Loader<'_> {
             sends: Vec::new(),
             invokes: Vec::new(),
             generates: Vec::new(),
+            policies: Vec::new(),
             choices: Vec::new(),
         };
-        let mut builder = Builder { loader: self, document, site: Site::Entry(ROOT) };
+        let mut builder =
+            Builder { loader: self, document, site: Site::Entry(ROOT), has_data_model: true };
         builder.root(root);
         builder.find_choices();
         let document = builder.document;
@@ -123,6 +125,8 @@ struct Builder<'a, 'b> {
     document: Document,
     /// Where the expressions that are being read will run.
     site: Site,
+    /// False under `datamodel="null"`.
+    has_data_model: bool,
 }
 
 impl Builder<'_, '_> {
@@ -168,12 +172,22 @@ impl Builder<'_, '_> {
         result
     }
 
+    fn need_data_model(&mut self, element: &Element) {
+        if !self.has_data_model {
+            let message = format!("the `null` data model has no <{}>", element.name.written);
+            self.report()
+                .error(Code::Structure, element.name.span(), message)
+                .help(r#"write datamodel="ecmascript""#);
+        }
+    }
+
     fn no_children(&mut self, element: &Element) {
         element.children.iter().for_each(|child| self.unexpected(child, element, &[]));
     }
 
     fn unexpected(&mut self, child: &Element, parent: &Element, expected: &[&str]) {
         let (name, span) = (&child.name.written, child.name.span());
+        self.lose(child);
         let report = self.report();
         match &child.name.namespace {
             Namespace::Extension(namespace) | Namespace::Foreign(namespace) => report.error(
@@ -190,6 +204,17 @@ impl Builder<'_, '_> {
                 )
                 .suggest(child.name.local(), expected.iter().copied()),
         };
+    }
+
+    /// Notes the ids in an element that is left out, so that their uses are not blamed too.
+    fn lose(&mut self, element: &Element) {
+        let ids = element
+            .attributes
+            .iter()
+            .filter(|it| it.name.local() == "id")
+            .map(|it| it.value.trimmed().to_string());
+        self.loader.report.lost_ids.extend(ids);
+        element.children.iter().for_each(|child| self.lose(child));
     }
 
     fn expression(&mut self, text: &Text, form: Form) -> ExprId {

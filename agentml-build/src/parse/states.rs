@@ -4,7 +4,7 @@ use super::Builder;
 use super::attributes::{Attributes, choose};
 use super::namespace::Namespace;
 use super::syntax::{
-    Data, Default, Form, History, Kind, ROOT, Site, State, StateId, Transition, Written,
+    Data, Default, Form, History, Kind, Policy, ROOT, Site, State, StateId, Transition, Written,
 };
 use super::xml::Element;
 use crate::diagnostic::Code;
@@ -45,9 +45,9 @@ impl Builder<'_, '_> {
             attributes.choice("version", &["1.0"], this.report());
             this.document.late_binding =
                 attributes.choice("binding", &["early", "late"], this.report()) == "late";
-            if let Some(model) = attributes
-                .optional("datamodel")
-                .filter(|it| !matches!(it.as_str().trim(), "ecmascript" | "null"))
+            let model = attributes.optional("datamodel");
+            if let Some(model) =
+                model.filter(|it| !matches!(it.as_str().trim(), "ecmascript" | "null"))
             {
                 this.report()
                     .error(
@@ -57,6 +57,7 @@ impl Builder<'_, '_> {
                     )
                     .help("use `ecmascript` or `null`");
             }
+            this.has_data_model = model.is_none_or(|model| model.as_str().trim() != "null");
             let imports = attributes.take_all(|it| {
                 it.name.namespace == Namespace::Import
                     || matches!(it.name.prefix(), "xmlns" | "use" | "import" | "schema")
@@ -85,7 +86,7 @@ impl Builder<'_, '_> {
             _ => IN_STATE,
         };
         self.element(element, |this, attributes| {
-            let id = attributes.optional("id").and_then(|id| this.id(id));
+            let id = attributes.optional("id").and_then(|id| this.state_id(id));
             this.state_body(element, attributes, id, parent, allowed);
         });
     }
@@ -148,6 +149,13 @@ impl Builder<'_, '_> {
             "transition" => self.transition(child, state),
             "invoke" => self.invoke(child, state),
             "datamodel" => self.element(child, |this, _| {
+                if this.document.data.iter().any(|data| data.state == state) {
+                    this.report().warning(
+                        Code::Nonstandard,
+                        child.name.span(),
+                        "SCXML allows one <datamodel> in a state",
+                    );
+                }
                 for data in &child.children {
                     match data.core_name() {
                         "data" => this.data(data, state),
@@ -196,7 +204,7 @@ impl Builder<'_, '_> {
 
     fn history(&mut self, element: &Element, parent: StateId) {
         let history = self.element(element, |this, attributes| History {
-            id: attributes.optional("id").and_then(|id| this.id(id)),
+            id: attributes.optional("id").and_then(|id| this.state_id(id)),
             parent,
             deep: attributes.choice("type", &["shallow", "deep"], this.report()) == "deep",
             default: this.default_transition(element),
@@ -265,6 +273,7 @@ impl Builder<'_, '_> {
     }
 
     fn data(&mut self, element: &Element, state: StateId) {
+        self.need_data_model(element);
         if !self.document.late_binding {
             self.site = Site::Entry(ROOT);
         }
@@ -298,17 +307,30 @@ impl Builder<'_, '_> {
     }
 
     fn policy(&mut self, element: &Element) {
-        self.empty_element(element, |this, attributes| {
-            attributes.required("enter", this.report());
-            for name in ["after", "by", "unless", "covers"] {
-                attributes.optional(name);
+        let policy = self.empty_element(element, |this, attributes| {
+            let enter = attributes.required("enter", this.report()).and_then(|it| this.id(it));
+            let [after, by] =
+                ["after", "by"].map(|name| attributes.optional(name).and_then(|it| this.id(it)));
+            let unless = attributes.optional("unless").map(|unless| this.value(unless));
+            let covers = attributes.optional("covers").map(Text::words).unwrap_or_default();
+            match (&after, &by, unless) {
+                (Some(_), None, _) => {
+                    attributes.missing("`by`, the role that sends its `after`", this.report())
+                }
+                (None, Some(_), _) | (None, _, None) => {
+                    attributes.missing("`after` and `by`, or `unless`", this.report())
+                }
+                _ => {}
             }
-            this.report().warning(
-                Code::NotProved,
-                element.name.span(),
-                "this policy is not proved: the compiler does not check <rs:require> yet",
-            );
+            Some(Policy {
+                span: element.name.span(),
+                enter: enter?,
+                approval: after.zip(by),
+                unless,
+                covers,
+            })
         });
+        self.document.policies.extend(policy);
     }
 
     fn description(&mut self, element: &Element) -> Option<String> {
@@ -336,6 +358,22 @@ impl Builder<'_, '_> {
             );
         }
         words
+    }
+
+    fn state_id(&mut self, text: &Text) -> Option<Text> {
+        let id = self.id(text)?;
+        let is_xml_name =
+            id.as_str().starts_with(|first: char| first.is_alphabetic() || first == '_')
+                && id
+                    .as_str()
+                    .chars()
+                    .all(|it| unicode_ident::is_xid_continue(it) || "-.".contains(it));
+        if !is_xml_name {
+            self.report()
+                .error(Code::InvalidAttribute, id.span(), format!("`{id}` is not a valid id"))
+                .help("start with a letter or `_`, and go on with those, digits, `-` and `.`");
+        }
+        Some(id)
     }
 
     /// An attribute that holds one name.

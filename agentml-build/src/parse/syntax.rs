@@ -33,6 +33,7 @@ pub(crate) struct Document {
     pub(crate) sends: Vec<Send>,
     pub(crate) invokes: Vec<Invoke>,
     pub(crate) generates: Vec<Generate>,
+    pub(crate) policies: Vec<Policy>,
     /// The documents that a computed `<invoke>` can choose, each with the value that chooses it.
     pub(crate) choices: Vec<(String, DocumentId)>,
 }
@@ -54,6 +55,15 @@ impl Document {
     pub(crate) fn children(&self, parent: StateId) -> impl Iterator<Item = StateId> {
         let inside = move |state: StateId| (state < self.states[parent].end).then_some(state);
         std::iter::successors(inside(parent + 1), move |&child| inside(self.states[child].end))
+    }
+
+    /// The state that code at `site` belongs to.
+    pub(crate) fn holder(&self, site: Site) -> StateId {
+        match site {
+            Site::Entry(state) | Site::Exit(state) | Site::Invoke(state) => state,
+            Site::Transition(id) => self.transitions[id].source,
+            Site::Finalize(id) => self.invokes[id].state,
+        }
     }
 
     /// The documents that `invoke` can start.
@@ -125,6 +135,16 @@ pub(crate) struct Data {
     pub(crate) initial: Option<ExprId>,
     pub(crate) schema: Option<Text>,
     pub(crate) private: bool,
+}
+
+/// `<rs:require>`
+pub(crate) struct Policy {
+    pub(crate) span: Span,
+    pub(crate) enter: Text,
+    /// The event, and the role that must send it.
+    pub(crate) approval: Option<(Text, Text)>,
+    pub(crate) unless: Option<ExprId>,
+    pub(crate) covers: Vec<Text>,
 }
 
 pub(crate) struct Expression {

@@ -291,10 +291,10 @@ impl Parser<'_> {
                 value.trim_start().starts_with('{') && !value.trim_end().ends_with('}');
             if quote == "'" && (inside_json || after.starts_with(char::is_alphanumeric)) {
                 let at = offset_in(self.text, after) - 1;
-                return fault(
-                    at..at + 1,
-                    "this apostrophe ends the single-quoted attribute; write it as `&apos;`",
-                );
+                let message =
+                    "this apostrophe ends the single-quoted attribute; write it as `&apos;`"
+                        .to_owned();
+                return Err(Fault { code: Code::Apostrophe, range: at..at + 1, message });
             }
             rest = after;
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{Document, Kind, ROOT, StateId, TransitionId};
+use crate::parse::syntax::{Document, History, Kind, ROOT, StateId, TransitionId};
 use crate::source::{Span, Text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -117,6 +117,11 @@ impl Resolver<'_> {
     fn targets<'t>(&mut self, names: &'t [Text]) -> Vec<(Target, &'t Text)> {
         let mut targets: Vec<(Target, &Text)> = Vec::new();
         for name in names {
+            if self.report.lost_ids.contains(name.as_str())
+                && !self.by_id.contains_key(name.as_str())
+            {
+                continue;
+            }
             let Some(&(target, _)) = self.by_id.get(name.as_str()) else {
                 let ids: BTreeSet<_> = self.by_id.keys().map(String::as_str).collect();
                 self.report
@@ -208,11 +213,14 @@ impl States {
         let mut entered = BTreeSet::new();
         let follow = |from: StateId, targets: &[Target], entered: &mut BTreeSet<StateId>| {
             entered.extend(Self::path(document, from, targets));
-            let remembering = targets
-                .iter()
-                .filter(|target| matches!(target, Target::History(_)))
-                .map(|it| it.state(document));
-            entered.extend(remembering.flat_map(|parent| parent + 1..document.states[parent].end));
+            for target in targets {
+                let Target::History(history) = *target else { continue };
+                let History { parent, deep, .. } = document.histories[history];
+                entered.extend(
+                    (parent + 1..document.states[parent].end)
+                        .filter(|&it| deep || document.states[it].parent == parent),
+                );
+            }
         };
         follow(domain, targets, &mut entered);
         let mut state = domain;

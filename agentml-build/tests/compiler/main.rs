@@ -1,8 +1,11 @@
 //! The compiler, through the API that build scripts use.
 
+mod codes;
 mod dialect;
 mod files;
+mod policies;
 mod positions;
+mod recovery;
 mod robustness;
 
 use std::fs;

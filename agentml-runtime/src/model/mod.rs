@@ -2,7 +2,7 @@
 
 #[cfg(feature = "http")]
 mod openai;
-mod request;
+pub(crate) mod request;
 mod scripted;
 mod strict;
 

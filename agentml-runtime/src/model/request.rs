@@ -123,17 +123,12 @@ impl Request {
 
     /// The request as a chat: the prefix, then the snapshot and prompt, then each repair.
     pub fn messages(&self) -> Vec<Message<'_>> {
-        let form = match &self.expects {
-            Expects::Event(_) => String::new(),
-            Expects::Text => "\nNo event is offered: reply with plain text.".to_owned(),
-            Expects::Value(value) => {
-                format!("\nNo event is offered: reply with JSON of this form:\n{}", value.notation)
-            }
-        };
-        let question = format!("{}{form}\n\n{}", self.snapshot, self.prompt);
+        let notation =
+            if let Expects::Value(value) = &self.expects { Some(value.notation) } else { None };
+        let question = question(&self.snapshot, self.offered().is_empty(), notation, &self.prompt);
         let mut messages = vec![
             Message { role: Role::System, content: self.prefix.into() },
-            Message { role: Role::User, content: question.trim_end().to_owned().into() },
+            Message { role: Role::User, content: question.into() },
         ];
         for Repair { reply, reason } in &self.repairs {
             messages.push(Message { role: Role::Assistant, content: reply.into() });
@@ -144,4 +139,16 @@ impl Request {
         }
         messages
     }
+}
+
+/// The first user message. `notation` is that of the schema that content must fit.
+pub fn question(snapshot: &str, is_content: bool, notation: Option<&str>, prompt: &str) -> String {
+    let form = match notation {
+        Some(notation) => {
+            format!("\nNo event is offered: reply with JSON of this form:\n{notation}")
+        }
+        None if is_content => "\nNo event is offered: reply with plain text.".to_owned(),
+        None => String::new(),
+    };
+    format!("{snapshot}{form}\n\n{prompt}").trim_end().to_owned()
 }

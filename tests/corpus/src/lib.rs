@@ -14,5 +14,5 @@ fn corpus(name: &str) -> Vec<manifest::Row> {
 }
 
 fn is_native(expansion: &Expansion) -> bool {
-    !expansion.code.contains("require_script!")
+    expansion.needs_script.is_none()
 }

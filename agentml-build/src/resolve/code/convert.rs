@@ -9,6 +9,7 @@ use oxc_span::GetSpan;
 
 use super::bindings::Bindings;
 use super::builtins::{self, GLOBALS, STORING_METHODS};
+use super::effects::Effects;
 use super::term::{Kind, Term};
 use super::{Code, SYSTEM_VARIABLES, Tree, Variable};
 use crate::diagnostic::{Code as Fault, Report};
@@ -81,6 +82,7 @@ impl<'a> Converter<'a> {
             source: source.to_owned(),
             needs_script: self.needs_script,
             mutates: self.mutates,
+            effects: Effects::of(tree),
         }
     }
 
@@ -283,6 +285,7 @@ impl<'a> Converter<'a> {
             name if GLOBALS.contains(&name) => {
                 self.opaque(identifier.span, &format!("this use of `{name}`"), |_| {})
             }
+            name if self.report.lost_ids.contains(name) => Kind::Fail(String::new()),
             name => {
                 let message = format!("`{name}` is not declared");
                 self.report
@@ -407,7 +410,9 @@ impl<'a> Converter<'a> {
         if let Some((Target::State(state), _)) = self.states.by_id.get(id.value.as_str()) {
             return Kind::In(*state);
         }
-        if !self.states.by_id.contains_key(id.value.as_str()) {
+        if !self.states.by_id.contains_key(id.value.as_str())
+            && !self.report.lost_ids.contains(id.value.as_str())
+        {
             self.report
                 .doomed(
                     Fault::UnknownTarget,

@@ -3,6 +3,7 @@
 mod bindings;
 pub(crate) mod builtins;
 mod convert;
+mod effects;
 pub(crate) mod term;
 
 use indexmap::IndexMap;
@@ -14,6 +15,7 @@ use serde_json::Value as Json;
 
 use self::bindings::Bindings;
 use self::convert::Converter;
+use self::effects::Effects;
 use self::term::{Kind, Term};
 use super::States;
 use super::schema::SchemaId;
@@ -42,6 +44,7 @@ pub(crate) struct Code {
     pub(crate) needs_script: Option<(Span, String)>,
     /// Whether running it may change the variables that it mentions.
     pub(crate) mutates: bool,
+    pub(crate) effects: Effects,
 }
 
 enum Tree<'a> {
@@ -78,6 +81,7 @@ fn resolve_all(
             source: String::new(),
             needs_script: None,
             mutates: false,
+            effects: Effects::default(),
         };
         match (&expression.form, tree) {
             (Form::Constant(json), _) => plain(literal(json)),
@@ -183,9 +187,8 @@ fn declare(
                 format!("`{id}` cannot be the name of a variable in ECMAScript"),
             );
         }
-        if let Some(first) =
-            variables.insert(id.to_string(), new(id.as_str(), id.span(), *schema, false))
-        {
+        let mut key = id.to_string();
+        if let Some(first) = variables.get(&key) {
             report
                 .error(
                     Fault::DuplicateId,
@@ -193,7 +196,10 @@ fn declare(
                     format!("the variable `{id}` is declared twice"),
                 )
                 .related(first.span, "first declared here");
+            // Each `<data>` keeps its position, under a key that is no name.
+            key = variables.len().to_string();
         }
+        variables.insert(key, new(id.as_str(), id.span(), *schema, false));
     }
     for (id, Expression { text, form, .. }) in document.expressions.iter().enumerate() {
         if matches!(form, Form::LoopVariable) && is_name(text, id) {

@@ -64,6 +64,13 @@ pub(crate) enum Kind {
     Fail(String),
 }
 
+/// Where a path starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Base {
+    Payload,
+    Variable(VariableId),
+}
+
 /// One step of a path such as `.details?.from`.
 pub(crate) struct Step<'a> {
     pub(crate) key: &'a str,
@@ -119,36 +126,106 @@ impl Term {
         }
     }
 
-    /// The steps from `_event.data`, if this is nothing but a path of fixed keys from it.
-    pub(crate) fn payload_path(&self) -> Option<Vec<Step<'_>>> {
+    /// Where this starts and its steps from there, if it is nothing but a path of fixed keys.
+    pub(crate) fn path(&self) -> Option<(Base, Vec<Step<'_>>)> {
         match &self.kind {
-            Kind::Payload => Some(Vec::new()),
+            Kind::Payload => Some((Base::Payload, Vec::new())),
+            Kind::Variable(variable) => Some((Base::Variable(*variable), Vec::new())),
             Kind::Member { object, key, optional } => {
                 let Kind::Text(text) = &key.kind else { return None };
-                let mut path = object.payload_path()?;
-                path.push(Step { key: text, span: key.span, optional: *optional });
-                Some(path)
+                let (base, mut steps) = object.path()?;
+                steps.push(Step { key: text, span: key.span, optional: *optional });
+                Some((base, steps))
             }
             _ => None,
         }
     }
 
-    /// Each longest path from `_event.data` in this term, with the term that uses it.
-    pub(crate) fn payload_reads(&self) -> Vec<(&Term, Option<&Term>)> {
-        fn collect<'a>(
-            term: &'a Term,
-            user: Option<&'a Term>,
-            reads: &mut Vec<(&'a Term, Option<&'a Term>)>,
-        ) {
-            if term.payload_path().is_some() {
-                reads.push((term, user));
-            } else {
-                term.children().into_iter().for_each(|child| collect(child, Some(term), reads));
+    pub(crate) fn payload_path(&self) -> Option<Vec<Step<'_>>> {
+        self.path().filter(|(base, _)| *base == Base::Payload).map(|(_, steps)| steps)
+    }
+
+    /// Each longest path in this term, with the term that uses it.
+    pub(crate) fn reads(&self) -> Vec<(&Term, Option<&Term>)> {
+        let (mut reads, mut pending) = (Vec::new(), vec![(self, None)]);
+        while let Some((term, user)) = pending.pop() {
+            match term.path() {
+                Some(_) => reads.push((term, user)),
+                None => pending
+                    .extend(term.children().into_iter().rev().map(|child| (child, Some(term)))),
             }
         }
-        let mut reads = Vec::new();
-        collect(self, None, &mut reads);
         reads
+    }
+
+    pub(crate) fn payload_reads(&self) -> impl Iterator<Item = (&Term, Option<&Term>)> {
+        self.reads().into_iter().filter(|(read, _)| read.payload_path().is_some())
+    }
+
+    pub(crate) fn variables(&self) -> impl Iterator<Item = VariableId> {
+        self.descendants()
+            .filter_map(|it| if let Kind::Variable(id) = it.kind { Some(id) } else { None })
+    }
+
+    /// Whether this is a literal, a variable, or an operation that depends on its operands alone.
+    pub(crate) fn is_plain(&self) -> bool {
+        use Kind::*;
+        !matches!(
+            self.kind,
+            Event
+                | EventName
+                | Payload
+                | SessionId
+                | Processors
+                | Now
+                | In(_)
+                | InComputed(_)
+                | Opaque(_)
+                | Fail(_)
+        )
+    }
+
+    /// The operands of a run of `&&`.
+    pub(crate) fn conjuncts(&self) -> Vec<&Term> {
+        match &self.kind {
+            Kind::Binary("&&", left, right) => [left.conjuncts(), right.conjuncts()].concat(),
+            _ => vec![self],
+        }
+    }
+
+    /// Whether each conjunct of `other` is one of this term's.
+    pub(crate) fn implies(&self, other: &Term) -> bool {
+        other
+            .conjuncts()
+            .iter()
+            .all(|wanted| self.conjuncts().iter().any(|own| own.is_same(wanted)))
+    }
+
+    /// Whether two terms are the same computation. Opaque code is the same as nothing.
+    fn is_same(&self, other: &Term) -> bool {
+        use Kind::*;
+        let is_same_node = match (&self.kind, &other.kind) {
+            (Bool(one), Bool(other))
+            | (Member { optional: one, .. }, Member { optional: other, .. }) => one == other,
+            (Number(one), Number(other)) => one.to_bits() == other.to_bits(),
+            (Text(one), Text(other)) => one == other,
+            (Variable(one), Variable(other)) | (In(one), In(other)) => one == other,
+            (Unary(one, _), Unary(other, _)) | (Binary(one, ..), Binary(other, ..)) => one == other,
+            (Function(one, _), Function(other, _)) => one.name == other.name,
+            (
+                Method { builtin: one, optional: a, .. },
+                Method { builtin: other, optional: b, .. },
+            ) => (one.name, a) == (other.name, b),
+            (Array(one), Array(other)) => {
+                one.iter().map(|(_, spread)| spread).eq(other.iter().map(|(_, spread)| spread))
+            }
+            (Json(_) | Object(_) | Opaque(_) | Fail(_), _) => false,
+            (one, other) => std::mem::discriminant(one) == std::mem::discriminant(other),
+        };
+        let (own, others) = (self.children(), other.children());
+        is_same_node
+            && own.len() == others.len()
+            && own.iter().zip(others).all(|(one, other)| one.is_same(other))
     }
 
     /// The value of a term that is made only of literals that JSON can hold.

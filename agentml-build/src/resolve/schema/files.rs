@@ -23,7 +23,7 @@ impl Origin {
     }
 
     pub(super) fn child(&self, key: &str) -> Self {
-        self.join(&format!("/{}", key.replace('~', "~0").replace('/', "~1")))
+        self.join(&super::walk::child_pointer("", key))
     }
 }
 
@@ -81,6 +81,11 @@ impl Files {
 
     /// The place of `origin`, or of the nearest value around it that exists.
     pub(super) fn span(&self, origin: &Origin) -> Span {
+        self.spans(origin).1
+    }
+
+    /// The place of its key, or of its first character if it has none, and that of its value.
+    pub(super) fn spans(&self, origin: &Origin) -> (Span, Span) {
         let text = &self.texts[origin.text].text;
         let keys =
             origin.pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
@@ -91,9 +96,9 @@ impl Files {
                     .find(&format!("{key}:"))
                     .map_or(last.clone(), |at| last.end + at..last.end + at + key.len())
             });
-            return text.span_of(found);
+            return (text.span_of(found.clone()), text.span_of(found));
         };
-        let mut value = &root;
+        let (mut name, mut value) = (None, &root);
         for key in keys {
             let inner = match value {
                 ast::Value::Object(object) => object.get(&key).map(|property| &property.value),
@@ -103,9 +108,16 @@ impl Files {
                 _ => None,
             };
             let Some(inner) = inner else { break };
+            name = value
+                .as_object()
+                .and_then(|object| object.get(&key))
+                .map(|it| it.name.start()..it.name.end());
             value = inner;
         }
-        text.span_of(value.start()..value.end())
+        (
+            text.span_of(name.unwrap_or(value.start()..value.start() + 1)),
+            text.span_of(value.start()..value.end()),
+        )
     }
 }
 
@@ -130,11 +142,25 @@ fn parse_json(text: &Text, report: &mut Report) -> Option<Json> {
             let message = error.to_string();
             let message =
                 message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-            report.error(
-                Code::InvalidSchema,
-                text.span_of(at..at + 1),
-                format!("this schema is not valid JSON: {message}"),
-            );
+            match text
+                .as_str()
+                .get(..at)
+                .and_then(|before| before.rfind(','))
+                .filter(|_| message == "trailing comma")
+            {
+                Some(comma) => report
+                    .error(
+                        Code::TrailingComma,
+                        text.span_of(comma..comma + 1),
+                        "JSON does not allow a trailing comma",
+                    )
+                    .help("remove it"),
+                None => report.error(
+                    Code::InvalidSchema,
+                    text.span_of(at..at + 1),
+                    format!("this schema is not valid JSON: {message}"),
+                ),
+            };
             None
         }
     }

@@ -66,13 +66,7 @@ impl Schemas {
         report: &mut Report,
     ) -> Option<SchemaId> {
         let place = |pointer: &str| {
-            let inside = |(reference, origin): (&String, &Origin)| {
-                let rest = pointer
-                    .strip_prefix(&reference[1..])
-                    .filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-                Some((reference.len(), self.files.span(&origin.join(rest))))
-            };
-            origins.iter().filter_map(inside).max().map_or(span, |(_, span)| span)
+            locate(&origins, pointer).map_or(span, |origin| self.files.span(&origin))
         };
         if let Err(reference) = walk::check_progress(&json) {
             report.error(Code::SchemaReference, place(&reference[1..]), "this schema refers to itself, or through too many others, without describing a value");
@@ -124,6 +118,17 @@ impl Schemas {
         self.all.len() - 1
     }
 
+    /// Where the part of a schema at `pointer` was written.
+    pub(crate) fn place(&self, id: SchemaId, pointer: &str) -> Span {
+        locate(&self[id].origins, pointer).map_or(self[id].span, |origin| self.files.span(&origin))
+    }
+
+    /// Where the key of that part was written.
+    pub(crate) fn place_of_key(&self, id: SchemaId, pointer: &str) -> Span {
+        locate(&self[id].origins, pointer)
+            .map_or(self[id].span, |origin| self.files.spans(&origin).0)
+    }
+
     /// Whether two schemas differ at most in annotations.
     pub(crate) fn are_alike(&self, one: SchemaId, other: SchemaId) -> bool {
         self[one].essence == self[other].essence
@@ -155,6 +160,29 @@ impl Schema {
     pub(crate) fn description(&self) -> Option<&str> {
         walk::description(&self.json, &self.json)
     }
+}
+
+/// Where the part at `pointer` of a bundle came from.
+fn locate(origins: &HashMap<String, Origin>, pointer: &str) -> Option<Origin> {
+    let inside = origins.iter().filter_map(|(reference, origin)| {
+        let rest = pointer
+            .strip_prefix(&reference[1..])
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+        Some((reference.len(), origin.join(rest)))
+    });
+    inside.max_by_key(|(length, _)| *length).map(|(_, origin)| origin)
+}
+
+/// A validator for `part` of the bundle `root`, unless it refers to the bundle's root.
+pub(crate) fn validator_of_part(part: &Json, root: &Json) -> Option<Validator> {
+    let mut alone = part.as_object()?.clone();
+    alone.extend(
+        ["$defs", "$schema"]
+            .into_iter()
+            .filter_map(|key| Some((key.to_owned(), root.get(key)?.clone()))),
+    );
+    let alone = Json::Object(alone);
+    (!alone.to_string().contains(r##""$ref":"#""##)).then(|| validator(&alone).ok()).flatten()
 }
 
 /// Built with the runtime's options, so that what builds here builds there.

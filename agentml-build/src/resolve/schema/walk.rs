@@ -71,11 +71,7 @@ pub(crate) fn description<'a>(schema: &'a Json, root: &'a Json) -> Option<&'a st
 
 /// `schema`, and every schema that may apply to the same value through it.
 pub(crate) fn applying<'a>(schema: &'a Json, root: &'a Json) -> Vec<&'a Json> {
-    let inner = IN_PLACE
-        .iter()
-        .flat_map(|keyword| each(schema.get(keyword)))
-        .chain(referenced(schema, root));
-    std::iter::once(schema).chain(inner.flat_map(|inner| applying(inner, root))).collect()
+    through(&IN_PLACE, schema, root)
 }
 
 /// `schema` merged with its `$ref` and `allOf`. Where they disagree the first wins, which only loosens.
@@ -189,4 +185,75 @@ pub(crate) fn members<'a>(schemas: &[&'a Json], root: &'a Json) -> Members<'a> {
         named.entry("length").or_default();
     }
     Members::Named(named)
+}
+
+/// As [`applying`], without the schemas that only test a value.
+pub(crate) fn describing<'a>(schema: &'a Json, root: &'a Json) -> Vec<&'a Json> {
+    through(&["allOf", "anyOf", "oneOf"], schema, root)
+}
+
+/// `schema`, and every schema that a value must fit to fit it.
+pub(crate) fn conjoined<'a>(schema: &'a Json, root: &'a Json) -> Vec<&'a Json> {
+    through(&["allOf"], schema, root)
+}
+
+fn through<'a>(keywords: &[&str], schema: &'a Json, root: &'a Json) -> Vec<&'a Json> {
+    let inner = keywords
+        .iter()
+        .flat_map(|keyword| each(schema.get(keyword)))
+        .chain(referenced(schema, root));
+    std::iter::once(schema).chain(inner.flat_map(|inner| through(keywords, inner, root))).collect()
+}
+
+/// Every schema in a bundle, with its JSON pointer.
+pub(crate) fn subschemas(root: &Json) -> Vec<(String, &Json)> {
+    let (mut all, mut next) = (vec![(String::new(), root)], 0);
+    while let Some((pointer, schema)) = all.get(next).cloned() {
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            let place = child_pointer(&pointer, keyword);
+            match (holds(keyword), value) {
+                (Holds::Schemas, Json::Array(items)) => all.extend(
+                    items.iter().enumerate().map(|(index, it)| (format!("{place}/{index}"), it)),
+                ),
+                (Holds::Schemas, inner) => all.push((place, inner)),
+                (Holds::NamedSchemas, Json::Object(named)) => {
+                    all.extend(named.iter().map(|(name, it)| (child_pointer(&place, name), it)))
+                }
+                _ => {}
+            }
+        }
+        next += 1;
+    }
+    all
+}
+
+pub(crate) fn child_pointer(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// The values of `const` or `enum`.
+pub(crate) fn values(schema: &Map<String, Json>) -> Option<&[Json]> {
+    schema
+        .get("const")
+        .map(std::slice::from_ref)
+        .or(schema.get("enum").map(|values| each(Some(values))))
+}
+
+pub(crate) fn type_of(value: &Json) -> &'static str {
+    match value {
+        Json::Null => "null",
+        Json::Bool(_) => "boolean",
+        Json::Number(_) => "number",
+        Json::String(_) => "string",
+        Json::Array(_) => "array",
+        Json::Object(_) => "object",
+    }
+}
+
+/// The type that an item of `type` names, with integers as numbers.
+pub(crate) fn type_named(name: &Json) -> Option<&'static str> {
+    let name = name.as_str().map(|name| if name == "integer" { "number" } else { name })?;
+    ["null", "boolean", "number", "string", "array", "object"]
+        .into_iter()
+        .find(|known| *known == name)
 }

@@ -1,0 +1,126 @@
+//! The `agentml` command.
+
+mod check;
+mod graph;
+mod prompt;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use agentml_build::__private::{Outline, outline};
+use agentml_build::{Builder, Diagnostic};
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser, Subcommand};
+
+/// Checks, draws and explains AgentML documents.
+///
+/// It exits with 0 on success, 1 if a document has errors, and 2 on bad usage.
+#[derive(Parser)]
+#[command(name = "agentml", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Report the errors and warnings of documents
+    Check(check::Options),
+    /// Print the Rust that a document compiles to
+    Expand(Document),
+    /// Print a diagram of a document's states and transitions
+    Graph {
+        #[command(flatten)]
+        document: Document,
+        /// The language of the diagram
+        #[arg(long, value_enum, default_value_t)]
+        format: graph::Format,
+    },
+    /// Print what a model is sent, with token counts
+    Prompt {
+        #[command(flatten)]
+        document: Document,
+        /// Only the requests that this state makes
+        #[arg(long, value_name = "ID")]
+        state: Option<String>,
+    },
+    /// Say what the code of an error or a warning means
+    Explain {
+        /// The code; without one, all are listed
+        #[arg(value_parser = PossibleValuesParser::new(agentml_build::codes()), hide_possible_values = true)]
+        code: Option<String>,
+    },
+}
+
+#[derive(Args)]
+struct Document {
+    /// An .aml or .scxml file
+    file: PathBuf,
+    /// Only warn of code that SCXML lets fail at run time
+    #[arg(long)]
+    lenient: bool,
+}
+
+enum Failure {
+    /// They have been printed.
+    Errors,
+    Usage(String),
+    Output(io::Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+fn main() -> ExitCode {
+    let (message, code) = match run(Cli::parse().command, &mut io::stdout().lock()) {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Errors) => return ExitCode::FAILURE,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            return ExitCode::FAILURE;
+        }
+        Err(Failure::Output(error)) => (error.to_string(), 1),
+        Err(Failure::Usage(message)) => (message, 2),
+    };
+    eprintln!("error: {message}");
+    ExitCode::from(code)
+}
+
+fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
+    let text = match command {
+        Command::Check(options) => return check::run(&options, out),
+        Command::Expand(document) => document.expand()?,
+        Command::Graph { document, format } => graph::draw(&document.outline()?, format),
+        Command::Prompt { document, state } => {
+            prompt::show(&document.outline()?, state.as_deref()).map_err(Failure::Usage)?
+        }
+        Command::Explain { code: Some(code) } => {
+            agentml_build::explain(&code).unwrap_or_default().to_owned()
+        }
+        Command::Explain { code: None } => {
+            agentml_build::codes().map(|code| format!("{code}\n")).collect()
+        }
+    };
+    Ok(out.write_all(text.as_bytes())?)
+}
+
+impl Document {
+    fn expand(&self) -> Result<String, Failure> {
+        let expansion = Builder::new().lenient(self.lenient).expand(&self.file);
+        print(expansion.as_ref().map_or_else(|error| error.diagnostics(), |it| &it.warnings))?;
+        expansion.map(|it| it.code).map_err(|_| Failure::Errors)
+    }
+
+    fn outline(&self) -> Result<Outline, Failure> {
+        let compilation = outline(&self.file, self.lenient);
+        print(&compilation.diagnostics)?;
+        compilation.output.ok_or(Failure::Errors)
+    }
+}
+
+fn print(diagnostics: &[Diagnostic]) -> io::Result<()> {
+    diagnostics.iter().try_for_each(|diagnostic| writeln!(io::stderr(), "{diagnostic}\n"))
+}

@@ -1,0 +1,140 @@
+//! The commands, run as a user runs them.
+
+use std::process::Command;
+
+use agentml_runtime::EffectKind;
+use serde_json::{Value, json};
+
+agentml_runtime::agentml!(mod refund = "../../examples/refund/refund.aml");
+
+const REFUND: &str = "../../examples/refund/refund.aml";
+
+/// The exit code, standard output and standard error.
+fn agentml(arguments: &[&str]) -> (i32, String, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_agentml")).args(arguments).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+fn failing(code: &str) -> String {
+    format!("../codes/{code}/fail.aml")
+}
+
+#[test]
+fn check_exits_by_what_it_finds() {
+    let status = |arguments: &[&str]| agentml(&[&["check"], arguments].concat()).0;
+    assert_eq!(
+        agentml(&["check", REFUND, "--deny-warnings", &failing("needs-script")]),
+        (0, String::new(), String::new())
+    );
+    assert_eq!(
+        [status(&[&failing("dead-end")]), status(&[&failing("dead-end"), "--deny-warnings"])],
+        [0, 1]
+    );
+    assert_eq!(
+        [
+            status(&[&failing("undeclared-variable")]),
+            status(&[&failing("undeclared-variable"), "--lenient"])
+        ],
+        [1, 0]
+    );
+    assert_eq!(
+        [status(&[REFUND, "missing.aml"]), status(&[]), status(&[REFUND, "--format", "xml"])],
+        [1, 2, 2]
+    );
+}
+
+#[test]
+fn check_writes_one_json_object_a_line() {
+    let (target, policy) = (failing("unknown-target"), failing("policy-violation"));
+    let (status, out, errors) = agentml(&["check", "--format", "json", &target, &policy]);
+    assert_eq!((status, &*errors), (1, ""));
+    let [first, second] =
+        &out.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>()[..]
+    else {
+        panic!("{out}")
+    };
+    let fields =
+        ["level", "code", "message", "file", "line", "column", "help"].map(|field| &first[field]);
+    assert_eq!(
+        json!(fields),
+        json!([
+            "error",
+            "unknown-target",
+            "there is no state `await_staf`",
+            target,
+            3,
+            25,
+            "did you mean `await_staff`?"
+        ])
+    );
+    assert_eq!(
+        second["path"][1],
+        json!({"file": policy, "line": 5, "text": "`wait` -> `pay` on `urgent`"})
+    );
+}
+
+#[test]
+fn expand_prints_a_module_whose_rustdoc_lists_states_and_transitions() {
+    let (status, code, _) = agentml(&["expand", REFUND]);
+    assert!(
+        status == 0 && code.contains("pub mod refund {") && code.contains("/// - `paid` (final)")
+    );
+    assert!(code.contains("/// | `await_staff` | `staff.approved` |  | `pay` |"));
+    let (status, code, errors) = agentml(&["expand", &failing("unknown-target")]);
+    assert!(status == 1 && code.is_empty() && errors.starts_with("error[unknown-target]"));
+}
+
+#[test]
+fn graph_tells_model_host_and_timer_edges_apart() {
+    let (mermaid, dot) =
+        (agentml(&["graph", REFUND]).1, agentml(&["graph", REFUND, "--format", "dot"]).1);
+    for line in [
+        "stateDiagram-v2",
+        "s2 --> s3: (model) intent.refund",
+        "s5 --> s6: (host) staff.approved",
+        "s5 --> s8: (timer) approval.expired",
+        "s4 --> s6: [cents #60;= 10000]",
+    ] {
+        assert!(mermaid.lines().any(|it| it.trim() == line), "{line} in {mermaid}");
+    }
+    assert!(
+        dot.contains(
+            r#"s5 -> s8 [label="(timer) approval.expired", color=darkorange, style=dashed];"#
+        ),
+        "{dot}"
+    );
+}
+
+#[test]
+fn prompt_prints_what_the_machine_sends() {
+    let mut machine = refund::Machine::builder("c").start().unwrap();
+    machine.send_json("customer.message", json!({"text": ""})).unwrap();
+    let EffectKind::Model(request) = machine.poll_effect().unwrap().kind else { panic!() };
+    let [system, user] = &request.messages()[..] else { panic!() };
+
+    let printed = agentml(&["prompt", REFUND, "--state", "understand"]).1;
+    let tokens = tiktoken_rs::o200k_base_singleton().encode_ordinary(&system.content).len();
+    assert!(
+        printed.contains(&format!(": {tokens} tokens\n{}\n\n=== user", system.content)),
+        "{printed}"
+    );
+    assert!(printed.ends_with(&format!("in all\n{} ${{message}}\n", user.content)), "{printed}");
+
+    let (status, _, error) = agentml(&["prompt", REFUND, "--state", "pay"]);
+    assert_eq!(
+        (status, &*error),
+        (2, "error: no state `pay` asks a model; these do: `understand`\n")
+    );
+}
+
+#[test]
+fn explain_knows_every_code_and_suggests_one() {
+    assert!(agentml(&["explain", "dead-end"]).1.contains(r#"<final id="closed"/>"#));
+    assert!(agentml(&["explain"]).1.lines().eq(agentml_build::codes()));
+    let (status, _, error) = agentml(&["explain", "deadend"]);
+    assert!(status == 2 && error.contains("dead-end"), "{error}");
+}

@@ -1,0 +1,113 @@
+//! Which states can be active together, and what each transition can leave and enter.
+
+use std::collections::BTreeSet;
+
+use crate::parse::syntax::{Document, Kind, ROOT, StateId, TransitionId};
+use crate::resolve::Chart;
+
+pub(crate) struct Graph<'a> {
+    pub(crate) chart: &'a Chart,
+    pub(crate) document: &'a Document,
+    domains: Vec<Option<StateId>>,
+    /// The states that the chart can start in.
+    pub(crate) initial: BTreeSet<StateId>,
+    /// For each transition, the states that it can enter.
+    pub(crate) entered: Vec<BTreeSet<StateId>>,
+    /// For each state, the transitions that can enter it.
+    pub(crate) entering: Vec<Vec<TransitionId>>,
+}
+
+impl<'a> Graph<'a> {
+    pub(crate) fn new(chart: &'a Chart) -> Self {
+        let Chart { document, states, .. } = chart;
+        let domains: Vec<_> =
+            (0..document.transitions.len()).map(|id| states.domain(document, id)).collect();
+        let entered = domains.iter().zip(&states.targets).map(|(domain, targets)| {
+            domain.map(|domain| states.may_enter(document, domain, targets)).unwrap_or_default()
+        });
+        let entered: Vec<_> = entered.collect();
+        let mut entering = vec![Vec::new(); document.states.len()];
+        for (id, states) in entered.iter().enumerate() {
+            states.iter().for_each(|&state| entering[state].push(id));
+        }
+        let initial = states.may_enter(document, ROOT, &states.initial[ROOT]);
+        Self { chart, document, domains, initial, entered, entering }
+    }
+
+    pub(crate) fn id(&self, state: StateId) -> &'a str {
+        &self.chart.states.ids[state]
+    }
+
+    pub(crate) fn source(&self, transition: TransitionId) -> StateId {
+        self.document.transitions[transition].source
+    }
+
+    pub(crate) fn is_leaf(&self, state: StateId) -> bool {
+        state != ROOT && self.document.states[state].end == state + 1
+    }
+
+    pub(crate) fn is_top_level_final(&self, state: StateId) -> bool {
+        self.document.states[state].kind == Kind::Final
+            && self.document.states[state].parent == ROOT
+    }
+
+    /// The atomic and final states that are `state` or lie inside it.
+    pub(crate) fn leaves(&self, state: StateId) -> impl Iterator<Item = StateId> {
+        (state..self.document.states[state].end).filter(|&state| self.is_leaf(state))
+    }
+
+    /// `state` and its ancestors.
+    pub(crate) fn lineage(&self, state: StateId) -> impl Iterator<Item = StateId> + use<'a> {
+        std::iter::once(state).chain(self.document.ancestors(state))
+    }
+
+    /// The transitions of `state` and its ancestors, in the order that they are tried.
+    pub(crate) fn chain(&self, state: StateId) -> impl Iterator<Item = TransitionId> + use<'a> {
+        let document = self.document;
+        self.lineage(state).flat_map(|state| document.states[state].transitions.iter().copied())
+    }
+
+    /// Whether two states can be active at once.
+    pub(crate) fn are_coactive(&self, one: StateId, other: StateId) -> bool {
+        let common =
+            self.lineage(one).find(|&it| self.document.contains(it, other)).unwrap_or(ROOT);
+        common == one || common == other || self.document.states[common].kind == Kind::Parallel
+    }
+
+    /// The transitions that can be taken while `state` is active.
+    pub(crate) fn alongside(&self, state: StateId) -> impl Iterator<Item = TransitionId> {
+        (0..self.domains.len()).filter(move |&id| self.are_coactive(state, self.source(id)))
+    }
+
+    /// Whether `transition` leaves `state`, if that is active.
+    pub(crate) fn exits(&self, transition: TransitionId, state: StateId) -> bool {
+        self.domains[transition]
+            .is_some_and(|domain| domain != state && self.document.contains(domain, state))
+            && self.are_coactive(state, self.source(transition))
+    }
+
+    /// Whether one microstep can take both of two transitions.
+    pub(crate) fn can_coincide(&self, one: TransitionId, other: TransitionId) -> bool {
+        let (document, descriptors) = (self.document, &self.chart.events.descriptors);
+        let share_trigger = (descriptors[one].is_empty() && descriptors[other].is_empty())
+            || descriptors[one].iter().any(|one| {
+                descriptors[other].iter().any(|other| {
+                    one.events.start < other.events.end && other.events.start < one.events.end
+                })
+            });
+        let conflict = self.domains[one].zip(self.domains[other]).is_some_and(|(one, other)| {
+            document.contains(one, other) || document.contains(other, one)
+        });
+        let (outer, inner) =
+            (self.source(one).min(self.source(other)), self.source(one).max(self.source(other)));
+        // An ancestor's transition is chosen beside its descendant's only through another region.
+        let has_regions = || {
+            (outer..document.states[outer].end).any(|it| document.states[it].kind == Kind::Parallel)
+        };
+        share_trigger
+            && !conflict
+            && outer != inner
+            && self.are_coactive(outer, inner)
+            && (!document.contains(outer, inner) || has_regions())
+    }
+}

@@ -1,0 +1,187 @@
+//! Every schema says what its author meant, and some value can satisfy it.
+
+use serde_json::{Map, Value as Json};
+
+use crate::diagnostic::{Code, Level, Report, closest};
+use crate::resolve::schema::walk::{self, each};
+use crate::resolve::schema::{SchemaId, Schemas};
+
+/// Those of every draft, and OpenAPI's.
+const KEYWORDS: &str = "$anchor $comment $defs $dynamicAnchor $id $ref $schema $vocabulary additionalItems \
+    additionalProperties allOf anyOf const contains contentEncoding contentMediaType contentSchema default \
+    definitions dependencies dependentRequired dependentSchemas deprecated description discriminator else enum \
+    example examples exclusiveMaximum exclusiveMinimum externalDocs format id if items maxContains maximum maxItems \
+    maxLength maxProperties minContains minimum minItems minLength minProperties multipleOf not nullable oneOf \
+    pattern patternProperties prefixItems properties propertyNames readOnly required then title type \
+    unevaluatedItems unevaluatedProperties uniqueItems writeOnly xml";
+const SHORTHANDS: [(&str, &str); 4] =
+    [("min", "minimum"), ("max", "maximum"), ("regex", "pattern"), ("desc", "description")];
+const BOUNDS: [(&str, &str, &str); 7] = [
+    ("number", "minimum", "maximum"),
+    ("number", "exclusiveMinimum", "maximum"),
+    ("number", "minimum", "exclusiveMaximum"),
+    ("number", "exclusiveMinimum", "exclusiveMaximum"),
+    ("string", "minLength", "maxLength"),
+    ("array", "minItems", "maxItems"),
+    ("object", "minProperties", "maxProperties"),
+];
+
+pub(in crate::check) fn check(schemas: &Schemas, report: &mut Report) {
+    for (id, bundle) in schemas.iter().enumerate() {
+        let all = walk::subschemas(&bundle.json);
+        for (pointer, schema) in &all {
+            check_keywords(schemas, id, pointer, schema, report);
+            // A branch, or a definition that is merged into others, may require what those declare.
+            let is_merged = |other: &&Json| {
+                walk::applying(other, &bundle.json).iter().any(|it| std::ptr::eq(*it, *schema))
+            };
+            if schema.get("required").is_some() {
+                let around: Vec<_> = all
+                    .iter()
+                    .map(|(_, other)| *other)
+                    .filter(is_merged)
+                    .flat_map(|it| walk::applying(it, &bundle.json))
+                    .collect();
+                check_required(schemas, id, pointer, schema, &around, report);
+            }
+            if let Some(reason) = contradiction(schema, &bundle.json)
+                .filter(|_| !pointer.ends_with("/not") && !pointer.ends_with("/if"))
+            {
+                report
+                    .error(
+                        Code::Unsatisfiable,
+                        schemas.place(id, pointer),
+                        format!("no value can satisfy this schema: {reason}"),
+                    )
+                    .allowed_at(bundle.span);
+            }
+        }
+    }
+}
+
+fn check_keywords(
+    schemas: &Schemas,
+    id: SchemaId,
+    pointer: &str,
+    schema: &Json,
+    report: &mut Report,
+) {
+    let keys = schema.as_object().into_iter().flat_map(Map::keys);
+    for key in
+        keys.filter(|key| !key.starts_with("x-") && !KEYWORDS.split(' ').any(|known| known == *key))
+    {
+        let shorthand = SHORTHANDS.iter().find(|(short, _)| short == key).map(|(_, whole)| *whole);
+        // A short word is near some keyword by chance.
+        let meant = shorthand.or(closest(key, KEYWORDS.split(' ')).filter(|_| key.len() > 3));
+        let (level, help) = match meant {
+            Some(keyword) => (Level::Error, format!("did you mean `{keyword}`?")),
+            None => (
+                Level::Warning,
+                "a field belongs under `properties`, and a keyword of your own starts with `x-`"
+                    .to_owned(),
+            ),
+        };
+        let message = format!("`{key}` is not a keyword of JSON Schema, so it checks nothing");
+        let place = schemas.place_of_key(id, &walk::child_pointer(pointer, key));
+        report
+            .add(level, Code::UnknownKeyword, place, message)
+            .help(help)
+            .allowed_at(schemas[id].span);
+    }
+}
+
+fn check_required(
+    schemas: &Schemas,
+    id: SchemaId,
+    pointer: &str,
+    schema: &Json,
+    around: &[&Json],
+    report: &mut Report,
+) {
+    let is_map = around.iter().any(|it| {
+        it.get("patternProperties").is_some()
+            || it.get("additionalProperties").is_some_and(Json::is_object)
+    });
+    let declared: Vec<_> = around
+        .iter()
+        .filter_map(|it| it.get("properties")?.as_object())
+        .flat_map(Map::keys)
+        .map(String::as_str)
+        .collect();
+    for (index, name) in each(schema.get("required")).iter().filter_map(Json::as_str).enumerate() {
+        if is_map || declared.contains(&name) {
+            continue;
+        }
+        let is_forbidden = schema.get("additionalProperties") == Some(&Json::Bool(false));
+        let level = if is_forbidden || closest(name, declared.iter().copied()).is_some() {
+            Level::Error
+        } else {
+            Level::Warning
+        };
+        let place = schemas.place(id, &format!("{pointer}/required/{index}"));
+        report
+            .add(
+                level,
+                Code::RequiredProperty,
+                place,
+                format!("`{name}` is required, but is not among the `properties`"),
+            )
+            .help("declare it there, or take it out of `required`")
+            .suggest(name, declared.iter().copied())
+            .allowed_at(schemas[id].span);
+    }
+}
+
+fn contradiction(schema: &Json, root: &Json) -> Option<String> {
+    let parts = walk::conjoined(schema, root);
+    let numbers = |keyword| parts.iter().filter_map(move |part| part.get(keyword)?.as_f64());
+    let allows = |kind: &str| {
+        parts
+            .iter()
+            .filter_map(|part| part.get("type"))
+            .all(|types| each(Some(types)).iter().any(|it| walk::type_named(it) == Some(kind)))
+    };
+    let types: Vec<_> = ["null", "boolean", "number", "string", "array", "object"]
+        .into_iter()
+        .filter(|kind| allows(kind))
+        .collect();
+    if types.is_empty() {
+        return Some("its parts want different types".to_owned());
+    }
+    let is_integer = parts.iter().any(|part| part.get("type").is_some_and(|it| it == "integer"));
+    for (_, low, high) in
+        BOUNDS.into_iter().filter(|(kind, ..)| types.len() == 6 || types == [*kind])
+    {
+        let Some((from, to)) = numbers(low).reduce(f64::max).zip(numbers(high).reduce(f64::min))
+        else {
+            continue;
+        };
+        let [open_below, open_above] = [low, high].map(|keyword| keyword.starts_with("exclusive"));
+        let is_empty = match is_integer {
+            true => {
+                (if open_below { from.floor() + 1.0 } else { from.ceil() })
+                    > (if open_above { to.ceil() - 1.0 } else { to.floor() })
+            }
+            false => from > to || (from == to && (open_below || open_above)),
+        };
+        if is_empty {
+            return Some(format!("nothing lies between `{low}` {from} and `{high}` {to}"));
+        }
+    }
+    if parts.iter().any(|part| {
+        part.get("not").is_some_and(|it| *it == true || it.as_object().is_some_and(Map::is_empty))
+    }) {
+        return Some("its `not` excludes everything".to_owned());
+    }
+    let mut required =
+        parts.iter().flat_map(|part| each(part.get("required"))).filter_map(Json::as_str);
+    if let Some(name) =
+        required.find(|name| parts.iter().any(|part| part["properties"][name] == false))
+    {
+        return Some(format!("`{name}` is both required and forbidden"));
+    }
+    let values = parts.iter().find_map(|part| walk::values(part.as_object()?))?;
+    let validator = crate::resolve::schema::validator_of_part(schema, root)?;
+    (!values.iter().any(|value| validator.is_valid(value)))
+        .then(|| "none of its `enum` or `const` values fits the rest of it".to_owned())
+}

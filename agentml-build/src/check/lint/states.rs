@@ -1,0 +1,119 @@
+//! Every state can be reached and left, and every transition and decision can have its turn.
+
+use crate::check::{Facts, Graph};
+use crate::diagnostic::{Code, Report};
+use crate::parse::syntax::{Kind, ROOT, Site, StateId, TransitionId};
+use crate::resolve::schema::Schemas;
+
+pub(super) fn check(graph: &Graph<'_>, facts: &Facts, schemas: &Schemas, report: &mut Report) {
+    let (document, reached) = (graph.document, reachable(graph));
+    let mut preempted = Vec::new();
+    for (generate, _) in
+        document.generates.iter().zip(&facts.decisions).filter(|(_, decision)| decision.is_some())
+    {
+        if let Site::Entry(state) = generate.site
+            && let Some(exit) = immediate_exit(graph, state)
+        {
+            let message = format!(
+                "this decision is never asked for: `{}` is left before the call starts",
+                graph.id(state)
+            );
+            report
+                .warning(Code::PreemptedDecision, generate.span, message)
+                .related(
+                    document.transitions[exit].span,
+                    "this needs no event, so it is taken at once",
+                )
+                .help("give that transition an event for the model to choose");
+            preempted.push(state);
+        }
+    }
+
+    for (state, node) in document.states.iter().enumerate().skip(1) {
+        let (id, span) = (graph.id(state), node.id.as_ref().map_or(node.span, |id| id.span()));
+        if !reached[state] {
+            if reached[node.parent] {
+                report.warning(
+                    Code::Unreachable,
+                    span,
+                    format!("no transition leads to `{id}` from where the chart starts"),
+                );
+            }
+        } else if node.kind == Kind::Atomic
+            && !graph.chain(state).chain(graph.alongside(state)).any(|it| graph.exits(it, state))
+        {
+            report
+                .warning(Code::DeadEnd, span, format!("`{id}` can never be left, and is not final"))
+                .help("add a transition out of it, or make it a <final>");
+        }
+        let exit = immediate_exit(graph, state).filter(|_| !preempted.contains(&state));
+        for (position, &later) in node.transitions.iter().enumerate() {
+            let transition = &document.transitions[later];
+            let earlier = node.transitions[..position]
+                .iter()
+                .copied()
+                .find(|&earlier| shadows(graph, schemas, earlier, later));
+            if let Some(winner) = earlier.or(exit.filter(|_| !transition.events.is_empty())) {
+                report
+                    .warning(Code::Shadowed, transition.span, "this transition is never taken")
+                    .related(document.transitions[winner].span, "this one always comes first");
+            }
+        }
+    }
+}
+
+fn reachable(graph: &Graph<'_>) -> Vec<bool> {
+    let mut reached = vec![false; graph.document.states.len()];
+    let mut pending: Vec<_> = graph.initial.iter().copied().chain([ROOT]).collect();
+    while let Some(state) = pending.pop() {
+        if !std::mem::replace(&mut reached[state], true) {
+            pending.extend(
+                graph.document.states[state].transitions.iter().flat_map(|&id| &graph.entered[id]),
+            );
+        }
+    }
+    reached
+}
+
+/// A transition that needs nothing, where such transitions leave `state` whichever of its leaves is active.
+fn immediate_exit(graph: &Graph<'_>, state: StateId) -> Option<TransitionId> {
+    let transitions = &graph.document.transitions;
+    let exit_from = |leaf| {
+        graph
+            .chain(leaf)
+            .find(|&id| transitions[id].events.is_empty() && transitions[id].cond.is_none())
+            .filter(|&id| graph.exits(id, state))
+    };
+    graph.leaves(state).map(exit_from).reduce(|first, next| next.and(first))?
+}
+
+fn shadows(
+    graph: &Graph<'_>,
+    schemas: &Schemas,
+    earlier: TransitionId,
+    later: TransitionId,
+) -> bool {
+    let chart = graph.chart;
+    let cond =
+        |id: TransitionId| graph.document.transitions[id].cond.map(|cond| &chart.code[cond].term);
+    let implied =
+        cond(earlier).is_none_or(|first| cond(later).is_some_and(|second| second.implies(first)));
+    let takes_payload = |event: usize| match (
+        chart.transition_schemas[earlier],
+        chart.transition_schemas[later],
+        &chart.events.all[event].schemas[..],
+    ) {
+        (None, ..) => true,
+        (Some(first), Some(second), _) | (Some(first), None, &[(second, _)]) => {
+            schemas.are_alike(first, second)
+        }
+        _ => false,
+    };
+    let [first, second] = [earlier, later].map(|id| &chart.events.descriptors[id]);
+    implied
+        && first.is_empty() == second.is_empty()
+        && chart
+            .events
+            .matched(later)
+            .all(|event| first.iter().any(|it| it.events.contains(&event)) && takes_payload(event))
+}

@@ -1,0 +1,182 @@
+//! A policy with its names resolved, and the transitions that grant its permit.
+
+use std::collections::BTreeSet;
+
+use crate::check::{Graph, MODEL_ROLE};
+use crate::diagnostic::{Code, Report};
+use crate::parse::syntax::{Policy, StateId, TransitionId};
+use crate::resolve::code::term::{Base, Kind, Term, VariableId};
+use crate::resolve::{Chart, EventId, Target};
+use crate::source::Span;
+
+pub(super) struct Rule<'a> {
+    chart: &'a Chart,
+    pub(super) guarded: StateId,
+    pub(super) covered: BTreeSet<VariableId>,
+    /// The approving event, if the right role sends it.
+    approval: Option<EventId>,
+    pub(super) role_fault: Option<(Span, String)>,
+    unless: Option<&'a Term>,
+}
+
+/// Why taking a transition grants a permit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Grant {
+    Guard,
+    /// It is good only for the values that were waiting.
+    Approval,
+    /// Its guard compares every covered variable with its payload.
+    BoundApproval,
+}
+
+impl<'a> Rule<'a> {
+    pub(super) fn new(policy: &Policy, chart: &'a Chart, report: &mut Report) -> Option<Self> {
+        let errors_before = report.errors().count();
+        let guarded = match chart.states.by_id.get(policy.enter.as_str()) {
+            Some((Target::State(state), _)) => Some(*state),
+            _ if report.lost_ids.contains(policy.enter.as_str()) => None,
+            _ => {
+                let message = format!("there is no state `{}`", policy.enter);
+                report
+                    .error(Code::InvalidPolicy, policy.enter.span(), message)
+                    .suggest(policy.enter.as_str(), chart.states.ids.iter().map(String::as_str));
+                None
+            }
+        };
+        let unless = policy.unless.map(|unless| &chart.code[unless].term);
+        if let Some(other) =
+            unless.and_then(|unless| unless.descendants().find(|it| !it.is_plain()))
+        {
+            report.error(
+                Code::InvalidPolicy,
+                other.span,
+                "`unless` may read only variables and literals",
+            );
+        }
+        let mut covered: BTreeSet<_> = unless.into_iter().flat_map(Term::variables).collect();
+        for name in &policy.covers {
+            match chart
+                .variables
+                .iter()
+                .position(|it| it.name == name.as_str() && !it.is_script_global)
+            {
+                Some(variable) => covered.extend([variable]),
+                None => drop(
+                    report
+                        .error(
+                            Code::InvalidPolicy,
+                            name.span(),
+                            format!("there is no variable `{name}`"),
+                        )
+                        .suggest(name.as_str(), chart.variables.iter().map(|it| &*it.name)),
+                ),
+            }
+        }
+
+        let (mut approval, mut role_fault) = (None, None);
+        if let Some((name, role)) = &policy.approval {
+            match chart
+                .events
+                .find(name.as_str())
+                .map(|event| (event, &chart.events.all[event].role))
+            {
+                _ if role.as_str() == MODEL_ROLE => drop(report.error(
+                    Code::InvalidPolicy,
+                    role.span(),
+                    "a model cannot give an approval",
+                )),
+                Some((event, Some(actual))) if actual.as_str() == role.as_str() => {
+                    approval = Some(event)
+                }
+                Some((_, Some(actual))) => {
+                    role_fault = Some((
+                        actual.span(),
+                        format!("`{name}` must come from `{role}`, but `{actual}` sends it"),
+                    ))
+                }
+                Some((event, None)) => {
+                    role_fault = Some((
+                        chart.events.all[event].span,
+                        format!("`{name}` must come from `{role}`, but anyone may send it"),
+                    ))
+                }
+                None if report.is_doubtful() => {}
+                None => drop(
+                    report
+                        .error(
+                            Code::InvalidPolicy,
+                            name.span(),
+                            format!("no transition takes `{name}`"),
+                        )
+                        .suggest(name.as_str(), chart.events.all.iter().map(|it| &*it.name)),
+                ),
+            }
+        }
+        let guarded = guarded.filter(|_| report.errors().count() == errors_before)?;
+        Some(Self { chart, guarded, covered, approval, role_fault, unless })
+    }
+
+    fn guard(&self, transition: TransitionId) -> Option<&'a Term> {
+        self.chart.document.transitions[transition].cond.map(|cond| &self.chart.code[cond].term)
+    }
+
+    /// Whether only the approving event enables a transition.
+    pub(super) fn is_approval(&self, transition: TransitionId) -> bool {
+        let descriptors = &self.chart.events.descriptors[transition];
+        !descriptors.is_empty()
+            && descriptors.iter().all(|it| Some(it.events.start) == self.approval)
+    }
+
+    pub(super) fn waits_in(&self, state: StateId) -> bool {
+        let descriptors = self.chart.document.states[state]
+            .transitions
+            .iter()
+            .flat_map(|&id| &self.chart.events.descriptors[id]);
+        descriptors
+            .filter(|it| it.text.as_str() != "*")
+            .any(|it| self.approval.is_some_and(|event| it.events.contains(&event)))
+    }
+
+    pub(super) fn grant(&self, transition: TransitionId) -> Option<Grant> {
+        let guard = self.guard(transition);
+        if self.is_approval(transition) {
+            let compared: BTreeSet<_> = guard
+                .into_iter()
+                .flat_map(Term::conjuncts)
+                .filter_map(compared_with_payload)
+                .collect();
+            return Some(if compared.is_superset(&self.covered) {
+                Grant::BoundApproval
+            } else {
+                Grant::Approval
+            });
+        }
+        guard
+            .zip(self.unless)
+            .is_some_and(|(guard, unless)| guard.implies(unless))
+            .then_some(Grant::Guard)
+    }
+
+    pub(super) fn how_to_get_a_permit(&self, policy: &Policy, graph: &Graph<'_>) -> String {
+        let approval =
+            policy.approval.as_ref().map(|(event, _)| format!("a transition on `{event}`"));
+        let guard = policy.unless.map(|unless| {
+            format!("a `cond` that has `{}`", graph.document.expressions[unless].text.trimmed())
+        });
+        format!(
+            "each entry needs {} before it",
+            approval.into_iter().chain(guard).collect::<Vec<_>>().join(" or ")
+        )
+    }
+}
+
+/// The `x` of `x === _event.data.y`.
+fn compared_with_payload(conjunct: &Term) -> Option<VariableId> {
+    let Kind::Binary("===" | "==", left, right) = &conjunct.kind else { return None };
+    [(left, right), (right, left)].into_iter().find_map(|(variable, field)| {
+        match (&variable.kind, field.path()) {
+            (Kind::Variable(variable), Some((Base::Payload, _))) => Some(*variable),
+            _ => None,
+        }
+    })
+}

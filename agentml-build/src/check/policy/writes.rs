@@ -1,0 +1,150 @@
+//! Everything that can change a covered variable.
+
+use std::collections::BTreeSet;
+
+use crate::check::{Facts, Reader};
+use crate::parse::syntax::{Site, Written};
+use crate::resolve::code::builtins::Type;
+use crate::resolve::code::term::{Base, Kind, Term, VariableId};
+use crate::source::Span;
+
+pub(super) struct CoveredWrite {
+    pub(super) site: Site,
+    pub(super) span: Span,
+    pub(super) variable: VariableId,
+    /// Whether it copies a part of the current event's payload, and nothing else.
+    pub(super) copies_payload: bool,
+}
+
+/// Fails with a place and a reason if a write could happen where none is seen.
+pub(super) fn find(
+    reader: Reader<'_>,
+    facts: &Facts,
+    covered: &BTreeSet<VariableId>,
+) -> Result<Vec<CoveredWrite>, (Span, String)> {
+    let (chart, document) = (reader.chart, &reader.chart.document);
+    // Natively, objects are copied on write. A script's may be changed through any other name.
+    let aliased = covered
+        .iter()
+        .copied()
+        .find(|&it| facts.script.is_some() && !is_primitive(reader, it, &mut Vec::new()));
+    let mut writes = Vec::new();
+    for write in &document.writes {
+        let (location, site) =
+            (&chart.code[write.location].term, document.expressions[write.location].site);
+        let is_member = matches!(location.kind, Kind::Member { .. });
+        let own = location.root_variable().filter(|it| covered.contains(it));
+        let Some(variable) = own.or(aliased.filter(|_| is_member)) else { continue };
+        let copies_payload = match write.value {
+            Written::Generated(generate) if facts.decisions[generate].is_some() => continue,
+            Written::Expr(value) => {
+                own.is_some()
+                    && location.path().is_some()
+                    && matches!(chart.code[value].term.path(), Some((Base::Payload, _)))
+            }
+            _ => false,
+        };
+        writes.push(CoveredWrite { site, span: location.span, variable, copies_payload });
+    }
+
+    for (id, (expression, code)) in document.expressions.iter().zip(&chart.code).enumerate() {
+        let Some((span, _)) = code.needs_script.as_ref().filter(|_| !covered.is_empty()) else {
+            continue;
+        };
+        let among = |names: &BTreeSet<String>| {
+            covered.iter().copied().find(|&it| names.contains(&chart.variables[it].name))
+        };
+        let refuse = |variable: VariableId, why: &str| {
+            Err((*span, format!("`{}` {why}", chart.variables[variable].name)))
+        };
+        if code.effects.reflects {
+            return Err((*span, "this code can reach variables without naming them".to_owned()));
+        }
+        if let Some(variable) =
+            among(&code.effects.deferred).or(aliased.filter(|_| code.effects.has_function))
+        {
+            return refuse(
+                variable,
+                "may be changed by a function, which can be called from anywhere",
+            );
+        }
+        let Some(variable) = among(&code.effects.written).or(aliased) else { continue };
+        if matches!(expression.site, Site::Transition(transition) if document.transitions[transition].cond == Some(id))
+        {
+            return refuse(
+                variable,
+                "may be changed by a guard, even when its transition is not taken",
+            );
+        }
+        writes.push(CoveredWrite {
+            site: expression.site,
+            span: *span,
+            variable,
+            copies_payload: false,
+        });
+    }
+    Ok(writes)
+}
+
+/// Whether a variable never holds an array or an object. Those in `assumed` are taken not to.
+fn is_primitive(reader: Reader<'_>, variable: VariableId, assumed: &mut Vec<VariableId>) -> bool {
+    let chart = reader.chart;
+    if assumed.contains(&variable) {
+        return true;
+    }
+    assumed.push(variable);
+    if let Some(described) = reader.base(Base::Variable(variable), Site::Entry(0)) {
+        return described
+            .types()
+            .is_some_and(|types| !types.contains("object") && !types.contains("array"));
+    }
+    let name = &chart.variables[variable].name;
+    let mut writes = chart
+        .document
+        .writes
+        .iter()
+        .filter(|it| chart.code[it.location].term.root_variable() == Some(variable));
+    chart
+        .code
+        .iter()
+        .all(|code| !code.effects.written.contains(name) && !code.effects.deferred.contains(name))
+        && writes.all(|write| match write.value {
+            Written::Expr(value) => gives_primitive(
+                reader,
+                &chart.code[value].term,
+                chart.document.expressions[value].site,
+                assumed,
+            ),
+            Written::Item(_) => false,
+            Written::Index | Written::Id | Written::Generated(_) => true,
+        })
+}
+
+fn gives_primitive(
+    reader: Reader<'_>,
+    term: &Term,
+    site: Site,
+    assumed: &mut Vec<VariableId>,
+) -> bool {
+    match &term.kind {
+        Kind::Variable(variable) => is_primitive(reader, *variable, assumed),
+        Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => {
+            [one, other].iter().all(|it| gives_primitive(reader, it, site, assumed))
+        }
+        Kind::Function(builtin, _) | Kind::Method { builtin, .. } => {
+            builtin.returns != Type::Dynamic
+        }
+        Kind::Undefined
+        | Kind::Null
+        | Kind::Bool(_)
+        | Kind::Number(_)
+        | Kind::Text(_)
+        | Kind::Template(_)
+        | Kind::Unary(..)
+        | Kind::Binary(..) => true,
+        _ => reader
+            .describe(term, site)
+            .and_then(|it| it.types())
+            .is_some_and(|types| !types.contains("object") && !types.contains("array")),
+    }
+}

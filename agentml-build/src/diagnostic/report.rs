@@ -1,0 +1,233 @@
+//! The findings of one compilation.
+
+use std::collections::HashSet;
+
+use annotate_snippets::{AnnotationKind, Renderer, Snippet};
+
+use super::{Code, Diagnostic, Level, PathStep};
+use crate::source::{ReadError, Sources, Span};
+
+/// A diagnostic that has not been drawn yet.
+pub(crate) struct Finding {
+    level: Level,
+    code: Code,
+    span: Span,
+    message: String,
+    related: Option<(Span, &'static str)>,
+    help: Option<String>,
+    path: Vec<(Span, String)>,
+    /// The place that an `rs:allow` must cover to silence it, if one can.
+    allowed_at: Option<Span>,
+}
+
+impl Finding {
+    pub(crate) fn new(level: Level, code: Code, span: Span, message: String) -> Self {
+        let allowed_at = (level == Level::Warning).then_some(span);
+        Self { level, code, span, message, related: None, help: None, path: Vec::new(), allowed_at }
+    }
+
+    pub(crate) fn help(&mut self, help: impl Into<String>) -> &mut Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Marks a second place that the fault involves.
+    pub(crate) fn related(&mut self, span: Span, label: &'static str) -> &mut Self {
+        self.related = Some((span, label));
+        self
+    }
+
+    pub(crate) fn path(&mut self, path: Vec<(Span, String)>) -> &mut Self {
+        self.path = path;
+        self
+    }
+
+    /// Lets an `rs:allow` around `span` silence it, though it be an error or lie in a schema file.
+    pub(crate) fn allowed_at(&mut self, span: Span) -> &mut Self {
+        self.allowed_at = Some(span);
+        self
+    }
+
+    /// Names the candidate that `given` looks like a misspelling of, if there is one.
+    pub(crate) fn suggest<'a>(
+        &mut self,
+        given: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> &mut Self {
+        match closest(given, candidates) {
+            Some(best) => self.help(format!("did you mean `{best}`?")),
+            None => self,
+        }
+    }
+
+    pub(crate) fn draw(self, sources: &Sources) -> Diagnostic {
+        use annotate_snippets::Level as Style;
+
+        let Self { level, code, span, message, related, help, path, allowed_at } = self;
+        let annotation = |span: Span, kind: AnnotationKind| {
+            let text = &sources[span.file].text;
+            kind.span(text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end))
+        };
+        let snippet = |span: Span| {
+            Snippet::source(&sources[span.file].text)
+                .path(sources[span.file].path.display().to_string())
+        };
+        let mut snippets =
+            vec![snippet(span).annotation(annotation(span, AnnotationKind::Primary))];
+        if let Some((other, label)) = related {
+            snippets.push(
+                snippet(other).annotation(annotation(other, AnnotationKind::Context).label(label)),
+            );
+        }
+
+        let steps = path.iter().map(|(span, text)| {
+            format!("\n{}:{}: {text}", sources[span.file].name(), sources.line(*span))
+        });
+        let route =
+            (!path.is_empty()).then(|| format!("by this path:{}", steps.collect::<String>()));
+        let escape = allowed_at
+            .filter(|_| level == Level::Error)
+            .map(|_| format!("if it is meant, add rs:allow=\"{}\"", code.name()));
+        let style = if level == Level::Error { Style::ERROR } else { Style::WARNING };
+        let group = (style.primary_title(&message).id(code.name()).elements(snippets))
+            .elements(route.map(|route| Style::NOTE.message(route)))
+            .elements(help.as_ref().map(|help| Style::HELP.message(help)))
+            .elements(escape.map(|escape| Style::NOTE.message(escape)));
+        let rendered = Renderer::plain().render(&[group]);
+
+        let step = |(span, text): (Span, String)| PathStep {
+            file: sources[span.file].path.clone(),
+            line: sources.line(span) as usize,
+            text,
+        };
+        let (file, path) = (&sources[span.file], path.into_iter().map(step).collect());
+        Diagnostic {
+            level,
+            code,
+            message,
+            help,
+            file: file.path.clone(),
+            position: file.position(span.start),
+            path,
+            rendered,
+        }
+    }
+}
+
+/// The candidate that `given` looks like a misspelling of.
+pub(crate) fn closest<'a>(
+    given: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    let tolerance = (given.chars().count() / 3).max(1);
+    let similar = candidates.into_iter().filter(|it| it.len().abs_diff(given.len()) <= tolerance);
+    let scored = similar.map(|it| (strsim::osa_distance(&given, &it.to_lowercase()), it));
+    scored.filter(|(distance, _)| *distance <= tolerance).min().map(|(_, best)| best)
+}
+
+pub(crate) struct Report {
+    lenient: bool,
+    findings: Vec<Finding>,
+    /// Each `rs:allow`, with the element that it covers.
+    allowed: Vec<(Span, Code)>,
+    /// The ids in elements that were refused. A use of one is no fault of its own.
+    pub(crate) lost_ids: HashSet<String>,
+    /// Where the findings start that rest on a chart with pieces missing.
+    doubtful_from: Option<usize>,
+}
+
+impl Report {
+    pub(crate) fn new(lenient: bool) -> Self {
+        Self {
+            lenient,
+            findings: Vec::new(),
+            allowed: Vec::new(),
+            lost_ids: HashSet::new(),
+            doubtful_from: None,
+        }
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        level: Level,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> &mut Finding {
+        self.findings.push_mut(Finding::new(level, code, span, message.into()))
+    }
+
+    pub(crate) fn error(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> &mut Finding {
+        self.add(Level::Error, code, span, message)
+    }
+
+    pub(crate) fn warning(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> &mut Finding {
+        self.add(Level::Warning, code, span, message)
+    }
+
+    /// Code that SCXML lets fail at run time: an error, or a warning under `lenient`.
+    pub(crate) fn doomed(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> &mut Finding {
+        self.add(if self.lenient { Level::Warning } else { Level::Error }, code, span, message)
+    }
+
+    /// Reports a file that `reference` names and that could not be read.
+    pub(crate) fn unreadable(&mut self, reference: Span, error: &ReadError) {
+        let span = if let ReadError::Malformed(span, _) = error { *span } else { reference };
+        self.error(Code::Unreadable, span, error.to_string());
+    }
+
+    pub(crate) fn allow(&mut self, within: Span, code: Code) {
+        self.allowed.push((within, code));
+    }
+
+    fn is_allowed(&self, finding: &Finding) -> bool {
+        let covers = |span| {
+            self.allowed.iter().any(|(within, code)| *code == finding.code && within.contains(span))
+        };
+        finding.allowed_at.is_some_and(covers)
+    }
+
+    /// The codes of the errors so far.
+    pub(crate) fn errors(&self) -> impl Iterator<Item = Code> {
+        self.findings
+            .iter()
+            .filter(|it| it.level == Level::Error && !self.is_allowed(it))
+            .map(|it| it.code)
+    }
+
+    /// Drops the warnings that are still to come, since an error has left gaps in the chart.
+    pub(crate) fn doubt_the_rest(&mut self) {
+        self.doubtful_from.get_or_insert(self.findings.len());
+    }
+
+    pub(crate) fn is_doubtful(&self) -> bool {
+        self.doubtful_from.is_some()
+    }
+
+    /// The diagnostics in the order of the files, each once.
+    pub(crate) fn finish(mut self, sources: &Sources) -> Vec<Diagnostic> {
+        let mut findings = std::mem::take(&mut self.findings);
+        let doubtful = findings.split_off(self.doubtful_from.unwrap_or(findings.len()));
+        findings.extend(doubtful.into_iter().filter(|finding| finding.level == Level::Error));
+        findings.retain(|finding| !self.is_allowed(finding));
+        findings.sort_by(|one, other| (one.span, &one.message).cmp(&(other.span, &other.message)));
+        findings.dedup_by(|one, other| one.span == other.span && one.message == other.message);
+        findings.into_iter().map(|finding| finding.draw(sources)).collect()
+    }
+}

@@ -1,0 +1,153 @@
+//! Values fit the schemas of the variables that they are given to, here and in child charts.
+
+use std::collections::BTreeSet;
+
+use super::typing::Typing;
+use crate::check::{Described, Reader};
+use crate::diagnostic::{Code, Report};
+use crate::parse::syntax::{Service, Site, Written};
+use crate::resolve::code::Variable;
+use crate::resolve::code::builtins::Type;
+use crate::resolve::code::term::{Base, Kind, Term};
+use crate::resolve::schema::walk;
+use crate::resolve::{Chart, Program};
+
+pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) {
+    let Chart { document, code, variables, .. } = typing.chart;
+    let reader =
+        Reader { chart: typing.chart, reach: &typing.facts.reach, schemas: &program.schemas };
+    for write in &document.writes {
+        let (location, site) =
+            (&code[write.location].term, document.expressions[write.location].site);
+        let (Some((Base::Variable(variable), steps)), Written::Expr(value)) =
+            (location.path(), write.value)
+        else {
+            continue;
+        };
+        // An initial `null` means that there is no value yet.
+        let is_initial =
+            document.data.get(variable).is_some_and(|data| data.initial == Some(value));
+        if let Some(target) = reader
+            .describe(location, site)
+            .filter(|_| !(is_initial && matches!(code[value].term.kind, Kind::Null)))
+        {
+            Assignment { typing, reader, site, variable: &variables[variable] }.check(
+                &code[value].term,
+                &target,
+                steps.is_empty(),
+                report,
+            );
+        }
+    }
+
+    for invoke in &document.invokes {
+        let Service::Chart(child) = invoke.service else { continue };
+        let child = &program.charts[child];
+        for (name, value) in &invoke.params {
+            match child.variables.iter().find(|variable| variable.name == name.as_str()) {
+                Some(variable @ Variable { schema: Some(schema), .. }) => {
+                    let assignment =
+                        Assignment { typing, reader, site: Site::Invoke(invoke.state), variable };
+                    assignment.check(
+                        &code[*value].term,
+                        &Described::by(&program.schemas, *schema),
+                        true,
+                        report,
+                    );
+                }
+                Some(_) => {}
+                None => {
+                    let message =
+                        format!("this param has no effect: the child has no variable `{name}`");
+                    report
+                        .warning(Code::NoEffect, name.span(), message)
+                        .suggest(name.as_str(), child.variables.iter().map(|it| &*it.name));
+                }
+            }
+        }
+    }
+}
+
+struct Assignment<'a> {
+    typing: Typing<'a>,
+    reader: Reader<'a>,
+    site: Site,
+    variable: &'a Variable,
+}
+
+impl Assignment<'_> {
+    /// `is_whole` if `target` is the variable itself, and no field of it.
+    fn check(&self, value: &Term, target: &Described<'_>, is_whole: bool, report: &mut Report) {
+        if let (Some(constant), Some(schema), true) =
+            (value.constant(), self.variable.schema, is_whole)
+        {
+            if let Some(objection) = self.reader.schemas.objection(schema, &constant) {
+                self.report(value, true, &objection, report);
+            }
+            return;
+        }
+        if let Kind::Object(properties) = &value.kind {
+            for (key, inner) in properties {
+                let field = key
+                    .as_ref()
+                    .and_then(Term::constant)
+                    .and_then(|key| target.field(key.as_str()?));
+                field.inspect(|field| self.check(inner, field, false, report));
+            }
+        }
+        let (Some(found), Some(wanted)) = (self.types(value), target.types()) else { return };
+        let list =
+            |types: &BTreeSet<&str>| types.iter().copied().collect::<Vec<_>>().join("` or `");
+        let is_absent = self.reader.describe(value, self.site).is_some_and(|it| it.optional)
+            && !target.optional
+            && !wanted.contains("null");
+        let is_tested = || {
+            value.path().is_some_and(|(base, steps)| self.reader.is_tested(base, &steps, self.site))
+        };
+        let stranger = value.constant().filter(|it| {
+            it.is_string() && target.values().is_some_and(|values| !values.contains(it))
+        });
+        if found.is_disjoint(&wanted) || (!found.is_subset(&wanted) && !is_tested()) {
+            self.report(
+                value,
+                found.is_disjoint(&wanted),
+                &format!("it is of type `{}`, not `{}`", list(&found), list(&wanted)),
+                report,
+            );
+        } else if let Some(stranger) = stranger {
+            self.report(value, true, &format!("{stranger} is not one of its values"), report);
+        } else if is_absent && !is_tested() {
+            self.report(value, false, "it may be missing", report);
+        }
+    }
+
+    fn types(&self, value: &Term) -> Option<BTreeSet<&'static str>> {
+        let only = match (&value.kind, self.typing.type_of(value, self.site)) {
+            (_, Type::Bool) => "boolean",
+            (_, Type::Number) => "number",
+            (_, Type::Text) => "string",
+            (Kind::Array(_), _) => "array",
+            (Kind::Object(_), _) => "object",
+            _ if let Some(constant) = value.constant() => walk::type_of(&constant),
+            _ => return self.reader.describe(value, self.site)?.types(),
+        };
+        Some([only].into())
+    }
+
+    fn report(&self, value: &Term, is_certain: bool, why: &str, report: &mut Report) {
+        let name = &self.variable.name;
+        let finding = match is_certain {
+            true => report.doomed(
+                Code::TypeMismatch,
+                value.span,
+                format!("this does not fit the schema of `{name}`: {why}"),
+            ),
+            false => report.warning(
+                Code::TypeMismatch,
+                value.span,
+                format!("this may not fit the schema of `{name}`: {why}"),
+            ),
+        };
+        finding.related(self.variable.span, "declared here");
+    }
+}
