@@ -1,7 +1,7 @@
 //! The procedural half of `agentml_runtime::agentml!`. Use it through that crate.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use agentml_build::__private::{Compilation, Module, generate};
 use agentml_build::{Diagnostic, Level};
@@ -47,27 +47,42 @@ impl Parse for Input {
 #[doc(hidden)]
 #[proc_macro]
 pub fn compile(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    syn::parse(input).and_then(expand).unwrap_or_else(syn::Error::into_compile_error).into()
+    syn::parse(input).map_or_else(syn::Error::into_compile_error, expand).into()
 }
 
-fn expand(Input { runtime, module, file, lenient }: Input) -> syn::Result<TokenStream> {
-    let path = locate(&file)?;
-    let module = module.unwrap_or_else(|| Module::named_after(&path));
-    let Compilation { output: code, diagnostics, files } = generate(&path, lenient, &module);
-    let Module { visibility, name } = module;
+fn expand(Input { runtime, module, file, lenient }: Input) -> TokenStream {
+    let module = module.unwrap_or_else(|| Module::named_after(Path::new(&file.value())));
+    let path = match locate(&file) {
+        Ok(path) => path,
+        Err(error) => return failed(&module, &file, error.into_compile_error()),
+    };
+    let Compilation { output, diagnostics, files } = generate(&path, lenient, &module);
     let messages = diagnostics.iter().map(|diagnostic| message(diagnostic, &file));
-    // rustc does not report names that are missing from a module whose glob import failed.
-    let code = code.unwrap_or_else(|| quote!(#visibility mod #name { pub use self::__failed::*; }));
+    let code = match output {
+        Some(code) => quote!(#(#messages)* #code),
+        None => failed(&module, &file, messages.collect()),
+    };
     let files = files.iter().map(|file| file.to_string_lossy());
-    Ok(quote! {
+    quote! {
         macro_rules! __agentml_runtime {
             () => { use #runtime as __agentml; };
         }
-        #(#messages)*
         // These make Cargo build the crate again when one of the files changes.
         #(const _: &[u8] = ::core::include_bytes!(#files);)*
         #code
-    })
+    }
+}
+
+/// The errors, with a module whose missing items cause no more of them.
+///
+/// rustc does not report a path into a module that holds a `compile_error!`. Names that a glob would
+/// have imported are excused only by a glob that fails, which is one more error.
+fn failed(Module { visibility, name }: &Module, file: &LitStr, errors: TokenStream) -> TokenStream {
+    let caller = file.span().unwrap().local_file().and_then(|path| fs::read_to_string(path).ok());
+    match caller.is_some_and(|source| source.contains(&format!("{name}::*"))) {
+        true => quote!(#errors #visibility mod #name { pub use self::did_not_compile::*; }),
+        false => quote!(#visibility mod #name { #errors }),
+    }
 }
 
 /// The file beside the calling file, else at the crate's root.

@@ -148,7 +148,7 @@ impl<C: Chart> Envelope<C> {
         let schema = fitting(&data);
         if schema.is_none() && !schemas.is_empty() {
             let explain = |schema: &&Schema| match source {
-                Source::Host | Source::Model => schema.explain(&data),
+                Source::Host | Source::Model if !info.private => schema.explain(&data),
                 _ => schema.explain_masked(&data),
             };
             return Err(schemas.iter().map(explain).collect::<Vec<_>>().join("; or else "));

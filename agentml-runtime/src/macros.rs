@@ -54,14 +54,14 @@ macro_rules! __agentml_if_session {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __agentml_require_script {
-    ($error:literal) => {};
+    ($error:literal; $($item:tt)*) => { $($item)* };
 }
 
 #[cfg(not(feature = "script"))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __agentml_require_script {
-    ($error:literal) => {
+    ($error:literal; $($item:tt)*) => {
         ::core::compile_error!($error);
     };
 }

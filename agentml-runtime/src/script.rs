@@ -33,6 +33,7 @@ pub struct Script {
     polls_left: Arc<AtomicU32>,
     /// The `_event` that the script was last given.
     event: Option<Value>,
+    has_secrets: bool,
 }
 
 impl Script {
@@ -58,8 +59,7 @@ impl Script {
         });
         Self {
             context: context.expect("QuickJS fails to start only when memory has run out"),
-            polls_left,
-            event: None,
+            polls_left, event: None, has_secrets: true,
         }
     }
 
@@ -163,6 +163,7 @@ impl Script {
     ) -> Eval<T> {
         let event = cx.event();
         let previous = self.event.replace(event.clone());
+        self.has_secrets = C::TABLES.variables.iter().any(|it| it.private) || C::TABLES.events.iter().any(|it| it.private);
         self.with(|js| {
             if previous.is_none() {
                 bridge::<Function<'_>>(js, "start")?.call::<_, ()>((
@@ -188,6 +189,9 @@ impl Script {
                 Fault::new(match thrown.as_exception().and_then(|exception| exception.message()) {
                     _ if self.polls_left.load(Ordering::Relaxed) == 0 => {
                         "the script ran for too long".to_owned()
+                    }
+                    _ if self.has_secrets && error.is_exception() => {
+                        "the script threw an exception, whose text is withheld since it may quote private data".to_owned()
                     }
                     Some(message) => message,
                     // With no memory left for an error object, QuickJS throws `null`.

@@ -184,6 +184,8 @@ pub struct EventInfo {
     pub role: Option<&'static str>,
     /// Whether an expression reads the payload as a dynamic value.
     pub dynamic: bool,
+    /// Whether the payload is private, or fills a private variable.
+    pub private: bool,
 }
 
 pub struct Variable<C: Chart> {

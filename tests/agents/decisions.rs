@@ -49,7 +49,7 @@ fn a_reply_that_every_guard_refuses_goes_back_up_to_retry_times() {
         machine.complete(id, Reply::event("grant", json!({"amount": 101}))).unwrap();
     }
     assert!(machine.is_active(State::Idle));
-    let note = "the model gave no usable reply in 2 attempts: `grant` was refused, because it needs: _event.data.amount <= limit";
+    let note = "the model's reply could not be used, on attempt 2 of 2: `grant` was refused, because it needs: _event.data.amount <= limit";
     assert_eq!(data(&machine)["note"], note);
 }
 

@@ -9,7 +9,9 @@ mod openai;
 mod prompts;
 mod repairs;
 mod schemas;
+mod secrets;
 mod sessions;
+mod strict;
 
 use agentml_runtime::model::Request;
 use agentml_runtime::serde_json::Value;

@@ -111,7 +111,7 @@ fn mermaid_text(text: &str) -> String {
 
 fn dot(outline: &Outline) -> Vec<String> {
     let is_cluster = |state| !children(outline, state).is_empty();
-    let is_inside = |state, cluster| {
+    let is_inside = |state: usize, cluster| {
         std::iter::successors(Some(state), |&it| (it != ROOT).then(|| outline.states[it].parent))
             .any(|it| it == cluster)
     };

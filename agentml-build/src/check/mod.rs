@@ -55,7 +55,7 @@ pub(crate) fn check(mut program: Program, report: &mut Report) -> Checked {
     let mut all_facts = Vec::new();
     for (id, (chart, graph)) in charts.iter().zip(&graphs).enumerate() {
         standard::check(chart, report);
-        sends::check(chart, report);
+        sends::check(id, charts, schemas, report);
         let reach = reach::analyze(graph);
         let usage = payloads::check(Reader { chart, reach: &reach, schemas }, report);
         let mut decisions = decisions::check(id, charts, report);

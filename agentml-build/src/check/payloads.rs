@@ -1,4 +1,4 @@
-//! No expression reads a payload field that none of its events' schemas has.
+//! No expression reads a field that none of its value's schemas has.
 
 use std::collections::BTreeSet;
 
@@ -21,6 +21,7 @@ pub(crate) enum Usage {
 
 pub(super) fn check(reader: Reader<'_>, report: &mut Report) -> Vec<Usage> {
     let Reader { chart, reach, schemas } = reader;
+    check_variables(reader, report);
     let mut usage = vec![Usage::Unread; chart.events.all.len()];
     for (expression, code) in chart.document.expressions.iter().zip(&chart.code) {
         let Some(reach) = reach.get(&expression.site) else { continue };
@@ -66,6 +67,19 @@ pub(super) fn check(reader: Reader<'_>, report: &mut Report) -> Vec<Usage> {
         }
     }
     usage
+}
+
+/// A variable may have been given more than its schema names, so this is not certain.
+fn check_variables(reader: Reader<'_>, report: &mut Report) {
+    for (expression, code) in reader.chart.document.expressions.iter().zip(&reader.chart.code) {
+        for (base, path) in code.term.reads().into_iter().filter_map(|(read, _)| read.path()) {
+            let (Base::Variable(variable), Some(described)) = (base, reader.base(base, expression.site)) else { continue };
+            if let Some((step, known)) = unknown_step(&path, &described) {
+                let message = format!("the schema of `{}` has no field `{}` here", reader.chart.variables[variable].name, step.key);
+                report.warning(Code::UnknownField, step.span, message).suggest(step.key, known);
+            }
+        }
+    }
 }
 
 fn is_only_tested(user: Option<&Term>) -> bool {

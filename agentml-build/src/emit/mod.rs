@@ -85,7 +85,7 @@ pub(crate) fn emit(
     };
     if let Some(error) = plan.charts.iter().find_map(|chart| chart.script_error(sources)) {
         let error = error.to_string().replacen("error", "", 1);
-        body.extend(quote!(__agentml::__private::require_script!(#error);));
+        body = quote!(__agentml::__private::require_script! { #error; #body });
     }
     quote! {
         #doc

@@ -72,10 +72,10 @@ impl Emitter<'_> {
             let (parent, covers, default, actions) = (number(history.parent), bits(row.covers.iter().copied()), route(&row.default), self.block(&row.default_actions));
             quote!(History { parent: #parent, covers: #covers, default: #default, default_actions: #actions })
         });
-        let events = chart.events.all.iter().zip(&self.chart.events).map(|(event, plan)| {
+        let events = chart.events.all.iter().zip(&self.chart.events).zip(&self.chart.privacy.events).map(|((event, plan), private)| {
             let (name, role, dynamic) = (&event.name, option(event.role.as_ref().map(|role| role.as_str())), plan.dynamic);
             let schemas = event.schemas.iter().map(|(schema, _)| schema_name(*schema));
-            quote!(EventInfo { name: #name, schemas: &[#(&#schemas),*], role: #role, dynamic: #dynamic })
+            quote!(EventInfo { name: #name, schemas: &[#(&#schemas),*], role: #role, dynamic: #dynamic, private: #private })
         });
         let (history_count, event_count) = (document.histories.len(), chart.events.all.len());
         let leaves =

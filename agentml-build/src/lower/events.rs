@@ -55,7 +55,7 @@ pub(super) fn plan(
 ) -> Vec<EventPlan> {
     let mut namer = Namer::reserving(if chart.events.has_other { &["Other"] } else { &[] });
     let variants: Vec<_> =
-        chart.events.all.iter().map(|event| namer.unique(type_name(&event.name))).collect();
+        chart.events.all.iter().map(|event| if event.name.is_empty() { "Other".to_owned() } else { namer.unique(type_name(&event.name)) }).collect();
     // Every event gets its name before a nested type can take it.
     let names = chart.events.all.iter().zip(&variants).map(|(event, variant)| {
         (!event.schemas.is_empty()).then(|| types.claim(&format!("{prefix}{variant}")))
@@ -95,7 +95,7 @@ pub(super) fn plan(
                 event.schemas.iter().find_map(|(schema, _)| schemas[*schema].description());
             let doc = described.map(str::to_owned).or(event.description.clone());
             EventPlan {
-                variant: if id == UNNAMED { "Other".to_owned() } else { variant },
+                variant,
                 doc,
                 payload,
                 dynamic: false,

@@ -59,7 +59,7 @@ impl Types {
 
     /// The shape of `schema`. If it needs a type of its own, that is called `name`, which is claimed already.
     pub(super) fn of(&mut self, schema: &Schema, name: &str, report: &mut Report) -> Shape {
-        let mut converter = Converter { types: self, schema, report, depth: 0 };
+        let mut converter = Converter { types: self, schema, report, open: Vec::new() };
         converter.definition("#", &schema.json, &Name::Claimed(name.to_owned()))
     }
 
@@ -129,7 +129,8 @@ struct Converter<'a> {
     types: &'a mut Types,
     schema: &'a Schema,
     report: &'a mut Report,
-    depth: usize,
+    /// The schemas that are being converted, outermost first.
+    open: Vec<Json>,
 }
 
 impl Converter<'_> {
@@ -147,10 +148,13 @@ impl Converter<'_> {
     }
 
     fn convert(&mut self, json: &Json, name: &Name, origin: Option<&Origin>) -> Shape {
-        if self.depth == MAX_DEPTH {
+        if self.open.len() == MAX_DEPTH {
             return self.untyped(name, "it is nested too deeply");
         }
-        self.depth += 1;
+        if plain_reference(json).is_none() && self.open.contains(json) {
+            return self.untyped(name, "it extends a schema that it is part of");
+        }
+        self.open.push(json.clone());
         let root = &self.schema.json;
         let shape = match plain_reference(json) {
             Some(reference) => {
@@ -167,7 +171,7 @@ impl Converter<'_> {
             }
             None => self.flat(&walk::flatten(json, root), name, origin),
         };
-        self.depth -= 1;
+        self.open.pop();
         shape
     }
 
@@ -221,7 +225,9 @@ impl Converter<'_> {
         name: &Name,
         origin: Option<&Origin>,
     ) -> Shape {
-        match (kind, schema.get("format").and_then(Json::as_str)) {
+        // A time is written back in its own way, which a constraint on the text might refuse.
+        let is_free = ["pattern", "minLength", "maxLength"].iter().all(|it| !schema.contains_key(*it));
+        match (kind, schema.get("format").and_then(Json::as_str).filter(|_| is_free)) {
             ("null", _) => Shape::Null,
             ("boolean", _) => Shape::Bool,
             ("integer", _) => Shape::Integer,
@@ -259,9 +265,9 @@ impl Converter<'_> {
         let named_elsewhere = walk::applying(&whole, &self.schema.json)
             .iter()
             .skip(1)
-            .any(|it| it.get("properties").is_some());
+            .any(|it| it.get("properties").is_some() || each(it.get("required")).iter().any(|key| whole["properties"].get(key.as_str().unwrap_or_default()).is_none()));
         let is_open = additional.is_some_and(|it| !closed && *it != false)
-            || schema.contains_key("patternProperties")
+            || ["patternProperties", "minProperties", "dependentRequired", "dependentSchemas"].iter().any(|it| schema.contains_key(*it))
             || named_elsewhere;
         let others = |this: &mut Self| {
             additional.map_or(Shape::Any, |values| this.convert(values, &name.with("value"), None))

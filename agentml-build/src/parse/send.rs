@@ -50,6 +50,9 @@ impl Builder<'_, '_> {
             if id.is_none() {
                 attributes.missing("`sendid` or `sendidexpr`", this.report());
             }
+            if let Some(Either::Fixed(id)) = &id {
+ this.document.cancels.push(id.clone());
+}
             id.map(ActionKind::Cancel)
         })
     }

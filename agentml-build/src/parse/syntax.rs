@@ -29,6 +29,8 @@ pub(crate) struct Document {
     pub(crate) expressions: Vec<Expression>,
     pub(crate) writes: Vec<Write>,
     pub(crate) raises: Vec<Text>,
+    /// Each `sendid` of a `<cancel>`.
+    pub(crate) cancels: Vec<Text>,
     pub(crate) logs: Vec<ExprId>,
     pub(crate) sends: Vec<Send>,
     pub(crate) invokes: Vec<Invoke>,

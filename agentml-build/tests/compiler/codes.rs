@@ -14,12 +14,12 @@ fn diagnostics(path: &str) -> Vec<Diagnostic> {
     }
 }
 
-pub fn render(diagnostics: &[Diagnostic]) -> String {
+pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
     diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect()
 }
 
 /// Whether `found` is what the file holds.
-pub fn matches_snapshot(path: &str, found: &str) -> bool {
+pub(crate) fn matches_snapshot(path: &str, found: &str) -> bool {
     if env::var_os("TRYBUILD").is_some_and(|mode| mode == "overwrite") {
         fs::write(path, found).unwrap();
     }

@@ -98,9 +98,9 @@ fn lenient_turns_only_run_time_faults_into_warnings() {
             .lenient(true)
             .expand(folder(&[("a.aml", document(body).as_bytes())]).path().join("a.aml"))
     };
-    let warnings = lenient("<state><onentry><log expr='return'/><log expr='x'/><send event='e' target='y'/></onentry></state>").unwrap().warnings;
+    let warnings = lenient("<final><onentry><log expr='return'/><log expr='x'/><send event='e' target='y'/></onentry></final>").unwrap().warnings;
     assert_eq!(
-        warnings.iter().map(|it| it.code()).take(3).collect::<Vec<_>>(),
+        warnings.iter().map(|it| it.code()).collect::<Vec<_>>(),
         ["expression-syntax", "undeclared-variable", "invalid-send"]
     );
     assert_eq!(

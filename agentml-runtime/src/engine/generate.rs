@@ -7,7 +7,7 @@ use super::prompt::Prompt;
 use super::raise::{COMMUNICATION, VALIDATION};
 use super::select::Selection;
 use super::{Engine, Queued, World};
-use crate::chart::Chart;
+use crate::chart::{Chart, Transition};
 use crate::effect::{EffectId, EffectKind, Outcome};
 use crate::envelope::{Envelope, Source};
 use crate::error::Error;
@@ -20,6 +20,9 @@ use crate::table::StateId;
 
 /// What upstream's documentation calls a failed `generate`.
 const ACTION_ERROR: &str = "action.error";
+
+/// A reason may quote a reply, and ends up in an error event that the chart can read.
+const MAX_REASON_BYTES: usize = 1500;
 
 pub(super) struct ModelCall<C: Chart> {
     purpose: Purpose<C>,
@@ -324,7 +327,9 @@ impl<C: Chart> Engine<C> {
         let related = |source| {
             C::TABLES.contains(source, decision.state) || C::TABLES.contains(decision.state, source)
         };
-        if selection.iter().any(|transition| related(transition.source)) {
+        // `*` is never offered, so it does not make up for a guard that has refused the event.
+        let is_chosen = |it: &Transition<C>| related(it.source) && it.events().any(|name| name != "*");
+        if selection.iter().any(is_chosen) {
             return Ok(selection);
         }
         // The queue was empty, so all that it holds now are the faults of those guards.
@@ -344,9 +349,10 @@ impl<C: Chart> Engine<C> {
         &mut self,
         mut call: ModelCall<C>,
         reply: Reply,
-        reason: String,
+        mut reason: String,
         world: &mut World,
     ) -> Option<Envelope<C>> {
+        reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
         let attempts = call.generate().attempts;
         match call.request.as_mut().filter(|request| request.repairs.len() + 1 < attempts as usize)
         {
@@ -355,10 +361,7 @@ impl<C: Chart> Engine<C> {
                 self.issue(call, world);
                 None
             }
-            None => Some(self.model_failure(
-                VALIDATION,
-                &format!("the model gave no usable reply in {attempts} attempts: {reason}"),
-            )),
+            None => Some(self.model_failure(VALIDATION, &format!("the model's reply could not be used, on attempt {attempts} of {attempts}: {reason}"))),
         }
     }
 
@@ -389,7 +392,7 @@ fn read_content<C: Chart>(content: &Content<C>, text: &str) -> Result<Value, Str
     };
     normalize_numbers(&mut json)?;
     if !schema.accepts(&json) {
-        return Err(format!("the value breaks its schema: {}", schema.explain(&json)));
+        return Err(format!("the value breaks its schema: {}", schema.explain_masked(&json)));
     }
     Ok(Value::from(&json))
 }

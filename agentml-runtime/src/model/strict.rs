@@ -37,7 +37,7 @@ pub struct StrictSchema {
 impl StrictSchema {
     /// The schema for a reply to `request`, unless it asks for plain text.
     pub fn new(request: &Request) -> Option<Self> {
-        let mut builder = Builder { definitions: Map::new(), seen: Vec::new(), exact: true };
+        let mut builder = Builder { definitions: Map::new(), seen: Vec::new(), open: Vec::new(), exact: true };
         let mut json = match &request.expects {
             Expects::Text => return None,
             Expects::Value(value) => builder.convert(value.json(), value.json()),
@@ -116,20 +116,34 @@ struct Builder {
     definitions: Map<String, Json>,
     /// The targets of `$ref` that have a definition, which is named after its position here.
     seen: Vec<*const Json>,
+    /// The schemas that are being converted, since the last definition began.
+    open: Vec<Json>,
     exact: bool,
 }
 
 impl Builder {
     fn convert(&mut self, schema: &Json, root: &Json) -> Json {
+        // A schema that extends one around it would be written out for ever.
+        if self.open.contains(schema) {
+            self.exact = false;
+            return json!({});
+        }
+        self.open.push(schema.clone());
+        let strict = self.convert_new(schema, root);
+        self.open.pop();
+        strict
+    }
+
+    fn convert_new(&mut self, schema: &Json, root: &Json) -> Json {
         if let Some(target) = target(schema, root).filter(|_| !has_own_structure(schema)) {
             return self.reference(target, root);
         }
         let schema = flatten(schema, root, MAX_HOPS);
         let branches = schema.get("anyOf").or(schema.get("oneOf")).and_then(Json::as_array);
-        if let Some(branches) = branches.filter(|_| !schema.contains_key("properties")) {
+        if let Some(branches) = branches {
             let mut shared = schema.clone();
             shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf"));
-            return any_of(branches.iter().map(|branch| match shared.contains_key("type") {
+            return any_of(branches.iter().map(|branch| match shared.contains_key("type") || shared.contains_key("properties") {
                 true => self.convert(&json!({"allOf": [branch, shared]}), root),
                 false => self.convert(branch, root),
             }));
@@ -216,7 +230,9 @@ impl Builder {
         let name = format!("d{}", known.unwrap_or(self.seen.len()));
         if known.is_none() {
             self.seen.push(target);
+            let outer = std::mem::take(&mut self.open);
             let definition = self.convert(target, root);
+            self.open = outer;
             self.definitions.insert(name.clone(), definition);
         }
         json!({"$ref": format!("#/$defs/{name}")})
@@ -231,7 +247,7 @@ fn target<'a>(schema: &Json, root: &'a Json) -> Option<&'a Json> {
 }
 
 fn has_own_structure(schema: &Json) -> bool {
-    ["properties", "required", "items"].iter().any(|keyword| schema.get(keyword).is_some())
+    ["properties", "required", "items", "anyOf", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some())
 }
 
 fn list(value: Option<&Json>) -> impl Iterator<Item = &Json> {
@@ -249,12 +265,28 @@ fn flatten(schema: &Json, root: &Json, hops: usize) -> Map<String, Json> {
                 ("required", Some(Json::Array(names)), Json::Array(more)) => names.extend(more),
                 ("properties", Some(Json::Object(fields)), Json::Object(more)) => {
                     for (name, field) in more {
-                        fields.entry(name).or_insert(field);
+                        let both = fields.get(&name).map(|known| json!({"allOf": [known, field]}));
+                        fields.insert(name, both.unwrap_or(field));
                     }
                 }
                 (_, Some(_), _) => {}
                 (_, None, value) => drop(merged.insert(keyword, value)),
             }
+        }
+    }
+    // A closed object must leave room for the fields that are wanted only sometimes.
+    let dependent = schema.get("dependentSchemas").and_then(Json::as_object).into_iter().flat_map(Map::values);
+    for part in ["then", "else"].iter().filter_map(|it| schema.get(it)).chain(dependent).filter(|_| hops > 0) {
+        let part = flatten(part, root, hops - 1);
+        let declared = part.get("properties").and_then(Json::as_object).into_iter().flatten().map(|(name, field)| (name.as_str(), field));
+        for (name, field) in declared.chain(list(part.get("required")).filter_map(|name| Some((name.as_str()?, &Json::Bool(true))))) {
+            let fields = merged.entry("properties").or_insert(json!({}));
+            // Two branches may describe one field differently.
+            fields[name] = match fields.get(name) {
+                None => field.clone(),
+                Some(known) if known == field || *field == true || schema["properties"].get(name).is_some() => known.clone(),
+                Some(known) => json!({"anyOf": [known, field]}),
+            };
         }
     }
     merged

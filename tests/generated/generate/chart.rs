@@ -47,7 +47,7 @@ pub struct Chart {
 }
 
 pub fn charts() -> Vec<Chart> {
-    (0..DOCUMENTS).map(|number| Chart::generate(&mut Rng::with_seed(number))).collect()
+    (0..DOCUMENTS).map(|number| Chart::generate(PARTS, 3, &mut Rng::with_seed(number))).collect()
 }
 
 impl Chart {
@@ -66,13 +66,13 @@ impl Chart {
         matches!(self.nodes[state].kind, Kind::History { .. })
     }
 
-    fn generate(rng: &mut Rng) -> Self {
+    pub fn generate(parts: usize, levels: usize, rng: &mut Rng) -> Self {
         let mut chart = Self { nodes: Vec::new() };
         chart.add(Kind::State, ROOT);
         let first = chart.add(Kind::State, ROOT);
         let end = chart.add(Kind::Final, ROOT);
-        for part in 0..PARTS {
-            let top = chart.grow(ROOT, 3, rng);
+        for part in 0..parts {
+            let top = chart.grow(ROOT, levels, rng);
             let start = Transition {
                 label: "start".into(),
                 event: Some(format!("start{part}")),

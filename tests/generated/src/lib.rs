@@ -3,10 +3,13 @@
 
 #[path = "../generate/chart.rs"]
 mod chart;
+#[path = "../generate/chart_xml.rs"]
+mod chart_xml;
 #[path = "../generate/expression.rs"]
 mod expression;
 mod oracle;
 mod order;
+mod policies;
 mod scripts;
 mod tiers;
 

@@ -21,6 +21,18 @@ struct Entry {
     default_history: HashMap<usize, usize>,
 }
 
+/// Something that a run does.
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    /// All of a microstep's transitions are chosen before anything is left.
+    Choose(&'a Transition),
+    Exit(usize),
+    Take(&'a Transition),
+    Enter(usize),
+    /// The content of the `<initial>` of this state, or the default of this history state.
+    Default(usize),
+}
+
 struct Interpreter<'a> {
     chart: &'a Chart,
     configuration: States,
@@ -28,11 +40,11 @@ struct Interpreter<'a> {
     internal: VecDeque<String>,
     running: bool,
     fuel: i64,
-    log: Vec<String>,
+    log: Vec<Action<'a>>,
 }
 
-/// What `chart` logs when it is sent `events`.
-pub fn run(chart: &Chart, events: &[&str]) -> Vec<String> {
+/// What `chart` does when it is sent `events`.
+pub fn run<'a>(chart: &'a Chart, events: &[&str]) -> Vec<Action<'a>> {
     let mut it = Interpreter {
         chart,
         configuration: States::new(),
@@ -56,7 +68,7 @@ pub fn run(chart: &Chart, events: &[&str]) -> Vec<String> {
         }
         it.microstep(&enabled);
     }
-    it.log.extend(it.configuration.iter().rev().map(|state| format!("exit s{state}")));
+    it.log.extend(it.configuration.iter().rev().map(|&state| Action::Exit(state)));
     it.log
 }
 
@@ -153,7 +165,8 @@ impl<'a> Interpreter<'a> {
             .collect()
     }
 
-    fn microstep(&mut self, enabled: &[Enabled<'_>]) {
+    fn microstep(&mut self, enabled: &[Enabled<'a>]) {
+        self.log.extend(enabled.iter().map(|it| Action::Choose(it.transition)));
         let exit = self.exit_set(enabled);
         for &state in &exit {
             for &history in &self.chart.nodes[state].children {
@@ -167,11 +180,11 @@ impl<'a> Interpreter<'a> {
             }
         }
         for state in exit.iter().rev() {
-            self.log.push(format!("exit s{state}"));
+            self.log.push(Action::Exit(*state));
             self.configuration.remove(state);
         }
         for it in enabled {
-            self.log.push(format!("take {}", it.transition.label));
+            self.log.push(Action::Take(it.transition));
             self.fuel -= 1;
         }
 
@@ -233,13 +246,13 @@ impl<'a> Interpreter<'a> {
         for &state in &entry.states {
             let node = &self.chart.nodes[state];
             self.configuration.insert(state);
-            self.log.push(format!("enter s{state}"));
+            self.log.push(Action::Enter(state));
             self.internal.extend(node.raises_on_entry.map(str::to_owned));
             if entry.by_default.contains(&state) && node.initial.is_some() {
-                self.log.push(format!("default s{state}"));
+                self.log.push(Action::Default(state));
             }
             self.log.extend(
-                entry.default_history.get(&state).map(|history| format!("default s{history}")),
+                entry.default_history.get(&state).map(|&history| Action::Default(history)),
             );
             if node.kind == Kind::Final && node.parent == ROOT {
                 self.running = false;

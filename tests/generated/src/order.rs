@@ -5,7 +5,7 @@ use agentml_runtime::{Chart, Machine};
 use fastrand::Rng;
 
 use crate::chart::{EVENTS, PARTS, charts};
-use crate::oracle;
+use crate::oracle::{self, Action};
 
 type Run = fn(&[&str]) -> Vec<String>;
 
@@ -19,6 +19,16 @@ fn run<C: Chart>(events: &[&str]) -> Vec<String> {
     crate::reported(&mut machine)
 }
 
+fn logged(action: Action<'_>) -> Option<String> {
+    Some(match action {
+        Action::Choose(_) => return None,
+        Action::Exit(state) => format!("exit s{state}"),
+        Action::Take(transition) => format!("take {}", transition.label),
+        Action::Enter(state) => format!("enter s{state}"),
+        Action::Default(state) => format!("default s{state}"),
+    })
+}
+
 #[test]
 fn generated_charts_do_what_the_algorithm_does() {
     let (mut rng, mut compared) = (Rng::with_seed(2015), 0);
@@ -28,7 +38,7 @@ fn generated_charts_do_what_the_algorithm_does() {
             let events: Vec<_> = std::iter::once(&*start)
                 .chain((0..15).map(|_| EVENTS[rng.usize(..EVENTS.len())]))
                 .collect();
-            let expected = oracle::run(chart, &events);
+            let expected: Vec<_> = oracle::run(chart, &events).into_iter().filter_map(logged).collect();
             assert_eq!(
                 run(&events),
                 expected,

@@ -9,6 +9,8 @@ use crate::reported;
 
 agentml_runtime::agentml!(mod chart = "scripts.aml");
 
+agentml_runtime::agentml!("secret.aml");
+
 fn send(machine: &mut Machine, event: Event) -> Vec<String> {
     machine.send(event).unwrap();
     reported(machine)
@@ -47,6 +49,12 @@ fn a_script_past_a_limit_raises_an_error_and_the_machine_goes_on() {
         );
     }
     assert_eq!(send(&mut machine, Event::Add(Add { text: "A-1".into() })), ["true"]);
+}
+
+#[test]
+fn an_exception_does_not_quote_private_data() {
+    let error = reported(&mut secret::Machine::builder("c").start().unwrap()).concat();
+    assert!(error.contains("withheld") && !error.contains("hunter2"), "{error}");
 }
 
 #[test]

@@ -14,6 +14,9 @@ const KEYWORDS: &str = "$anchor $comment $defs $dynamicAnchor $id $ref $schema $
     maxLength maxProperties minContains minimum minItems minLength minProperties multipleOf not nullable oneOf \
     pattern patternProperties prefixItems properties propertyNames readOnly required then title type \
     unevaluatedItems unevaluatedProperties uniqueItems writeOnly xml";
+const FORMATS: &str = "binary byte date date-time double duration email float hostname idn-email idn-hostname \
+    int32 int64 ipv4 ipv6 iri iri-reference json-pointer password regex relative-json-pointer time uri \
+    uri-reference uri-template uuid";
 const SHORTHANDS: [(&str, &str); 4] =
     [("min", "minimum"), ("max", "maximum"), ("regex", "pattern"), ("desc", "description")];
 const BOUNDS: [(&str, &str, &str); 7] = [
@@ -66,6 +69,12 @@ fn check_keywords(
     schema: &Json,
     report: &mut Report,
 ) {
+    if let Some(format) = schema["format"].as_str().filter(|format| !FORMATS.split(' ').any(|known| known == *format)) {
+        report
+            .warning(Code::UnknownKeyword, schemas.place(id, &format!("{pointer}/format")), format!("`{format}` is not a known format, so it checks nothing"))
+            .suggest(format, FORMATS.split(' '))
+            .allowed_at(schemas[id].span);
+    }
     let keys = schema.as_object().into_iter().flat_map(Map::keys);
     for key in
         keys.filter(|key| !key.starts_with("x-") && !KEYWORDS.split(' ').any(|known| known == *key))

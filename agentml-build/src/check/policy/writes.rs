@@ -57,7 +57,7 @@ pub(super) fn find(
         let refuse = |variable: VariableId, why: &str| {
             Err((*span, format!("`{}` {why}", chart.variables[variable].name)))
         };
-        if code.effects.reflects {
+        if code.effects.reaches_globals || code.effects.reaches_prototypes {
             return Err((*span, "this code can reach variables without naming them".to_owned()));
         }
         if let Some(variable) =

@@ -109,6 +109,11 @@ pub(super) fn method(name: &str, arguments: usize) -> Option<&'static Builtin> {
     METHODS.iter().find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)
 }
 
+/// The method that `name` differs from only in case.
+pub(super) fn miscased_method(name: &str) -> Option<&'static str> {
+    METHODS.iter().map(|builtin| builtin.name).find(|known| *known != name && known.eq_ignore_ascii_case(name))
+}
+
 pub(super) fn constant(object: &str, name: &str) -> Option<f64> {
     Some(match (object, name) {
         ("Math", "PI") => std::f64::consts::PI,

@@ -16,8 +16,9 @@ pub(crate) struct Effects {
     /// Those that its functions assign, whenever they are called.
     pub(crate) deferred: BTreeSet<String>,
     pub(crate) has_function: bool,
-    /// Whether it can reach the global object or change a prototype.
-    pub(crate) reflects: bool,
+    /// Whether it can reach the global object, and so any variable.
+    pub(crate) reaches_globals: bool,
+    pub(crate) reaches_prototypes: bool,
     functions_open: usize,
     classes_open: usize,
 }
@@ -93,16 +94,16 @@ impl<'a> Visit<'a> for Effects {
 
     /// Outside a class, which is strict, `this` can be the global object.
     fn visit_this_expression(&mut self, _: &ast::ThisExpression) {
-        self.reflects |= self.classes_open == 0;
+        self.reaches_globals |= self.classes_open == 0;
     }
 
     fn visit_identifier_reference(&mut self, name: &ast::IdentifierReference<'a>) {
-        self.reflects |=
-            matches!(name.name.as_str(), "globalThis" | "Reflect" | "__agentml" | "eval");
+        self.reaches_globals |= name.name == "globalThis";
+self.reaches_prototypes |= name.name == "Reflect";
     }
 
     fn visit_identifier_name(&mut self, name: &ast::IdentifierName<'a>) {
-        self.reflects |= matches!(
+        self.reaches_prototypes |= matches!(
             name.name.as_str(),
             "prototype" | "__proto__" | "getPrototypeOf" | "prepareStackTrace"
         );

@@ -214,6 +214,10 @@ impl<'a> Bundler<'a> {
                 schema.entry("type").or_insert(implied.into());
             }
         }
+        let draft = self.files.texts[origin.text].json["$schema"].as_str();
+        if !draft.is_some_and(|draft| draft.contains("draft-04")) {
+            modernize_bounds(schema);
+        }
         if schema.get("nullable").is_some_and(Json::is_boolean)
             && schema.shift_remove("nullable") == Some(true.into())
         {
@@ -261,6 +265,16 @@ fn allow_null(schema: &mut Map<String, Json>) {
             let mut inner = std::mem::take(schema);
             schema.extend(inner.shift_remove_entry("description"));
             schema.insert("anyOf".to_owned(), json!([inner, {"type": "null"}]));
+        }
+    }
+}
+
+/// OpenAPI 3.0's `exclusiveMinimum: true`, which later drafts write as the bound itself.
+fn modernize_bounds(schema: &mut Map<String, Json>) {
+    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if schema.get(flag).is_some_and(Json::is_boolean) && schema.contains_key(bound) && schema.shift_remove(flag) == Some(true.into()) {
+            let limit = schema.shift_remove(bound);
+            schema.extend(limit.map(|limit| (flag.to_owned(), limit)));
         }
     }
 }

@@ -90,9 +90,11 @@ pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
         };
         match (keyword.as_str(), known, value) {
             ("required", Json::Array(known), Json::Array(more)) => known.extend(more),
-            ("properties", Json::Object(known), Json::Object(mut more)) => {
-                more.retain(|name, _| !known.contains_key(name));
-                known.append(&mut more);
+            ("properties", Json::Object(known), Json::Object(more)) => {
+                for (name, field) in more {
+                    let both = known.get(&name).filter(|it| **it != field).map(|it| serde_json::json!({"allOf": [it, field]}));
+                    known.insert(name, both.unwrap_or(field));
+                }
             }
             _ => {}
         }

@@ -1,0 +1,5 @@
+#![deny(warnings)]
+
+agentml_runtime::agentml!("stuck.aml");
+
+fn main() {}

@@ -1,0 +1,3 @@
+agentml_runtime::agentml!("scripted.aml");
+
+fn main() {}
