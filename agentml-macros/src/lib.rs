@@ -94,11 +94,9 @@ fn locate(file: &LitStr) -> syn::Result<PathBuf> {
         .map(|it| it.join(file.value()))
         .collect();
     candidates.iter().find(|path| path.is_file()).cloned().ok_or_else(|| {
-        let tried: Vec<_> = candidates.iter().map(|path| path.display().to_string()).collect();
-        syn::Error::new(
-            file.span(),
-            format!("cannot find `{}`; tried {}", file.value(), tried.join(" and ")),
-        )
+        let message =
+            format!("cannot find `{}` beside this file or at the crate's root", file.value());
+        syn::Error::new(file.span(), message)
     })
 }
 

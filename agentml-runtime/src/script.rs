@@ -59,7 +59,9 @@ impl Script {
         });
         Self {
             context: context.expect("QuickJS fails to start only when memory has run out"),
-            polls_left, event: None, has_secrets: true,
+            polls_left,
+            event: None,
+            has_secrets: true,
         }
     }
 
@@ -163,7 +165,8 @@ impl Script {
     ) -> Eval<T> {
         let event = cx.event();
         let previous = self.event.replace(event.clone());
-        self.has_secrets = C::TABLES.variables.iter().any(|it| it.private) || C::TABLES.events.iter().any(|it| it.private);
+        self.has_secrets = C::TABLES.variables.iter().any(|it| it.private)
+            || C::TABLES.events.iter().any(|it| it.private);
         self.with(|js| {
             if previous.is_none() {
                 bridge::<Function<'_>>(js, "start")?.call::<_, ()>((

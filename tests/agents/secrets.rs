@@ -18,5 +18,8 @@ fn neither_a_refused_payload_nor_refused_content_is_quoted() {
     messages.extend(reported(&mut machine));
 
     assert_eq!(messages.len(), 3);
-    assert!(messages.iter().all(|it| it.contains("shorter than 20") && !it.contains("hunter2")), "{messages:?}");
+    assert!(
+        messages.iter().all(|it| it.contains("shorter than 20") && !it.contains("hunter2")),
+        "{messages:?}"
+    );
 }

@@ -15,16 +15,28 @@ fn a_reply_in_the_strict_form_is_taken() {
         ("ship", json!({"abroad": false, "country": null})),
         ("adopt", json!({"kind": "dog"})),
         ("move", json!({"to": {"street": null, "city": "Oslo"}})),
-        ("plant", json!({"height": 2, "left": {"height": 1, "left": null, "right": null}, "right": null})),
+        (
+            "plant",
+            json!({"height": 2, "left": {"height": 1, "left": null, "right": null}, "right": null}),
+        ),
     ];
     for (event, data) in replies {
         let mut machine = composed::Machine::builder("c").record_steps().start().unwrap();
         let (id, request) = model_call(&mut machine);
-        let (strict, reply) = (StrictSchema::new(&request).unwrap(), json!({"event": event, "data": data}));
-        assert!(jsonschema::is_valid(strict.json(), &reply), "{reply} does not fit {}", strict.json());
+        let (strict, reply) =
+            (StrictSchema::new(&request).unwrap(), json!({"event": event, "data": data}));
+        assert!(
+            jsonschema::is_valid(strict.json(), &reply),
+            "{reply} does not fit {}",
+            strict.json()
+        );
         machine.complete(id, Reply::new(strict.restore(reply.to_string()))).unwrap();
-        let taken = machine.poll_step().unwrap_or_else(|| panic!("{reply} was refused")).into_event();
-        assert_eq!(matches!(taken, composed::Event::Adopt(composed::Adopt::Dog(_))), event == "adopt");
+        let taken =
+            machine.poll_step().unwrap_or_else(|| panic!("{reply} was refused")).into_event();
+        assert_eq!(
+            matches!(taken, composed::Event::Adopt(composed::Adopt::Dog(_))),
+            event == "adopt"
+        );
     }
 }
 

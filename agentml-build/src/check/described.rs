@@ -60,7 +60,9 @@ impl<'a> Described<'a> {
     /// Its values, if it can have only certain ones.
     pub(crate) fn values(&self) -> Option<Vec<Json>> {
         self.gather(|flat| {
-            walk::values(flat).map(<[Json]>::to_vec).or_else(|| (flat.get("type")? == "null").then(|| vec![Json::Null]))
+            walk::values(flat)
+                .map(<[Json]>::to_vec)
+                .or_else(|| (flat.get("type")? == "null").then(|| vec![Json::Null]))
         })
     }
 

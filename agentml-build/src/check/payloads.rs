@@ -73,9 +73,16 @@ pub(super) fn check(reader: Reader<'_>, report: &mut Report) -> Vec<Usage> {
 fn check_variables(reader: Reader<'_>, report: &mut Report) {
     for (expression, code) in reader.chart.document.expressions.iter().zip(&reader.chart.code) {
         for (base, path) in code.term.reads().into_iter().filter_map(|(read, _)| read.path()) {
-            let (Base::Variable(variable), Some(described)) = (base, reader.base(base, expression.site)) else { continue };
+            let (Base::Variable(variable), Some(described)) =
+                (base, reader.base(base, expression.site))
+            else {
+                continue;
+            };
             if let Some((step, known)) = unknown_step(&path, &described) {
-                let message = format!("the schema of `{}` has no field `{}` here", reader.chart.variables[variable].name, step.key);
+                let message = format!(
+                    "the schema of `{}` has no field `{}` here",
+                    reader.chart.variables[variable].name, step.key
+                );
                 report.warning(Code::UnknownField, step.span, message).suggest(step.key, known);
             }
         }

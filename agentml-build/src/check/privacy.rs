@@ -63,10 +63,20 @@ pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) -> V
                     .related(origin, "it comes from this private variable");
             }
         }
-        let secret = (0..chart.variables.len()).find_map(|it| private.get(&Place::Variable(id, it)));
-        for (code, origin) in chart.code.iter().filter(|code| code.effects.reaches_globals).filter_map(|code| secret.map(|origin| (code, origin))) {
+        let secret =
+            (0..chart.variables.len()).find_map(|it| private.get(&Place::Variable(id, it)));
+        for (code, origin) in chart
+            .code
+            .iter()
+            .filter(|code| code.effects.reaches_globals)
+            .filter_map(|code| secret.map(|origin| (code, origin)))
+        {
             report
-                .error(Code::PrivateData, code.term.span, "through `globalThis` or `this`, this code can read private variables unseen")
+                .error(
+                    Code::PrivateData,
+                    code.term.span,
+                    "through `globalThis` or `this`, this code can read private variables unseen",
+                )
                 .related(*origin, "such as this one")
                 .allowed_at(code.term.span);
         }

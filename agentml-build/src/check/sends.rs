@@ -5,8 +5,8 @@ use serde_json::Value as Json;
 use super::MODEL_ROLE;
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{DocumentId, Either, Payload, Send, Service};
-use crate::resolve::schema::Schemas;
 use crate::resolve::Chart;
+use crate::resolve::schema::Schemas;
 use crate::source::Text;
 
 pub(super) fn check(id: DocumentId, charts: &[Chart], schemas: &Schemas, report: &mut Report) {
@@ -45,13 +45,27 @@ pub(super) fn check(id: DocumentId, charts: &[Chart], schemas: &Schemas, report:
 
 /// The charts that a `<send>` is known to reach, or with a computed target its own.
 fn receivers<'a>(id: DocumentId, charts: &'a [Chart], send: &Send) -> Vec<&'a Chart> {
-    let invokes_it = |parent: &&Chart| parent.document.invokes.iter().any(|it| matches!(it.service, Service::Chart(child) if child == id));
+    let invokes_it = |parent: &&Chart| {
+        parent
+            .document
+            .invokes
+            .iter()
+            .any(|it| matches!(it.service, Service::Chart(child) if child == id))
+    };
     match &send.target {
         _ if send.may_reach_own_chart() => vec![&charts[id]],
-        Some(Either::Fixed(target)) if target.as_str() == "#_parent" => charts.iter().filter(invokes_it).collect(),
+        Some(Either::Fixed(target)) if target.as_str() == "#_parent" => {
+            charts.iter().filter(invokes_it).collect()
+        }
         Some(Either::Fixed(target)) => {
-            let named = charts[id].document.invokes.iter().filter(|it| it.id.as_ref().map(Text::as_str) == target.as_str().strip_prefix("#_"));
-            named.filter_map(|it| if let Service::Chart(child) = it.service { Some(&charts[child]) } else { None }).collect()
+            let named = charts[id].document.invokes.iter().filter(|it| {
+                it.id.as_ref().map(Text::as_str) == target.as_str().strip_prefix("#_")
+            });
+            named
+                .filter_map(|it| {
+                    if let Service::Chart(child) = it.service { Some(&charts[child]) } else { None }
+                })
+                .collect()
         }
         _ => Vec::new(),
     }
@@ -61,17 +75,35 @@ fn constant_payload(chart: &Chart, send: &Send) -> Option<Json> {
     match &send.payload {
         None => Some(Json::Null),
         Some(Payload::Content(content)) => chart.code[*content].term.constant(),
-        Some(Payload::Params(params)) => params.iter().map(|(name, value)| Some((name.as_str(), chart.code[*value].term.constant()?))).collect(),
+        Some(Payload::Params(params)) => params
+            .iter()
+            .map(|(name, value)| Some((name.as_str(), chart.code[*value].term.constant()?)))
+            .collect(),
     }
 }
 
-fn check_payload(chart: &Chart, name: &Text, payload: Option<Json>, schemas: &Schemas, report: &mut Report) {
+fn check_payload(
+    chart: &Chart,
+    name: &Text,
+    payload: Option<Json>,
+    schemas: &Schemas,
+    report: &mut Report,
+) {
     let own = &chart.events.all[chart.events.resolve(name.as_str())].schemas;
-    let Some(payload) = payload.filter(|payload| own.iter().all(|(schema, _)| !schemas.accepts(*schema, payload))) else { return };
+    let Some(payload) =
+        payload.filter(|payload| own.iter().all(|(schema, _)| !schemas.accepts(*schema, payload)))
+    else {
+        return;
+    };
     let payload = if payload.is_null() { Json::Object(Default::default()) } else { payload };
-    let objections: Option<Vec<_>> = own.iter().map(|(schema, _)| schemas.objection(*schema, &payload)).collect();
+    let objections: Option<Vec<_>> =
+        own.iter().map(|(schema, _)| schemas.objection(*schema, &payload)).collect();
     if let Some(objection) = objections.unwrap_or_default().first() {
-        report.doomed(Code::TypeMismatch, name.span(), format!("this event's data does not fit the schema of `{name}`: {objection}"));
+        report.doomed(
+            Code::TypeMismatch,
+            name.span(),
+            format!("this event's data does not fit the schema of `{name}`: {objection}"),
+        );
     }
 }
 
@@ -79,23 +111,49 @@ fn check_payload(chart: &Chart, name: &Text, payload: Option<Json>, schemas: &Sc
 fn check_references(chart: &Chart, report: &mut Report) {
     let document = &chart.document;
     // An invocation without an id gets one that starts with its state's.
-    let ids: Vec<_> = document.invokes.iter().map(|it| it.id.as_ref().map_or(&*chart.states.ids[it.state], Text::as_str)).collect();
+    let ids: Vec<_> = document
+        .invokes
+        .iter()
+        .map(|it| it.id.as_ref().map_or(&*chart.states.ids[it.state], Text::as_str))
+        .collect();
     for event in &chart.events.all {
-        let Some(id) = event.name.strip_prefix("done.invoke.").or(event.name.strip_prefix("error.invoke.")) else { continue };
-        let overlaps = |known: &&str| known.split('.').zip(id.split('.')).all(|(one, other)| one == other);
+        let Some(id) =
+            event.name.strip_prefix("done.invoke.").or(event.name.strip_prefix("error.invoke."))
+        else {
+            continue;
+        };
+        let overlaps =
+            |known: &&str| known.split('.').zip(id.split('.')).all(|(one, other)| one == other);
         if !ids.iter().any(overlaps) {
-            report.warning(Code::NeverSent, event.span, format!("no <invoke> has the id `{id}`, so this event never comes")).suggest(id, ids.iter().copied());
+            report
+                .warning(
+                    Code::NeverSent,
+                    event.span,
+                    format!("no <invoke> has the id `{id}`, so this event never comes"),
+                )
+                .suggest(id, ids.iter().copied());
         }
     }
-    let sent: Vec<_> = document.sends.iter().filter_map(|send| Some(send.id.as_ref()?.as_str())).collect();
+    let sent: Vec<_> =
+        document.sends.iter().filter_map(|send| Some(send.id.as_ref()?.as_str())).collect();
     for id in document.cancels.iter().filter(|id| !sent.contains(&id.as_str())) {
-        report.warning(Code::NeverSent, id.span(), format!("no <send> has the id `{id}`, so this cancels nothing")).suggest(id.as_str(), sent.iter().copied());
+        report
+            .warning(
+                Code::NeverSent,
+                id.span(),
+                format!("no <send> has the id `{id}`, so this cancels nothing"),
+            )
+            .suggest(id.as_str(), sent.iter().copied());
     }
 }
 
 fn check_role(chart: &Chart, name: &Text, report: &mut Report) {
     if name.as_str().starts_with("done.invoke") {
-        report.error(Code::Role, name.span(), format!("only an invocation's end may send `{name}`"));
+        report.error(
+            Code::Role,
+            name.span(),
+            format!("only an invocation's end may send `{name}`"),
+        );
     }
     let Some(role) = &chart.events.all[chart.events.resolve(name.as_str())].role else { return };
     let finding = if role.as_str() == MODEL_ROLE {

@@ -54,8 +54,18 @@ pub(super) fn plan(
     report: &mut Report,
 ) -> Vec<EventPlan> {
     let mut namer = Namer::reserving(if chart.events.has_other { &["Other"] } else { &[] });
-    let variants: Vec<_> =
-        chart.events.all.iter().map(|event| if event.name.is_empty() { "Other".to_owned() } else { namer.unique(type_name(&event.name)) }).collect();
+    let variants: Vec<_> = chart
+        .events
+        .all
+        .iter()
+        .map(|event| {
+            if event.name.is_empty() {
+                "Other".to_owned()
+            } else {
+                namer.unique(type_name(&event.name))
+            }
+        })
+        .collect();
     // Every event gets its name before a nested type can take it.
     let names = chart.events.all.iter().zip(&variants).map(|(event, variant)| {
         (!event.schemas.is_empty()).then(|| types.claim(&format!("{prefix}{variant}")))
@@ -94,12 +104,7 @@ pub(super) fn plan(
             let described =
                 event.schemas.iter().find_map(|(schema, _)| schemas[*schema].description());
             let doc = described.map(str::to_owned).or(event.description.clone());
-            EventPlan {
-                variant,
-                doc,
-                payload,
-                dynamic: false,
-            }
+            EventPlan { variant, doc, payload, dynamic: false }
         },
     );
     plans.collect()

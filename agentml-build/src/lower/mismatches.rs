@@ -17,7 +17,9 @@ pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) 
     let reader =
         Reader { chart: typing.chart, reach: &typing.facts.reach, schemas: &program.schemas };
     for write in &document.writes {
-        if let Written::Generated(generate) = write.value && typing.facts.decisions[generate].is_none() {
+        if let Written::Generated(generate) = write.value
+            && typing.facts.decisions[generate].is_none()
+        {
             check_generated(reader, write.location, report);
         }
         let (location, site) =
@@ -73,11 +75,18 @@ pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) 
 
 /// Only a whole variable is filled by its schema. A field of one gets plain text.
 fn check_generated(reader: Reader<'_>, location: ExprId, report: &mut Report) {
-    let (term, site) = (&reader.chart.code[location].term, reader.chart.document.expressions[location].site);
+    let (term, site) =
+        (&reader.chart.code[location].term, reader.chart.document.expressions[location].site);
     let types = reader.describe(term, site).and_then(|it| it.types());
-    if matches!(term.kind, Kind::Member { .. }) && types.is_some_and(|types| !types.contains("string")) {
+    if matches!(term.kind, Kind::Member { .. })
+        && types.is_some_and(|types| !types.contains("string"))
+    {
         report
-            .doomed(Code::TypeMismatch, term.span, "a model's text does not fit this field's schema")
+            .doomed(
+                Code::TypeMismatch,
+                term.span,
+                "a model's text does not fit this field's schema",
+            )
             .help("give `location` a variable that has this schema, and assign that to the field");
     }
 }

@@ -226,7 +226,8 @@ impl Converter<'_> {
         origin: Option<&Origin>,
     ) -> Shape {
         // A time is written back in its own way, which a constraint on the text might refuse.
-        let is_free = ["pattern", "minLength", "maxLength"].iter().all(|it| !schema.contains_key(*it));
+        let is_free =
+            ["pattern", "minLength", "maxLength"].iter().all(|it| !schema.contains_key(*it));
         match (kind, schema.get("format").and_then(Json::as_str).filter(|_| is_free)) {
             ("null", _) => Shape::Null,
             ("boolean", _) => Shape::Bool,
@@ -262,12 +263,16 @@ impl Converter<'_> {
             .filter(|_| !schema.contains_key("patternProperties"));
         let closed = additional == Some(&Json::Bool(false));
         let whole = Json::Object(schema.clone());
-        let named_elsewhere = walk::applying(&whole, &self.schema.json)
-            .iter()
-            .skip(1)
-            .any(|it| it.get("properties").is_some() || each(it.get("required")).iter().any(|key| whole["properties"].get(key.as_str().unwrap_or_default()).is_none()));
+        let named_elsewhere = walk::applying(&whole, &self.schema.json).iter().skip(1).any(|it| {
+            it.get("properties").is_some()
+                || each(it.get("required"))
+                    .iter()
+                    .any(|key| whole["properties"].get(key.as_str().unwrap_or_default()).is_none())
+        });
         let is_open = additional.is_some_and(|it| !closed && *it != false)
-            || ["patternProperties", "minProperties", "dependentRequired", "dependentSchemas"].iter().any(|it| schema.contains_key(*it))
+            || ["patternProperties", "minProperties", "dependentRequired", "dependentSchemas"]
+                .iter()
+                .any(|it| schema.contains_key(*it))
             || named_elsewhere;
         let others = |this: &mut Self| {
             additional.map_or(Shape::Any, |values| this.convert(values, &name.with("value"), None))

@@ -35,7 +35,11 @@ impl Builder<'_, '_> {
 
             let service = this.service(element, kind.as_ref(), src, content)?;
             if autoforward && matches!(service, Service::Host(_)) {
-                this.report().warning(Code::NoEffect, element.name.span(), "`autoforward` has no effect: a host function takes no events");
+                this.report().warning(
+                    Code::NoEffect,
+                    element.name.span(),
+                    "`autoforward` has no effect: a host function takes no events",
+                );
             }
             let has_param = element.children.iter().any(|child| child.core_name() == "param");
             if let Some(namelist) =

@@ -92,7 +92,7 @@ impl Loader<'_> {
             expressions: Vec::new(),
             writes: Vec::new(),
             raises: Vec::new(),
-cancels: Vec::new(),
+            cancels: Vec::new(),
             logs: Vec::new(),
             sends: Vec::new(),
             invokes: Vec::new(),

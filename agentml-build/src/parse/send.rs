@@ -51,8 +51,8 @@ impl Builder<'_, '_> {
                 attributes.missing("`sendid` or `sendidexpr`", this.report());
             }
             if let Some(Either::Fixed(id)) = &id {
- this.document.cancels.push(id.clone());
-}
+                this.document.cancels.push(id.clone());
+            }
             id.map(ActionKind::Cancel)
         })
     }

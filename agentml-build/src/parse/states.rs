@@ -253,8 +253,18 @@ impl Builder<'_, '_> {
                 actions: this.block(element),
             }
         });
-        if let Some(role) = transition.role.as_ref().filter(|it| it.as_str() != "model" && it.as_str().eq_ignore_ascii_case("model")) {
-            self.report().error(Code::InvalidAttribute, role.span(), format!("`{role}` would be a role of the host's")).help("did you mean `model`?");
+        if let Some(role) = transition
+            .role
+            .as_ref()
+            .filter(|it| it.as_str() != "model" && it.as_str().eq_ignore_ascii_case("model"))
+        {
+            self.report()
+                .error(
+                    Code::InvalidAttribute,
+                    role.span(),
+                    format!("`{role}` would be a role of the host's"),
+                )
+                .help("did you mean `model`?");
         }
         if transition.events.is_empty() {
             if let Some(stray) = transition.schema.as_ref().or(transition.role.as_ref()) {

@@ -20,7 +20,8 @@ fn errors(files: &[(&str, &[u8])]) -> Vec<Diagnostic> {
 
 /// The errors of the refund agent after some replacements. Nothing can silence them.
 fn edited(edits: &[(&str, &str)]) -> Vec<Diagnostic> {
-    let allowing = REFUND.replace(r#"name="refund""#, r#"rs:allow="policy-violation""#);
+    let allowing =
+        REFUND.replace(r#"name="refund""#, r#"rs:allow="policy-violation private-data""#);
     let agent = edits.iter().fold(allowing, |agent, (old, new)| {
         assert!(agent.contains(old), "{old}");
         agent.replace(old, &new.replace("OLD", old))

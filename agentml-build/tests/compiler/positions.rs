@@ -125,16 +125,32 @@ fn at_a_private_value_on_its_way_out() {
 
 #[test]
 fn at_code_that_could_read_a_private_value_unseen() {
-    assert_error("private-data", "<datamodel><data id='card' rs:private='true'/></datamodel><final><onentry><log expr='‸this.card'/></onentry></final>");
+    assert_error(
+        "private-data",
+        "<datamodel><data id='card' rs:private='true'/></datamodel><final><onentry><log expr='‸this.card'/></onentry></final>",
+    );
 }
 
 #[test]
 fn at_what_the_standard_forbids() {
-    let child = |inside| format!("<state><invoke><content><scxml><final/></scxml></content>{inside}</invoke></state>");
-    assert_error("invalid-structure", &child("<finalize><if cond='true'><‸raise event='e'/></if></finalize>"));
-    assert_error("invalid-structure", "<final><onentry><send event='e' target='‸#_internal' delay='1s'/></onentry></final>");
+    let child = |inside| {
+        format!(
+            "<state><invoke><content><scxml><final/></scxml></content>{inside}</invoke></state>"
+        )
+    };
+    assert_error(
+        "invalid-structure",
+        &child("<finalize><if cond='true'><‸raise event='e'/></if></finalize>"),
+    );
+    assert_error(
+        "invalid-structure",
+        "<final><onentry><send event='e' target='‸#_internal' delay='1s'/></onentry></final>",
+    );
     assert_error("invalid-structure", "<state><‸initial/><final/></state>");
-    assert_error("invalid-target", "<state><history><transition target='‸b'/></history><state><state id='b'/></state></state>");
+    assert_error(
+        "invalid-target",
+        "<state><history><transition target='‸b'/></history><state><state id='b'/></state></state>",
+    );
     assert_error("invalid-target", "<state initial='‸b'/><state id='b'/>");
     assert_error("invalid-attribute", "<final id='‸1st'/>");
     assert_error("duplicate-id", "<datamodel><data id='‸a'/></datamodel><final id='a'/>");
@@ -142,12 +158,28 @@ fn at_what_the_standard_forbids() {
 
 #[test]
 fn at_a_value_that_cannot_fit() {
-    let cents = r#"<datamodel><data id="cents" expr="0" schema='{"type": "integer"}'/></datamodel>"#;
+    let cents =
+        r#"<datamodel><data id="cents" expr="0" schema='{"type": "integer"}'/></datamodel>"#;
     let result = r#"schema='{"required": ["text"], "properties": {"text": {"type": "string"}}}'"#;
     let call = "<invoke type='rust' src='f' id='f'/>";
-    assert_error("type-mismatch", &format!("{cents}<state>{call}<transition event='done.invoke.f' {result}><assign location='cents' expr='‸_event.data.text'/></transition></state>"));
-    assert_error("type-mismatch", &format!("<state><invoke><param name='cents' expr='‸[]'/><content><scxml>{cents}<final/></scxml></content></invoke></state>"));
-    assert_error("type-mismatch", &format!("<state><onentry><raise event='‸e'/></onentry><transition event='e' {result}/></state>"));
+    assert_error(
+        "type-mismatch",
+        &format!(
+            "{cents}<state>{call}<transition event='done.invoke.f' {result}><assign location='cents' expr='‸_event.data.text'/></transition></state>"
+        ),
+    );
+    assert_error(
+        "type-mismatch",
+        &format!(
+            "<state><invoke><param name='cents' expr='‸[]'/><content><scxml>{cents}<final/></scxml></content></invoke></state>"
+        ),
+    );
+    assert_error(
+        "type-mismatch",
+        &format!(
+            "<state><onentry><raise event='‸e'/></onentry><transition event='e' {result}/></state>"
+        ),
+    );
 }
 
 #[test]
@@ -156,5 +188,10 @@ fn at_an_event_in_the_wrong_role() {
     assert_error("role-violation", &with("<onentry><raise event='‸staff.approved'/></onentry>"));
     assert_error("role-violation", &with("<transition event='staff.approved' rs:from='‸model'/>"));
     assert_error("role-violation", &with("<onentry><raise event='‸done.invoke.pay'/></onentry>"));
-    assert_error("role-violation", &with("<invoke><content><scxml><final><onentry><send target='#_parent' event='‸staff.ok'/></onentry></final></scxml></content></invoke>"));
+    assert_error(
+        "role-violation",
+        &with(
+            "<invoke><content><scxml><final><onentry><send target='#_parent' event='‸staff.ok'/></onentry></final></scxml></content></invoke>",
+        ),
+    );
 }

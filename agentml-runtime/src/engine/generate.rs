@@ -328,7 +328,8 @@ impl<C: Chart> Engine<C> {
             C::TABLES.contains(source, decision.state) || C::TABLES.contains(decision.state, source)
         };
         // `*` is never offered, so it does not make up for a guard that has refused the event.
-        let is_chosen = |it: &Transition<C>| related(it.source) && it.events().any(|name| name != "*");
+        let is_chosen =
+            |it: &Transition<C>| related(it.source) && it.events().any(|name| name != "*");
         if selection.iter().any(is_chosen) {
             return Ok(selection);
         }

@@ -37,7 +37,8 @@ pub struct StrictSchema {
 impl StrictSchema {
     /// The schema for a reply to `request`, unless it asks for plain text.
     pub fn new(request: &Request) -> Option<Self> {
-        let mut builder = Builder { definitions: Map::new(), seen: Vec::new(), open: Vec::new(), exact: true };
+        let mut builder =
+            Builder { definitions: Map::new(), seen: Vec::new(), open: Vec::new(), exact: true };
         let mut json = match &request.expects {
             Expects::Text => return None,
             Expects::Value(value) => builder.convert(value.json(), value.json()),
@@ -143,9 +144,11 @@ impl Builder {
         if let Some(branches) = branches {
             let mut shared = schema.clone();
             shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf"));
-            return any_of(branches.iter().map(|branch| match shared.contains_key("type") || shared.contains_key("properties") {
-                true => self.convert(&json!({"allOf": [branch, shared]}), root),
-                false => self.convert(branch, root),
+            return any_of(branches.iter().map(|branch| {
+                match shared.contains_key("type") || shared.contains_key("properties") {
+                    true => self.convert(&json!({"allOf": [branch, shared]}), root),
+                    false => self.convert(branch, root),
+                }
             }));
         }
 
@@ -247,7 +250,9 @@ fn target<'a>(schema: &Json, root: &'a Json) -> Option<&'a Json> {
 }
 
 fn has_own_structure(schema: &Json) -> bool {
-    ["properties", "required", "items", "anyOf", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some())
+    ["properties", "required", "items", "anyOf", "oneOf"]
+        .iter()
+        .any(|keyword| schema.get(keyword).is_some())
 }
 
 fn list(value: Option<&Json>) -> impl Iterator<Item = &Json> {
@@ -275,16 +280,35 @@ fn flatten(schema: &Json, root: &Json, hops: usize) -> Map<String, Json> {
         }
     }
     // A closed object must leave room for the fields that are wanted only sometimes.
-    let dependent = schema.get("dependentSchemas").and_then(Json::as_object).into_iter().flat_map(Map::values);
-    for part in ["then", "else"].iter().filter_map(|it| schema.get(it)).chain(dependent).filter(|_| hops > 0) {
+    let dependent =
+        schema.get("dependentSchemas").and_then(Json::as_object).into_iter().flat_map(Map::values);
+    for part in ["then", "else"]
+        .iter()
+        .filter_map(|it| schema.get(it))
+        .chain(dependent)
+        .filter(|_| hops > 0)
+    {
         let part = flatten(part, root, hops - 1);
-        let declared = part.get("properties").and_then(Json::as_object).into_iter().flatten().map(|(name, field)| (name.as_str(), field));
-        for (name, field) in declared.chain(list(part.get("required")).filter_map(|name| Some((name.as_str()?, &Json::Bool(true))))) {
+        let declared = part
+            .get("properties")
+            .and_then(Json::as_object)
+            .into_iter()
+            .flatten()
+            .map(|(name, field)| (name.as_str(), field));
+        for (name, field) in declared.chain(
+            list(part.get("required")).filter_map(|name| Some((name.as_str()?, &Json::Bool(true)))),
+        ) {
             let fields = merged.entry("properties").or_insert(json!({}));
             // Two branches may describe one field differently.
             fields[name] = match fields.get(name) {
                 None => field.clone(),
-                Some(known) if known == field || *field == true || schema["properties"].get(name).is_some() => known.clone(),
+                Some(known)
+                    if known == field
+                        || *field == true
+                        || schema["properties"].get(name).is_some() =>
+                {
+                    known.clone()
+                }
                 Some(known) => json!({"anyOf": [known, field]}),
             };
         }

@@ -48,20 +48,34 @@ fn current_agents_compile_natively_unless_they_have_a_fault_or_use_an_extension(
 
 #[test]
 fn the_faults_in_the_manifest_are_found() {
-    let codes = [("unknown attribute", "unknown-attribute"), ("ECMAScript syntax error", "expression-syntax"), ("data id equals state id", "duplicate-id")];
+    let codes = [
+        ("unknown attribute", "unknown-attribute"),
+        ("ECMAScript syntax error", "expression-syntax"),
+        ("data id equals state id", "duplicate-id"),
+    ];
     for agent in crate::corpus("agentml").iter().filter(|agent| &agent["errors"] != "-") {
         let (_, code) = codes.iter().find(|(fault, _)| agent["errors"].starts_with(fault)).unwrap();
         let found = Builder::new().check(&agent.path);
-        assert!(found.iter().any(|it| it.level() == Level::Error && it.code() == *code), "{}: {found:#?}", &agent["file"]);
+        assert!(
+            found.iter().any(|it| it.level() == Level::Error && it.code() == *code),
+            "{}: {found:#?}",
+            &agent["file"]
+        );
     }
 }
 
 #[test]
 fn the_support_bots_preempted_decision_is_found() {
-    let bot = crate::corpus("agentml").into_iter().find(|it| it.path.ends_with("support_bot.aml")).unwrap();
+    let bot = crate::corpus("agentml")
+        .into_iter()
+        .find(|it| it.path.ends_with("support_bot.aml"))
+        .unwrap();
     let found = Builder::new().check(bot.path);
     let preempted: Vec<_> = found.iter().filter(|it| it.code() == "preempted-decision").collect();
-    assert!(matches!(preempted[..], [only] if only.message().contains("`classify_issue`")), "{found:#?}");
+    assert!(
+        matches!(preempted[..], [only] if only.message().contains("`classify_issue`")),
+        "{found:#?}"
+    );
 }
 
 /// Sends an event, and gives the names of the events that are taken.

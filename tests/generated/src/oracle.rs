@@ -251,9 +251,8 @@ impl<'a> Interpreter<'a> {
             if entry.by_default.contains(&state) && node.initial.is_some() {
                 self.log.push(Action::Default(state));
             }
-            self.log.extend(
-                entry.default_history.get(&state).map(|&history| Action::Default(history)),
-            );
+            self.log
+                .extend(entry.default_history.get(&state).map(|&history| Action::Default(history)));
             if node.kind == Kind::Final && node.parent == ROOT {
                 self.running = false;
             } else if node.kind == Kind::Final {

@@ -38,7 +38,8 @@ fn generated_charts_do_what_the_algorithm_does() {
             let events: Vec<_> = std::iter::once(&*start)
                 .chain((0..15).map(|_| EVENTS[rng.usize(..EVENTS.len())]))
                 .collect();
-            let expected: Vec<_> = oracle::run(chart, &events).into_iter().filter_map(logged).collect();
+            let expected: Vec<_> =
+                oracle::run(chart, &events).into_iter().filter_map(logged).collect();
             assert_eq!(
                 run(&events),
                 expected,

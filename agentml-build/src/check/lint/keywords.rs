@@ -69,9 +69,15 @@ fn check_keywords(
     schema: &Json,
     report: &mut Report,
 ) {
-    if let Some(format) = schema["format"].as_str().filter(|format| !FORMATS.split(' ').any(|known| known == *format)) {
+    if let Some(format) =
+        schema["format"].as_str().filter(|format| !FORMATS.split(' ').any(|known| known == *format))
+    {
         report
-            .warning(Code::UnknownKeyword, schemas.place(id, &format!("{pointer}/format")), format!("`{format}` is not a known format, so it checks nothing"))
+            .warning(
+                Code::UnknownKeyword,
+                schemas.place(id, &format!("{pointer}/format")),
+                format!("`{format}` is not a known format, so it checks nothing"),
+            )
             .suggest(format, FORMATS.split(' '))
             .allowed_at(schemas[id].span);
     }

@@ -111,7 +111,10 @@ pub(super) fn method(name: &str, arguments: usize) -> Option<&'static Builtin> {
 
 /// The method that `name` differs from only in case.
 pub(super) fn miscased_method(name: &str) -> Option<&'static str> {
-    METHODS.iter().map(|builtin| builtin.name).find(|known| *known != name && known.eq_ignore_ascii_case(name))
+    METHODS
+        .iter()
+        .map(|builtin| builtin.name)
+        .find(|known| *known != name && known.eq_ignore_ascii_case(name))
 }
 
 pub(super) fn constant(object: &str, name: &str) -> Option<f64> {

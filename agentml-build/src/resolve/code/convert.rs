@@ -393,8 +393,13 @@ impl<'a> Converter<'a> {
             (None, _, Some(member)) => {
                 let name = member.property.name.as_str();
                 if let Some(meant) = builtins::miscased_method(name) {
-                    let (span, message) = (self.span(member.property.span), format!("there is no built-in method `{name}`"));
-                    self.report.warning(Fault::UnknownField, span, message).help(format!("did you mean `{meant}`?"));
+                    let (span, message) = (
+                        self.span(member.property.span),
+                        format!("there is no built-in method `{name}`"),
+                    );
+                    self.report
+                        .warning(Fault::UnknownField, span, message)
+                        .help(format!("did you mean `{meant}`?"));
                 }
                 let builtin = builtins::method(name, arguments.len())
                     .filter(|_| name != "reverse" || is_fresh_array(&member.object));

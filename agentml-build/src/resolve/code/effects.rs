@@ -99,7 +99,7 @@ impl<'a> Visit<'a> for Effects {
 
     fn visit_identifier_reference(&mut self, name: &ast::IdentifierReference<'a>) {
         self.reaches_globals |= name.name == "globalThis";
-self.reaches_prototypes |= name.name == "Reflect";
+        self.reaches_prototypes |= name.name == "Reflect";
     }
 
     fn visit_identifier_name(&mut self, name: &ast::IdentifierName<'a>) {

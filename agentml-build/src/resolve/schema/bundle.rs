@@ -272,7 +272,10 @@ fn allow_null(schema: &mut Map<String, Json>) {
 /// OpenAPI 3.0's `exclusiveMinimum: true`, which later drafts write as the bound itself.
 fn modernize_bounds(schema: &mut Map<String, Json>) {
     for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if schema.get(flag).is_some_and(Json::is_boolean) && schema.contains_key(bound) && schema.shift_remove(flag) == Some(true.into()) {
+        if schema.get(flag).is_some_and(Json::is_boolean)
+            && schema.contains_key(bound)
+            && schema.shift_remove(flag) == Some(true.into())
+        {
             let limit = schema.shift_remove(bound);
             schema.extend(limit.map(|limit| (flag.to_owned(), limit)));
         }

@@ -92,7 +92,10 @@ pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
             ("required", Json::Array(known), Json::Array(more)) => known.extend(more),
             ("properties", Json::Object(known), Json::Object(more)) => {
                 for (name, field) in more {
-                    let both = known.get(&name).filter(|it| **it != field).map(|it| serde_json::json!({"allOf": [it, field]}));
+                    let both = known
+                        .get(&name)
+                        .filter(|it| **it != field)
+                        .map(|it| serde_json::json!({"allOf": [it, field]}));
                     known.insert(name, both.unwrap_or(field));
                 }
             }
