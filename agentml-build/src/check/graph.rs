@@ -104,9 +104,18 @@ impl<'a> Graph<'a> {
         let has_regions = || {
             (outer..document.states[outer].end).any(|it| document.states[it].kind == Kind::Parallel)
         };
+        // Each region tries a state's guards afresh, and a script's may not answer the same twice.
+        let has_fickle_guard = || {
+            let mut guards = document.states[outer]
+                .transitions
+                .iter()
+                .filter_map(|&id| document.transitions[id].cond);
+            guards.any(|cond| self.chart.code[cond].needs_script.is_some())
+        };
         share_trigger
             && !conflict
-            && outer != inner
+            && one != other
+            && (outer != inner || has_fickle_guard())
             && self.are_coactive(outer, inner)
             && (!document.contains(outer, inner) || has_regions())
     }

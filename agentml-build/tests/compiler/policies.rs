@@ -86,6 +86,27 @@ fn each_unsafe_edit_fails_with_its_path() {
             ],
         ),
         ("a write by reflection", &[(APPROVED, &script("globalThis['cen' + 'ts'] = 1;"))]),
+        ("a write in a class's key", &[(APPROVED, &script("class A { [this.cents = 1]() {} }"))]),
+        (
+            "a replaced function",
+            &[
+                (APPROVED, &script("Math.abs = () => 0;")),
+                ("cents &lt;= 10000", "Math.abs(cents) &lt;= 10000"),
+            ],
+        ),
+        (
+            "a longer name counts as the approval",
+            &[(APPROVED, r#"OLD<transition event="staff.approved.revoked" target="declined"/>"#)],
+        ),
+        (
+            "two regions choose differently among one state's transitions",
+            &[(
+                WAIT,
+                r#"<parallel id="await_staff"><state id="one"/><state id="other"/>
+            <transition event="go" cond="Math.random() > 0.5"><assign location="cents" expr="1e6"/></transition>
+            <transition event="go" cond="cents &lt;= 10000" target="pay"/></parallel><state id="unused">"#,
+            )],
+        ),
         (
             "a history state",
             &[
@@ -181,6 +202,8 @@ fn each_safe_edit_is_proved() {
             APPROVED,
             &approving("><script>message = [cents].map((it) => it + 1).join();</script>"),
         )],
+        &[(r#"cond="cents &lt;= 10000""#, r#"cond="10000 >= cents""#)],
+        &[(APPROVED, r#"<transition event="staff.approved.revoked" target="declined"/>OLD"#)],
         &[(APPROVED, ""), (WAIT, joined)],
         &[
             (APPROVED, ""),
@@ -215,6 +238,20 @@ fn a_childs_approval_is_stale_if_the_child_can_start_again() {
         errors(&[("parent.aml", parent.as_bytes()), ("child.aml", child.as_bytes())]).len()
     };
     assert_eq!((count("end"), count("ask")), (0, 1));
+}
+
+#[test]
+fn a_parent_can_give_a_child_an_object_that_a_script_then_changes() {
+    let child = document(
+        r#"<rs:require enter="pay" unless="order.cents &lt;= 100"/><datamodel><data id="order"/></datamodel>
+        <state id="wait"><transition cond="order.cents &lt;= 100" target="pay">
+        <script>Object.assign(order, {cents: 999})</script></transition></state><final id="pay"/>"#,
+    );
+    let parent = document(
+        r#"<state id="ask"><invoke src="child.aml"><param name="order" expr="({cents: 5})"/></invoke></state>"#,
+    );
+    let errors = errors(&[("parent.aml", parent.as_bytes()), ("child.aml", child.as_bytes())]);
+    assert_eq!(errors.iter().map(Diagnostic::code).collect::<Vec<_>>(), ["policy-violation"]);
 }
 
 #[test]

@@ -18,8 +18,9 @@ const OPPOSITES: &str = "on/off enable/disable enabled/disabled yes/no open/clos
     approve/reject approved/rejected approve/deny approved/denied approve/decline approved/declined accept/reject \
     accepted/rejected accept/decline accepted/declined allow/deny allowed/denied allow/block confirm/cancel \
     confirmed/cancelled success/failure succeeded/failed pass/fail passed/failed add/remove increase/decrease \
-    up/down buy/sell visible/hidden public/private include/exclude online/offline";
-const NEGATIONS: [&str; 5] = ["un", "in", "dis", "de", "non"];
+    up/down buy/sell visible/hidden public/private include/exclude online/offline \
+    active/inactive valid/invalid complete/incomplete correct/incorrect visible/invisible eligible/ineligible";
+const NEGATIONS: [&str; 4] = ["un", "dis", "de", "non"];
 
 pub(super) fn check(reader: Reader<'_>, facts: &Facts, report: &mut Report) {
     let chart = reader.chart;

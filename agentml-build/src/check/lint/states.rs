@@ -96,8 +96,10 @@ fn shadows(
     let chart = graph.chart;
     let cond =
         |id: TransitionId| graph.document.transitions[id].cond.map(|cond| &chart.code[cond].term);
-    let implied =
-        cond(earlier).is_none_or(|first| cond(later).is_some_and(|second| second.implies(first)));
+    let implied = cond(earlier).is_none_or(|first| {
+        first.constant() == Some(true.into())
+            || cond(later).is_some_and(|second| second.implies(first))
+    });
     let takes_payload = |event: usize| match (
         chart.transition_schemas[earlier],
         chart.transition_schemas[later],

@@ -80,12 +80,14 @@ impl Proof<'_> {
                         .help(format!("to try again, leave `{state}` and get a new permit"));
                 }
 
-                let terms = invoke
-                    .params
-                    .iter()
-                    .flat_map(|(_, value)| self.graph().chart.code[*value].term.descendants());
                 let is_covered = |kind: &Kind| !matches!(kind, Kind::Variable(variable) if !self.rule.covered.contains(variable));
-                for term in terms.filter(|term| !term.is_plain() || !is_covered(&term.kind)) {
+                let faults = invoke.params.iter().filter_map(|(_, value)| {
+                    self.graph().chart.code[*value]
+                        .term
+                        .descendants()
+                        .find(|term| !term.is_plain() || !is_covered(&term.kind))
+                });
+                for term in faults {
                     let message = format!(
                         "the params of `{name}` may read only literals and covered variables"
                     );

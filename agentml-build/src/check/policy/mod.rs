@@ -14,6 +14,7 @@ use self::writes::CoveredWrite;
 use super::{Facts, Graph, Reader};
 use crate::diagnostic::{Code, Finding, Report};
 use crate::parse::syntax::{DocumentId, Policy, Site};
+use crate::resolve::code::term::Kind;
 use crate::resolve::schema::Schemas;
 use crate::source::Span;
 
@@ -27,9 +28,14 @@ pub(super) fn check(graphs: &[Graph<'_>], facts: &[Facts], schemas: &Schemas, re
                 continue;
             };
             let reader = Reader { chart: graph.chart, reach: &facts[id].reach, schemas };
-            match writes::find(reader, &facts[id], &rule.covered) {
+            let is_child = graphs.iter().any(|parent| {
+                parent.document.invokes.iter().any(|it| parent.document.invoked(it).contains(&id))
+            });
+            match writes::find(reader, &facts[id], &rule.covered, is_child) {
                 Ok(writes) => {
-                    Proof { graphs, id, policy, rule: &rule, writes: &writes }.check(report)
+                    let is_script = facts[id].script.is_some();
+                    Proof { graphs, id, policy, rule: &rule, writes: &writes, is_script }
+                        .check(report)
                 }
                 Err((span, why)) => {
                     let message = format!("the policy cannot be proved: {why}");
@@ -49,6 +55,7 @@ struct Proof<'a> {
     policy: &'a Policy,
     rule: &'a Rule<'a>,
     writes: &'a [CoveredWrite],
+    is_script: bool,
 }
 
 impl<'a> Proof<'a> {
@@ -68,23 +75,41 @@ impl<'a> Proof<'a> {
             self.id,
             Scenario { rule: Some(self.rule), writes: self.writes, calls: &calls, restarted },
         );
+        self.check_functions(&calls, report);
         self.check_permits(&flow, report);
         self.check_stillness(&flow, report);
         self.check_calls(&flow, &calls, report);
     }
 
-    fn violation<'r>(
+    fn violation(
         self,
         span: Span,
         message: String,
         trail: Option<Trail>,
-        report: &'r mut Report,
-    ) -> &'r mut Finding {
+        report: &mut Report,
+    ) -> &mut Finding {
         let path = trail.map(|trail| trail.describe(self.graph())).unwrap_or_default();
         report
             .error(Code::PolicyViolation, span, message)
             .related(self.policy.span, "the policy")
             .path(path)
+    }
+
+    /// What the proof relies on calls no function that a script could have replaced.
+    fn check_functions(self, calls: &[Vec<usize>], report: &mut Report) {
+        let chart = self.graph().chart;
+        let params = calls.iter().flatten().flat_map(|&id| &chart.document.invokes[id].params);
+        let relied_on = self.policy.unless.into_iter().chain(params.map(|(_, value)| *value));
+        for term in
+            relied_on.filter(|_| self.is_script).flat_map(|id| chart.code[id].term.descendants())
+        {
+            if let Kind::Function(builtin, _) = term.kind {
+                let message =
+                    format!("the policy cannot be proved: a script can replace `{}`", builtin.name);
+                self.violation(term.span, message, None, report)
+                    .help("keep the result in a covered variable");
+            }
+        }
     }
 
     /// Each entry into the guarded state has a permit.

@@ -122,9 +122,21 @@ impl<'a> Rule<'a> {
 
     /// Whether only the approving event enables a transition.
     pub(super) fn is_approval(&self, transition: TransitionId) -> bool {
-        let descriptors = &self.chart.events.descriptors[transition];
+        let Chart { document, events, .. } = self.chart;
+        // `staff.approved` also matches `staff.approved.revoked`, unless an earlier transition takes that.
+        let is_taken_first = |event: EventId| {
+            let siblings = &document.states[document.transitions[transition].source].transitions;
+            siblings.iter().take_while(|&&id| id != transition).any(|&id| {
+                let earlier = &document.transitions[id];
+                earlier.cond.is_none()
+                    && earlier.schema.is_none()
+                    && events.matched(id).any(|it| it == event)
+            })
+        };
+        let descriptors = &events.descriptors[transition];
         !descriptors.is_empty()
             && descriptors.iter().all(|it| Some(it.events.start) == self.approval)
+            && events.matched(transition).all(|it| Some(it) == self.approval || is_taken_first(it))
     }
 
     pub(super) fn waits_in(&self, state: StateId) -> bool {
@@ -159,7 +171,7 @@ impl<'a> Rule<'a> {
 
     pub(super) fn how_to_get_a_permit(&self, policy: &Policy, graph: &Graph<'_>) -> String {
         let approval =
-            policy.approval.as_ref().map(|(event, _)| format!("a transition on `{event}`"));
+            policy.approval.as_ref().map(|(event, _)| format!("a transition on `{event}` alone"));
         let guard = policy.unless.map(|unless| {
             format!("a `cond` that has `{}`", graph.document.expressions[unless].text.trimmed())
         });

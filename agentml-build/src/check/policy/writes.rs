@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::check::{Facts, Reader};
+use crate::check::{Described, Facts, Reader};
 use crate::parse::syntax::{Site, Written};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Base, Kind, Term, VariableId};
@@ -21,13 +21,13 @@ pub(super) fn find(
     reader: Reader<'_>,
     facts: &Facts,
     covered: &BTreeSet<VariableId>,
+    is_child: bool,
 ) -> Result<Vec<CoveredWrite>, (Span, String)> {
     let (chart, document) = (reader.chart, &reader.chart.document);
     // Natively, objects are copied on write. A script's may be changed through any other name.
-    let aliased = covered
-        .iter()
-        .copied()
-        .find(|&it| facts.script.is_some() && !is_primitive(reader, it, &mut Vec::new()));
+    let aliased = covered.iter().copied().find(|&it| {
+        facts.script.is_some() && !Primitives { reader, is_child, assumed: Vec::new() }.holds(it)
+    });
     let mut writes = Vec::new();
     for write in &document.writes {
         let (location, site) =
@@ -86,65 +86,65 @@ pub(super) fn find(
     Ok(writes)
 }
 
-/// Whether a variable never holds an array or an object. Those in `assumed` are taken not to.
-fn is_primitive(reader: Reader<'_>, variable: VariableId, assumed: &mut Vec<VariableId>) -> bool {
-    let chart = reader.chart;
-    if assumed.contains(&variable) {
-        return true;
-    }
-    assumed.push(variable);
-    if let Some(described) = reader.base(Base::Variable(variable), Site::Entry(0)) {
-        return described
-            .types()
-            .is_some_and(|types| !types.contains("object") && !types.contains("array"));
-    }
-    let name = &chart.variables[variable].name;
-    let mut writes = chart
-        .document
-        .writes
-        .iter()
-        .filter(|it| chart.code[it.location].term.root_variable() == Some(variable));
-    chart
-        .code
-        .iter()
-        .all(|code| !code.effects.written.contains(name) && !code.effects.deferred.contains(name))
-        && writes.all(|write| match write.value {
-            Written::Expr(value) => gives_primitive(
-                reader,
-                &chart.code[value].term,
-                chart.document.expressions[value].site,
-                assumed,
-            ),
-            Written::Item(_) => false,
-            Written::Index | Written::Id | Written::Generated(_) => true,
-        })
+/// Finds the variables that never hold an array or an object.
+struct Primitives<'a> {
+    reader: Reader<'a>,
+    /// A parent's params can start a child's variables with any value.
+    is_child: bool,
+    /// Those that are being looked into, and are taken to be primitive meanwhile.
+    assumed: Vec<VariableId>,
 }
 
-fn gives_primitive(
-    reader: Reader<'_>,
-    term: &Term,
-    site: Site,
-    assumed: &mut Vec<VariableId>,
-) -> bool {
-    match &term.kind {
-        Kind::Variable(variable) => is_primitive(reader, *variable, assumed),
-        Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => {
-            [one, other].iter().all(|it| gives_primitive(reader, it, site, assumed))
+impl Primitives<'_> {
+    fn holds(&mut self, variable: VariableId) -> bool {
+        let chart = self.reader.chart;
+        if self.assumed.contains(&variable) {
+            return true;
         }
-        Kind::Function(builtin, _) | Kind::Method { builtin, .. } => {
-            builtin.returns != Type::Dynamic
+        self.assumed.push(variable);
+        if let Some(described) = self.reader.base(Base::Variable(variable), Site::Entry(0)) {
+            return is_primitive(&described);
         }
-        Kind::Undefined
-        | Kind::Null
-        | Kind::Bool(_)
-        | Kind::Number(_)
-        | Kind::Text(_)
-        | Kind::Template(_)
-        | Kind::Unary(..)
-        | Kind::Binary(..) => true,
-        _ => reader
-            .describe(term, site)
-            .and_then(|it| it.types())
-            .is_some_and(|types| !types.contains("object") && !types.contains("array")),
+        let name = &chart.variables[variable].name;
+        let mut writes = chart
+            .document
+            .writes
+            .iter()
+            .filter(|it| chart.code[it.location].term.root_variable() == Some(variable));
+        !self.is_child
+            && chart.code.iter().all(|code| {
+                !code.effects.written.contains(name) && !code.effects.deferred.contains(name)
+            })
+            && writes.all(|write| match write.value {
+                Written::Expr(value) => {
+                    self.gives(&chart.code[value].term, chart.document.expressions[value].site)
+                }
+                Written::Item(_) => false,
+                Written::Index | Written::Id | Written::Generated(_) => true,
+            })
     }
+
+    fn gives(&mut self, term: &Term, site: Site) -> bool {
+        match &term.kind {
+            Kind::Variable(variable) => self.holds(*variable),
+            Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => {
+                self.gives(one, site) && self.gives(other, site)
+            }
+            // A script can replace a built-in function, so its result proves nothing.
+            Kind::Method { builtin, .. } => builtin.returns != Type::Dynamic,
+            Kind::Undefined
+            | Kind::Null
+            | Kind::Bool(_)
+            | Kind::Number(_)
+            | Kind::Text(_)
+            | Kind::Template(_)
+            | Kind::Unary(..)
+            | Kind::Binary(..) => true,
+            _ => self.reader.describe(term, site).is_some_and(|it| is_primitive(&it)),
+        }
+    }
+}
+
+fn is_primitive(described: &Described<'_>) -> bool {
+    described.types().is_some_and(|types| !types.contains("object") && !types.contains("array"))
 }

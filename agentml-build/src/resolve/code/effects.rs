@@ -92,6 +92,13 @@ impl<'a> Visit<'a> for Effects {
         self.classes_open -= 1;
     }
 
+    /// A computed key sees the `this` of the code around its class.
+    fn visit_property_key(&mut self, key: &ast::PropertyKey<'a>) {
+        let classes_open = std::mem::take(&mut self.classes_open);
+        walk::walk_property_key(self, key);
+        self.classes_open = classes_open;
+    }
+
     /// Outside a class, which is strict, `this` can be the global object.
     fn visit_this_expression(&mut self, _: &ast::ThisExpression) {
         self.reaches_globals |= self.classes_open == 0;

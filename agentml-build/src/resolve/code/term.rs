@@ -204,6 +204,12 @@ impl Term {
     /// Whether two terms are the same computation. Opaque code is the same as nothing.
     fn is_same(&self, other: &Term) -> bool {
         use Kind::*;
+        if let (Binary(one, left, right), Binary(other, other_left, other_right)) =
+            (&self.kind, &other.kind)
+            && matches!((*one, *other), ("<", ">") | (">", "<") | ("<=", ">=") | (">=", "<="))
+        {
+            return left.is_same(other_right) && right.is_same(other_left);
+        }
         let is_same_node = match (&self.kind, &other.kind) {
             (Bool(one), Bool(other))
             | (Member { optional: one, .. }, Member { optional: other, .. }) => one == other,
