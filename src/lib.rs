@@ -8,15 +8,12 @@ use agentml_runtime::{Chart, SessionBuilder};
 
 /// Leaves `builder` to the provider that the environment names, or else gives it the embedded model.
 ///
-/// `AGENTML_EMBEDDED_MODEL` can name another embedded model, by its Hugging Face name or its folder.
-///
 /// # Errors
 ///
 /// If the embedded model cannot be downloaded or loaded.
 pub async fn with_model<C: Chart, H>(
     builder: SessionBuilder<C, H>,
 ) -> Result<SessionBuilder<C, H>, agentml_embedded::Error> {
-    let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
     if let Some(model) = variable("AGENTML_MODEL") {
         eprintln!("Model: {model}, named by AGENTML_MODEL");
         return Ok(builder);
@@ -25,13 +22,26 @@ pub async fn with_model<C: Chart, H>(
         eprintln!("Model: the document's OpenAI model, since OPENAI_API_KEY is set");
         return Ok(builder);
     }
+    Ok(builder.model(embedded().await?))
+}
+
+/// The embedded model: the default, or the one whose Hugging Face name or folder is in `AGENTML_EMBEDDED_MODEL`.
+///
+/// # Errors
+///
+/// If it cannot be downloaded or loaded.
+pub async fn embedded() -> Result<Embedded, agentml_embedded::Error> {
     let name = variable("AGENTML_EMBEDDED_MODEL").unwrap_or_else(|| DEFAULT_MODEL.to_owned());
     eprintln!("Model: {name}, embedded in this process");
-    let model = match Path::new(&name).is_dir() {
-        true => Embedded::from_folder(&name).await?,
-        false => Embedded::from_hub(&name).await?,
-    };
-    Ok(builder.model(model))
+    match Path::new(&name).is_dir() {
+        true => Embedded::from_folder(&name).await,
+        false => Embedded::from_hub(&name).await,
+    }
+}
+
+/// An environment variable that is set and not blank.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 /// The command line's arguments as one text, or `default` if there are none.

@@ -79,6 +79,9 @@ pub struct Transition<C: Chart> {
     pub route: Route<C>,
     #[doc(hidden)]
     pub actions: Block<C>,
+    /// Whether its events come from outside the chart.
+    #[doc(hidden)]
+    pub takes_input: bool,
     #[doc(hidden)]
     pub line: u32,
 }

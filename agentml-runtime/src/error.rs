@@ -54,6 +54,9 @@ pub enum Error {
     /// The conversation is done, or its session was dropped.
     #[error("the conversation has ended")]
     Ended,
+    /// A recording has no answer to a request, or could not be written.
+    #[error("{0}")]
+    NotRecorded(String),
     /// A model or a fetcher that the chart needs is not set up.
     #[error("{0}")]
     Config(String),

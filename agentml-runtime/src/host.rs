@@ -8,6 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use crate::schema::Schema;
+
 /// The circumstances of one call to a host function.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Call {
@@ -38,6 +40,8 @@ pub struct HostCall {
     pub args: Json,
     /// What to pass to the function.
     pub call: Call,
+    #[cfg_attr(not(feature = "testing"), expect(dead_code))]
+    pub(crate) result_schemas: &'static [&'static Schema],
 }
 
 /// Leaves out the arguments, which may be private.

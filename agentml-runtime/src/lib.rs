@@ -9,6 +9,8 @@
 //! | `macros` | yes | `agentml!` |
 //! | `session` | yes | `Session`, on tokio |
 //! | `http` | yes | models behind HTTP APIs |
+//! | `extract` | yes | `extract`, for structured output with no chart |
+//! | `testing` | no | recordings, a random model and walks |
 //! | `script` | no | QuickJS, for documents that need all of ECMAScript |
 
 mod chart;
@@ -18,6 +20,8 @@ mod engine;
 mod env;
 mod envelope;
 mod error;
+#[cfg(feature = "extract")]
+mod extract;
 mod host;
 mod js;
 mod machine;
@@ -32,18 +36,24 @@ mod session;
 mod set;
 mod snapshot;
 mod table;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
 
 pub use chrono;
+#[cfg(feature = "extract")]
+pub use schemars;
 pub use serde_json;
 
 pub use crate::chart::{Chart, Transition};
 pub use crate::effect::{Effect, EffectId, EffectKind, Log, Outcome};
 pub use crate::engine::Step;
 pub use crate::error::{Error, ErrorPayload};
+#[cfg(feature = "extract")]
+pub use crate::extract::{ExtractError, extract};
 pub use crate::host::{Call, Dispatch, HostCall, HostError, HostFuture};
 pub use crate::machine::{DEFAULT_STEP_LIMIT, Disposition, Machine, MachineBuilder};
 pub use crate::model::{Model, ScriptedModel};

@@ -11,6 +11,7 @@ use crate::engine::{Actor, Context, Engine, Step, World};
 use crate::envelope::Envelope;
 use crate::error::Error;
 use crate::js::Value;
+use crate::model::{Account, Budget, Usage, usage_of};
 use crate::schema::normalize_numbers;
 use crate::set::Set;
 use crate::snapshot::Snapshot;
@@ -26,7 +27,7 @@ const END_OF_TIME: Duration = Duration::from_secs(253_402_300_799);
 /// Events, time and the results of effects go in, and effects come out. A machine reads no clock and
 /// no random source, so the same inputs always give the same conversation.
 pub struct Machine<C: Chart> {
-    engine: Engine<C>,
+    pub(crate) engine: Engine<C>,
     world: World,
 }
 
@@ -48,6 +49,7 @@ pub struct MachineBuilder<C: Chart> {
     now: SystemTime,
     data: C::Init,
     step_limit: u32,
+    budget: Budget,
     record_steps: bool,
 }
 
@@ -65,6 +67,11 @@ impl<C: Chart> MachineBuilder<C> {
     /// Sets how many steps the chart may take on one input before [`Error::Unsettled`].
     pub fn step_limit(self, step_limit: u32) -> Self {
         Self { step_limit, ..self }
+    }
+
+    /// Limits what the conversation may spend on models.
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
     }
 
     /// Makes the machine keep each [`Step`] for [`Machine::poll_step`].
@@ -87,6 +94,8 @@ impl<C: Chart> MachineBuilder<C> {
             self.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().min(END_OF_TIME);
         let mut engine = Engine::new(Context::new(self.id.into(), now));
         let mut world = World::new(self.step_limit);
+        world.account = (self.budget != Budget::new())
+            .then(|| Box::new(Account { budget: self.budget, ..Account::default() }));
         engine.preset(&Value::from(&data))?;
         if self.record_steps {
             engine.keep_journal();
@@ -104,6 +113,7 @@ impl<C: Chart> Machine<C> {
             now: SystemTime::UNIX_EPOCH,
             data: C::Init::default(),
             step_limit: DEFAULT_STEP_LIMIT,
+            budget: Budget::new(),
             record_steps: false,
         }
     }
@@ -168,8 +178,14 @@ impl<C: Chart> Machine<C> {
     ///
     /// If the outcome is of the wrong kind for the effect, or the chart does not settle.
     pub fn complete(&mut self, id: EffectId, outcome: impl Into<Outcome>) -> Result<(), Error> {
+        let outcome = outcome.into();
+        // A reply that comes too late was still paid for.
+        if let Outcome::Model(result) = &outcome {
+            self.world.account.get_or_insert_default().usage += usage_of(result);
+            self.engine.note_usage(usage_of(result));
+        }
         self.world.refill();
-        self.engine.complete(id, &mut Some(outcome.into()), &mut self.world)?;
+        self.engine.complete(id, &mut Some(outcome), &mut self.world)?;
         self.engine.drain(&mut self.world)
     }
 
@@ -217,6 +233,16 @@ impl<C: Chart> Machine<C> {
     /// The datamodel.
     pub fn data(&self) -> &C::Data {
         &self.engine.data
+    }
+
+    /// The tokens that the conversation has spent, its children included.
+    pub fn usage(&self) -> Usage {
+        self.world.account.as_ref().map(|account| account.usage).unwrap_or_default()
+    }
+
+    /// How many model calls it has made. Each repair is one.
+    pub fn model_calls(&self) -> u64 {
+        self.world.account.as_ref().map_or(0, |account| account.calls)
     }
 
     /// What a model would be shown now.

@@ -29,8 +29,7 @@ impl Schema {
     fn compiled(&self) -> &(Json, Validator) {
         self.compiled.get_or_init(|| {
             let json = serde_json::from_str(self.text).expect("the compiler emits valid JSON");
-            let options = jsonschema::options().offline().should_validate_formats(true);
-            let validator = options.build(&json).expect("the compiler built this validator too");
+            let validator = validator(&json).expect("the compiler built this validator too");
             (json, validator)
         })
     }
@@ -80,6 +79,10 @@ impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.text)
     }
+}
+
+pub(crate) fn validator(schema: &Json) -> Result<Validator, ValidationError<'static>> {
+    jsonschema::options().offline().should_validate_formats(true).build(schema)
 }
 
 fn at(pointer: &str, message: &str) -> String {

@@ -9,6 +9,9 @@ use crate::engine::Engine;
 use crate::model::Offer;
 use crate::set::Set;
 
+/// A value whose JSON is longer is shown as its start and its end.
+const MAX_VALUE_BYTES: usize = 8 << 10;
+
 /// A conversation's present state, without its private data. `Display` gives what a model reads.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
@@ -50,13 +53,15 @@ impl fmt::Display for Snapshot {
         write!(f, "Active states: {}", self.active.join(", "))?;
         if !self.data.is_empty() {
             f.write_str("\nData:")?;
-            self.data.iter().try_for_each(|(name, value)| write!(f, "\n  {name} = {value}"))?;
+            self.data
+                .iter()
+                .try_for_each(|(name, value)| write!(f, "\n  {name} = {}", shown(value)))?;
         }
         for (label, names) in
             [("Internal queue", &self.internal), ("External queue", &self.external)]
         {
             if !names.is_empty() {
-                write!(f, "\n{label}: {}", Json::from(names.as_slice()))?;
+                write!(f, "\n{label}: {}", shown(&names.as_slice().into()))?;
             }
         }
         if !self.offered.is_empty() {
@@ -64,4 +69,23 @@ impl fmt::Display for Snapshot {
         }
         Ok(())
     }
+}
+
+fn shown(value: &Json) -> String {
+    // JSON leaves these line breaks as they are.
+    let escape = |text: String, it: char| text.replace(it, &format!("\\u{:04x}", u32::from(it)));
+    let text = ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(value.to_string(), escape);
+    if text.len() <= MAX_VALUE_BYTES {
+        return text;
+    }
+    // The end is kept too, since that is where a history has its latest entries.
+    let head = text.floor_char_boundary(MAX_VALUE_BYTES / 2);
+    let tail = text.ceil_char_boundary(text.len() - MAX_VALUE_BYTES / 2);
+    format!(
+        "{} [... {} of {} bytes cut ...] {}",
+        &text[..head],
+        tail - head,
+        text.len(),
+        &text[tail..]
+    )
 }

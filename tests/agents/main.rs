@@ -3,15 +3,18 @@
 mod children;
 mod decisions;
 mod embedded;
+mod extraction;
 mod hosts;
 mod machine;
-mod openai;
 mod prompts;
+mod providers;
 mod repairs;
 mod schemas;
 mod secrets;
 mod sessions;
+mod spending;
 mod strict;
+mod testing;
 
 use agentml_runtime::model::Request;
 use agentml_runtime::serde_json::Value;

@@ -10,6 +10,9 @@ use std::{env, fs};
 
 use agentml_build::Builder;
 
+const STAND_IN: &str = r#"<agentml xmlns="github.com/agentflare-ai/agentml">
+    <datamodel><data id="requirements"/></datamodel><final id="done"/></agentml>"#;
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=AGENTML_CORPUS");
     let corpus = env::var_os("AGENTML_CORPUS")
@@ -36,7 +39,14 @@ fn main() -> Result<(), Box<dyn Error>> {
             include(&agent.path, &expansion.code, &out, &mut agents)?;
         }
     }
-    Ok(fs::write(out.join("agents.rs"), agents)?)
+    fs::write(out.join("agents.rs"), agents)?;
+
+    // The architect's own child needs an extension namespace, and has no part in its token counts.
+    let architect = out.join("aml-agent.aml");
+    fs::write(&architect, fs::read(corpus.join("agentml/examples/agent-architect/aml-agent.aml"))?)?;
+    fs::write(out.join("aml-engineer.aml"), STAND_IN)?;
+    include(&architect, &Builder::new().expand(&architect)?.code, &out, &mut String::new())?;
+    Ok(())
 }
 
 /// As `agentml_build::compile`, without passing other people's warnings on to Cargo.

@@ -8,6 +8,7 @@ use quote::quote;
 use super::Emitter;
 use super::actions::provider;
 use super::common::{ident, number, option, schema_name};
+use crate::check::Trigger;
 use crate::lower::blocks::Instructions;
 use crate::lower::notation::one_line;
 use crate::lower::tables::Route;
@@ -193,10 +194,11 @@ impl Emitter<'_> {
         let must_fit = option(row.must_fit.map(schema_name).map(|schema| quote!(&#schema)));
         let (route, actions, line) =
             (route(&row.route), self.block(&row.actions), self.sources.line(transition.span));
+        let takes_input = self.chart.facts.triggers[id] == Trigger::Host;
         quote! {
             __agentml::Transition {
                 source: #source, descriptors: &[#(#descriptors),*], next: #next, must_fit: #must_fit, guard: #guard,
-                targets: &[#(#targets),*], domain: #domain, route: #route, actions: #actions, line: #line,
+                targets: &[#(#targets),*], domain: #domain, route: #route, actions: #actions, takes_input: #takes_input, line: #line,
             }
         }
     }

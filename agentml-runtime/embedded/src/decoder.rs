@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use agentml_runtime::model::{ModelError, ModelErrorKind, Reply, Request, StrictSchema};
+use agentml_runtime::model::{ModelError, ModelErrorKind, Reply, Request, StrictSchema, Usage};
 use candle_core::{Device, Tensor};
 use candle_transformers::generation::LogitsProcessor;
 use llguidance::api::TopLevelGrammar;
@@ -48,29 +48,44 @@ impl Decoder {
         &mut self,
         request: &Request,
         is_cancelled: &dyn Fn() -> bool,
+        on_text: &dyn Fn(&str),
     ) -> Result<Reply, ModelError> {
         let (prompt, room) = self.prompt(request)?;
         let limit =
             room.min(request.max_output_tokens.unwrap_or(DEFAULT_MAX_OUTPUT_TOKENS) as usize);
         let schema = StrictSchema::new(request);
         let mut grammar = self.grammar(schema.as_ref())?;
+        let is_cached = self.prefixes.iter().any(|(tokens, _)| *tokens == prompt.prefix);
+        let (input, cached) = (
+            prompt.prefix.len() + prompt.rest.len(),
+            if is_cached { prompt.prefix.len() } else { 0 },
+        );
+        let usage = |output: usize| Usage::new(input as u64, cached as u64, output as u64);
         let mut sequence = self.after_prefix(prompt.prefix, is_cancelled)?;
         self.calls += 1;
         let mut sampler = LogitsProcessor::new(self.calls, request.temperature, None);
 
         let trie = self.vocabulary.tok_trie();
-        let (mut unread, mut reply) = (prompt.rest, Vec::new());
+        let (mut unread, mut reply, mut shown) = (prompt.rest, Vec::new(), 0);
         loop {
             // Tokens that the grammar leaves no choice in go through the network together.
             let forced = grammar.consume_ff_tokens();
             reply.extend(&forced);
             unread.extend(forced);
+            // A token can end inside a character.
+            if let Ok(text) = str::from_utf8(&trie.decode(&reply[shown..]))
+                && !text.is_empty()
+            {
+                on_text(text);
+                shown = reply.len();
+            }
             if grammar.is_stopped() {
                 break;
             }
             if reply.len() >= limit {
                 let message = format!("the reply ran into the limit of {limit} output tokens");
-                return Err(ModelError::new(ModelErrorKind::Truncated, message));
+                return Err(ModelError::new(ModelErrorKind::Truncated, message)
+                    .with_usage(usage(reply.len())));
             }
             self.network.extend(&mut sequence, &unread, is_cancelled)?;
             let token = choose(&sequence, &mut grammar, &mut sampler)?;
@@ -85,10 +100,11 @@ impl Decoder {
             return Err(failed(error));
         }
         let text = trie.decode_str(&reply);
-        Ok(Reply::new(match schema {
+        let text = match schema {
             Some(schema) => schema.restore(text),
             None => text,
-        }))
+        };
+        Ok(Reply::new(text).with_usage(usage(reply.len())))
     }
 
     /// The tokens of a request, and how many more fit after them.

@@ -26,7 +26,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use agentml_runtime::model::{Model, ModelError, ModelFuture, Request};
+use agentml_runtime::model::{Model, ModelError, ModelFuture, OnText, Request};
+use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
 use crate::decoder::Decoder;
@@ -76,15 +77,23 @@ impl Embedded {
 
 impl Model for Embedded {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+        self.stream(request, &|_| {})
+    }
+
+    fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
         let (decoder, request) = (Arc::clone(&self.decoder), request.clone());
         Box::pin(async move {
-            // A blocking task cannot be aborted, so it watches for this future being dropped.
-            let caller = Arc::new(());
-            let watched = Arc::downgrade(&caller);
+            let (sender, mut pieces) = mpsc::unbounded_channel();
             let reply = spawn_blocking(move || {
                 let mut decoder = decoder.lock().unwrap_or_else(PoisonError::into_inner);
-                decoder.answer(&request, &|| watched.strong_count() == 0)
+                // A blocking task cannot be aborted, so it watches for this future being dropped.
+                decoder.answer(&request, &|| sender.is_closed(), &|text| {
+                    drop(sender.send(text.to_owned()))
+                })
             });
+            while let Some(text) = pieces.recv().await {
+                on_text(&text);
+            }
             reply.await.map_err(|error| ModelError::transport(error.to_string()))?
         })
     }

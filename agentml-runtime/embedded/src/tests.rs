@@ -2,6 +2,9 @@
 
 use std::cell::Cell;
 use std::fs;
+use std::sync::Mutex;
+
+use agentml_runtime::Model;
 
 use agentml_runtime::model::{ModelErrorKind, Request};
 use agentml_runtime::{EffectKind, Machine};
@@ -92,12 +95,29 @@ fn the_prefix_is_computed_once_and_gives_the_same_reply() {
     request.temperature = None;
     let [cold, warm] = [(); 2].map(|()| {
         let batches = Cell::new(0);
-        let reply =
-            decoder.answer(&request, &|| batches.replace(batches.get() + 1) == u32::MAX).unwrap();
+        let reply = decoder
+            .answer(&request, &|| batches.replace(batches.get() + 1) == u32::MAX, &|_| {})
+            .unwrap();
         (reply, batches.get())
     });
-    assert_eq!(cold.0, warm.0);
+    assert_eq!(cold.0.text, warm.0.text);
+    assert!(cold.0.usage.cached == 0 && (1..warm.0.usage.input).contains(&warm.0.usage.cached));
     assert!(warm.1 < cold.1);
+}
+
+#[tokio::test]
+async fn the_pieces_of_a_stream_make_up_the_reply() {
+    let (directory, _) = tiny_model();
+    let (model, pieces) =
+        (Embedded::from_folder(directory.path()).await.unwrap(), Mutex::new(Vec::new()));
+    let reply = model
+        .stream(&request(), &|text| pieces.lock().unwrap().push(text.to_owned()))
+        .await
+        .unwrap();
+    let pieces = pieces.into_inner().unwrap();
+    let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    assert!(pieces.len() > 1);
+    assert_eq!(json(&pieces.concat())["event"], json(&reply.text)["event"]);
 }
 
 #[test]
@@ -117,15 +137,24 @@ fn limits_and_cancellation_end_a_call() {
     let (mut short, mut long) = (request(), request());
     short.max_output_tokens = Some(3);
     long.prompt = "word ".repeat(300);
-    assert_eq!(decoder.answer(&short, &|| false).unwrap_err().kind(), ModelErrorKind::Truncated);
+    assert_eq!(
+        decoder.answer(&short, &|| false, &|_| {}).unwrap_err().kind(),
+        ModelErrorKind::Truncated
+    );
     assert!(
         decoder
-            .answer(&long, &|| false)
+            .answer(&long, &|| false, &|_| {})
             .unwrap_err()
             .to_string()
             .contains("context of 1024 tokens")
     );
-    assert!(decoder.answer(&request(), &|| true).unwrap_err().to_string().contains("cancelled"));
+    assert!(
+        decoder
+            .answer(&request(), &|| true, &|_| {})
+            .unwrap_err()
+            .to_string()
+            .contains("cancelled")
+    );
 }
 
 #[tokio::test]

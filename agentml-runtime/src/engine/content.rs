@@ -135,8 +135,10 @@ impl<C: Chart> Engine<C> {
             }
             Op::Decide(decision) => self.plan_decision(decision)?,
             Op::Generate(content) => {
-                self.request_content(content, line, world)?;
-                return Ok(After::Wait);
+                if self.request_content(content, line, world)? {
+                    return Ok(After::Wait);
+                }
+                cursor.failed = true;
             }
             Op::EndBlock => *cursor = Cursor { next: cursor.next, ..Cursor::default() },
         }

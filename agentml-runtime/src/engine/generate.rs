@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::prompt::Prompt;
-use super::raise::{COMMUNICATION, VALIDATION};
+use super::raise::{BUDGET, VALIDATION};
 use super::select::Selection;
 use super::{Engine, Queued, World};
 use crate::chart::{Chart, Transition};
@@ -12,17 +12,15 @@ use crate::effect::{EffectId, EffectKind, Outcome};
 use crate::envelope::{Envelope, Source};
 use crate::error::Error;
 use crate::js::{Eval, Value};
-use crate::model::{Expects, ModelError, Offer, Repair, Reply, Request, ValueSchema};
-use crate::program::{Content, Decision, Generate};
-use crate::schema::normalize_numbers;
+use crate::model::{
+    Expects, ModelError, Offer, Repair, Reply, Request, ValueSchema, json_in, value_in,
+};
+use crate::program::{Candidate, Content, Decision, Generate, Op};
 use crate::set::Set;
-use crate::table::StateId;
+use crate::table::{EventInfo, StateId};
 
 /// What upstream's documentation calls a failed `generate`.
 const ACTION_ERROR: &str = "action.error";
-
-/// A reason may quote a reply, and ends up in an error event that the chart can read.
-const MAX_REASON_BYTES: usize = 1500;
 
 pub(super) struct ModelCall<C: Chart> {
     purpose: Purpose<C>,
@@ -62,15 +60,32 @@ impl<C: Chart> Engine<C> {
         Ok(())
     }
 
+    /// False means that the budget is spent, and that an error has been raised instead.
     pub(super) fn request_content(
         &mut self,
         content: &'static Content<C>,
         line: u32,
         world: &mut World,
-    ) -> Eval<()> {
+    ) -> Eval<bool> {
         let call = self.plan(Purpose::Content(content, line), &content.generate)?;
-        self.issue(call, world);
-        Ok(())
+        Ok(self.issue_or_raise(call, world))
+    }
+
+    fn issue_or_raise(&mut self, call: ModelCall<C>, world: &mut World) -> bool {
+        let failure = self.issue_within_budget(call, world);
+        failure.map(|failure| self.internal.push_back(failure)).is_none()
+    }
+
+    fn issue_within_budget(
+        &mut self,
+        call: ModelCall<C>,
+        world: &mut World,
+    ) -> Option<Envelope<C>> {
+        let charged = world.account.get_or_insert_default().charge_call();
+        charged
+            .map(|()| self.issue(call, world))
+            .err()
+            .map(|spent| self.model_failure(BUDGET, &spent))
     }
 
     fn plan(&mut self, purpose: Purpose<C>, generate: &Generate<C>) -> Eval<ModelCall<C>> {
@@ -102,7 +117,9 @@ impl<C: Chart> Engine<C> {
                 );
                 return false;
             }
-            self.issue(call, world);
+            if !self.issue_or_raise(call, world) {
+                return false;
+            }
         }
         true
     }
@@ -125,7 +142,7 @@ impl<C: Chart> Engine<C> {
         let expects = match call.purpose {
             Purpose::Decision(decision) => Expects::Event(self.offers(decision)),
             Purpose::Content(Content { schema: Some((schema, notation)), .. }, _) => {
-                Expects::Value(ValueSchema { schema, notation })
+                Expects::Value(ValueSchema { schema, notation: Some(notation) })
             }
             Purpose::Content(..) => Expects::Text,
         };
@@ -141,26 +158,12 @@ impl<C: Chart> Engine<C> {
             max_output_tokens: generate.max_output_tokens,
             temperature: generate.temperature,
             reasoning: generate.reasoning,
+            chart_events: chart_events::<C>,
         }
     }
 
     fn offers(&self, decision: &Decision<C>) -> Vec<Offer> {
-        let mut offers: Vec<Offer> = Vec::new();
-        for candidate in
-            decision.candidates.iter().filter(|it| self.context.active.contains(it.source))
-        {
-            let name = C::TABLES.event(candidate.event).name;
-            let offer = match offers.iter().position(|offer| offer.name == name) {
-                Some(position) => &mut offers[position],
-                None => offers.push_mut(Offer { name, schemas: Vec::new() }),
-            };
-            for &schema in candidate.schemas {
-                if !offer.schemas.iter().any(|known| std::ptr::eq(*known, schema)) {
-                    offer.schemas.push(schema);
-                }
-            }
-        }
-        offers
+        offers::<C>(decision.candidates.iter().filter(|it| self.context.active.contains(it.source)))
     }
 
     /// What all the decisions that are under way offer.
@@ -226,8 +229,11 @@ impl<C: Chart> Engine<C> {
         };
         let call = self.calls.remove(position);
         let failure = match result {
-            Err(error) => Some(self.model_failure(COMMUNICATION, &error.to_string())),
-            Ok(reply) => match read_content(content, &reply.text) {
+            Err(error) => Some(self.model_failure(error.event_name(), &error.to_string())),
+            Ok(reply) => match content.schema.map_or_else(
+                || Ok(reply.text.as_str().into()),
+                |(schema, _)| value_in(&reply.text, schema).map(|json| Value::from(&json)),
+            ) {
                 Ok(value) => {
                     (content.store)(&mut self.data, &self.context, value).err().map(|fault| {
                         Self::located_error(super::raise::EXECUTION, fault.message(), line)
@@ -258,7 +264,7 @@ impl<C: Chart> Engine<C> {
         let call = self.calls.remove(position);
         let Some(decision) = call.decision() else { return };
         let failure = match result {
-            Err(error) => Some(self.model_failure(COMMUNICATION, &error.to_string())),
+            Err(error) => Some(self.model_failure(error.event_name(), &error.to_string())),
             Ok(reply) => match self
                 .read_event(decision, &reply.text)
                 .and_then(|envelope| self.try_event(decision, envelope))
@@ -293,7 +299,7 @@ impl<C: Chart> Engine<C> {
         };
         // Going through a map keeps serde from accepting an array for the struct.
         let object: serde_json::Map<String, Json> =
-            serde_json::from_str(text).map_err(malformed)?;
+            json_in(text).and_then(serde_json::from_value).map_err(malformed)?;
         let Answer { event, data } = serde_json::from_value(object.into()).map_err(malformed)?;
         let offers = self.offers(decision);
         let Some(offer) = offers.iter().find(|offer| offer.name == event) else {
@@ -350,19 +356,23 @@ impl<C: Chart> Engine<C> {
         &mut self,
         mut call: ModelCall<C>,
         reply: Reply,
-        mut reason: String,
+        reason: String,
         world: &mut World,
     ) -> Option<Envelope<C>> {
-        reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
+        let repair = Repair::new(reply, reason);
         let attempts = call.generate().attempts;
         match call.request.as_mut().filter(|request| request.repairs.len() + 1 < attempts as usize)
         {
             Some(request) => {
-                request.repairs.push(Repair { reply: reply.text, reason });
-                self.issue(call, world);
-                None
+                request.repairs.push(repair);
+                self.issue_within_budget(call, world)
             }
-            None => Some(self.model_failure(VALIDATION, &format!("the model's reply could not be used, on attempt {attempts} of {attempts}: {reason}"))),
+            None => {
+                let attempt = format!("on attempt {attempts} of {attempts}");
+                let message =
+                    format!("the model's reply could not be used, {attempt}: {}", repair.reason);
+                Some(self.model_failure(VALIDATION, &message))
+            }
         }
     }
 
@@ -383,17 +393,29 @@ impl<C: Chart> Engine<C> {
     }
 }
 
-fn read_content<C: Chart>(content: &Content<C>, text: &str) -> Result<Value, String> {
-    let Some((schema, _)) = content.schema else { return Ok(text.into()) };
-    let mut json = match serde_json::from_str(text) {
-        Ok(json) => json,
-        // A constrained string may come back bare.
-        Err(_) if schema.json()["type"] == "string" => Json::from(text.trim()),
-        Err(error) => return Err(format!("the reply is not JSON: {error}")),
-    };
-    normalize_numbers(&mut json)?;
-    if !schema.accepts(&json) {
-        return Err(format!("the value breaks its schema: {}", schema.explain_masked(&json)));
+/// One offer for each event, with all of its candidates' schemas.
+fn offers<'a, C: Chart>(candidates: impl Iterator<Item = &'a Candidate>) -> Vec<Offer> {
+    let mut offers: Vec<Offer> = Vec::new();
+    for candidate in candidates {
+        let EventInfo { name, dynamic, .. } = *C::TABLES.event(candidate.event);
+        let offer = match offers.iter().position(|offer| offer.name == name) {
+            Some(position) => &mut offers[position],
+            None => offers.push_mut(Offer { name, schemas: Vec::new(), is_read: dynamic }),
+        };
+        for &schema in candidate.schemas {
+            if !offer.schemas.iter().any(|known| std::ptr::eq(*known, schema)) {
+                offer.schemas.push(schema);
+            }
+        }
     }
-    Ok(Value::from(&json))
+    offers
+}
+
+fn chart_events<C: Chart>() -> Vec<Offer> {
+    let decisions =
+        C::TABLES.states.iter().flat_map(|state| state.on_entry).filter_map(|(_, op)| match op {
+            Op::Decide(decision) => Some(decision.candidates),
+            _ => None,
+        });
+    offers::<C>(decisions.flatten())
 }

@@ -79,7 +79,14 @@ impl<C: Chart> Engine<C> {
         );
         let work = match invoke.service {
             Service::Host(function) => {
-                let call = HostCall { function, args: params.to_json()?, call: Call::new(path) };
+                let result_schemas =
+                    C::TABLES.event(C::TABLES.resolve(&format!("done.invoke.{id}"))).schemas;
+                let call = HostCall {
+                    function,
+                    args: params.to_json()?,
+                    call: Call::new(path),
+                    result_schemas,
+                };
                 Work::Host(world.emit(EffectKind::Host(call)))
             }
             Service::Chart(spawn) => self.make_child(spawn, path, &id, &params)?,

@@ -1,13 +1,14 @@
 //! A record of the events taken, kept only for a driver that asks for one.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 
 use super::Engine;
 use super::select::Selection;
 use crate::chart::Chart;
+use crate::model::Usage;
 use crate::set::Set;
-use crate::table::StateNode;
+use crate::table::{StateId, TransitionId};
 
 /// One event that was taken, with the states left and entered up to the next event.
 pub struct Step<C: Chart> {
@@ -15,6 +16,7 @@ pub struct Step<C: Chart> {
     name: String,
     exited: Vec<C::State>,
     entered: Vec<C::State>,
+    usage: Usage,
 }
 
 impl<C: Chart> Step<C> {
@@ -42,6 +44,12 @@ impl<C: Chart> Step<C> {
     pub fn entered(&self) -> &[C::State] {
         &self.entered
     }
+
+    /// The tokens spent since the step before, children's included: on choosing this event, repairs and all,
+    /// and on any content that it generated.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
 }
 
 impl<C: Chart> Clone for Step<C> {
@@ -51,6 +59,7 @@ impl<C: Chart> Clone for Step<C> {
             name: self.name.clone(),
             exited: self.exited.clone(),
             entered: self.entered.clone(),
+            usage: self.usage,
         }
     }
 }
@@ -62,6 +71,7 @@ impl<C: Chart> fmt::Debug for Step<C> {
             .field("event", &self.event)
             .field("exited", &self.exited)
             .field("entered", &self.entered)
+            .field("usage", &self.usage)
             .finish()
     }
 }
@@ -69,15 +79,37 @@ impl<C: Chart> fmt::Debug for Step<C> {
 pub(super) struct Journal<C: Chart> {
     open: Option<Step<C>>,
     closed: VecDeque<Step<C>>,
+    /// What has been spent since a step was last closed.
+    usage: Usage,
+    entered: C::Set,
+    taken: BTreeSet<TransitionId>,
 }
 
 impl<C: Chart> Engine<C> {
     pub(crate) fn keep_journal(&mut self) {
-        self.journal = Some(Box::new(Journal { open: None, closed: VecDeque::new() }));
+        self.journal = Some(Box::new(Journal {
+            open: None,
+            closed: VecDeque::new(),
+            usage: Usage::default(),
+            entered: C::Set::EMPTY,
+            taken: BTreeSet::new(),
+        }));
     }
 
     pub(crate) fn poll_step(&mut self) -> Option<Step<C>> {
         self.journal.as_mut()?.closed.pop_front()
+    }
+
+    pub(crate) fn note_usage(&mut self, usage: Usage) {
+        if let Some(journal) = &mut self.journal {
+            journal.usage += usage;
+        }
+    }
+
+    /// Every state that has been entered, and every transition that has been taken.
+    #[cfg(feature = "testing")]
+    pub(crate) fn visited(&self) -> Option<(&C::Set, &BTreeSet<TransitionId>)> {
+        self.journal.as_ref().map(|journal| (&journal.entered, &journal.taken))
     }
 
     #[inline]
@@ -98,16 +130,16 @@ impl<C: Chart> Engine<C> {
     }
 
     #[inline]
-    pub(super) fn note_exits(&mut self, exit: C::Set) {
+    pub(super) fn note_exits(&mut self, exit: C::Set, selection: &Selection<C>) {
         if let Some(journal) = &mut self.journal {
-            journal.note_exits(exit);
+            journal.note_exits(exit, selection.ids());
         }
     }
 
     #[inline]
-    pub(super) fn note_entry(&mut self, node: &StateNode<C>) {
+    pub(super) fn note_entry(&mut self, state: StateId) {
         if let Some(journal) = &mut self.journal {
-            journal.note_entry(node);
+            journal.note_entry(state);
         }
     }
 }
@@ -121,12 +153,16 @@ impl<C: Chart> Journal<C> {
             name: name.to_owned(),
             exited: Vec::new(),
             entered: Vec::new(),
+            usage: Usage::default(),
         });
-        self.closed.extend(std::mem::replace(&mut self.open, step));
+        if let Some(closed) = std::mem::replace(&mut self.open, step) {
+            self.closed.push_back(Step { usage: std::mem::take(&mut self.usage), ..closed });
+        }
     }
 
     #[inline(never)]
-    fn note_exits(&mut self, exit: C::Set) {
+    fn note_exits(&mut self, exit: C::Set, taken: &[TransitionId]) {
+        self.taken.extend(taken);
         if let Some(step) = &mut self.open {
             let start = step.exited.len();
             step.exited.extend(exit.iter().map(|state| C::TABLES.state(state).public()));
@@ -135,9 +171,10 @@ impl<C: Chart> Journal<C> {
     }
 
     #[inline(never)]
-    fn note_entry(&mut self, node: &StateNode<C>) {
+    fn note_entry(&mut self, state: StateId) {
+        self.entered.insert(state);
         if let Some(step) = &mut self.open {
-            step.entered.push(node.public());
+            step.entered.push(C::TABLES.state(state).public());
         }
     }
 }

@@ -68,7 +68,7 @@ impl<C: Chart> Engine<C> {
         for position in 0..step.selection.ids().len() {
             self.follow(&C::TABLES.transition(step.selection.ids()[position]).route, &mut step);
         }
-        self.note_exits(exit);
+        self.note_exits(exit, &step.selection);
         self.proceed(step, world);
     }
 
@@ -161,7 +161,7 @@ impl<C: Chart> Engine<C> {
             if C::TABLES.uses.activities && !node.invokes.is_empty() {
                 self.to_invoke.insert(state);
             }
-            self.note_entry(node);
+            self.note_entry(state);
             let by_default = match node.kind {
                 Kind::Parallel => true,
                 Kind::Compound => step.enter.within(state + 1, node.end).first().is_none(),

@@ -30,6 +30,7 @@ use crate::envelope::{Envelope, Source};
 use crate::error::Error;
 use crate::js::Value;
 use crate::machine::Disposition;
+use crate::model::Account;
 use crate::set::Set;
 
 /// How many events may wait for a conversation that cannot take them yet.
@@ -79,6 +80,8 @@ enum Queued<C: Chart> {
 /// What a conversation's charts share.
 pub(crate) struct World {
     pub(crate) effects: VecDeque<Effect>,
+    /// There is none until it is needed, which keeps a chart with no model small.
+    pub(crate) account: Option<Box<Account>>,
     counter: u64,
     step_limit: u32,
     steps_left: u32,
@@ -86,7 +89,13 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(step_limit: u32) -> Self {
-        Self { effects: VecDeque::new(), counter: 0, step_limit, steps_left: step_limit }
+        Self {
+            effects: VecDeque::new(),
+            account: None,
+            counter: 0,
+            step_limit,
+            steps_left: step_limit,
+        }
     }
 
     /// Starts the step limit again, as any input from outside does.

@@ -10,6 +10,7 @@ use crate::table::{EventId, Name, UNNAMED};
 
 pub(super) const EXECUTION: &str = "error.execution";
 pub(super) const VALIDATION: &str = "error.execution.validation";
+pub(super) const BUDGET: &str = "error.budget";
 pub(super) const COMMUNICATION: &str = "error.communication";
 
 pub(super) fn error_data(message: &str) -> Value {

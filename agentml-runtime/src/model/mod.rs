@@ -1,23 +1,40 @@
 //! Language models: the trait, the requests that it is given, and the models that come built in.
 
+mod error;
+mod fallback;
 #[cfg(feature = "http")]
-mod openai;
+mod http;
+mod reply;
 pub(crate) mod request;
 mod scripted;
-mod strict;
+pub(crate) mod strict;
+#[cfg(any(feature = "session", feature = "extract"))]
+pub(crate) mod traced;
+mod usage;
 
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub use self::error::{ModelError, ModelErrorKind};
+pub use self::fallback::Fallback;
 #[cfg(feature = "http")]
-pub use self::openai::OpenAi;
+pub use self::http::{Api, HttpModel, Offering};
+pub use self::reply::Reply;
+pub(crate) use self::reply::{json_in, value_in};
 pub use self::request::{Expects, Message, Offer, Repair, Request, Role, ValueSchema};
 pub use self::scripted::ScriptedModel;
 pub use self::strict::StrictSchema;
+pub(crate) use self::usage::Account;
+pub use self::usage::{Budget, Usage};
+#[cfg(feature = "session")]
+pub use crate::session::models::from_env;
 
 /// A model's answer on its way.
 pub type ModelFuture<'a> = Pin<Box<dyn Future<Output = Result<Reply, ModelError>> + Send + 'a>>;
+
+/// Takes each piece of a reply's text as it arrives.
+pub type OnText<'a> = &'a (dyn Fn(&str) + Send + Sync);
 
 /// Something that answers a [`Request`].
 ///
@@ -37,84 +54,31 @@ pub type ModelFuture<'a> = Pin<Box<dyn Future<Output = Result<Reply, ModelError>
 pub trait Model: Send + Sync + 'static {
     /// Answers `request`. Dropping the future cancels the call.
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a>;
-}
 
-impl<M: Model + ?Sized> Model for Arc<M> {
-    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
-        (**self).generate(request)
+    /// Answers a request for plain text, and passes the text on as it arrives. By default that is in one piece.
+    fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
+        Box::pin(async move { self.generate(request).await.inspect(|reply| on_text(&reply.text)) })
     }
 }
 
-impl<M: Model + ?Sized> Model for Box<M> {
-    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
-        (**self).generate(request)
-    }
+macro_rules! forward {
+    ($($pointer:ident),*) => {$(
+        impl<M: Model + ?Sized> Model for $pointer<M> {
+            fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+                (**self).generate(request)
+            }
+
+            fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
+                (**self).stream(request, on_text)
+            }
+        }
+    )*};
 }
 
-/// What a model said.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Reply {
-    /// The text. For a decision it should be `{"event": NAME, "data": {...}}`.
-    pub text: String,
-}
+forward!(Arc, Box);
 
-impl Reply {
-    /// A reply with this text.
-    pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into() }
-    }
-
-    /// A reply that chooses an event.
-    pub fn event(name: &str, data: serde_json::Value) -> Self {
-        let fields = [("event", name.into()), ("data", data)];
-        Self::new(serde_json::Value::from_iter(fields).to_string())
-    }
-}
-
-/// Why a model gave no reply. In the chart it becomes `error.communication`.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct ModelError {
-    kind: ModelErrorKind,
-    message: String,
-}
-
-/// The kinds of [`ModelError`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ModelErrorKind {
-    /// The model could not be reached, or its answer could not be read.
-    Transport,
-    /// The call took too long.
-    Timeout,
-    /// The server answered with this HTTP status.
-    Status(u16),
-    /// The model declined to answer.
-    Refused,
-    /// The reply ran into the limit on its length.
-    Truncated,
-    /// The reply had no text.
-    Empty,
-    /// The request is not one that this model can serve.
-    Unsupported,
-}
-
-impl ModelError {
-    /// An error of this kind.
-    pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
-    }
-
-    /// An error of the kind [`ModelErrorKind::Transport`].
-    pub fn transport(message: impl Into<String>) -> Self {
-        Self::new(ModelErrorKind::Transport, message)
-    }
-
-    /// What kind of failure this is.
-    pub fn kind(&self) -> ModelErrorKind {
-        self.kind
-    }
+pub(crate) fn usage_of(result: &Result<Reply, ModelError>) -> Usage {
+    result.as_ref().map_or_else(ModelError::usage, |reply| reply.usage)
 }
 
 /// A family of models that a document or `AGENTML_MODEL` can name.

@@ -4,8 +4,11 @@ use std::borrow::Cow;
 
 use serde_json::Value as Json;
 
-use super::Provider;
+use super::{Provider, Reply};
 use crate::schema::Schema;
+
+/// A reason may quote a reply, and ends up in an error event that the chart can read.
+const MAX_REASON_BYTES: usize = 1500;
 
 /// One call to a model.
 #[derive(Debug, Clone)]
@@ -32,6 +35,7 @@ pub struct Request {
     pub temperature: Option<f64>,
     /// The element's `reasoning`.
     pub reasoning: Option<&'static str>,
+    pub(crate) chart_events: fn() -> Vec<Offer>,
 }
 
 /// The kinds of answer that a [`Request`] can want.
@@ -51,6 +55,8 @@ pub enum Expects {
 pub struct Offer {
     pub(crate) name: &'static str,
     pub(crate) schemas: Vec<&'static Schema>,
+    /// Whether the chart reads its data as a dynamic value.
+    pub(crate) is_read: bool,
 }
 
 impl Offer {
@@ -69,7 +75,8 @@ impl Offer {
 #[derive(Debug, Clone, Copy)]
 pub struct ValueSchema {
     pub(crate) schema: &'static Schema,
-    pub(crate) notation: &'static str,
+    /// There is none where the prefix has the schema.
+    pub(crate) notation: Option<&'static str>,
 }
 
 impl ValueSchema {
@@ -87,6 +94,20 @@ pub struct Repair {
     pub reply: String,
     /// Why it was sent back.
     pub reason: String,
+    /// The reply's [`Reply::native`].
+    pub native: Option<Json>,
+}
+
+impl Repair {
+    pub(crate) fn new(reply: Reply, mut reason: String) -> Self {
+        reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
+        Self { reply: reply.text, reason, native: reply.native }
+    }
+
+    /// What to tell the model.
+    pub fn instruction(&self) -> String {
+        format!("That reply cannot be used: {}. Reply again.", self.reason)
+    }
 }
 
 /// A turn in a chat.
@@ -121,21 +142,30 @@ impl Request {
         }
     }
 
+    /// Every event that any of the chart's decisions can offer. It is the same in each of its requests.
+    pub fn chart_events(&self) -> Vec<Offer> {
+        (self.chart_events)()
+    }
+
+    /// The first user message: the snapshot, the form of the answer, and the prompt.
+    pub fn question(&self) -> String {
+        match &self.expects {
+            Expects::Value(ValueSchema { notation: None, .. }) => self.prompt.clone(),
+            Expects::Value(value) => question(&self.snapshot, true, value.notation, &self.prompt),
+            Expects::Text => question(&self.snapshot, true, None, &self.prompt),
+            Expects::Event(_) => question(&self.snapshot, false, None, &self.prompt),
+        }
+    }
+
     /// The request as a chat: the prefix, then the snapshot and prompt, then each repair.
     pub fn messages(&self) -> Vec<Message<'_>> {
-        let notation =
-            if let Expects::Value(value) = &self.expects { Some(value.notation) } else { None };
-        let question = question(&self.snapshot, self.offered().is_empty(), notation, &self.prompt);
         let mut messages = vec![
             Message { role: Role::System, content: self.prefix.into() },
-            Message { role: Role::User, content: question.into() },
+            Message { role: Role::User, content: self.question().into() },
         ];
-        for Repair { reply, reason } in &self.repairs {
-            messages.push(Message { role: Role::Assistant, content: reply.into() });
-            messages.push(Message {
-                role: Role::User,
-                content: format!("That reply cannot be used: {reason}. Reply again.").into(),
-            });
+        for repair in &self.repairs {
+            messages.push(Message { role: Role::Assistant, content: repair.reply.as_str().into() });
+            messages.push(Message { role: Role::User, content: repair.instruction().into() });
         }
         messages
     }

@@ -8,13 +8,13 @@ use std::time::SystemTime;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::{FetchFuture, Mailbox, Services, Session, models};
+use super::{FetchFuture, Mailbox, Services, Session, TextHandler, models};
 use crate::chart::Chart;
 use crate::effect::Log;
 use crate::error::Error;
 use crate::host::{Dispatch, HostError};
 use crate::machine::{Machine, MachineBuilder};
-use crate::model::Model;
+use crate::model::{Budget, Model};
 
 /// The host of a session that was given none. Only a chart with no host functions can start with it.
 #[derive(Debug, Clone, Copy)]
@@ -33,13 +33,17 @@ struct Settings<C: Chart> {
     model: Option<Arc<dyn Model>>,
     fetch: Option<Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>>,
     log: Box<dyn Fn(&Log) + Send + Sync>,
+    on_text: Option<TextHandler>,
 }
 
 impl<C: Chart> SessionBuilder<C> {
     pub(super) fn new() -> Self {
         let machine = Machine::builder(uuid::Uuid::new_v4().to_string()).record_steps();
         let log = Box::new(|log: &Log| eprintln!("{log}"));
-        Self { host: NoHost, settings: Settings { machine, model: None, fetch: None, log } }
+        Self {
+            host: NoHost,
+            settings: Settings { machine, model: None, fetch: None, log, on_text: None },
+        }
     }
 }
 
@@ -73,6 +77,18 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         self
     }
 
+    /// Limits what the conversation may spend on models.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.settings.machine = self.settings.machine.budget(budget);
+        self
+    }
+
+    /// Takes each piece of text from a content `generate` as it arrives. A value with a schema is not streamed.
+    pub fn on_text(mut self, on_text: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.settings.on_text = Some(Arc::new(on_text));
+        self
+    }
+
     /// Takes each `<log>`, which otherwise goes to standard error.
     pub fn on_log(mut self, log: impl Fn(&Log) + Send + Sync + 'static) -> Self {
         self.settings.log = Box::new(log);
@@ -99,10 +115,10 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         C: Dispatch<H>,
         H: Send + Sync + 'static,
     {
-        let Settings { machine, model, fetch, log } = self.settings;
+        let Settings { machine, model, fetch, log, on_text } = self.settings;
         let model = match model {
             Some(model) => model,
-            None => models::from_env(C::TABLES.providers)?,
+            None => models::for_chart(C::TABLES.providers)?,
         };
         let no_fetcher = || {
             Error::Config("a prompt uses `{{fetch}}`, so the session needs a `.fetcher(..)`".into())
@@ -117,15 +133,22 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         let host = Arc::new(self.host);
         let host = Box::new(move |call| C::dispatch(Arc::clone(&host), call));
 
+        let span = tracing::info_span!(
+            "invoke_agent",
+            gen_ai.operation.name = "invoke_agent",
+            gen_ai.agent.name = C::TABLES.name,
+            gen_ai.conversation.id = machine.id,
+        );
         let started = (SystemTime::now(), Instant::now());
         let mut session = Session {
             machine: machine.now(started.0).start()?,
-            services: Services { model, host, fetch, log },
+            services: Services { model, host, fetch, log, on_text },
             mailbox: Arc::new(Mailbox::new()),
             tasks: JoinSet::new(),
             running: HashMap::new(),
             errors: VecDeque::new(),
             started,
+            span,
         };
         session.start_effects();
         Ok(session)

@@ -2,7 +2,7 @@
 
 mod builder;
 mod mailbox;
-mod models;
+pub(crate) mod models;
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
@@ -13,6 +13,7 @@ use std::time::SystemTime;
 use serde_json::Value as Json;
 use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::Instant;
+use tracing::{Instrument, Span, info_span};
 
 pub use self::builder::{NoHost, SessionBuilder};
 use self::mailbox::Mailbox;
@@ -24,9 +25,11 @@ use crate::envelope::Envelope;
 use crate::error::Error;
 use crate::host::{HostCall, HostError, HostFuture};
 use crate::machine::Machine;
-use crate::model::{Model, ModelError};
+use crate::model::{Expects, Model, ModelError, ModelErrorKind, traced};
 
 type FetchFuture = Pin<Box<dyn Future<Output = Result<String, HostError>> + Send>>;
+
+type TextHandler = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// What a session carries effects out with.
 struct Services {
@@ -34,6 +37,7 @@ struct Services {
     host: Box<dyn Fn(HostCall) -> HostFuture + Send + Sync>,
     fetch: Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>,
     log: Box<dyn Fn(&Log) + Send + Sync>,
+    on_text: Option<TextHandler>,
 }
 
 /// A running conversation: a [`Machine`] with a model, a host and a clock.
@@ -46,6 +50,7 @@ pub struct Session<C: Chart> {
     errors: VecDeque<Error>,
     /// One moment on both clocks. Going by tokio's from there lets tests pause time.
     started: (SystemTime, Instant),
+    span: Span,
 }
 
 struct Running {
@@ -177,13 +182,25 @@ impl<C: Chart> Session<C> {
                 EffectKind::Model(request) => {
                     let model = Arc::clone(&self.services.model);
                     let failed = |message| Outcome::Model(Err(ModelError::transport(message)));
+                    let on_text = self
+                        .services
+                        .on_text
+                        .clone()
+                        .filter(|_| matches!(request.expects, Expects::Text));
                     self.spawn(id, failed, async move {
-                        Outcome::Model(model.generate(&request).await)
+                        Outcome::Model(traced::call(&*model, &request, on_text.as_deref()).await)
                     });
                 }
                 EffectKind::Host(call) => {
+                    let span = info_span!(
+                        parent: &self.span,
+                        "execute_tool",
+                        gen_ai.operation.name = "execute_tool",
+                        gen_ai.tool.name = call.function,
+                        gen_ai.tool.call.id = call.call.idempotency_key(),
+                    );
                     // A task of its own, which nothing aborts: money may be moving.
-                    let call = tokio::spawn((self.services.host)(call));
+                    let call = tokio::spawn((self.services.host)(call).instrument(span));
                     let result =
                         async { call.await.unwrap_or_else(|error| Err(error.to_string().into())) };
                     self.spawn(id, |message| Outcome::Host(Err(message.into())), async {
@@ -215,7 +232,7 @@ impl<C: Chart> Session<C> {
         failed: fn(String) -> Outcome,
         work: impl Future<Output = Outcome> + Send + 'static,
     ) {
-        let task = self.tasks.spawn(work);
+        let task = self.tasks.spawn(work.instrument(self.span.clone()));
         self.running.insert(task.id(), Running { effect, task, failed });
     }
 
@@ -223,6 +240,12 @@ impl<C: Chart> Session<C> {
         let task = joined.as_ref().map_or_else(JoinError::id, |(task, _)| *task);
         let Some(Running { effect, failed, .. }) = self.running.remove(&task) else { return };
         let outcome = joined.map_or_else(|error| failed(error.to_string()), |(_, outcome)| outcome);
+        // A chart that recovers from failed calls must not hide a stale recording from its test.
+        if let Outcome::Model(Err(error)) = &outcome
+            && error.kind() == ModelErrorKind::NotRecorded
+        {
+            self.errors.push_back(Error::NotRecorded(error.to_string()));
+        }
         self.advance_to(Instant::now());
         self.errors.extend(self.machine.complete(effect, outcome).err());
     }

@@ -2,46 +2,63 @@
 
 use std::sync::Arc;
 
+use crate::env::variable;
 use crate::error::Error;
-use crate::model::{Model, ModelError, ModelErrorKind, ModelFuture, Provider, Request};
+use crate::model::{
+    Fallback, Model, ModelError, ModelErrorKind, ModelFuture, OnText, Provider, Request,
+};
 
 const OVERRIDE: &str = "AGENTML_MODEL";
+const FALLBACK: &str = "AGENTML_FALLBACK_MODEL";
 const PROVIDERS: [Provider; 4] =
     [Provider::OpenAi, Provider::Anthropic, Provider::Gemini, Provider::Ollama];
 
-/// A model for every `generate` of a chart, whose providers are `wanted`.
-pub(super) fn from_env(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, Error> {
-    if let Some(choice) = crate::env::variable(OVERRIDE)?.filter(|_| !wanted.is_empty()) {
-        let (provider, name) = parse(&choice)?;
-        return connect(provider, Some(name));
-    }
-    let models = wanted.iter().map(|provider| match *provider {
-        Some(provider) => Ok((provider, connect(provider, None)?)),
-        None => Err(Error::Config(format!("a `generate` names no model: set {OVERRIDE}=provider/name, or give the session a `.model(..)`"))),
-    });
-    Ok(Arc::new(ByProvider(models.collect::<Result<_, _>>()?)))
+/// The model that `AGENTML_MODEL` names as `provider/name`, backed by any that `AGENTML_FALLBACK_MODEL` names.
+///
+/// # Errors
+///
+/// If it names none, or the provider's key is missing.
+pub fn from_env() -> Result<Arc<dyn Model>, Error> {
+    for_chart(&[None])
 }
 
-fn parse(choice: &str) -> Result<(Provider, &str), Error> {
-    let parsed =
-        choice.split_once('/').filter(|(_, name)| !name.is_empty()).and_then(|(provider, name)| {
-            Some((PROVIDERS.into_iter().find(|known| known.to_string() == provider)?, name))
-        });
-    parsed.ok_or_else(|| {
+/// A model for every `generate` of a chart, whose providers are `wanted`.
+pub(super) fn for_chart(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, Error> {
+    if wanted.is_empty() {
+        return Ok(Arc::new(ByProvider(Vec::new())));
+    }
+    let unnamed = || {
         Error::Config(format!(
-            "{OVERRIDE} is `{choice}`, but must be `provider/name`, such as `openai/gpt-5-mini`"
+            "no model is named: set {OVERRIDE}=provider/name, or supply one in code"
         ))
+    };
+    let own = wanted.iter().map(|provider| {
+        provider.ok_or_else(unnamed).and_then(|provider| Ok((provider, connect(provider, None)?)))
+    });
+    let first = match named_by(OVERRIDE)? {
+        Some(model) => model,
+        None => Arc::new(ByProvider(own.collect::<Result<_, _>>()?)),
+    };
+    Ok(match named_by(FALLBACK)? {
+        Some(second) => Arc::new(Fallback::new(first, second)),
+        None => first,
     })
+}
+
+fn named_by(setting: &str) -> Result<Option<Arc<dyn Model>>, Error> {
+    let Some(choice) = variable(setting)? else { return Ok(None) };
+    let (provider, name) = choice.split_once('/').unwrap_or_default();
+    match PROVIDERS.into_iter().find(|known| known.to_string() == provider && !name.is_empty()) {
+        Some(provider) => connect(provider, Some(name)).map(Some),
+        None => Err(Error::Config(format!(
+            "{setting} is `{choice}`, but must be `openai`, `anthropic`, `gemini` or `ollama`, a slash and a name"
+        ))),
+    }
 }
 
 #[cfg(feature = "http")]
 fn connect(provider: Provider, name: Option<&str>) -> Result<Arc<dyn Model>, Error> {
-    if provider != Provider::OpenAi {
-        return Err(Error::Config(format!(
-            "the provider `{provider}` is not supported yet; reach its OpenAI-compatible API with {OVERRIDE}=openai/NAME and OPENAI_BASE_URL"
-        )));
-    }
-    let client = crate::model::OpenAi::from_env()?;
+    let client = crate::model::HttpModel::from_env(provider)?;
     Ok(Arc::new(match name {
         Some(name) => client.model(name),
         None => client,
@@ -57,14 +74,28 @@ fn connect(provider: Provider, _: Option<&str>) -> Result<Arc<dyn Model>, Error>
 
 struct ByProvider(Vec<(Provider, Arc<dyn Model>)>);
 
-impl Model for ByProvider {
-    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+impl ByProvider {
+    fn ask<'a>(
+        &'a self,
+        request: &Request,
+        ask: impl FnOnce(&'a dyn Model) -> ModelFuture<'a>,
+    ) -> ModelFuture<'a> {
         match self.0.iter().find(|(provider, _)| Some(*provider) == request.provider) {
-            Some((_, model)) => model.generate(request),
+            Some((_, model)) => ask(&**model),
             None => Box::pin(std::future::ready(Err(ModelError::new(
                 ModelErrorKind::Unsupported,
                 "the request names no provider",
             )))),
         }
+    }
+}
+
+impl Model for ByProvider {
+    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+        self.ask(request, |model| model.generate(request))
+    }
+
+    fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
+        self.ask(request, |model| model.stream(request, on_text))
     }
 }

@@ -3,6 +3,7 @@
 
 mod agents;
 mod manifest;
+mod tokens;
 mod w3c;
 
 use std::path::Path;

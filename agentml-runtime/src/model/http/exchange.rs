@@ -1,0 +1,215 @@
+//! Sending a call until it is answered, within a deadline.
+
+use std::collections::{HashMap, HashSet};
+use std::pin::pin;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use reqwest::Response;
+use serde_json::Value as Json;
+use sse_stream::SseStream;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::failure::{Failure, Remedy};
+use super::wire::{Answer, Call, Extra, Stop};
+use super::{Api, HttpModel, anthropic};
+use crate::model::{ModelError, ModelErrorKind, OnText, Reply, Request, Usage};
+
+const MAX_BODY_BYTES: usize = 8 << 20;
+/// A stream wraps every token in an event of its own.
+const MAX_STREAM_BYTES: usize = 64 << 20;
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+
+type Refusals = HashMap<(Api, String, String), HashSet<Extra>>;
+
+/// What each server's models have refused, so that only a process's first call pays to find out.
+fn refusals() -> MutexGuard<'static, Refusals> {
+    static KNOWN: LazyLock<Mutex<Refusals>> = LazyLock::new(Mutex::default);
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl HttpModel {
+    pub(super) async fn exchange(
+        &self,
+        request: &Request,
+        on_text: Option<OnText<'_>>,
+    ) -> Result<Reply, ModelError> {
+        let call = Call::new(self, request, on_text.is_some())?;
+        tracing::Span::current()
+            .record("gen_ai.provider.name", self.api.wire().provider())
+            .record("gen_ai.request.model", call.model);
+        let late = || {
+            ModelError::new(
+                ModelErrorKind::Timeout,
+                format!("{} did not answer within {:?}", self.server(), self.timeout),
+            )
+        };
+        timeout(self.timeout, self.persist(call, on_text)).await.unwrap_or_else(|_| Err(late()))
+    }
+
+    async fn persist(
+        &self,
+        mut call: Call<'_>,
+        on_text: Option<OnText<'_>>,
+    ) -> Result<Reply, ModelError> {
+        let (started, key) = (Instant::now(), (self.api, self.server(), call.model.to_owned()));
+        let mut delays = ExponentialBuilder::new()
+            .with_min_delay(FIRST_DELAY)
+            .with_jitter()
+            .with_max_times(self.retries)
+            .build();
+        call.refused = refusals().get(&key).cloned().unwrap_or_default();
+        loop {
+            let body = self.api.wire().body(&call);
+            let Failure { error, remedy } = match self.attempt(&call, &body, on_text).await {
+                Ok(answer) => return call.reply(answer, |words| self.quote(words)),
+                Err(failure) => failure,
+            };
+            match remedy {
+                Remedy::Wait(asked) => {
+                    let delay = delays
+                        .next()
+                        .map(|delay| delay.max(asked))
+                        .filter(|delay| started.elapsed().saturating_add(*delay) < self.timeout);
+                    let Some(delay) = delay else { return Err(error) };
+                    tracing::warn!(%error, ?delay, "trying a model call again");
+                    sleep(delay).await;
+                }
+                Remedy::LeaveOut(extras) => {
+                    call.refused.extend(&extras);
+                    if self.api.wire().body(&call) == body {
+                        return Err(error);
+                    }
+                    tracing::warn!(%error, ?extras, "leaving out what this model does not take");
+                    refusals().insert(key.clone(), call.refused.clone());
+                }
+                Remedy::GiveUp => return Err(error),
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        call: &Call<'_>,
+        body: &Json,
+        on_text: Option<OnText<'_>>,
+    ) -> Result<Answer, Failure> {
+        let mut url = self.base.clone();
+        url.path_segments_mut()
+            .expect("an HTTP URL has a path")
+            .pop_if_empty()
+            .extend(self.api.wire().path(call));
+        if self.api == Api::Gemini && call.is_streamed {
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        let mut post = self.client.post(url).json(body);
+        if self.api == Api::Anthropic {
+            post = post.header(anthropic::VERSION.0, anthropic::VERSION.1);
+        }
+        let mut response = post
+            .headers(self.headers.clone())
+            .send()
+            .await
+            .map_err(|error| self.unreachable(error))?;
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        if let Some(on_text) = on_text.filter(|_| status.is_success()) {
+            return Ok(self.read_stream(response, on_text).await);
+        }
+
+        let body = self.chunks(response, MAX_BODY_BYTES).try_collect::<Vec<_>>().await?.concat();
+        if !status.is_success() {
+            return Err(self.rejected(status, &headers, &body));
+        }
+        serde_json::from_slice(&body).ok().and_then(|json| self.api.wire().read(&json)).ok_or_else(
+            || {
+                let body = self.quote(&String::from_utf8_lossy(&body));
+                ModelError::transport(format!(
+                    "{} did not answer as its API does: {body}",
+                    self.server()
+                ))
+                .into()
+            },
+        )
+    }
+
+    fn chunks(
+        &self,
+        response: Response,
+        limit: usize,
+    ) -> impl Stream<Item = Result<Bytes, Failure>> {
+        stream::try_unfold((response, 0), move |(mut response, read)| async move {
+            match response.chunk().await.map_err(|error| self.unreachable(error))? {
+                Some(chunk) if read + chunk.len() > limit => {
+                    Err(ModelError::transport(format!("the response is larger than {limit} bytes"))
+                        .into())
+                }
+                chunk => Ok(chunk.map(|chunk| (chunk.clone(), (response, read + chunk.len())))),
+            }
+        })
+    }
+
+    /// Never asks for a retry, since text that has been passed on cannot be taken back.
+    async fn read_stream(&self, response: Response, on_text: OnText<'_>) -> Answer {
+        let chunks = self.chunks(response, MAX_STREAM_BYTES).map_err(|failure| failure.error);
+        let mut events = pin!(match self.api {
+            Api::Ollama => lines(chunks).map_err(|error| error.to_string()).left_stream(),
+            _ => SseStream::from_bytes_stream(chunks)
+                .map_ok(|event| event.data.unwrap_or_default())
+                .map_err(|error| error.to_string())
+                .right_stream(),
+        });
+        let mut whole = Answer::default();
+        while let Some(event) = events.next().await {
+            let event = match event.as_deref().map(str::trim) {
+                Ok("") => continue,
+                Ok("[DONE]") => break,
+                Ok(data) => serde_json::from_str(data).map_err(|error| error.to_string()),
+                Err(error) => Err(error.clone()),
+            };
+            let Answer { text, usage, stop, .. } = event.map_or_else(
+                |why| Answer { stop: Stop::Failed(why), ..Answer::default() },
+                |it| self.api.wire().read_event(&it),
+            );
+            if !text.is_empty() {
+                on_text(&text);
+                whole.text.push_str(&text);
+            }
+            whole.usage = latest(whole.usage, usage);
+            match stop {
+                Stop::Failed(_) => return Answer { stop, ..whole },
+                _ if whole.text.len() > MAX_BODY_BYTES => {
+                    return Answer {
+                        stop: Stop::Failed(format!(
+                            "the text is larger than {MAX_BODY_BYTES} bytes"
+                        )),
+                        ..whole
+                    };
+                }
+                _ if whole.stop == Stop::Unfinished => whole.stop = stop,
+                _ => {}
+            }
+        }
+        whole
+    }
+}
+
+/// Counts in a stream are running totals, and an event may leave some out.
+fn latest(known: Usage, new: Usage) -> Usage {
+    Usage {
+        input: known.input.max(new.input),
+        cached: known.cached.max(new.cached),
+        cache_written: known.cache_written.max(new.cache_written),
+        output: known.output.max(new.output),
+    }
+}
+
+fn lines(
+    chunks: impl Stream<Item = Result<Bytes, ModelError>>,
+) -> impl Stream<Item = std::io::Result<String>> {
+    futures_util::AsyncBufReadExt::lines(
+        Box::pin(chunks.map_err(std::io::Error::other)).into_async_read(),
+    )
+}

@@ -1,0 +1,79 @@
+//! What a model said, and reading the JSON in it.
+
+use serde_json::Value as Json;
+
+use super::Usage;
+use crate::schema::{Schema, normalize_numbers};
+
+/// What a model said.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The text. For a decision it should be `{"event": NAME, "data": {...}}`.
+    pub text: String,
+    /// The tokens that the call took.
+    pub usage: Usage,
+    /// The turn in the provider's own form, which a [`Repair`](super::Repair) carries back to it.
+    pub native: Option<Json>,
+}
+
+impl Reply {
+    /// A reply with this text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), usage: Usage::default(), native: None }
+    }
+
+    /// A reply that chooses an event.
+    pub fn event(name: &str, data: Json) -> Self {
+        Self::new(Json::from_iter([("event", name.into()), ("data", data)]).to_string())
+    }
+
+    /// This reply, with the tokens that it took.
+    #[must_use]
+    pub fn with_usage(self, usage: Usage) -> Self {
+        Self { usage, ..self }
+    }
+}
+
+/// The JSON in a reply, which may follow a reasoning block or stand in one code fence.
+pub(crate) fn json_in(text: &str) -> serde_json::Result<Json> {
+    serde_json::from_str(text).or_else(|_| {
+        let answer = without_reasoning(text);
+        serde_json::from_str(answer).or_else(|error| {
+            let Some((fenced, _)) =
+                answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"))
+            else {
+                return Err(error);
+            };
+            serde_json::from_str(
+                ["json", "JSON"]
+                    .iter()
+                    .find_map(|language| fenced.strip_prefix(language))
+                    .unwrap_or(fenced),
+            )
+        })
+    })
+}
+
+/// Some chat templates put the opening tag in the prompt, so only the closing one is looked for.
+fn without_reasoning(text: &str) -> &str {
+    ["</think>", "</thinking>", "</reasoning>"]
+        .iter()
+        .find_map(|end| text.split_once(end))
+        .map_or(text, |(_, answer)| answer)
+}
+
+/// The value in a reply, or the reason to send it back. The reason quotes nothing, since the value may be private.
+pub(crate) fn value_in(text: &str, schema: &Schema) -> Result<Json, String> {
+    let mut json = match json_in(text) {
+        Ok(json @ Json::String(_)) => json,
+        // A constrained string may come back bare.
+        _ if schema.json()["type"] == "string" => Json::from(without_reasoning(text).trim()),
+        json => json.map_err(|error| format!("the reply is not JSON: {error}"))?,
+    };
+    normalize_numbers(&mut json)?;
+    if !schema.accepts(&json) {
+        return Err(format!("the value breaks its schema: {}", schema.explain_masked(&json)));
+    }
+    Ok(json)
+}

@@ -1,0 +1,10 @@
+//! Testing an agent without a provider: recordings, a random model, and walks that report what they missed.
+
+mod random;
+mod recording;
+mod values;
+mod walk;
+
+pub use self::random::RandomModel;
+pub use self::recording::{Recorder, Replay};
+pub use self::walk::{Coverage, Walk};

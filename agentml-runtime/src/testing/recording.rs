@@ -1,0 +1,227 @@
+//! A conversation's model calls in a file, one JSON object a line after a header.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::model::{
+    Expects, Model, ModelError, ModelErrorKind, ModelFuture, OnText, Reply, Request, Usage,
+    usage_of,
+};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    agentml_recording: u32,
+}
+
+/// The parts of a request that the document and the conversation decide.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Asked {
+    prefix: String,
+    snapshot: String,
+    prompt: String,
+    /// That of content which must fit one.
+    schema: Option<Json>,
+    /// The earlier attempts' replies.
+    attempts: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Answered {
+    Text(String),
+    Error { kind: ModelErrorKind, message: String },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Exchange {
+    request: Asked,
+    reply: Answered,
+    usage: Usage,
+}
+
+impl Asked {
+    fn of(request: &Request) -> Self {
+        Self {
+            prefix: request.prefix.to_owned(),
+            snapshot: request.snapshot.clone(),
+            prompt: request.prompt.clone(),
+            schema: if let Expects::Value(value) = &request.expects {
+                Some(value.json().clone())
+            } else {
+                None
+            },
+            attempts: request.repairs.iter().map(|repair| repair.reply.clone()).collect(),
+        }
+    }
+
+    fn parts(&self) -> [(&'static str, String); 5] {
+        let schema = self.schema.as_ref().map(|schema| format!("{schema:#}")).unwrap_or_default();
+        [
+            ("prefix", self.prefix.clone()),
+            ("snapshot", self.snapshot.clone()),
+            ("prompt", self.prompt.clone()),
+            ("schema", schema),
+            ("list of attempts", format!("{:#?}", self.attempts)),
+        ]
+    }
+
+    /// The first line in which `now` differs.
+    fn difference(&self, now: &Self) -> Option<String> {
+        let ((part, then), (_, now)) =
+            self.parts().into_iter().zip(now.parts()).find(|(then, now)| then != now)?;
+        let [then, now] = [&then, &now].map(|text| text.split('\n').map(Some).chain([None]));
+        let (number, (then, now)) =
+            then.zip(now).enumerate().find(|(_, (then, now))| then != now)?;
+        Some(format!(
+            "line {} of its {part} differs\n  recorded: {}\n  now:      {}",
+            number + 1,
+            then.unwrap_or("(nothing)"),
+            now.unwrap_or("(nothing)")
+        ))
+    }
+}
+
+/// Passes each call on to a model, and writes it to a file for [`Replay`].
+///
+/// The file holds prompts and replies, and neither keys nor private data.
+#[derive(Debug)]
+pub struct Recorder<M> {
+    model: M,
+    file: Mutex<File>,
+}
+
+impl<M: Model> Recorder<M> {
+    /// Starts a recording at `path`, in place of any that is there.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written.
+    pub fn create(path: impl AsRef<Path>, model: M) -> io::Result<Self> {
+        let file = File::create(&path).map_err(|error| about(path.as_ref(), error))?;
+        let recorder = Self { model, file: Mutex::new(file) };
+        recorder.write(&Header { agentml_recording: VERSION }).map(|()| recorder)
+    }
+
+    fn write(&self, line: &impl Serialize) -> io::Result<()> {
+        let line = serde_json::to_string(line)? + "\n";
+        self.file.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes())
+    }
+
+    async fn record(
+        &self,
+        request: &Request,
+        answer: ModelFuture<'_>,
+    ) -> Result<Reply, ModelError> {
+        let result = answer.await;
+        let reply = match &result {
+            Ok(reply) => Answered::Text(reply.text.clone()),
+            Err(error) => Answered::Error { kind: error.kind(), message: error.to_string() },
+        };
+        let written =
+            self.write(&Exchange { request: Asked::of(request), reply, usage: usage_of(&result) });
+        written
+            .map_err(|error| {
+                ModelError::new(
+                    ModelErrorKind::NotRecorded,
+                    format!("cannot write the recording: {error}"),
+                )
+            })
+            .and(result)
+    }
+}
+
+impl<M: Model> Model for Recorder<M> {
+    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+        Box::pin(self.record(request, self.model.generate(request)))
+    }
+
+    fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
+        Box::pin(self.record(request, self.model.stream(request, on_text)))
+    }
+}
+
+/// Answers from a [`Recorder`]'s file. Each answer is given once, to the very request that it was for.
+///
+/// Any other request fails with the first line that differs, and the session returns that error even if
+/// the chart takes `error.communication`. Clones share one recording.
+#[derive(Debug, Clone)]
+pub struct Replay {
+    path: PathBuf,
+    unused: Arc<Mutex<Vec<Exchange>>>,
+}
+
+impl Replay {
+    /// Reads a recording.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is damaged, or is of a newer format.
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let text = fs::read_to_string(path).map_err(|error| about(path, error))?;
+        let mut values = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let invalid =
+            |reason: String| about(path, io::Error::new(io::ErrorKind::InvalidData, reason));
+        match Header::deserialize(&mut values)
+            .map_err(|error| invalid(format!("this is not a recording: {error}")))?
+        {
+            Header { agentml_recording: VERSION } => {}
+            Header { agentml_recording: other } => {
+                return Err(invalid(format!(
+                    "its format is version {other}, and this release reads {VERSION}"
+                )));
+            }
+        }
+        let exchanges = values
+            .into_iter()
+            .collect::<Result<_, _>>()
+            .map_err(|error| invalid(error.to_string()))?;
+        Ok(Self { path: path.to_owned(), unused: Arc::new(Mutex::new(exchanges)) })
+    }
+
+    /// How many recorded calls have not been asked for.
+    pub fn remaining(&self) -> usize {
+        self.unused.lock().unwrap_or_else(PoisonError::into_inner).len()
+    }
+
+    fn answer(&self, request: &Request) -> Result<Reply, ModelError> {
+        let (asked, mut unused) =
+            (Asked::of(request), self.unused.lock().unwrap_or_else(PoisonError::into_inner));
+        // Parallel regions may ask in any order.
+        let Some(position) = unused.iter().position(|exchange| exchange.request == asked) else {
+            let why = unused
+                .first()
+                .and_then(|next| next.request.difference(&asked))
+                .unwrap_or_else(|| "every recorded call has been used".into());
+            return Err(ModelError::new(
+                ModelErrorKind::NotRecorded,
+                format!("{} has no such request: {why}", self.path.display()),
+            ));
+        };
+        match unused.remove(position) {
+            Exchange { reply: Answered::Text(text), usage, .. } => {
+                Ok(Reply::new(text).with_usage(usage))
+            }
+            Exchange { reply: Answered::Error { kind, message }, usage, .. } => {
+                Err(ModelError::new(kind, message).with_usage(usage))
+            }
+        }
+    }
+}
+
+impl Model for Replay {
+    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+        Box::pin(std::future::ready(self.answer(request)))
+    }
+}
+
+fn about(path: &Path, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,240 @@
+//! Random conversations with a chart, to see what they never reach.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use serde_json::Value as Json;
+
+use super::random::answer;
+use super::values::Values;
+use crate::chart::{Chart, Transition};
+use crate::effect::{Effect, EffectKind, Outcome};
+use crate::error::Error;
+use crate::machine::Machine;
+use crate::model::{ModelError, Reply};
+use crate::set::Set;
+use crate::table::{StateId, TransitionId, UNNAMED};
+
+/// How often a call fails.
+const FAILURE_RATE: f64 = 0.1;
+
+/// Plays the model, the host and the clock at random, over many conversations with a chart.
+///
+/// Replies, host results and input fit their schemas, and lean towards the literals in the chart's
+/// guards. Some calls fail, so that error transitions are reached too. No host function runs.
+#[must_use]
+pub struct Walk<C: Chart> {
+    seed: u64,
+    conversations: usize,
+    steps: usize,
+    data: Box<dyn Fn() -> C::Init>,
+}
+
+/// What a [`Walk`] never reached in the root chart. `Display` lists it.
+#[non_exhaustive]
+pub struct Coverage<C: Chart> {
+    /// The states that were never entered.
+    pub unreached_states: Vec<C::State>,
+    /// The transitions that were never taken.
+    pub untaken_transitions: Vec<&'static Transition<C>>,
+    /// The errors that the chart left to its caller, each once.
+    pub errors: BTreeSet<String>,
+}
+
+impl<C: Chart> Walk<C> {
+    /// A walk of 500 conversations of up to 50 steps, which follow from `seed`.
+    pub fn new(seed: u64) -> Self {
+        Self { seed, conversations: 500, steps: 50, data: Box::new(C::Init::default) }
+    }
+
+    /// Sets the number of conversations.
+    pub fn conversations(self, conversations: usize) -> Self {
+        Self { conversations, ..self }
+    }
+
+    /// Sets how many inputs, results and timers one conversation gets at most.
+    pub fn steps(self, steps: usize) -> Self {
+        Self { steps, ..self }
+    }
+
+    /// Gives each conversation starting values.
+    pub fn data(self, data: impl Fn() -> C::Init + 'static) -> Self {
+        Self { data: Box::new(data), ..self }
+    }
+
+    /// Holds the conversations.
+    pub fn run(self) -> Coverage<C> {
+        let mut values = Values::new(self.seed);
+        values.hints =
+            C::TABLES.transitions.iter().filter_map(Transition::cond).flat_map(literals).collect();
+        let (mut entered, mut taken, mut errors) =
+            (C::Set::EMPTY, BTreeSet::<TransitionId>::new(), BTreeSet::new());
+        for number in 0..self.conversations {
+            match Machine::<C>::builder(format!("walk-{number}"))
+                .data((self.data)())
+                .record_steps()
+                .start()
+            {
+                Ok(mut machine) => {
+                    errors.extend(
+                        converse(&mut machine, self.steps, &mut values)
+                            .iter()
+                            .map(Error::to_string),
+                    );
+                    if let Some((states, transitions)) = machine.engine.visited() {
+                        entered.add(states);
+                        taken.extend(transitions);
+                    }
+                }
+                Err(error) => drop(errors.insert(error.to_string())),
+            }
+        }
+        let states =
+            (0..).zip(C::TABLES.states).filter(|(id, _): &(StateId, _)| !entered.contains(*id));
+        let transitions = (0..)
+            .zip(C::TABLES.transitions)
+            .filter(|(id, _): &(TransitionId, _)| !taken.contains(id));
+        Coverage {
+            unreached_states: states.filter_map(|(_, node)| node.state).collect(),
+            untaken_transitions: transitions.map(|(_, transition)| transition).collect(),
+            errors,
+        }
+    }
+}
+
+fn converse<C: Chart>(machine: &mut Machine<C>, steps: usize, values: &mut Values) -> Vec<Error> {
+    let (mut errors, mut waiting) = (Vec::new(), Vec::<Effect>::new());
+    for _ in 0..steps {
+        while let Some(effect) = machine.poll_effect() {
+            match effect.kind {
+                EffectKind::Cancel(id) => waiting.retain(|other| other.id != id),
+                EffectKind::Unhandled(error) => errors.push(error),
+                EffectKind::Log(_) => {}
+                _ => waiting.push(effect),
+            }
+        }
+        let active = C::TABLES
+            .transitions
+            .iter()
+            .filter(|it| it.takes_input && machine.is_active(it.source()));
+        let inputs: Vec<_> =
+            active.flat_map(|it| it.descriptors).map(|descriptor| descriptor.first).collect();
+        let (deadline, others) = (machine.next_deadline(), waiting.len() + inputs.len());
+        if machine.is_done() || (others == 0 && deadline.is_none()) {
+            break;
+        }
+        let choice = values.rng.random_range(0..others + usize::from(deadline.is_some()));
+        let result = match deadline.filter(|_| choice == others) {
+            Some(deadline) => {
+                machine.advance(deadline.duration_since(machine.now()).unwrap_or_default())
+            }
+            None if choice < waiting.len() => {
+                let Effect { id, kind } = waiting.swap_remove(choice);
+                machine.complete(id, outcome(kind, values))
+            }
+            None => {
+                let id = inputs[choice - waiting.len()];
+                let (event, name) = (
+                    C::TABLES.event(id),
+                    if id == UNNAMED { "unnamed" } else { C::TABLES.event(id).name },
+                );
+                machine.send_json(name, values.fitting(event.schemas).unwrap_or_default()).map(drop)
+            }
+        };
+        errors.extend(result.err());
+    }
+    errors.extend(std::iter::from_fn(|| machine.poll_effect()).filter_map(|it| {
+        if let EffectKind::Unhandled(error) = it.kind { Some(error) } else { None }
+    }));
+    errors
+}
+
+fn outcome(effect: EffectKind, values: &mut Values) -> Outcome {
+    const FAILURE: &str = "the walk made this call fail";
+    let fails = values.rng.random_bool(FAILURE_RATE);
+    match effect {
+        // A model that has once talked nonsense goes on doing so, until it runs out of attempts.
+        EffectKind::Model(request)
+            if request.repairs.first().is_some_and(|it| it.reply == FAILURE) =>
+        {
+            Reply::new(FAILURE).into()
+        }
+        EffectKind::Model(_) if fails => {
+            [Ok(Reply::new(FAILURE)), Err(ModelError::transport(FAILURE))]
+                .choose(&mut values.rng)
+                .cloned()
+                .expect("there are two")
+                .into()
+        }
+        EffectKind::Model(request) => answer(&request, values).into(),
+        EffectKind::Host(call) => Outcome::Host(
+            values.fitting(call.result_schemas).filter(|_| !fails).ok_or(FAILURE.into()),
+        ),
+        _ => Outcome::Fetch(Ok(values.text())),
+    }
+}
+
+/// The strings and numbers in a guard.
+fn literals(cond: &str) -> Vec<Json> {
+    let pieces = cond.split(['\'', '"']).enumerate();
+    let numbers = |code: &str| {
+        code.split(|it: char| !it.is_ascii_alphanumeric() && it != '.')
+            .filter_map(|word| word.parse::<f64>().ok())
+            .map(Json::from)
+            .collect()
+    };
+    pieces
+        .flat_map(
+            |(position, piece)| if position % 2 == 1 { vec![piece.into()] } else { numbers(piece) },
+        )
+        .collect()
+}
+
+impl<C: Chart> Coverage<C> {
+    /// Whether every state was entered and every transition taken.
+    pub fn is_complete(&self) -> bool {
+        self.unreached_states.is_empty() && self.untaken_transitions.is_empty()
+    }
+}
+
+impl<C: Chart> fmt::Display for Coverage<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = C::TABLES.file;
+        if self.is_complete() {
+            writeln!(f, "{file}: every state and transition was reached")?;
+        }
+        for node in C::TABLES
+            .states
+            .iter()
+            .filter(|node| node.state.is_some_and(|it| self.unreached_states.contains(&it)))
+        {
+            writeln!(f, "{file}:{}: the state `{}` was never entered", node.line, node.id)?;
+        }
+        for transition in &self.untaken_transitions {
+            writeln!(
+                f,
+                "{file}:{}: this transition of `{}` was never taken",
+                transition.line,
+                C::TABLES.state(transition.source).id
+            )?;
+        }
+        self.errors.iter().try_for_each(|error| writeln!(f, "{file}: {error}"))
+    }
+}
+
+impl<C: Chart> fmt::Debug for Coverage<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<C: Chart> fmt::Debug for Walk<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Walk")
+            .field("chart", &C::TABLES.name)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,124 @@
+//! What each API answers with 400, from its documentation and not from our client.
+
+use agentml_runtime::model::Api;
+use agentml_runtime::serde_json::Value;
+
+pub(super) struct Tool<'a> {
+    pub(super) name: &'a str,
+    pub(super) description: &'a str,
+    pub(super) schema: &'a Value,
+    is_strict: bool,
+}
+
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub(super) fn tools(api: Api, body: &Value) -> Vec<Tool<'_>> {
+    let (list, schema) = match api {
+        Api::Gemini => (&body["tools"][0]["functionDeclarations"], "parametersJsonSchema"),
+        Api::Anthropic => (&body["tools"], "input_schema"),
+        _ => (&body["tools"], "parameters"),
+    };
+    let functions = items(list).map(|tool| tool.get("function").unwrap_or(tool));
+    let tools = functions.map(|it| Tool {
+        name: it["name"].as_str().unwrap(),
+        description: it["description"].as_str().unwrap(),
+        schema: &it[schema],
+        is_strict: it["strict"] == true || matches!(api, Api::Gemini | Api::Ollama),
+    });
+    tools.collect()
+}
+
+pub(super) fn format(api: Api, body: &Value) -> Option<&Value> {
+    body.pointer(match api {
+        Api::OpenAiChat => "/response_format/json_schema/schema",
+        Api::OpenAiResponses => "/text/format/schema",
+        Api::Anthropic => "/output_config/format/schema",
+        Api::Gemini => "/generationConfig/responseJsonSchema",
+        _ => "/format",
+    })
+}
+
+pub(super) fn turns(body: &Value) -> &[Value] {
+    ["messages", "input", "contents"].iter().find_map(|key| body[key].as_array()).unwrap()
+}
+
+pub(super) fn check(api: Api, body: &Value) -> Result<(), String> {
+    let tools = tools(api, body);
+    for (position, Tool { name, schema, is_strict, .. }) in tools.iter().enumerate() {
+        let is_legal = (1..=64).contains(&name.len())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
+            && (api != Api::Gemini || !name.starts_with(|it: char| it.is_ascii_digit()));
+        require(is_legal, format!("illegal tool name {name}"))?;
+        require(
+            tools[..position].iter().all(|it| it.name != *name),
+            format!("two tools are {name}"),
+        )?;
+        require(schema["type"] == "object", format!("the root of {name} is no object"))?;
+        // Our suite's schemas can all be enforced, so they must be.
+        require(*is_strict, format!("{name} is not strict"))?;
+        check_schema(api, schema)?;
+    }
+    if let Some(schema) = format(api, body) {
+        require(api == Api::Ollama || schema["type"] == "object", "the root is no object")?;
+        check_schema(api, schema)?;
+    }
+    require(api != Api::Anthropic || body["max_tokens"].is_u64(), "max_tokens is required")?;
+    require(api != Api::Ollama || body["stream"].is_boolean(), "Ollama streams by default")?;
+    check_calls(api, turns(body))
+}
+
+fn check_schema(api: Api, schema: &Value) -> Result<(), String> {
+    let own = match api {
+        Api::Anthropic => "const pattern minItems",
+        Api::Gemini => "minimum maximum minItems maxItems oneOf",
+        _ => {
+            "const pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems"
+        }
+    };
+    let shared = "type description properties required additionalProperties items anyOf enum format $ref $defs";
+    for keyword in schema.as_object().unwrap().keys() {
+        let is_known = own.split(' ').chain(shared.split(' ')).any(|it| it == keyword);
+        require(is_known, format!("unsupported keyword {keyword}"))?;
+    }
+    let properties = schema["properties"].as_object();
+    if schema["type"] == "object" && api != Api::Gemini {
+        require(schema["additionalProperties"] == false, "an object is open")?;
+        let is_whole = items(&schema["required"]).count() == properties.map_or(0, |it| it.len());
+        require(is_whole || api == Api::Anthropic, "a property is not required")?;
+    }
+    let named =
+        properties.into_iter().chain(schema["$defs"].as_object()).flat_map(|it| it.values());
+    let mut inner = named.chain(items(&schema["anyOf"])).chain(schema.get("items"));
+    inner.try_for_each(|inner| check_schema(api, inner))
+}
+
+/// Every call that is sent back is answered, and comes with the reasoning that the server gave it.
+fn check_calls(api: Api, turns: &[Value]) -> Result<(), String> {
+    let blocks = turns.iter().flat_map(|turn| {
+        let inner =
+            ["content", "parts", "tool_calls"].into_iter().flat_map(|key| items(&turn[key]));
+        std::iter::once(turn).chain(inner)
+    });
+    let (mut calls, mut answers) = (Vec::new(), Vec::new());
+    for block in blocks {
+        match block["type"].as_str() {
+            Some("function_call") => calls.push(&block["call_id"]),
+            Some("function" | "tool_use") => calls.push(&block["id"]),
+            Some("function_call_output") => answers.push(&block["call_id"]),
+            Some("tool_result") => answers.push(&block["tool_use_id"]),
+            _ => {
+                calls.extend(block.pointer("/functionCall/id"));
+                answers.extend(block.get("tool_call_id").or(block.pointer("/functionResponse/id")));
+            }
+        }
+    }
+    require(calls == answers, format!("the calls {calls:?} have the answers {answers:?}"))?;
+    let is_signed = turns.iter().any(|turn| turn.to_string().contains(super::answers::SIGNATURE));
+    require(calls.is_empty() || is_signed || api == Api::OpenAiChat, "the reasoning was dropped")
+}
+
+fn require(holds: bool, fault: impl Into<String>) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(fault.into()) }
+}

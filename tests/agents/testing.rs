@@ -1,0 +1,87 @@
+//! The test kit: recordings, the random model and walks.
+
+use std::fs;
+
+use agentml_runtime::serde_json::json;
+use agentml_runtime::testing::{RandomModel, Recorder, Replay, Walk};
+use agentml_runtime::{Error, Model, ScriptedModel};
+
+use crate::{flight_search, refund, reservation};
+
+agentml_runtime::agentml!(mod gate = "charts/gate.aml");
+
+/// Written by the first release. Every later one must read it, so it is never rewritten.
+const RECORDING: &str = "tests/agents/fixtures/recording-1.jsonl";
+
+async fn ask(model: impl Model, text: &str) -> Result<flight_search::Event, Error> {
+    let mut session = flight_search::Session::builder().model(model).start().await?;
+    session.send_json("traveller.message", json!({"text": text})).await?;
+    session.next().await?;
+    Ok(session.next().await?.unwrap().into_event())
+}
+
+#[tokio::test]
+async fn a_recording_replays_its_own_conversation_and_no_other() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let model =
+        ScriptedModel::new().text("Hmm").event("intent.hotel.search", json!({"city": "Rome"}));
+    let live = ask(Recorder::create(&file, model).unwrap(), "A bed in Rome").await.unwrap();
+
+    let replay = Replay::open(&file).unwrap();
+    let Err(Error::NotRecorded(why)) = ask(replay.clone(), "A bed in Oslo").await else { panic!() };
+    assert!(
+        why.contains("line 1 of its prompt differs")
+            && why.contains("Rome")
+            && why.contains("Oslo"),
+        "{why}"
+    );
+    assert_eq!((ask(replay.clone(), "A bed in Rome").await, replay.remaining()), (Ok(live), 0));
+    assert!(ask(replay, "A bed in Rome").await.unwrap_err().to_string().contains("has been used"));
+}
+
+#[tokio::test]
+async fn a_stored_recording_replays_however_it_was_saved() {
+    let (file, text) =
+        (tempfile::NamedTempFile::new().unwrap(), fs::read_to_string(RECORDING).unwrap());
+    for saved in [text.clone(), format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"))] {
+        fs::write(&file, saved).unwrap();
+        let event = ask(Replay::open(&file).unwrap(), "A bed in Rome").await.unwrap();
+        assert!(matches!(event, flight_search::Event::IntentHotelSearch(it) if it.city == "Rome"));
+    }
+    for (saved, words) in [
+        (&text[..text.len() - 9], "line 3"),
+        (r#"{"agentml_recording": 2}"#, "version 2"),
+        ("", "not a recording"),
+    ] {
+        fs::write(&file, saved).unwrap();
+        assert!(Replay::open(&file).unwrap_err().to_string().contains(words), "{words}");
+    }
+}
+
+#[tokio::test]
+async fn the_random_model_picks_valid_events_by_its_seed() {
+    let mut kinds = std::collections::HashSet::new();
+    for seed in 0..20 {
+        let event = ask(RandomModel::new(seed), "Anything").await.unwrap();
+        assert_eq!(ask(RandomModel::new(seed), "Anything").await.unwrap(), event);
+        kinds.insert(std::mem::discriminant(&event));
+    }
+    assert_eq!(kinds.len(), 3);
+}
+
+#[test]
+fn a_walk_reaches_all_of_the_examples() {
+    let (refund, reservation) =
+        (Walk::<refund::Chart>::new(1).run(), Walk::<reservation::Chart>::new(1).run());
+    assert!(refund.is_complete() && refund.errors.is_empty(), "{refund}");
+    assert!(reservation.is_complete(), "{reservation}");
+}
+
+#[test]
+fn a_walk_reports_what_it_never_reached() {
+    let coverage = Walk::<gate::Chart>::new(1).conversations(100).run();
+    assert_eq!(coverage.unreached_states, [gate::State::Large]);
+    let report = coverage.to_string();
+    assert!(report.contains("gate.aml:12: the state `large` was never entered"), "{report}");
+    assert_eq!(coverage.untaken_transitions.iter().map(|it| it.line()).collect::<Vec<_>>(), [4]);
+}
