@@ -10,6 +10,7 @@ use std::{env, fs};
 
 use agentml_build::Builder;
 
+const ARCHITECT: &str = "agentml/agentml/examples/agent-architect/aml-agent.aml";
 const STAND_IN: &str = r#"<agentml xmlns="github.com/agentflare-ai/agentml">
     <datamodel><data id="requirements"/></datamodel><final id="done"/></agentml>"#;
 
@@ -43,7 +44,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // The architect's own child needs an extension namespace, and has no part in its token counts.
     let architect = out.join("aml-agent.aml");
-    fs::write(&architect, fs::read(corpus.join("agentml/examples/agent-architect/aml-agent.aml"))?)?;
+    fs::write(&architect, fs::read(corpus.join(ARCHITECT))?)?;
     fs::write(out.join("aml-engineer.aml"), STAND_IN)?;
     include(&architect, &Builder::new().expand(&architect)?.code, &out, &mut String::new())?;
     Ok(())

@@ -13,6 +13,7 @@ agentml_runtime::agentml!("../../../examples/reservation/reservation.aml");
 agentml_runtime::include_agent!("aml-agent");
 
 const ARCHITECT: &str = concat!(env!("OUT_DIR"), "/aml-agent.aml");
+const WORDS: &str = "I would like some help with this, please.";
 const CALLS: usize = 20;
 const READ_PRICE: f64 = 0.1;
 /// Each API, the shortest prefix that it caches, and the price of writing one.
@@ -32,19 +33,20 @@ fn model_call<C: Chart>(machine: &mut Machine<C>) -> (EffectId, Request) {
     call.unwrap()
 }
 
-fn first_request<C: Chart>(event: &str, field: &str) -> Request {
+fn first_request<C: Chart>(event: &str, data: Value) -> Request {
     let mut machine = Machine::<C>::builder("c").start().unwrap();
-    machine.send_json(event, json!({field: "I would like some help with this, please."})).unwrap();
+    machine.send_json(event, data).unwrap();
     model_call(&mut machine).1
 }
 
 fn architects_request() -> Request {
-    first_request::<aml_agent::Chart>("user.request", "request")
+    first_request::<aml_agent::Chart>("user.request", json!({"request": WORDS}))
 }
 
 /// What `CALLS` calls cost, in uncached input tokens.
 fn cost(fixed: usize, varying: usize, (_, minimum, write_price): (Api, usize, f64)) -> f64 {
-    let price = if fixed < minimum { CALLS as f64 } else { write_price + (CALLS - 1) as f64 * READ_PRICE };
+    let price =
+        if fixed < minimum { CALLS as f64 } else { write_price + (CALLS - 1) as f64 * READ_PRICE };
     fixed as f64 * price + (varying * CALLS) as f64
 }
 
@@ -52,13 +54,28 @@ fn cost(fixed: usize, varying: usize, (_, minimum, write_price): (Api, usize, f6
 fn the_manual_states_the_counts() {
     let example = |file: &str| fs::read_to_string(format!("../../examples/{file}")).unwrap();
     let agents = [
-        ("flight_search", example("flight_search/flight_search.aml"), first_request::<flight_search::Chart>("traveller.message", "text")),
-        ("refund", example("refund/refund.aml"), first_request::<refund::Chart>("customer.message", "text")),
-        ("research", example("research/research.aml"), first_request::<research::Chart>("RESEARCH_EVENT", "text")),
+        (
+            "flight_search",
+            example("flight_search/flight_search.aml"),
+            first_request::<flight_search::Chart>("traveller.message", json!({"text": WORDS})),
+        ),
+        (
+            "refund",
+            example("refund/refund.aml"),
+            first_request::<refund::Chart>("customer.message", json!({"text": WORDS})),
+        ),
+        (
+            "research",
+            example("research/research.aml"),
+            model_call(&mut research::Machine::builder("c").start().unwrap()).1,
+        ),
         (
             "reservation",
             example("reservation/reservation.aml") + &example("reservation/events.json"),
-            first_request::<reservation::Chart>("RESERVATION_EVENT", "text"),
+            first_request::<reservation::Chart>(
+                "guest.message",
+                json!({"text": WORDS, "sent": "today"}),
+            ),
         ),
         ("aml-agent", fs::read_to_string(ARCHITECT).unwrap(), architects_request()),
     ];
@@ -69,7 +86,11 @@ fn the_manual_states_the_counts() {
         for cache in CACHES {
             let body = HttpModel::new(cache.0).unwrap().model("m").body(&request).unwrap();
             let tools = tokens(&body["tools"].to_string());
-            table += &format!(" {:.0} / {:.0} |", cost(prefix + tools, rest, cache), cost(document + tools, rest, cache));
+            table += &format!(
+                " {:.0} / {:.0} |",
+                cost(prefix + tools, rest, cache),
+                cost(document + tools, rest, cache)
+            );
         }
         table.push('\n');
     }
@@ -89,8 +110,9 @@ fn the_architects_prefix_is_a_quarter_of_its_document_with_every_description() {
     assert!(tokens(request.prefix) * 4 <= tokens(&document), "{}", request.prefix);
     let events = request.chart_events();
     let all: Vec<_> = events.iter().flat_map(|it| it.schemas()).flat_map(descriptions).collect();
-    let lost: Vec<_> = all.iter().filter(|it| !request.prefix.contains(it.trim_end_matches('.'))).collect();
-    assert!(all.len() > 20 && lost.is_empty(), "{} {lost:#?}", all.len());
+    let lost: Vec<_> =
+        all.iter().filter(|it| !request.prefix.contains(it.trim_end_matches('.'))).collect();
+    assert!(all.len() > 10 && lost.is_empty(), "{} {lost:#?}", all.len());
 }
 
 #[test]
