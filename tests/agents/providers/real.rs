@@ -6,8 +6,8 @@ use agentml_runtime::model::{Api, HttpModel, Model, ModelError, ModelErrorKind, 
 use agentml_runtime::serde_json::{Value, json};
 
 use super::server::client;
-use super::{request, started, tea, wire};
-use crate::model_call;
+use super::{request, tea, wire};
+use crate::{flight_search, model_call};
 
 const ON_LLAMA: [Api; 3] = [Api::OpenAiChat, Api::OpenAiResponses, Api::Anthropic];
 
@@ -34,24 +34,25 @@ fn input_and_cached(result: Result<Reply, ModelError>) -> (u64, u64) {
 #[ignore = "needs llama-server and Ollama"]
 async fn each_api_decides_repairs_and_streams() {
     for api in ON_LLAMA.into_iter().chain([Api::Ollama]) {
-        let (model, mut session) = (model(api), started(model(api)).await);
+        let (model, mut session) = (model(api), flight_search::Session::builder().model(model(api)).start().await.unwrap());
+        let message = json!({"text": "I need a flight from Boston to Paris"});
+        session.send_json("traveller.message", message.clone()).await.unwrap();
         session.next().await.unwrap();
         let step = session.next().await.unwrap().unwrap();
         println!("{api:?}: {:?}, {:?}", step.event(), step.usage());
-        assert!(
-            step.name().starts_with("order") && step.usage().input > 100 && step.usage().output > 0
-        );
-        drop(session);
+        assert!(step.name().starts_with("intent") && step.usage().input > 100 && step.usage().output > 0);
 
         // The server must take back a turn of its own, with the answer to any call in it.
-        let mut machine = wire::Machine::builder("c").start().unwrap();
-        machine.send(wire::GuestEvent::Start).unwrap();
+        let mut machine = flight_search::Machine::builder("c").start().unwrap();
+        machine.send_json("traveller.message", message).unwrap();
         let (id, first) = model_call(&mut machine);
         let mut reply = model.generate(&first).await.unwrap();
         let asked = reply.usage.input;
         reply.text = "spoilt".into();
         machine.complete(id, reply).unwrap();
-        assert!(input_and_cached(model.generate(&model_call(&mut machine).1).await).0 > asked);
+        let (_, mut repair) = model_call(&mut machine);
+repair.max_output_tokens = Some(8);
+assert!(input_and_cached(model.generate(&repair).await).0 > asked);
 
         let (pieces, mut content) = (Mutex::new(Vec::new()), request("write"));
         let streamed =
