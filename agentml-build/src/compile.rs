@@ -6,11 +6,12 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use crate::diagnostic::{Code, Diagnostic, Report};
+use crate::lock::Locked;
 use crate::lower::Plan;
 use crate::lower::names::field_name;
 use crate::parse::syntax::Document;
 use crate::source::{ReadError, Sources};
-use crate::{check, emit, lower, parse, resolve};
+use crate::{check, emit, lock, lower, parse, resolve};
 
 /// What came of compiling a document and the charts that it invokes.
 #[derive(Debug)]
@@ -51,12 +52,24 @@ pub(crate) fn run<T>(
     lenient: bool,
     last: impl FnOnce(&Plan<'_>, &Sources, &mut Report) -> T,
 ) -> Compilation<T> {
+    run_locked(path, lenient, true, |plan, _, sources, report| last(plan, sources, report))
+}
+
+/// As [`run`]. `last` also gets what the lock file lists, if it is heeded.
+pub(crate) fn run_locked<T>(
+    path: &Path,
+    lenient: bool,
+    heeds_lock: bool,
+    last: impl FnOnce(&Plan<'_>, Vec<Locked>, &Sources, &mut Report) -> T,
+) -> Compilation<T> {
     // Enough for the most deeply nested input within the limits.
     stacker::maybe_grow(64 << 20, 128 << 20, || {
         let (mut sources, mut report) = (Sources::default(), Report::new(lenient));
         let (mut output, mut diagnostics) = (None, Vec::new());
         match parse::parse(path, &mut sources, &mut report) {
-            Ok(Some(documents)) => output = passes(documents, &mut sources, &mut report, last),
+            Ok(Some(documents)) => {
+                output = passes(documents, heeds_lock, &mut sources, &mut report, last)
+            }
             Ok(None) => {}
             Err(ref error @ ReadError::Malformed(span, _)) => report.unreadable(span, error),
             Err(error) => {
@@ -71,9 +84,10 @@ pub(crate) fn run<T>(
 /// The passes go on after an error, so that one run reports every fault that does not follow from another.
 fn passes<T>(
     documents: Vec<Document>,
+    heeds_lock: bool,
     sources: &mut Sources,
     report: &mut Report,
-    last: impl FnOnce(&Plan<'_>, &Sources, &mut Report) -> T,
+    last: impl FnOnce(&Plan<'_>, Vec<Locked>, &Sources, &mut Report) -> T,
 ) -> Option<T> {
     let program = resolve::resolve(documents, sources, report);
     if report.errors().any(|code| code == Code::Limit) {
@@ -85,7 +99,12 @@ fn passes<T>(
     let checked = check::check(program, report);
     let plan = lower::lower(&checked, report);
     let is_sound = |report: &Report| report.errors().next().is_none();
-    is_sound(report).then(|| last(&plan, sources, report)).filter(|_| is_sound(report))
+    let locked = if heeds_lock && is_sound(report) {
+        lock::check(&plan, sources, report)
+    } else {
+        Vec::new()
+    };
+    is_sound(report).then(|| last(&plan, locked, sources, report)).filter(|_| is_sound(report))
 }
 
 /// Whether an error of this kind leaves states, transitions or schemas out of the chart.

@@ -16,6 +16,7 @@ mod check;
 mod compile;
 mod diagnostic;
 mod emit;
+mod lock;
 mod lower;
 mod outline;
 mod parse;
@@ -30,5 +31,6 @@ pub use crate::diagnostic::{Diagnostic, Level, PathStep, codes, explain};
 pub mod __private {
     pub use crate::check::Trigger;
     pub use crate::compile::{Compilation, Module, generate};
+    pub use crate::lock::{lock, lock_path};
     pub use crate::outline::{Outline, OutlineRequest, OutlineState, OutlineTransition, outline};
 }

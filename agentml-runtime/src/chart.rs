@@ -22,7 +22,7 @@ pub trait Chart: Sized + 'static {
     /// Starting values for the datamodel.
     type Init: Default + Serialize + Send + 'static;
     /// The final answer.
-    type Output: fmt::Debug + DeserializeOwned + Send + Sync + 'static;
+    type Output: fmt::Debug + Serialize + DeserializeOwned + Send + Sync + 'static;
 
     #[doc(hidden)]
     type Set: Set;

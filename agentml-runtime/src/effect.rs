@@ -67,14 +67,14 @@ impl From<Result<Reply, ModelError>> for Outcome {
 #[non_exhaustive]
 pub struct Log {
     /// Its `label`.
-    pub label: Option<&'static str>,
+    pub label: Option<String>,
     /// Its value: a string as it is, anything else as JSON.
     pub message: String,
 }
 
 impl fmt::Display for Log {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.label.map(|label| label.trim_end().trim_end_matches(':')) {
+        match self.label.as_ref().map(|label| label.trim_end().trim_end_matches(':')) {
             Some(label) if self.message.is_empty() => f.write_str(label),
             Some(label) if !label.is_empty() => write!(f, "{label}: {}", self.message),
             _ => f.write_str(&self.message),

@@ -1,7 +1,9 @@
 //! An event that has passed validation, with what is known of where it came from.
 
+use std::borrow::Cow;
+
 use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 
 use crate::chart::Chart;
@@ -14,7 +16,8 @@ use crate::table::{EventId, UNNAMED};
 pub(crate) const MODEL_ROLE: &str = "model";
 
 /// Who put an event in a queue.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Source {
     Host,
     Model,
@@ -46,7 +49,7 @@ pub(crate) struct Details {
     /// The invocation that it came from: its serial number and its id.
     pub(crate) invocation: Option<(u64, String)>,
     /// The role in which the host sent it to a parent chart.
-    pub(crate) role: Option<&'static str>,
+    pub(crate) role: Option<Cow<'static, str>>,
 }
 
 /// An event on its way between two charts, which share no types.
@@ -111,7 +114,7 @@ impl<C: Chart> Envelope<C> {
         let Message { name, source, details } = message;
         let id = C::TABLES.resolve(&name);
         let allowed = C::TABLES.event(id).role.is_none_or(|role| match source {
-            Source::Host => details.role.is_none_or(|sent_as| sent_as == role),
+            Source::Host => details.role.as_ref().is_none_or(|sent_as| sent_as == role),
             Source::Model => role == MODEL_ROLE,
             _ => false,
         });
@@ -167,6 +170,15 @@ impl<C: Chart> Envelope<C> {
         whole.unwrap_or(C::TABLES.event(self.id).name)
     }
 
+    pub(crate) fn sender(&self) -> &'static str {
+        match self.source {
+            Source::Host => C::TABLES.event(self.id).role.unwrap_or("host"),
+            Source::Model => MODEL_ROLE,
+            Source::Raise | Source::Send => "chart",
+            Source::Platform => "platform",
+        }
+    }
+
     /// The payload as a dynamic value, if there is one.
     pub(crate) fn data(&self) -> Option<Value> {
         if let Some(data) = self.details.as_ref().and_then(|details| details.data.clone()) {
@@ -201,7 +213,7 @@ impl<C: Chart> Envelope<C> {
     /// A copy for `autoforward`.
     pub(crate) fn to_message(&self) -> Message {
         let details = self.details.as_deref().cloned().unwrap_or_default();
-        let role = details.role.or(C::TABLES.event(self.id).role);
+        let role = details.role.clone().or(C::TABLES.event(self.id).role.map(Cow::from));
         let details = Details { data: self.data(), role, ..details };
         Message { name: self.name().to_owned(), source: self.source, details }
     }

@@ -54,6 +54,61 @@ pub enum Error {
     /// The conversation is done, or its session was dropped.
     #[error("the conversation has ended")]
     Ended,
+    /// The conversation holds something that a checkpoint cannot.
+    #[error("{what} cannot be saved: {reason}")]
+    Unsaveable {
+        /// The variable or other part of the conversation.
+        what: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The bytes are not a whole checkpoint.
+    #[error("the checkpoint is damaged: {reason}")]
+    DamagedCheckpoint {
+        /// How that shows.
+        reason: String,
+    },
+    /// A later release wrote the checkpoint.
+    #[error(
+        "the checkpoint's format is version {version}, which is newer than this release's {supported}"
+    )]
+    NewerCheckpoint {
+        /// Its version.
+        version: u32,
+        /// The newest version that this release reads.
+        supported: u32,
+    },
+    /// The checkpoint is of another chart.
+    #[error("the checkpoint is of the chart `{found}`, not `{expected}`")]
+    OtherChart {
+        /// The name of its chart.
+        found: String,
+        /// The name of this one.
+        expected: &'static str,
+    },
+    /// The chart has been edited so that it cannot carry the conversation on.
+    #[error("`{chart}` has changed too much for this conversation: {reason}")]
+    IncompatibleCheckpoint {
+        /// The chart's name.
+        chart: &'static str,
+        /// Which change is in the way.
+        reason: String,
+    },
+    /// No conversation with this id is stored.
+    #[error("there is no conversation `{id}`")]
+    UnknownConversation {
+        /// The id.
+        id: String,
+    },
+    /// A conversation with this id is stored already.
+    #[error("the conversation `{id}` exists already")]
+    ConversationExists {
+        /// The id.
+        id: String,
+    },
+    /// The store could not be read or written.
+    #[error("the store failed: {0}")]
+    Store(String),
     /// A recording has no answer to a request, or could not be written.
     #[error("{0}")]
     NotRecorded(String),

@@ -7,13 +7,17 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `macros` | yes | `agentml!` |
-//! | `session` | yes | `Session`, on tokio |
+//! | `session` | yes | `Session` and `durable`, on tokio |
 //! | `http` | yes | models behind HTTP APIs |
 //! | `extract` | yes | `extract`, for structured output with no chart |
 //! | `testing` | no | recordings, a random model and walks |
+//! | `sqlite` | no | a store for durable conversations, with SQLite built in |
 //! | `script` | no | QuickJS, for documents that need all of ECMAScript |
 
 mod chart;
+mod checkpoint;
+#[cfg(feature = "session")]
+pub mod durable;
 mod effect;
 mod engine;
 #[cfg(feature = "session")]
@@ -58,5 +62,5 @@ pub use crate::host::{Call, Dispatch, HostCall, HostError, HostFuture};
 pub use crate::machine::{DEFAULT_STEP_LIMIT, Disposition, Machine, MachineBuilder};
 pub use crate::model::{Model, ScriptedModel};
 #[cfg(feature = "session")]
-pub use crate::session::{NoHost, Sender, Session, SessionBuilder};
+pub use crate::session::{Agent, NoHost, Sender, Session, SessionBuilder};
 pub use crate::snapshot::Snapshot;

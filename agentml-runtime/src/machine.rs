@@ -3,15 +3,17 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::chart::Chart;
+use crate::checkpoint;
 use crate::effect::{Effect, EffectId, Outcome};
-use crate::engine::{Actor, Context, Engine, Step, World};
+use crate::engine::{Actor, Context, Engine, Step, World, persist};
 use crate::envelope::Envelope;
 use crate::error::Error;
 use crate::js::Value;
-use crate::model::{Account, Budget, Usage, usage_of};
+use crate::model::{Budget, Usage, usage_of};
 use crate::schema::normalize_numbers;
 use crate::set::Set;
 use crate::snapshot::Snapshot;
@@ -28,11 +30,12 @@ const END_OF_TIME: Duration = Duration::from_secs(253_402_300_799);
 /// no random source, so the same inputs always give the same conversation.
 pub struct Machine<C: Chart> {
     pub(crate) engine: Engine<C>,
-    world: World,
+    pub(crate) world: World,
 }
 
 /// What a machine did with an event.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Disposition {
     /// It enabled a transition.
     Taken,
@@ -48,8 +51,7 @@ pub struct MachineBuilder<C: Chart> {
     pub(crate) id: String,
     now: SystemTime,
     data: C::Init,
-    step_limit: u32,
-    budget: Budget,
+    pub(crate) limits: Limits,
     record_steps: bool,
 }
 
@@ -66,12 +68,12 @@ impl<C: Chart> MachineBuilder<C> {
 
     /// Sets how many steps the chart may take on one input before [`Error::Unsettled`].
     pub fn step_limit(self, step_limit: u32) -> Self {
-        Self { step_limit, ..self }
+        Self { limits: Limits { steps: Some(step_limit), ..self.limits }, ..self }
     }
 
     /// Limits what the conversation may spend on models.
     pub fn budget(self, budget: Budget) -> Self {
-        Self { budget, ..self }
+        Self { limits: Limits { budget: Some(budget), ..self.limits }, ..self }
     }
 
     /// Makes the machine keep each [`Step`] for [`Machine::poll_step`].
@@ -85,23 +87,71 @@ impl<C: Chart> MachineBuilder<C> {
     ///
     /// If a starting value breaks its schema, or the chart does not settle.
     pub fn start(self) -> Result<Machine<C>, Error> {
-        let invalid = |reason| Error::InvalidData { reason };
-        let mut data =
-            serde_json::to_value(self.data).map_err(|error| invalid(error.to_string()))?;
-        normalize_numbers(&mut data).map_err(invalid)?;
+        let data = serde_json::to_value(&self.data);
+        self.start_with(
+            data.map_err(|error| Error::InvalidData { reason: error.to_string() })?,
+            None,
+        )
+    }
 
+    /// Starts with `data`, which is a serialised `Init`.
+    pub(crate) fn start_with(
+        self,
+        mut data: Json,
+        incarnation: Option<String>,
+    ) -> Result<Machine<C>, Error> {
+        normalize_numbers(&mut data).map_err(|reason| Error::InvalidData { reason })?;
         let now =
             self.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().min(END_OF_TIME);
         let mut engine = Engine::new(Context::new(self.id.into(), now));
-        let mut world = World::new(self.step_limit);
-        world.account = (self.budget != Budget::new())
-            .then(|| Box::new(Account { budget: self.budget, ..Account::default() }));
+        let mut world = World::new(DEFAULT_STEP_LIMIT);
+        self.limits.apply(&mut world);
+        if incarnation.is_some() {
+            world.ledger().incarnation = incarnation;
+        }
         engine.preset(&Value::from(&data))?;
         if self.record_steps {
             engine.keep_journal();
         }
         engine.start(&mut world)?;
         Ok(Machine { engine, world })
+    }
+
+    /// Carries a conversation on from its checkpoint, in place of starting one. It keeps its id, its clock
+    /// and its data, and also its limits unless they are set here.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Machine::restore`].
+    pub fn restore(self, checkpoint: &[u8]) -> Result<Machine<C>, Error> {
+        let mut saved = checkpoint::read(checkpoint)?;
+        saved.now = saved.now.min(END_OF_TIME);
+        let (engine, mut world) = persist::restore(saved, self.record_steps)?;
+        self.limits.apply(&mut world);
+        Ok(Machine { engine, world })
+    }
+}
+
+/// The limits that have been set.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Limits {
+    steps: Option<u32>,
+    budget: Option<Budget>,
+    #[cfg(feature = "testing")]
+    pub(crate) macrosteps: Option<u32>,
+}
+
+impl Limits {
+    fn apply(self, world: &mut World) {
+        world.step_limit = self.steps.unwrap_or(world.step_limit);
+        world.refill();
+        #[cfg(feature = "testing")]
+        if self.macrosteps.is_some() {
+            world.ledger().macrosteps_left = self.macrosteps;
+        }
+        if let Some(budget) = self.budget {
+            world.ledger().account.budget = budget;
+        }
     }
 }
 
@@ -112,10 +162,35 @@ impl<C: Chart> Machine<C> {
             id: id.into(),
             now: SystemTime::UNIX_EPOCH,
             data: C::Init::default(),
-            step_limit: DEFAULT_STEP_LIMIT,
-            budget: Budget::new(),
+            limits: Limits::default(),
             record_steps: false,
         }
+    }
+
+    /// Carries a conversation on from [`Self::checkpoint`], with this chart or an edit of it.
+    ///
+    /// Each effect that had no result is there to be polled again, with its old id and idempotency key.
+    /// The clock is where it stopped.
+    ///
+    /// # Errors
+    ///
+    /// If the checkpoint is damaged, newer than this release or of another chart, or if this chart has
+    /// changed in a way that would strand the conversation.
+    pub fn restore(checkpoint: &[u8]) -> Result<Self, Error> {
+        Self::builder("").restore(checkpoint)
+    }
+
+    /// Everything that the conversation needs to go on, its private data included.
+    ///
+    /// # Errors
+    ///
+    /// If a value cannot be saved. The error names its variable.
+    pub fn checkpoint(&self) -> Result<Vec<u8>, Error> {
+        self.checkpoint_text().map(String::into_bytes)
+    }
+
+    pub(crate) fn checkpoint_text(&self) -> Result<String, Error> {
+        Ok(checkpoint::write(&persist::save(&self.engine, &self.world)?))
     }
 
     /// Sends an event as the trusted host, and runs until the chart has to wait.
@@ -168,7 +243,7 @@ impl<C: Chart> Machine<C> {
 
     /// The next thing that the driver has to do.
     pub fn poll_effect(&mut self) -> Option<Effect> {
-        self.world.effects.pop_front()
+        self.world.poll_effect()
     }
 
     /// Gives an effect's result, and runs until the chart has to wait. A result that nothing waits
@@ -181,11 +256,15 @@ impl<C: Chart> Machine<C> {
         let outcome = outcome.into();
         // A reply that comes too late was still paid for.
         if let Outcome::Model(result) = &outcome {
-            self.world.account.get_or_insert_default().usage += usage_of(result);
+            self.world.ledger().account.usage += usage_of(result);
             self.engine.note_usage(usage_of(result));
         }
         self.world.refill();
-        self.engine.complete(id, &mut Some(outcome), &mut self.world)?;
+        let result = self.engine.complete(id, &mut Some(outcome), &mut self.world);
+        if result != Err(Error::WrongOutcome) {
+            self.world.strike_off(id);
+        }
+        result?;
         self.engine.drain(&mut self.world)
     }
 
@@ -237,12 +316,12 @@ impl<C: Chart> Machine<C> {
 
     /// The tokens that the conversation has spent, its children included.
     pub fn usage(&self) -> Usage {
-        self.world.account.as_ref().map(|account| account.usage).unwrap_or_default()
+        self.world.ledger.as_ref().map(|ledger| ledger.account.usage).unwrap_or_default()
     }
 
     /// How many model calls it has made. Each repair is one.
     pub fn model_calls(&self) -> u64 {
-        self.world.account.as_ref().map_or(0, |account| account.calls)
+        self.world.ledger.as_ref().map_or(0, |ledger| ledger.account.calls)
     }
 
     /// What a model would be shown now.

@@ -6,7 +6,9 @@ use std::fmt;
 pub use agentml_macros::compile;
 pub use serde;
 
-pub use crate::engine::{Context, Spawn, spawn};
+#[cfg(feature = "session")]
+pub use crate::durable::turn;
+pub use crate::engine::{Context, Environment, Spawn, spawn};
 pub use crate::envelope::deserialize_event;
 pub use crate::error::error_payload;
 pub use crate::host::{call_typed, unknown_function};

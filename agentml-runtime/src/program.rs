@@ -150,5 +150,6 @@ pub struct Content<C: Chart> {
     pub generate: Generate<C>,
     /// The schema that the answer must fit, and its compact notation. Without one it is text.
     pub schema: Option<(&'static Schema, &'static str)>,
+    pub location: &'static str,
     pub store: Store<C>,
 }

@@ -2,9 +2,10 @@
 #![expect(missing_docs, reason = "only generated code names these fields")]
 
 use crate::chart::{Chart, Transition};
+use crate::engine::Environment;
 use crate::js::{Eval, Value};
 use crate::model::Provider;
-use crate::program::{Block, Invoke, Payload};
+use crate::program::{Block, Decision, Invoke, Op, Payload};
 use crate::schema::Schema;
 use crate::set::Set;
 
@@ -36,7 +37,25 @@ pub struct Tables<C: Chart> {
     pub providers: &'static [Option<Provider>],
     /// Whether a prompt here or in a child chart has `{{fetch}}`.
     pub fetches: bool,
+    /// The host functions that are called here or in a child chart.
+    pub functions: &'static [&'static str],
+    pub policies: &'static [Policy<C>],
+    /// The script that holds the datamodel, in the script tier.
+    pub script: Option<fn(&C::Data) -> &dyn Environment>,
     pub uses: Uses,
+}
+
+/// A proved `<rs:require>`, as far as a restored conversation must be checked against it.
+pub struct Policy<C: Chart> {
+    pub enter: StateId,
+    /// The approving role and event, if there is one.
+    pub approval: &'static str,
+    /// The condition, with each variable as its position in `reads`.
+    pub unless: &'static str,
+    pub reads: &'static [u16],
+    pub covers: &'static [u16],
+    /// Each fact that the proof relies on, with the atomic states in which it does.
+    pub assumptions: &'static [(&'static str, C::Set)],
 }
 
 /// What a chart uses. These are constants, so the engine's code for the rest is compiled out.
@@ -65,6 +84,10 @@ impl<C: Chart> Tables<C> {
     #[inline]
     pub(crate) fn event(&self, id: EventId) -> &'static EventInfo {
         &self.events[usize::from(id)]
+    }
+
+    pub(crate) fn id_of(&self, state: C::State) -> &'static str {
+        self.states.iter().find(|node| node.state == Some(state)).map_or("", |node| node.id)
     }
 
     /// Whether `state` is `ancestor` or lies inside it.
@@ -100,6 +123,7 @@ pub enum Kind {
 pub struct StateNode<C: Chart> {
     pub state: Option<C::State>,
     pub id: &'static str,
+    pub was: &'static [&'static str],
     pub kind: Kind,
     pub parent: StateId,
     /// One past the last descendant.
@@ -124,6 +148,7 @@ impl<C: Chart> StateNode<C> {
     pub const BLANK: Self = Self {
         state: None,
         id: "",
+        was: &[],
         kind: Kind::Atomic,
         parent: ROOT,
         end: 0,
@@ -138,6 +163,12 @@ impl<C: Chart> StateNode<C> {
         done_data: None,
         line: 0,
     };
+
+    pub(crate) fn decisions(&self) -> impl Iterator<Item = &'static Decision<C>> + use<C> {
+        self.on_entry.iter().filter_map(|(_, op)| {
+            if let Op::Decide(decision) = op { Some(*decision) } else { None }
+        })
+    }
 
     pub(crate) fn public(&self) -> C::State {
         self.state.expect("the root is never active and holds no transition")
@@ -157,6 +188,7 @@ impl<C: Chart> Route<C> {
 
 pub struct History<C: Chart> {
     pub parent: StateId,
+    pub is_deep: bool,
     /// The states that it remembers: its parent's children, or all descendants.
     pub covers: C::Set,
     pub default: Route<C>,
@@ -190,6 +222,7 @@ pub struct EventInfo {
 
 pub struct Variable<C: Chart> {
     pub name: &'static str,
+    pub was: &'static [&'static str],
     pub private: bool,
     pub get: fn(&C::Data) -> Value,
     pub set: fn(&mut C::Data, Value) -> Eval<()>,

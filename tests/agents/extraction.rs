@@ -32,7 +32,7 @@ async fn what_serde_would_accept_is_still_validated_and_repaired() {
 
 #[tokio::test]
 async fn any_root_type_works() {
-    let model = ScriptedModel::new().text("[4.0, 256]").text("[4.0]").text("42");
+    let model = ScriptedModel::new().text("[4.0, 256]").text("[4.0]").text("null").text("42");
     assert_eq!(extract::<Vec<u8>>(&model, "four").await, Ok(vec![4]));
     assert_eq!(extract::<String>(&model, "the number").await, Ok("42".into()));
 }

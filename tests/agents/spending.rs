@@ -103,6 +103,7 @@ fn text_cannot_forge_a_section() {
 async fn spans_have_opentelemetrys_names_and_no_text() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
         .with_span_events(FmtSpan::CLOSE)
         .with_writer(file.reopen().unwrap());
     // A thread's own subscriber could miss a span that another test had reached first.

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use agentml_runtime::model::{ModelFuture, Request};
 use agentml_runtime::serde_json::json;
 use agentml_runtime::testing::{RandomModel, Recorder, Replay, Walk};
 use agentml_runtime::{Error, Model, ScriptedModel};
@@ -9,6 +10,8 @@ use agentml_runtime::{Error, Model, ScriptedModel};
 use crate::{flight_search, refund, reservation};
 
 agentml_runtime::agentml!(mod gate = "charts/gate.aml");
+
+agentml_runtime::agentml!("charts/desk.aml");
 
 /// Written by the first release. Every later one must read it, so it is never rewritten.
 const RECORDING: &str = "tests/agents/fixtures/recording-1.jsonl";
@@ -37,6 +40,25 @@ async fn a_recording_replays_its_own_conversation_and_no_other() {
     );
     assert_eq!((ask(replay.clone(), "A bed in Rome").await, replay.remaining()), (Ok(live), 0));
     assert!(ask(replay, "A bed in Rome").await.unwrap_err().to_string().contains("has been used"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_a_timer_cancelled_replays() {
+    struct Silent;
+    impl Model for Silent {
+        fn generate<'a>(&'a self, _: &'a Request) -> ModelFuture<'a> {
+            Box::pin(std::future::pending())
+        }
+    }
+    async fn converse(model: impl Model) -> Vec<String> {
+        let mut session = desk::Session::builder().model(model).start().await.unwrap();
+        session.send(desk::Event::Ask).await.unwrap();
+        crate::taken(&mut session).await
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(converse(Recorder::create(&file, Silent).unwrap()).await, ["ask", "timeout"]);
+    tokio::task::yield_now().await;
+    assert_eq!(converse(Replay::open(&file).unwrap()).await, ["ask", "timeout"]);
 }
 
 #[tokio::test]
@@ -79,7 +101,7 @@ fn a_walk_reaches_all_of_the_examples() {
 
 #[test]
 fn a_walk_reports_what_it_never_reached() {
-    let coverage = Walk::<gate::Chart>::new(1).conversations(100).run();
+    let coverage = Walk::<gate::Chart>::new(1).run();
     assert_eq!(coverage.unreached_states, [gate::State::Large]);
     let report = coverage.to_string();
     assert!(report.contains("gate.aml:12: the state `large` was never entered"), "{report}");

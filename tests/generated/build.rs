@@ -4,6 +4,8 @@
 mod chart;
 #[path = "generate/chart_xml.rs"]
 mod chart_xml;
+#[path = "generate/edits.rs"]
+mod edits;
 #[path = "generate/expression.rs"]
 mod expression;
 
@@ -32,6 +34,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         writeln!(runs, "run::<chart_{number}::Chart>,")?;
     }
     fs::write(out.join("charts.rs"), format!("{modules}const RUNS: &[Run] = &[{runs}];"))?;
+
+    println!("cargo::rerun-if-changed=../../examples/refund/refund.aml");
+    let mut modules = String::new();
+    for (name, replacements) in edits::EDITS {
+        compile(name, edits::edited(replacements))?;
+        writeln!(modules, "agentml_runtime::include_agent!({name:?});")?;
+    }
+    fs::write(out.join("edits.rs"), modules)?;
 
     for (stem, script) in [("native_tier", ""), ("script_tier", "<script>0</script>")] {
         let code = compile(stem, expression_document(script))?;

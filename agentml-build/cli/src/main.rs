@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use agentml_build::__private::{Outline, outline};
+use agentml_build::__private::{Outline, lock, lock_path, outline};
 use agentml_build::{Builder, Diagnostic};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
@@ -44,6 +44,14 @@ enum Command {
         /// Only the requests that this state makes
         #[arg(long, value_name = "ID")]
         state: Option<String>,
+    },
+    /// Write FILE.lock, so that an edit that would strand a stored conversation fails the build
+    Lock {
+        #[command(flatten)]
+        document: Document,
+        /// Forget earlier versions, whose conversations have ended or may be refused
+        #[arg(long)]
+        force: bool,
     },
     /// Say what the code of an error or a warning means
     Explain {
@@ -97,6 +105,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
         Command::Prompt { document, state } => {
             prompt::show(&document.outline()?, state.as_deref()).map_err(Failure::Usage)?
         }
+        Command::Lock { document, force } => document.lock(force)?,
         Command::Explain { code: Some(code) } => {
             agentml_build::explain(&code).unwrap_or_default().to_owned()
         }
@@ -112,6 +121,16 @@ impl Document {
         let expansion = Builder::new().lenient(self.lenient).expand(&self.file);
         print(expansion.as_ref().map_or_else(|error| error.diagnostics(), |it| &it.warnings))?;
         expansion.map(|it| it.code).map_err(|_| Failure::Errors)
+    }
+
+    fn lock(&self, force: bool) -> Result<String, Failure> {
+        let (compilation, path) = (lock(&self.file, self.lenient, force), lock_path(&self.file));
+        print(&compilation.diagnostics)?;
+        let written = std::fs::write(&path, compilation.output.ok_or(Failure::Errors)?);
+        written.map_err(|error| {
+            io::Error::other(format!("cannot write {}: {error}", path.display()))
+        })?;
+        Ok(format!("wrote {}\n", path.display()))
     }
 
     fn outline(&self) -> Result<Outline, Failure> {

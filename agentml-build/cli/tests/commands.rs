@@ -138,3 +138,20 @@ fn explain_knows_every_code_and_suggests_one() {
     let (status, _, error) = agentml(&["explain", "deadend"]);
     assert!(status == 2 && error.contains("dead-end"), "{error}");
 }
+
+#[test]
+fn lock_refuses_a_stranding_edit_until_it_is_forced() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, source) =
+        (folder.path().join("refund.aml"), std::fs::read_to_string(REFUND).unwrap());
+    let status = |arguments: &[&str]| agentml(&[arguments, &[path.to_str().unwrap()]].concat()).0;
+    let lock = || std::fs::read_to_string(folder.path().join("refund.aml.lock")).unwrap();
+    std::fs::write(&path, &source).unwrap();
+    assert_eq!(status(&["lock"]), 0);
+    let first = lock();
+    assert_eq!((status(&["lock"]), lock()), (0, first.clone()));
+
+    std::fs::write(&path, source.replace("await_staff", "review")).unwrap();
+    assert_eq!((status(&["check"]), status(&["lock"]), lock()), (1, 1, first));
+    assert_eq!((status(&["lock", "--force"]), status(&["check"])), (0, 0));
+}

@@ -86,6 +86,17 @@ impl<'a> Graph<'a> {
             && self.are_coactive(state, self.source(transition))
     }
 
+    /// A transition that needs nothing, where such transitions leave `state` whichever of its leaves is active.
+    pub(crate) fn immediate_exit(&self, state: StateId) -> Option<TransitionId> {
+        let transitions = &self.document.transitions;
+        let exit_from = |leaf| {
+            self.chain(leaf)
+                .find(|&id| transitions[id].events.is_empty() && transitions[id].cond.is_none())
+                .filter(|&id| self.exits(id, state))
+        };
+        self.leaves(state).map(exit_from).reduce(|first, next| next.and(first))?
+    }
+
     /// Whether one microstep can take both of two transitions.
     pub(crate) fn can_coincide(&self, one: TransitionId, other: TransitionId) -> bool {
         let (document, descriptors) = (self.document, &self.chart.events.descriptors);

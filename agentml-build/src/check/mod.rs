@@ -9,6 +9,7 @@ mod payloads;
 mod policy;
 mod privacy;
 mod reach;
+mod renames;
 mod sends;
 mod standard;
 mod tier;
@@ -20,6 +21,7 @@ pub(crate) use self::decisions::{Candidate, MODEL_ROLE};
 pub(crate) use self::described::{Described, Reader};
 pub(crate) use self::graph::Graph;
 pub(crate) use self::payloads::Usage;
+pub(crate) use self::policy::{FRESH, Proved, UNWAITED};
 pub(crate) use self::privacy::Privacy;
 pub(crate) use self::reach::Reach;
 pub use self::triggers::Trigger;
@@ -46,6 +48,7 @@ pub(crate) struct Facts {
     pub(crate) decisions: Vec<Option<Vec<Candidate>>>,
     /// One for each transition.
     pub(crate) triggers: Vec<Trigger>,
+    pub(crate) policies: Vec<Proved>,
 }
 
 pub(crate) fn check(mut program: Program, report: &mut Report) -> Checked {
@@ -55,17 +58,27 @@ pub(crate) fn check(mut program: Program, report: &mut Report) -> Checked {
     let mut all_facts = Vec::new();
     for (id, (chart, graph)) in charts.iter().zip(&graphs).enumerate() {
         standard::check(chart, report);
+        renames::check(chart, report);
         sends::check(id, charts, schemas, report);
         let reach = reach::analyze(graph);
         let usage = payloads::check(Reader { chart, reach: &reach, schemas }, report);
         let mut decisions = decisions::check(id, charts, report);
         inferred::add_schemas(chart, &reach, &mut decisions, schemas, report);
         let triggers = triggers::classify(chart, &decisions);
-        let facts = Facts { script: tier::needs_script(chart), reach, usage, decisions, triggers };
+        let facts = Facts {
+            script: tier::needs_script(chart),
+            reach,
+            usage,
+            decisions,
+            triggers,
+            policies: Vec::new(),
+        };
         lint::check_chart(graph, &facts, schemas, report);
         all_facts.push(facts);
     }
     let privacy = privacy::check(charts, &all_facts, report);
-    policy::check(&graphs, &all_facts, schemas, report);
+    for (id, proved) in policy::check(&graphs, &all_facts, schemas, report) {
+        all_facts[id].policies.push(proved);
+    }
     Checked { program, facts: all_facts, privacy }
 }

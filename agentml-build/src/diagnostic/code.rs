@@ -92,6 +92,8 @@ codes! {
     HostFunction = "host-function",
     InvalidPolicy = "invalid-policy",
     PolicyViolation = "policy-violation",
+
+    Stranded = "stranded-conversation",
 }
 
 /// Every code that a [`Diagnostic`](crate::Diagnostic) can have.

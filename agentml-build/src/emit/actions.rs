@@ -202,7 +202,8 @@ impl Emitter<'_> {
                         quote!((&#name, #notation))
                     });
                 let (schema, store) = (option(schema), self.store(location));
-                quote!(Generate(&Content { generate: #common, schema: #schema, store: #store }))
+                let location = document.expressions[location].text.as_str().trim();
+                quote!(Generate(&Content { generate: #common, schema: #schema, location: #location, store: #store }))
             }
             _ => unreachable!("a `generate` is a decision on entry, or has a location"),
         }

@@ -123,3 +123,8 @@ pub(super) fn impl_debug(name: &Ident, arms: &[TokenStream]) -> TokenStream {
         }
     }
 }
+
+pub(super) fn former_names(names: &[crate::source::Text]) -> TokenStream {
+    let names = names.iter().map(|name| name.as_str());
+    quote!(&[#(#names),*])
+}

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::Emitter;
 use super::common::{
-    debug_arm, derive_serde, doc, ident, impl_debug, optional, rust_type, schema_name,
+    debug_arm, derive_serde, doc, former_names, ident, impl_debug, optional, rust_type, schema_name,
 };
 use super::native::{json_value, number_literal};
 use crate::lower::shape::Shape;
@@ -147,7 +147,14 @@ impl<'a> Emitter<'a> {
                 .variables()
                 .map(|(id, plan)| (&self.chart.chart.variables[id].name, dynamic(plan)))
                 .unzip();
-            quote!(__script: Script::new(&[#((#names, #values)),*]),)
+            let declared = self
+                .chart
+                .chart
+                .variables
+                .iter()
+                .filter(|it| it.is_script_global)
+                .map(|it| &it.name);
+            quote!(__script: Script::new(&[#((#names, #values)),*], &[#(#declared),*]),)
         });
         quote!(Data { #(#fields)* #script })
     }
@@ -165,7 +172,8 @@ impl<'a> Emitter<'a> {
             } else {
                 self.variable_value(id)
             };
-            quote!(Variable { name: #name, private: #private, get: |data| #get, set: #set })
+            let was = former_names(self.chart.chart.document.data.get(id).map_or(&[], |data| &data.was));
+quote!(Variable { name: #name, was: #was, private: #private, get: |data| #get, set: #set })
         });
         let setters = self.variables().map(|(id, plan)| {
             let (name, field, set) = (

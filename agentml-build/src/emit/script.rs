@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Emitter;
-use crate::parse::syntax::{ExprId, ROOT, Site};
+use crate::parse::syntax::{ExprId, ROOT, Site, Written};
 use crate::resolve::code::term::Kind;
 
 impl<'a> Emitter<'a> {
@@ -57,15 +57,24 @@ impl<'a> Emitter<'a> {
         quote!(|data: &mut Data, cx: &Cx| #call)
     }
 
+    /// What a loop's array is kept under. It is in checkpoints, so edits elsewhere must not change it.
+    fn loop_key(self, array: ExprId) -> String {
+        let writes = self.chart.chart.document.writes.iter();
+        let mut items =
+            writes.filter(|write| matches!(write.value, Written::Item(own) if own == array));
+        let item = items.next().map_or("", |write| self.source(write.location));
+        format!("{} of {}", item.trim(), self.source(array).trim())
+    }
+
     /// The array of a `<foreach>` stays in the script, so that its items keep their identity.
     pub(super) fn script_loop(self, array: ExprId) -> TokenStream {
-        let source = self.source(array);
-        self.script_read(array, quote!(start_loop(cx, #array, #source)))
+        let (key, source) = (self.loop_key(array), self.source(array));
+        self.script_read(array, quote!(start_loop(cx, #key, #source)))
     }
 
     pub(super) fn script_item(self, array: ExprId, item: ExprId) -> TokenStream {
-        let item = self.source(item);
-        let call = self.script_call(quote!(store_item(cx, #array, #item, &value)), true);
+        let (key, item) = (self.loop_key(array), self.source(item));
+        let call = self.script_call(quote!(store_item(cx, #key, #item, &value)), true);
         quote!(|data: &mut Data, cx: &Cx, value: Value| #call)
     }
 }

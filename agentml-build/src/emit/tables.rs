@@ -7,8 +7,8 @@ use quote::quote;
 
 use super::Emitter;
 use super::actions::provider;
-use super::common::{ident, number, option, schema_name};
-use crate::check::Trigger;
+use super::common::{former_names, ident, number, option, schema_name};
+use crate::check::{Proved, Trigger};
 use crate::lower::blocks::Instructions;
 use crate::lower::notation::one_line;
 use crate::lower::tables::Route;
@@ -23,6 +23,21 @@ fn bits(states: impl IntoIterator<Item = StateId>) -> TokenStream {
 fn route(Route { enter, histories }: &Route) -> TokenStream {
     let (enter, histories) = (bits(enter.iter().copied()), histories.iter().copied().map(number));
     quote!(Route { enter: #enter, histories: &[#(#histories),*] })
+}
+
+fn policy(
+    Proved { enter, approval, unless, reads, covers, assumptions, .. }: &Proved,
+) -> TokenStream {
+    let (enter, reads, covers) =
+        (number(*enter), reads.iter().copied().map(number), covers.iter().copied().map(number));
+    let (facts, states) =
+        (assumptions.keys(), assumptions.values().map(|states| bits(states.iter().copied())));
+    quote! {
+        Policy {
+            enter: #enter, approval: #approval, unless: #unless, reads: &[#(#reads),*], covers: &[#(#covers),*],
+            assumptions: &[#((#facts, #states)),*],
+        }
+    }
 }
 
 impl Emitter<'_> {
@@ -71,7 +86,8 @@ impl Emitter<'_> {
             (&chart.name, self.sources[document.file].name(), &self.chart.prefix);
         let histories = document.histories.iter().zip(&self.chart.tables.histories).map(|(history, row)| {
             let (parent, covers, default, actions) = (number(history.parent), bits(row.covers.iter().copied()), route(&row.default), self.block(&row.default_actions));
-            quote!(History { parent: #parent, covers: #covers, default: #default, default_actions: #actions })
+            let is_deep = history.deep;
+            quote!(History { parent: #parent, is_deep: #is_deep, covers: #covers, default: #default, default_actions: #actions })
         });
         let events = chart.events.all.iter().zip(&self.chart.events).zip(&self.chart.privacy.events).map(|((event, plan), private)| {
             let (name, role, dynamic) = (&event.name, option(event.role.as_ref().map(|role| role.as_str())), plan.dynamic);
@@ -93,12 +109,17 @@ impl Emitter<'_> {
             .flat_map(|generate| &generate.prompt)
             .flat_map(Piece::shown)
             .any(|piece| matches!(piece, Piece::Fetch(_)));
-        let uses = self.uses();
+        let (uses, functions) = (self.uses(), self.plan.host.iter().map(|function| &function.src));
+        let policies: Vec<_> = self.chart.facts.policies.iter().map(policy).collect();
+        let (policy_count, script) =
+            (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
         quote! {
             const TABLES: Tables<Chart> = Tables {
                 name: #name, file: #file, states: &STATES, transitions: &TRANSITIONS, histories: &HISTORIES, events: &EVENTS,
-                variables: &VARIABLES, leaves: #leaves, prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches, uses: #uses,
+                variables: &VARIABLES, leaves: #leaves, prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches,
+                functions: &[#(#functions),*], policies: &POLICIES, script: #script, uses: #uses,
             };
+            static POLICIES: [Policy<Chart>; #policy_count] = [#(#policies),*];
             static PREFIX: &str = #prefix;
             static HISTORIES: [History<Chart>; #history_count] = [#(#histories),*];
             static EVENTS: [EventInfo; #event_count] = [#(#events),*];
@@ -142,6 +163,7 @@ impl Emitter<'_> {
             .collect();
         let optional = [
             ("state", (state != ROOT).then(|| some(self.state(state)))),
+            ("was", (!node.was.is_empty()).then(|| former_names(&node.was))),
             ("evented", row.evented.map(|first| option(Some(number(first))))),
             ("eventless", row.eventless.map(|first| option(Some(number(first))))),
             ("on_entry", block(&row.on_entry)),

@@ -132,11 +132,6 @@ impl<'e> Attributes<'e> {
             match (&name.namespace, name.prefix()) {
                 _ if written == "xmlns" => continue,
                 (_, "xmlns" | "xml" | "xsi") => continue,
-                (Namespace::Rust, _) if name.local() == "was" => report.error(
-                    Code::Unsupported,
-                    span,
-                    format!("`{written}` is not supported yet"),
-                ),
                 (Namespace::Foreign(uri), _) => report.warning(
                     Code::NoEffect,
                     span,

@@ -104,8 +104,14 @@ impl Builder<'_, '_> {
             allowed.contains(&"initial").then(|| attributes.optional("initial")).flatten();
         let initial = Default { targets: self.targets(initial), actions: Vec::new() };
         let description = self.description(element);
+        let was = (state != ROOT)
+            .then(|| attributes.rust("was"))
+            .flatten()
+            .map(Text::words)
+            .unwrap_or_default();
         self.document.states.push(State {
             id,
+            was,
             kind: Kind::Atomic,
             parent,
             end: state,
@@ -292,6 +298,7 @@ impl Builder<'_, '_> {
         }
         self.element_with_text(element, |this, attributes| {
             let id = attributes.required("id", this.report()).and_then(|id| this.id(id));
+            let was = attributes.rust("was").map(Text::words).unwrap_or_default();
             let schema = attributes.schema(this.report());
             let private =
                 choose(attributes.rust("private"), &["false", "true"], this.report()) == "true";
@@ -309,6 +316,7 @@ impl Builder<'_, '_> {
             let description = this.description(element);
             this.document.data.push(Data {
                 id,
+                was,
                 state,
                 description,
                 location,

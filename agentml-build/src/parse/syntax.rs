@@ -88,6 +88,8 @@ pub(crate) enum Kind {
 
 pub(crate) struct State {
     pub(crate) id: Option<Text>,
+    /// Its names in stored checkpoints.
+    pub(crate) was: Vec<Text>,
     pub(crate) kind: Kind,
     pub(crate) parent: StateId,
     /// One past the last descendant.
@@ -130,6 +132,7 @@ pub(crate) struct Transition {
 
 pub(crate) struct Data {
     pub(crate) id: Text,
+    pub(crate) was: Vec<Text>,
     pub(crate) state: StateId,
     pub(crate) description: Option<String>,
     /// The `id` as a location.

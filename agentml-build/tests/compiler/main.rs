@@ -3,6 +3,7 @@
 mod codes;
 mod dialect;
 mod files;
+mod locks;
 mod policies;
 mod positions;
 mod recovery;

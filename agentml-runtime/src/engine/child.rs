@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use super::persist::Restoring;
 use super::send::Deadline;
 use super::{Context, Engine, Queued, World};
 use crate::chart::Chart;
+use crate::checkpoint::format;
 use crate::effect::{EffectId, Outcome};
 use crate::envelope::{Details, Message, Source};
 use crate::error::Error;
@@ -12,16 +14,23 @@ use crate::js::Value;
 
 /// Makes a child chart, ready to be started.
 #[derive(Clone, Copy)]
-pub struct Spawn(pub(super) fn(Box<str>, Duration, Parent) -> Box<dyn Actor>);
+pub struct Spawn {
+    /// A function, since charts may invoke each other in a cycle.
+    pub(super) name: fn() -> &'static str,
+    pub(super) make: fn(Box<str>, Duration, Parent) -> Box<dyn Actor>,
+}
 
 /// How to make the chart `C` as a child.
 pub const fn spawn<C: Chart>() -> Spawn {
-    Spawn(|session, now, parent| {
-        Box::new(Engine::<C> {
-            parent: Some(Box::new(parent)),
-            ..Engine::new(Context::new(session, now))
-        })
-    })
+    Spawn {
+        name: || C::TABLES.name,
+        make: |session, now, parent| {
+            Box::new(Engine::<C> {
+                parent: Some(Box::new(parent)),
+                ..Engine::new(Context::new(session, now))
+            })
+        },
+    }
 }
 
 /// A child's link to the chart that invoked it.
@@ -55,6 +64,10 @@ pub(crate) trait Actor: Send + Sync {
     fn set_now(&mut self, now: Duration);
     fn next_deadline(&self) -> Option<Deadline>;
     fn fire(&mut self, deadline: Deadline);
+    /// Whether the parent has collected all that the child has for it.
+    fn has_reported(&self) -> bool;
+    fn save(&self, charts: &mut Vec<format::Chart>) -> Result<(), Error>;
+    fn restore(&mut self, saved: format::Chart, rest: &mut Restoring) -> Result<(), String>;
 }
 
 impl<C: Chart> Actor for Engine<C> {
@@ -122,6 +135,18 @@ impl<C: Chart> Actor for Engine<C> {
     fn fire(&mut self, deadline: Deadline) {
         self.fire_own(deadline);
         self.children_mut().for_each(|child| child.fire(deadline));
+    }
+
+    fn has_reported(&self) -> bool {
+        self.parent.as_ref().is_none_or(|link| link.outbox.is_empty() && link.failures.is_empty())
+    }
+
+    fn save(&self, charts: &mut Vec<format::Chart>) -> Result<(), Error> {
+        self.save(charts)
+    }
+
+    fn restore(&mut self, saved: format::Chart, rest: &mut Restoring) -> Result<(), String> {
+        self.restore(saved, rest)
     }
 }
 

@@ -16,9 +16,9 @@ pub(super) type Flow = Result<(), Blocked>;
 /// A place in a block.
 #[derive(Default)]
 pub(super) struct Cursor {
-    next: usize,
+    pub(super) next: usize,
     /// Each open `<foreach>`: its own copy of the array, and the index that comes next.
-    loops: Vec<(Arc<Vec<Value>>, usize)>,
+    pub(super) loops: Vec<(Arc<Vec<Value>>, usize)>,
     /// An element failed, so the rest of its block is passed over.
     pub(super) failed: bool,
 }
@@ -126,7 +126,7 @@ impl<C: Chart> Engine<C> {
             Op::Log { label, value } => {
                 let value = value.map(|value| value(&mut self.data, &self.context)).transpose()?;
                 let message = value.as_ref().map(Value::display).unwrap_or_default();
-                world.emit(EffectKind::Log(Log { label, message }));
+                world.emit(EffectKind::Log(Log { label: label.map(str::to_owned), message }));
             }
             Op::Send(send) => cursor.failed = !self.send(send, line, world),
             Op::Cancel(ref id) => {

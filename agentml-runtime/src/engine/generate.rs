@@ -15,7 +15,7 @@ use crate::js::{Eval, Value};
 use crate::model::{
     Expects, ModelError, Offer, Repair, Reply, Request, ValueSchema, json_in, value_in,
 };
-use crate::program::{Candidate, Content, Decision, Generate, Op};
+use crate::program::{Candidate, Content, Decision, Generate};
 use crate::set::Set;
 use crate::table::{EventInfo, StateId};
 
@@ -23,29 +23,29 @@ use crate::table::{EventInfo, StateId};
 const ACTION_ERROR: &str = "action.error";
 
 pub(super) struct ModelCall<C: Chart> {
-    purpose: Purpose<C>,
-    model: Option<String>,
-    prompt: Prompt,
+    pub(super) purpose: Purpose<C>,
+    pub(super) model: Option<String>,
+    pub(super) prompt: Prompt,
     /// The last request, which a repair extends. There is none until the prompt is whole.
-    request: Option<Request>,
+    pub(super) request: Option<Request>,
     /// There is none until the macrostep that planned a decision ends.
-    effect: Option<EffectId>,
+    pub(super) effect: Option<EffectId>,
 }
 
-enum Purpose<C: Chart> {
+pub(super) enum Purpose<C: Chart> {
     Decision(&'static Decision<C>),
     Content(&'static Content<C>, u32),
 }
 
 impl<C: Chart> ModelCall<C> {
-    fn generate(&self) -> &'static Generate<C> {
+    pub(super) fn generate(&self) -> &'static Generate<C> {
         match self.purpose {
             Purpose::Decision(decision) => &decision.generate,
             Purpose::Content(content, _) => &content.generate,
         }
     }
 
-    fn decision(&self) -> Option<&'static Decision<C>> {
+    pub(super) fn decision(&self) -> Option<&'static Decision<C>> {
         match self.purpose {
             Purpose::Decision(decision) => Some(decision),
             Purpose::Content(..) => None,
@@ -81,7 +81,7 @@ impl<C: Chart> Engine<C> {
         call: ModelCall<C>,
         world: &mut World,
     ) -> Option<Envelope<C>> {
-        let charged = world.account.get_or_insert_default().charge_call();
+        let charged = world.ledger().account.charge_call();
         charged
             .map(|()| self.issue(call, world))
             .err()
@@ -138,6 +138,11 @@ impl<C: Chart> Engine<C> {
     }
 
     fn first_request(&self, call: &mut ModelCall<C>) -> Request {
+        let offered = call.decision().map(|decision| self.offers(decision)).unwrap_or_default();
+        self.request(call, self.snapshot_offering(&offered).to_string())
+    }
+
+    pub(super) fn request(&self, call: &mut ModelCall<C>, snapshot: String) -> Request {
         let generate = call.generate();
         let expects = match call.purpose {
             Purpose::Decision(decision) => Expects::Event(self.offers(decision)),
@@ -146,10 +151,9 @@ impl<C: Chart> Engine<C> {
             }
             Purpose::Content(..) => Expects::Text,
         };
-        let offered = call.decision().map(|decision| self.offers(decision)).unwrap_or_default();
         Request {
             prefix: C::TABLES.prefix,
-            snapshot: self.snapshot_offering(&offered).to_string(),
+            snapshot,
             prompt: std::mem::take(&mut call.prompt.text),
             expects,
             repairs: Vec::new(),
@@ -412,10 +416,6 @@ fn offers<'a, C: Chart>(candidates: impl Iterator<Item = &'a Candidate>) -> Vec<
 }
 
 fn chart_events<C: Chart>() -> Vec<Offer> {
-    let decisions =
-        C::TABLES.states.iter().flat_map(|state| state.on_entry).filter_map(|(_, op)| match op {
-            Op::Decide(decision) => Some(decision.candidates),
-            _ => None,
-        });
-    offers::<C>(decisions.flatten())
+    let decisions = C::TABLES.states.iter().flat_map(|state| state.decisions());
+    offers::<C>(decisions.flat_map(|decision| decision.candidates))
 }

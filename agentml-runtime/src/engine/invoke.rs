@@ -20,14 +20,14 @@ const CHART_TYPES: [&str; 4] =
     ["agentml", "scxml", "http://www.w3.org/TR/scxml/", "http://www.w3.org/TR/scxml"];
 
 pub(super) struct Invocation<C: Chart> {
-    invoke: &'static Invoke<C>,
-    state: StateId,
-    serial: u64,
-    id: String,
-    work: Work,
+    pub(super) invoke: &'static Invoke<C>,
+    pub(super) state: StateId,
+    pub(super) serial: u64,
+    pub(super) id: String,
+    pub(super) work: Work,
 }
 
-enum Work {
+pub(super) enum Work {
     Host(EffectId),
     Chart(Box<dyn Actor>),
     Answered,
@@ -84,10 +84,10 @@ impl<C: Chart> Engine<C> {
                 let call = HostCall {
                     function,
                     args: params.to_json()?,
-                    call: Call::new(path),
+                    call: Call::new(world.idempotency_key(path)),
                     result_schemas,
                 };
-                Work::Host(world.emit(EffectKind::Host(call)))
+                Work::Host(world.call_host(call))
             }
             Service::Chart(spawn) => self.make_child(spawn, path, &id, &params)?,
             Service::Chosen(source, known) => {
@@ -103,6 +103,17 @@ impl<C: Chart> Engine<C> {
     }
 
     fn make_child(&self, spawn: Spawn, session: String, id: &str, params: &Value) -> Eval<Work> {
+        let mut child = self.new_child(spawn, session, id)?;
+        child.preset(params).map_err(|error| Fault::new(error.to_string()))?;
+        Ok(Work::Chart(child))
+    }
+
+    pub(super) fn new_child(
+        &self,
+        spawn: Spawn,
+        session: String,
+        id: &str,
+    ) -> Eval<Box<dyn Actor>> {
         let depth = self.parent.as_ref().map_or(0, |parent| parent.depth) + 1;
         if depth > MAX_CHILD_DEPTH {
             return Err(Fault::new(format!("charts are nested more than {MAX_CHILD_DEPTH} deep")));
@@ -113,9 +124,7 @@ impl<C: Chart> Engine<C> {
             depth,
             ..Parent::default()
         };
-        let mut child = spawn.0(session.into(), self.context.now, parent);
-        child.preset(params).map_err(|error| Fault::new(error.to_string()))?;
-        Ok(Work::Chart(child))
+        Ok((spawn.make)(session.into(), self.context.now, parent))
     }
 
     pub(super) fn cancel_invocations(&mut self, state: StateId, world: &mut World) {

@@ -1,22 +1,27 @@
 //! A record of the events taken, kept only for a driver that asks for one.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
+use std::time::{Duration, SystemTime};
 
 use super::Engine;
 use super::select::Selection;
 use crate::chart::Chart;
+use crate::envelope::Envelope;
 use crate::model::Usage;
 use crate::set::Set;
 use crate::table::{StateId, TransitionId};
 
 /// One event that was taken, with the states left and entered up to the next event.
 pub struct Step<C: Chart> {
-    event: C::Event,
-    name: String,
-    exited: Vec<C::State>,
-    entered: Vec<C::State>,
-    usage: Usage,
+    pub(super) event: C::Event,
+    pub(super) name: String,
+    pub(super) sender: Cow<'static, str>,
+    pub(super) time: SystemTime,
+    pub(super) exited: Vec<C::State>,
+    pub(super) entered: Vec<C::State>,
+    pub(super) usage: Usage,
 }
 
 impl<C: Chart> Step<C> {
@@ -33,6 +38,17 @@ impl<C: Chart> Step<C> {
     /// The event's whole name, which may be longer than the one that the chart knows it by.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Who sent the event: its role if the host sent one that has a role, and else `host`, `model`,
+    /// `chart` or `platform`.
+    pub fn sender(&self) -> &str {
+        &self.sender
+    }
+
+    /// The time on the machine's clock when the event was taken.
+    pub fn time(&self) -> SystemTime {
+        self.time
     }
 
     /// The states that were left, in order.
@@ -57,6 +73,8 @@ impl<C: Chart> Clone for Step<C> {
         Self {
             event: self.event.clone(),
             name: self.name.clone(),
+            sender: self.sender.clone(),
+            time: self.time,
             exited: self.exited.clone(),
             entered: self.entered.clone(),
             usage: self.usage,
@@ -77,12 +95,12 @@ impl<C: Chart> fmt::Debug for Step<C> {
 }
 
 pub(super) struct Journal<C: Chart> {
-    open: Option<Step<C>>,
-    closed: VecDeque<Step<C>>,
+    pub(super) open: Option<Step<C>>,
+    pub(super) closed: VecDeque<Step<C>>,
     /// What has been spent since a step was last closed.
-    usage: Usage,
-    entered: C::Set,
-    taken: BTreeSet<TransitionId>,
+    pub(super) usage: Usage,
+    pub(super) entered: C::Set,
+    pub(super) taken: BTreeSet<TransitionId>,
 }
 
 impl<C: Chart> Engine<C> {
@@ -118,14 +136,14 @@ impl<C: Chart> Engine<C> {
             if let Some(schema) = selection.iter().find_map(|transition| transition.must_fit) {
                 envelope.retype(schema);
             }
-            journal.open(envelope.event.as_ref(), envelope.name());
+            journal.open(Some(envelope), self.context.now);
         }
     }
 
     #[inline]
     pub(super) fn close_step(&mut self) {
         if let Some(journal) = &mut self.journal {
-            journal.open(None, "");
+            journal.open(None, self.context.now);
         }
     }
 
@@ -145,16 +163,20 @@ impl<C: Chart> Engine<C> {
 }
 
 impl<C: Chart> Journal<C> {
-    /// Closes the open step, and opens one for `event` if there is one.
+    /// Closes the open step, and opens one for `envelope` if it has an event.
     #[inline(never)]
-    fn open(&mut self, event: Option<&C::Event>, name: &str) {
-        let step = event.map(|event| Step {
-            event: event.clone(),
-            name: name.to_owned(),
-            exited: Vec::new(),
-            entered: Vec::new(),
-            usage: Usage::default(),
-        });
+    fn open(&mut self, envelope: Option<&Envelope<C>>, now: Duration) {
+        let step = envelope.and_then(|envelope| Some((envelope, envelope.event.clone()?))).map(
+            |(envelope, event)| Step {
+                event,
+                name: envelope.name().to_owned(),
+                sender: envelope.sender().into(),
+                time: SystemTime::UNIX_EPOCH + now,
+                exited: Vec::new(),
+                entered: Vec::new(),
+                usage: Usage::default(),
+            },
+        );
         if let Some(closed) = std::mem::replace(&mut self.open, step) {
             self.closed.push_back(Step { usage: std::mem::take(&mut self.usage), ..closed });
         }

@@ -4,35 +4,27 @@ use super::content::{Blocked, Flow};
 use super::select::Selection;
 use super::{Engine, Status, World};
 use crate::chart::Chart;
+use crate::checkpoint::format::Stage;
 use crate::js::Value;
 use crate::set::Set;
 use crate::table::{Kind, Name, ROOT, Route, StateId, StateNode};
 
 /// The work that is left of one microstep.
 pub(super) struct Microstep<C: Chart> {
-    exit: C::Set,
-    selection: Selection<C>,
+    pub(super) exit: C::Set,
+    pub(super) selection: Selection<C>,
     /// How many of the selected transitions have run their content.
-    taken: usize,
-    enter: C::Set,
+    pub(super) taken: usize,
+    pub(super) enter: C::Set,
     /// The history states that had nothing to remember, by their own numbering.
-    defaulted: C::Set,
+    pub(super) defaulted: C::Set,
     /// How far the first state of `enter` has got.
-    stage: Stage,
-}
-
-#[derive(Clone, Copy)]
-enum Stage {
-    Outside,
-    OnEntry { by_default: bool },
-    Initial,
-    History,
-    Finishing,
+    pub(super) stage: Stage,
 }
 
 impl<C: Chart> Microstep<C> {
     #[inline(always)]
-    fn new(selection: Selection<C>) -> Self {
+    pub(super) fn new(selection: Selection<C>) -> Self {
         let empty = C::Set::EMPTY;
         Self {
             exit: empty,
@@ -48,11 +40,17 @@ impl<C: Chart> Microstep<C> {
 impl<C: Chart> Engine<C> {
     /// Binds the datamodel, runs top-level scripts and enters the initial states.
     pub(super) fn enter_root(&mut self, world: &mut World) {
-        let root = C::TABLES.state(ROOT);
-        self.run_without_blocking(root.on_entry, world);
+        self.run_top_level(world);
         let mut step = Microstep::new(Selection::EMPTY);
-        self.follow(&root.initial, &mut step);
+        self.follow(&C::TABLES.state(ROOT).initial, &mut step);
         self.proceed(step, world);
+    }
+
+    pub(super) fn run_top_level(&mut self, world: &mut World) {
+        self.run_without_blocking(C::TABLES.state(ROOT).on_entry, world);
+        if let Some(script) = C::TABLES.script {
+            script(&self.data).note_declarations(self.context.now_millis());
+        }
     }
 
     #[inline(always)]
@@ -194,7 +192,7 @@ impl<C: Chart> Engine<C> {
     }
 
     #[inline(always)]
-    fn defaulted_history(&self, parent: StateId, step: &Microstep<C>) -> Option<u16> {
+    pub(super) fn defaulted_history(&self, parent: StateId, step: &Microstep<C>) -> Option<u16> {
         step.defaulted.iter().find(|&id| C::TABLES.histories[usize::from(id)].parent == parent)
     }
 
@@ -256,9 +254,13 @@ impl<C: Chart> Engine<C> {
         self.halt();
     }
 
+    pub(super) fn output_of(node: &StateNode<C>, data: Option<Value>) -> Option<Box<C::Output>> {
+        let output = Value::object([(node.id, data.unwrap_or(Value::Null))]).to_json().ok()?;
+        serde_json::from_value(output).ok()
+    }
+
     fn set_output(&mut self, node: &StateNode<C>, data: Option<Value>) {
-        let output = Value::object([(node.id, data.unwrap_or(Value::Null))]).to_json().ok();
-        self.output = output.and_then(|json| serde_json::from_value(json).ok());
+        self.output = Self::output_of(node, data);
         if self.output.is_none() {
             let fault =
                 crate::js::Fault::new(format!("the data of `{}` does not fit `Output`", node.id));

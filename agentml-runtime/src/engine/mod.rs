@@ -9,10 +9,12 @@ mod generate;
 mod invoke;
 mod journal;
 mod microstep;
+pub(crate) mod persist;
 mod prompt;
 mod raise;
 mod select;
 mod send;
+mod world;
 
 use std::collections::VecDeque;
 
@@ -20,17 +22,19 @@ pub(crate) use self::child::Actor;
 pub use self::child::{Spawn, spawn};
 pub use self::context::Context;
 pub use self::journal::Step;
+pub use self::persist::Environment;
+pub(crate) use self::world::World;
 use self::{
     child::Parent, content::Cursor, generate::ModelCall, invoke::Invocation, journal::Journal,
     microstep::Microstep, send::Timer,
 };
 use crate::chart::Chart;
-use crate::effect::{Effect, EffectId, EffectKind, Outcome};
+use crate::effect::{EffectId, Outcome};
 use crate::envelope::{Envelope, Source};
 use crate::error::Error;
 use crate::js::Value;
 use crate::machine::Disposition;
-use crate::model::Account;
+
 use crate::set::Set;
 
 /// How many events may wait for a conversation that cannot take them yet.
@@ -75,57 +79,6 @@ enum Queued<C: Chart> {
     Event(Envelope<C>),
     /// Becomes an event when its turn comes, if its state is still active by then.
     Outcome(EffectId, Box<Outcome>),
-}
-
-/// What a conversation's charts share.
-pub(crate) struct World {
-    pub(crate) effects: VecDeque<Effect>,
-    /// There is none until it is needed, which keeps a chart with no model small.
-    pub(crate) account: Option<Box<Account>>,
-    counter: u64,
-    step_limit: u32,
-    steps_left: u32,
-}
-
-impl World {
-    pub(crate) fn new(step_limit: u32) -> Self {
-        Self {
-            effects: VecDeque::new(),
-            account: None,
-            counter: 0,
-            step_limit,
-            steps_left: step_limit,
-        }
-    }
-
-    /// Starts the step limit again, as any input from outside does.
-    #[inline(always)]
-    pub(crate) fn refill(&mut self) {
-        self.steps_left = self.step_limit;
-    }
-
-    fn count(&mut self) -> u64 {
-        self.counter += 1;
-        self.counter
-    }
-
-    fn emit(&mut self, kind: EffectKind) -> EffectId {
-        let id = EffectId(self.count());
-        self.effects.push_back(Effect { id, kind });
-        id
-    }
-
-    /// Withdraws a model call or fetch that the driver has not seen yet, else tells the driver.
-    fn cancel(&mut self, id: EffectId) {
-        let unseen = self
-            .effects
-            .iter()
-            .position(|effect| effect.id == id && !matches!(effect.kind, EffectKind::Host(_)));
-        match unseen {
-            Some(position) => drop(self.effects.remove(position)),
-            None => drop(self.emit(EffectKind::Cancel(id))),
-        }
-    }
 }
 
 impl<C: Chart> Engine<C> {
@@ -261,6 +214,10 @@ impl<C: Chart> Engine<C> {
         loop {
             self.run_children(world)?;
             if self.status != Status::Running {
+                return Ok(());
+            }
+            #[cfg(feature = "testing")]
+            if !self.external.is_empty() && world.must_pause() {
                 return Ok(());
             }
             match self.external.pop_front() {

@@ -11,7 +11,7 @@ use crate::program::Piece;
 #[derive(Default)]
 pub(super) struct Prompt {
     pub(super) text: String,
-    gaps: VecDeque<(usize, &'static str)>,
+    pub(super) gaps: VecDeque<(usize, &'static str)>,
 }
 
 impl Prompt {

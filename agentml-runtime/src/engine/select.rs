@@ -14,6 +14,13 @@ pub(super) struct Selection<C: Chart> {
 impl<C: Chart> Selection<C> {
     pub(super) const EMPTY: Self = Self { slots: C::Slots::BLANK, length: 0 };
 
+    /// There is none if the chart cannot take so many at once.
+    pub(super) fn of(ids: &[TransitionId]) -> Option<Self> {
+        let mut slots = C::Slots::BLANK;
+        slots.as_mut().get_mut(..ids.len())?.copy_from_slice(ids);
+        Some(Self { slots, length: ids.len() as u16 })
+    }
+
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
         self.length == 0

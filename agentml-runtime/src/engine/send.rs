@@ -15,11 +15,11 @@ pub(crate) type Deadline = (Duration, u64);
 
 pub(super) struct Timer<C: Chart> {
     pub(super) deadline: Deadline,
-    send_id: Option<String>,
-    delivery: Delivery<C>,
+    pub(super) send_id: Option<String>,
+    pub(super) delivery: Delivery<C>,
 }
 
-enum Delivery<C: Chart> {
+pub(super) enum Delivery<C: Chart> {
     Own(Envelope<C>),
     Parent(Message),
     /// To the invocation with this serial number.

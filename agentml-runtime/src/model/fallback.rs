@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Model, ModelFuture, OnText, Request};
+use super::{Model, ModelError, ModelFuture, OnText, Reply, Request, usage_of};
 
 /// Asks `first`, and on an [outage](super::ModelError::is_outage) asks `second`.
 ///
@@ -25,7 +25,9 @@ impl<A: Model, B: Model> Model for Fallback<A, B> {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         Box::pin(async move {
             match self.first.generate(request).await {
-                Err(error) if error.is_outage() => self.second.generate(request).await,
+                Err(error) if error.is_outage() => {
+                    after(&error, self.second.generate(request).await)
+                }
                 result => result,
             }
         })
@@ -41,10 +43,20 @@ impl<A: Model, B: Model> Model for Fallback<A, B> {
             };
             match self.first.stream(request, &noting).await {
                 Err(error) if error.is_outage() && !has_begun.load(Ordering::Relaxed) => {
-                    self.second.stream(request, on_text).await
+                    after(&error, self.second.stream(request, on_text).await)
                 }
                 result => result,
             }
         })
     }
+}
+
+/// The second model's result, with what the first one's failure cost and, if both failed, why.
+fn after(first: &ModelError, second: Result<Reply, ModelError>) -> Result<Reply, ModelError> {
+    let mut usage = usage_of(&second);
+    usage += first.usage();
+    second.map(|reply| reply.with_usage(usage)).map_err(|error| {
+        ModelError::new(error.kind(), format!("{first}; and then the fallback: {error}"))
+            .with_usage(usage)
+    })
 }

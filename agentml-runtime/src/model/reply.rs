@@ -37,22 +37,16 @@ impl Reply {
 
 /// The JSON in a reply, which may follow a reasoning block or stand in one code fence.
 pub(crate) fn json_in(text: &str) -> serde_json::Result<Json> {
-    serde_json::from_str(text).or_else(|_| {
-        let answer = without_reasoning(text);
-        serde_json::from_str(answer).or_else(|error| {
-            let Some((fenced, _)) =
-                answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"))
-            else {
-                return Err(error);
-            };
-            serde_json::from_str(
-                ["json", "JSON"]
-                    .iter()
-                    .find_map(|language| fenced.strip_prefix(language))
-                    .unwrap_or(fenced),
-            )
-        })
-    })
+    let answer = without_reasoning(text);
+    let mut candidates = [Some(text), Some(answer), fenced(answer)].into_iter().flatten();
+    let found = candidates.find_map(|json| serde_json::from_str(json).ok());
+    // The end of a reasoning block may have been only text in the JSON.
+    found.map_or_else(|| serde_json::from_str(fenced(text).unwrap_or(answer)), Ok)
+}
+
+fn fenced(text: &str) -> Option<&str> {
+    let (inner, _) = text.split_once("```")?.1.rsplit_once("```")?;
+    Some(inner.strip_prefix("json").or(inner.strip_prefix("JSON")).unwrap_or(inner))
 }
 
 /// Some chat templates put the opening tag in the prompt, so only the closing one is looked for.
@@ -68,7 +62,9 @@ pub(crate) fn value_in(text: &str, schema: &Schema) -> Result<Json, String> {
     let mut json = match json_in(text) {
         Ok(json @ Json::String(_)) => json,
         // A constrained string may come back bare.
-        _ if schema.json()["type"] == "string" => Json::from(without_reasoning(text).trim()),
+        Ok(Json::Number(_) | Json::Bool(_)) | Err(_) if schema.json()["type"] == "string" => {
+            Json::from(without_reasoning(text).trim())
+        }
         json => json.map_err(|error| format!("the reply is not JSON: {error}"))?,
     };
     normalize_numbers(&mut json)?;

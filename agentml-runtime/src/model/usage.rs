@@ -43,7 +43,7 @@ impl AddAssign for Usage {
 /// How much one conversation may spend, its children included. Past it, `generate` raises `error.budget`.
 ///
 /// It is checked before each call, so the calls that are under way can take the tokens past it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
 pub struct Budget {
     tokens: Option<u64>,
@@ -68,7 +68,7 @@ impl Budget {
 }
 
 /// A conversation's budget, and what it has spent.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Account {
     pub(crate) budget: Budget,
     pub(crate) usage: Usage,

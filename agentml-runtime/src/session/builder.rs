@@ -8,12 +8,13 @@ use std::time::SystemTime;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::{FetchFuture, Mailbox, Services, Session, TextHandler, models};
+use super::agent::{FetchFuture, Services, TextHandler};
+use super::{Agent, Mailbox, Session, models};
 use crate::chart::Chart;
 use crate::effect::Log;
 use crate::error::Error;
 use crate::host::{Dispatch, HostError};
-use crate::machine::{Machine, MachineBuilder};
+use crate::machine::{Limits, Machine, MachineBuilder};
 use crate::model::{Budget, Model};
 
 /// The host of a session that was given none. Only a chart with no host functions can start with it.
@@ -30,6 +31,14 @@ pub struct SessionBuilder<C: Chart, H = NoHost> {
 
 struct Settings<C: Chart> {
     machine: MachineBuilder<C>,
+    checkpoint: Option<Vec<u8>>,
+    /// Whether anything has been set that belongs to one conversation.
+    is_particular: bool,
+    services: Choices,
+}
+
+/// The services that have been supplied.
+struct Choices {
     model: Option<Arc<dyn Model>>,
     fetch: Option<Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>>,
     log: Box<dyn Fn(&Log) + Send + Sync>,
@@ -40,9 +49,10 @@ impl<C: Chart> SessionBuilder<C> {
     pub(super) fn new() -> Self {
         let machine = Machine::builder(uuid::Uuid::new_v4().to_string()).record_steps();
         let log = Box::new(|log: &Log| eprintln!("{log}"));
+        let services = Choices { model: None, fetch: None, log, on_text: None };
         Self {
             host: NoHost,
-            settings: Settings { machine, model: None, fetch: None, log, on_text: None },
+            settings: Settings { machine, checkpoint: None, is_particular: false, services },
         }
     }
 }
@@ -55,19 +65,29 @@ impl<C: Chart, H> SessionBuilder<C, H> {
 
     /// Uses this model, whatever the document and `AGENTML_MODEL` say.
     pub fn model(mut self, model: impl Model) -> Self {
-        self.settings.model = Some(Arc::new(model));
+        self.settings.services.model = Some(Arc::new(model));
         self
     }
 
     /// Sets the conversation's id. The default is a fresh UUID.
     pub fn id(mut self, id: impl Into<String>) -> Self {
         self.settings.machine.id = id.into();
+        self.settings.is_particular = true;
         self
     }
 
     /// Gives variables starting values in place of the document's.
     pub fn data(mut self, data: C::Init) -> Self {
         self.settings.machine = self.settings.machine.data(data);
+        self.settings.is_particular = true;
+        self
+    }
+
+    /// Carries a conversation on from its checkpoint, with the id and the data that it had. Its timers that
+    /// fell due meanwhile fire, and its calls that had no result are made again.
+    pub fn restore(mut self, checkpoint: impl AsRef<[u8]>) -> Self {
+        self.settings.checkpoint = Some(checkpoint.as_ref().to_vec());
+        self.settings.is_particular = true;
         self
     }
 
@@ -85,13 +105,13 @@ impl<C: Chart, H> SessionBuilder<C, H> {
 
     /// Takes each piece of text from a content `generate` as it arrives. A value with a schema is not streamed.
     pub fn on_text(mut self, on_text: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.settings.on_text = Some(Arc::new(on_text));
+        self.settings.services.on_text = Some(Box::new(on_text));
         self
     }
 
     /// Takes each `<log>`, which otherwise goes to standard error.
     pub fn on_log(mut self, log: impl Fn(&Log) + Send + Sync + 'static) -> Self {
-        self.settings.log = Box::new(log);
+        self.settings.services.log = Box::new(log);
         self
     }
 
@@ -100,7 +120,7 @@ impl<C: Chart, H> SessionBuilder<C, H> {
     where
         F: Future<Output = Result<String, HostError>> + Send + 'static,
     {
-        self.settings.fetch = Some(Box::new(move |url| Box::pin(fetch(url))));
+        self.settings.services.fetch = Some(Box::new(move |url| Box::pin(fetch(url))));
         self
     }
 
@@ -109,13 +129,60 @@ impl<C: Chart, H> SessionBuilder<C, H> {
     /// # Errors
     ///
     /// If a model's key or a fetcher is missing, a starting value breaks its schema, or the chart does
-    /// not settle.
+    /// not settle. For a checkpoint, as for [`Machine::restore`].
     pub async fn start(self) -> Result<Session<C>, Error>
     where
         C: Dispatch<H>,
         H: Send + Sync + 'static,
     {
-        let Settings { machine, model, fetch, log, on_text } = self.settings;
+        let Settings { machine, checkpoint, services, .. } = self.settings;
+        let agent = services.into_agent(self.host, machine.limits)?;
+        let started = (SystemTime::now(), Instant::now());
+        let machine = match checkpoint {
+            Some(checkpoint) => machine.restore(&checkpoint)?,
+            None => machine.now(started.0).start()?,
+        };
+        let mut session = Session {
+            span: agent.span(machine.id()),
+            machine,
+            agent,
+            mailbox: Arc::new(Mailbox::new()),
+            tasks: JoinSet::new(),
+            running: HashMap::new(),
+            errors: VecDeque::new(),
+            started,
+        };
+        session.start_effects();
+        Ok(session)
+    }
+
+    /// The chart with its host, its model and its limits, for a driver of many conversations.
+    ///
+    /// # Errors
+    ///
+    /// If a model's key or a fetcher is missing, or if an id, data or a checkpoint has been given.
+    pub fn into_agent(self) -> Result<Agent<C>, Error>
+    where
+        C: Dispatch<H>,
+        H: Send + Sync + 'static,
+    {
+        if self.settings.is_particular {
+            return Err(Error::Config(
+                "an agent serves many conversations, so it takes no `.id`, `.data` or `.restore`"
+                    .into(),
+            ));
+        }
+        self.settings.services.into_agent(self.host, self.settings.machine.limits)
+    }
+}
+
+impl Choices {
+    fn into_agent<C: Chart + Dispatch<H>, H: Send + Sync + 'static>(
+        self,
+        host: H,
+        limits: Limits,
+    ) -> Result<Agent<C>, Error> {
+        let Self { model, fetch, log, on_text } = self;
         let model = match model {
             Some(model) => model,
             None => models::for_chart(C::TABLES.providers)?,
@@ -130,28 +197,9 @@ impl<C: Chart, H> SessionBuilder<C, H> {
                 Box::pin(std::future::ready(Err(no_fetcher().into()))) as FetchFuture
             }),
         };
-        let host = Arc::new(self.host);
+        let host = Arc::new(host);
         let host = Box::new(move |call| C::dispatch(Arc::clone(&host), call));
-
-        let span = tracing::info_span!(
-            "invoke_agent",
-            gen_ai.operation.name = "invoke_agent",
-            gen_ai.agent.name = C::TABLES.name,
-            gen_ai.conversation.id = machine.id,
-        );
-        let started = (SystemTime::now(), Instant::now());
-        let mut session = Session {
-            machine: machine.now(started.0).start()?,
-            services: Services { model, host, fetch, log, on_text },
-            mailbox: Arc::new(Mailbox::new()),
-            tasks: JoinSet::new(),
-            running: HashMap::new(),
-            errors: VecDeque::new(),
-            started,
-            span,
-        };
-        session.start_effects();
-        Ok(session)
+        Ok(Agent::new(Services { model, host, fetch, log, on_text }, limits))
     }
 }
 

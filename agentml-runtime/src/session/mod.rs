@@ -1,63 +1,45 @@
 //! The tokio driver, which carries out a machine's effects.
 
+mod agent;
 mod builder;
 mod mailbox;
 pub(crate) mod models;
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
-use std::pin::Pin;
+
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde_json::Value as Json;
 use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::Instant;
-use tracing::{Instrument, Span, info_span};
+use tracing::Span;
 
+pub use self::agent::Agent;
 pub use self::builder::{NoHost, SessionBuilder};
 use self::mailbox::Mailbox;
 pub use self::mailbox::Sender;
 use crate::chart::Chart;
-use crate::effect::{Effect, EffectId, EffectKind, Log, Outcome};
+use crate::effect::{Effect, EffectId, EffectKind, Outcome};
 use crate::engine::Step;
 use crate::envelope::Envelope;
 use crate::error::Error;
-use crate::host::{HostCall, HostError, HostFuture};
+
 use crate::machine::Machine;
-use crate::model::{Expects, Model, ModelError, ModelErrorKind, traced};
-
-type FetchFuture = Pin<Box<dyn Future<Output = Result<String, HostError>> + Send>>;
-
-type TextHandler = Arc<dyn Fn(&str) + Send + Sync>;
-
-/// What a session carries effects out with.
-struct Services {
-    model: Arc<dyn Model>,
-    host: Box<dyn Fn(HostCall) -> HostFuture + Send + Sync>,
-    fetch: Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>,
-    log: Box<dyn Fn(&Log) + Send + Sync>,
-    on_text: Option<TextHandler>,
-}
+use crate::model::ModelErrorKind;
 
 /// A running conversation: a [`Machine`] with a model, a host and a clock.
 pub struct Session<C: Chart> {
     machine: Machine<C>,
-    services: Services,
+    agent: Agent<C>,
     mailbox: Arc<Mailbox<C>>,
-    tasks: JoinSet<Outcome>,
-    running: HashMap<task::Id, Running>,
+    tasks: JoinSet<(EffectId, Outcome)>,
+    running: HashMap<EffectId, AbortHandle>,
     errors: VecDeque<Error>,
     /// One moment on both clocks. Going by tokio's from there lets tests pause time.
     started: (SystemTime, Instant),
     span: Span,
-}
-
-struct Running {
-    effect: EffectId,
-    task: AbortHandle,
-    /// The outcome to give if the task panics.
-    failed: fn(String) -> Outcome,
 }
 
 impl<C: Chart> Session<C> {
@@ -93,6 +75,18 @@ impl<C: Chart> Session<C> {
     /// The machine, which has the state, the data and the output.
     pub fn machine(&self) -> &Machine<C> {
         &self.machine
+    }
+
+    /// As [`Machine::checkpoint`], after the machine has been given the events that have been sent.
+    ///
+    /// # Errors
+    ///
+    /// If a value cannot be saved.
+    pub fn checkpoint(&mut self) -> Result<Vec<u8>, Error> {
+        while let Some((sent, admitted)) = self.mailbox.take() {
+            self.deliver(sent, admitted);
+        }
+        self.machine.checkpoint()
     }
 
     /// The next event that the chart takes. `None` means that it is done, or that only input or a
@@ -148,7 +142,7 @@ impl<C: Chart> Session<C> {
             }
             tokio::select! {
                 biased;
-                Some(joined) = self.tasks.join_next_with_id() => self.finish(joined),
+                Some(joined) = self.tasks.join_next() => self.finish(joined),
                 () = self.mailbox.changed() => {}
                 () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
             }
@@ -179,46 +173,15 @@ impl<C: Chart> Session<C> {
     fn start_effects(&mut self) {
         while let Some(Effect { id, kind }) = self.machine.poll_effect() {
             match kind {
-                EffectKind::Model(request) => {
-                    let model = Arc::clone(&self.services.model);
-                    let failed = |message| Outcome::Model(Err(ModelError::transport(message)));
-                    let on_text = self
-                        .services
-                        .on_text
-                        .clone()
-                        .filter(|_| matches!(request.expects, Expects::Text));
-                    self.spawn(id, failed, async move {
-                        Outcome::Model(traced::call(&*model, &request, on_text.as_deref()).await)
-                    });
-                }
-                EffectKind::Host(call) => {
-                    let span = info_span!(
-                        parent: &self.span,
-                        "execute_tool",
-                        gen_ai.operation.name = "execute_tool",
-                        gen_ai.tool.name = call.function,
-                        gen_ai.tool.call.id = call.call.idempotency_key(),
-                    );
-                    // A task of its own, which nothing aborts: money may be moving.
-                    let call = tokio::spawn((self.services.host)(call).instrument(span));
-                    let result =
-                        async { call.await.unwrap_or_else(|error| Err(error.to_string().into())) };
-                    self.spawn(id, |message| Outcome::Host(Err(message.into())), async {
-                        Outcome::Host(result.await)
-                    });
-                }
-                EffectKind::Fetch(url) => {
-                    let text = (self.services.fetch)(url);
-                    self.spawn(id, |message| Outcome::Fetch(Err(message.into())), async {
-                        Outcome::Fetch(text.await)
-                    });
-                }
                 EffectKind::Cancel(effect) => {
-                    let cancelled = self.running.extract_if(|_, running| running.effect == effect);
-                    cancelled.for_each(|(_, running)| running.task.abort());
+                    self.running.remove(&effect).iter().for_each(AbortHandle::abort)
                 }
-                EffectKind::Log(log) => (self.services.log)(&log),
+                EffectKind::Log(log) => self.agent.log(&log),
                 EffectKind::Unhandled(error) => self.errors.push_back(error),
+                call => {
+                    let outcome = self.agent.perform(call, &self.span);
+                    self.running.insert(id, self.tasks.spawn(async move { (id, outcome.await) }));
+                }
             }
         }
         if self.machine.is_done() {
@@ -226,20 +189,10 @@ impl<C: Chart> Session<C> {
         }
     }
 
-    fn spawn(
-        &mut self,
-        effect: EffectId,
-        failed: fn(String) -> Outcome,
-        work: impl Future<Output = Outcome> + Send + 'static,
-    ) {
-        let task = self.tasks.spawn(work.instrument(self.span.clone()));
-        self.running.insert(task.id(), Running { effect, task, failed });
-    }
-
-    fn finish(&mut self, joined: Result<(task::Id, Outcome), JoinError>) {
-        let task = joined.as_ref().map_or_else(JoinError::id, |(task, _)| *task);
-        let Some(Running { effect, failed, .. }) = self.running.remove(&task) else { return };
-        let outcome = joined.map_or_else(|error| failed(error.to_string()), |(_, outcome)| outcome);
+    fn finish(&mut self, joined: Result<(EffectId, Outcome), JoinError>) {
+        // A task fails only by being cancelled.
+        let Ok((effect, outcome)) = joined else { return };
+        self.running.remove(&effect);
         // A chart that recovers from failed calls must not hide a stale recording from its test.
         if let Outcome::Model(Err(error)) = &outcome
             && error.kind() == ModelErrorKind::NotRecorded

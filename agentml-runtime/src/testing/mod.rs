@@ -2,6 +2,8 @@
 
 mod random;
 mod recording;
+#[doc(hidden)]
+pub mod stepwise;
 mod values;
 mod walk;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::model::{
     Expects, Model, ModelError, ModelErrorKind, ModelFuture, OnText, Reply, Request, Usage,
@@ -26,6 +26,8 @@ struct Asked {
     prefix: String,
     snapshot: String,
     prompt: String,
+    /// The `generate` element's attributes.
+    settings: Json,
     /// That of content which must fit one.
     schema: Option<Json>,
     /// The earlier attempts' replies.
@@ -36,7 +38,12 @@ struct Asked {
 #[serde(rename_all = "snake_case")]
 enum Answered {
     Text(String),
-    Error { kind: ModelErrorKind, message: String },
+    Error {
+        kind: ModelErrorKind,
+        message: String,
+    },
+    /// The call was given up before its answer came.
+    Cancelled,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,6 +59,13 @@ impl Asked {
             prefix: request.prefix.to_owned(),
             snapshot: request.snapshot.clone(),
             prompt: request.prompt.clone(),
+            settings: json!({
+                "provider": request.provider.map(|provider| provider.to_string()),
+                "model": request.model,
+                "max_output_tokens": request.max_output_tokens,
+                "temperature": request.temperature,
+                "reasoning": request.reasoning,
+            }),
             schema: if let Expects::Value(value) = &request.expects {
                 Some(value.json().clone())
             } else {
@@ -61,12 +75,13 @@ impl Asked {
         }
     }
 
-    fn parts(&self) -> [(&'static str, String); 5] {
+    fn parts(&self) -> [(&'static str, String); 6] {
         let schema = self.schema.as_ref().map(|schema| format!("{schema:#}")).unwrap_or_default();
         [
             ("prefix", self.prefix.clone()),
             ("snapshot", self.snapshot.clone()),
             ("prompt", self.prompt.clone()),
+            ("settings", format!("{:#}", self.settings)),
             ("schema", schema),
             ("list of attempts", format!("{:#?}", self.attempts)),
         ]
@@ -90,7 +105,7 @@ impl Asked {
 
 /// Passes each call on to a model, and writes it to a file for [`Replay`].
 ///
-/// The file holds prompts and replies, and neither keys nor private data.
+/// The file holds no keys. It does hold every reply, even one that fills a private variable.
 #[derive(Debug)]
 pub struct Recorder<M> {
     model: M,
@@ -119,7 +134,9 @@ impl<M: Model> Recorder<M> {
         request: &Request,
         answer: ModelFuture<'_>,
     ) -> Result<Reply, ModelError> {
+        let mut unanswered = Unanswered(self, Some(request));
         let result = answer.await;
+        unanswered.1 = None;
         let reply = match &result {
             Ok(reply) => Answered::Text(reply.text.clone()),
             Err(error) => Answered::Error { kind: error.kind(), message: error.to_string() },
@@ -134,6 +151,22 @@ impl<M: Model> Recorder<M> {
                 )
             })
             .and(result)
+    }
+}
+
+/// Records a call whose future is dropped, so that a replay leaves it to the same timer.
+struct Unanswered<'a, M: Model>(&'a Recorder<M>, Option<&'a Request>);
+
+impl<M: Model> Drop for Unanswered<'_, M> {
+    fn drop(&mut self) {
+        if let Some(request) = self.1 {
+            // There is no one to tell. A replay will name the missing call.
+            _ = self.0.write(&Exchange {
+                request: Asked::of(request),
+                reply: Answered::Cancelled,
+                usage: Usage::default(),
+            });
+        }
     }
 }
 
@@ -191,7 +224,7 @@ impl Replay {
         self.unused.lock().unwrap_or_else(PoisonError::into_inner).len()
     }
 
-    fn answer(&self, request: &Request) -> Result<Reply, ModelError> {
+    fn take(&self, request: &Request) -> Result<Exchange, ModelError> {
         let (asked, mut unused) =
             (Asked::of(request), self.unused.lock().unwrap_or_else(PoisonError::into_inner));
         // Parallel regions may ask in any order.
@@ -205,20 +238,22 @@ impl Replay {
                 format!("{} has no such request: {why}", self.path.display()),
             ));
         };
-        match unused.remove(position) {
-            Exchange { reply: Answered::Text(text), usage, .. } => {
-                Ok(Reply::new(text).with_usage(usage))
-            }
-            Exchange { reply: Answered::Error { kind, message }, usage, .. } => {
-                Err(ModelError::new(kind, message).with_usage(usage))
-            }
-        }
+        Ok(unused.remove(position))
     }
 }
 
 impl Model for Replay {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
-        Box::pin(std::future::ready(self.answer(request)))
+        Box::pin(async move {
+            let Exchange { reply, usage, .. } = self.take(request)?;
+            match reply {
+                Answered::Text(text) => Ok(Reply::new(text).with_usage(usage)),
+                Answered::Error { kind, message } => {
+                    Err(ModelError::new(kind, message).with_usage(usage))
+                }
+                Answered::Cancelled => std::future::pending().await,
+            }
+        })
     }
 }
 

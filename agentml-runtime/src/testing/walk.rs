@@ -13,7 +13,7 @@ use crate::chart::{Chart, Transition};
 use crate::effect::{Effect, EffectKind, Outcome};
 use crate::error::Error;
 use crate::machine::Machine;
-use crate::model::{ModelError, Reply};
+use crate::model::{Budget, ModelError, ModelErrorKind, Reply};
 use crate::set::Set;
 use crate::table::{StateId, TransitionId, UNNAMED};
 
@@ -71,9 +71,17 @@ impl<C: Chart> Walk<C> {
             C::TABLES.transitions.iter().filter_map(Transition::cond).flat_map(literals).collect();
         let (mut entered, mut taken, mut errors) =
             (C::Set::EMPTY, BTreeSet::<TransitionId>::new(), BTreeSet::new());
+        let expects_budget = C::TABLES.events.iter().any(|event| event.name == "error.budget");
         for number in 0..self.conversations {
+            let is_limited = expects_budget && values.rng.random_bool(FAILURE_RATE);
+            let budget = if is_limited {
+                Budget::new().calls(values.rng.random_range(0..5))
+            } else {
+                Budget::new()
+            };
             match Machine::<C>::builder(format!("walk-{number}"))
                 .data((self.data)())
+                .budget(budget)
                 .record_steps()
                 .start()
             {
@@ -162,11 +170,13 @@ fn outcome(effect: EffectKind, values: &mut Values) -> Outcome {
             Reply::new(FAILURE).into()
         }
         EffectKind::Model(_) if fails => {
-            [Ok(Reply::new(FAILURE)), Err(ModelError::transport(FAILURE))]
-                .choose(&mut values.rng)
-                .cloned()
-                .expect("there are two")
-                .into()
+            use ModelErrorKind::*;
+            match [Transport, Refused, Truncated, Empty, Stream].choose(&mut values.rng).copied() {
+                Some(kind) if values.rng.random_bool(0.7) => {
+                    Outcome::Model(Err(ModelError::new(kind, FAILURE)))
+                }
+                _ => Reply::new(FAILURE).into(),
+            }
         }
         EffectKind::Model(request) => answer(&request, values).into(),
         EffectKind::Host(call) => Outcome::Host(

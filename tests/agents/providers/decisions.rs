@@ -116,6 +116,7 @@ async fn an_event_of_another_state_is_sent_back() {
 #[tokio::test]
 async fn json_is_read_from_a_fence_and_after_reasoning() {
     let replies = [
+        "```\n{\"event\": \"order_place\", \"data\": \"</think>\"}```",
         "Here it is:\n```json\n{\"event\": \"order_place\", \"data\": \"in\"}\n```",
         "<think>Perhaps {\"event\": \"order.place\"}?</think>\n{\"event\": \"order_place\", \"data\": \"in\"}",
     ];
@@ -138,6 +139,16 @@ async fn a_model_that_refuses_a_forced_call_is_asked_without_one_from_then_on() 
     let choices: Vec<_> =
         server.seen().iter().map(|it| it.body["tool_choice"]["type"].clone()).collect();
     assert_eq!(choices, ["any", "auto", "auto"]);
+}
+
+#[tokio::test]
+async fn an_error_that_only_mentions_a_setting_does_not_turn_it_off() {
+    let fault = || Say::Raw(400, vec![], "the field `temperature` has a bad schema".into());
+    let server =
+        Server::start(Api::OpenAiChat, [fault(), fault(), Say::Text("Hi", End::Done)]).await;
+    server.client().generate(&request("write")).await.unwrap_err();
+    server.client().generate(&request("write")).await.unwrap();
+    assert_eq!(server.seen()[2].body["temperature"], 0.0);
 }
 
 #[tokio::test]

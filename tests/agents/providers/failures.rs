@@ -106,6 +106,11 @@ async fn a_passing_failure_is_tried_again_up_to_the_limit() {
 async fn a_spent_quota_or_a_wait_past_the_deadline_is_not_tried_again() {
     let later = |name, value| Say::Raw(429, vec![(name, value)], String::new());
     let cases = [
+        (
+            Api::Gemini,
+            error(429, json!({"details": [{"violations": [{"quotaId": "RequestsPerDay"}]}]})),
+            Kind::Quota,
+        ),
         (Api::OpenAiResponses, error(429, json!({"type": "insufficient_quota"})), Kind::Quota),
         (Api::OpenAiChat, error(429, json!({"code": "project_spend_limit_exceeded"})), Kind::Quota),
         (Api::Anthropic, error(429, json!({"message": "spend cap"})), Kind::Quota),

@@ -34,13 +34,20 @@ fn input_and_cached(result: Result<Reply, ModelError>) -> (u64, u64) {
 #[ignore = "needs llama-server and Ollama"]
 async fn each_api_decides_repairs_and_streams() {
     for api in ON_LLAMA.into_iter().chain([Api::Ollama]) {
-        let (model, mut session) = (model(api), flight_search::Session::builder().model(model(api)).start().await.unwrap());
+        let (model, mut session) = (
+            model(api),
+            flight_search::Session::builder().model(model(api)).start().await.unwrap(),
+        );
         let message = json!({"text": "I need a flight from Boston to Paris"});
         session.send_json("traveller.message", message.clone()).await.unwrap();
         session.next().await.unwrap();
         let step = session.next().await.unwrap().unwrap();
         println!("{api:?}: {:?}, {:?}", step.event(), step.usage());
-        assert!(step.name().starts_with("intent") && step.usage().input > 100 && step.usage().output > 0);
+        assert!(
+            step.name().starts_with("intent")
+                && step.usage().input > 100
+                && step.usage().output > 0
+        );
 
         // The server must take back a turn of its own, with the answer to any call in it.
         let mut machine = flight_search::Machine::builder("c").start().unwrap();
@@ -51,8 +58,8 @@ async fn each_api_decides_repairs_and_streams() {
         reply.text = "spoilt".into();
         machine.complete(id, reply).unwrap();
         let (_, mut repair) = model_call(&mut machine);
-repair.max_output_tokens = Some(8);
-assert!(input_and_cached(model.generate(&repair).await).0 > asked);
+        repair.max_output_tokens = Some(8);
+        assert!(input_and_cached(model.generate(&repair).await).0 > asked);
 
         let (pieces, mut content) = (Mutex::new(Vec::new()), request("write"));
         let streamed =

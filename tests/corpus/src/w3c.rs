@@ -3,24 +3,41 @@
 use std::collections::BTreeMap;
 
 use agentml_build::Builder;
-use agentml_runtime::{Chart, Machine};
+use agentml_runtime::testing::stepwise::{paused, take_one};
+use agentml_runtime::{Chart, Error, Machine};
 
 use crate::manifest::{Row, is_in_scope};
 
-type Run = fn() -> String;
+type Run = fn(bool) -> String;
 
 include!(concat!(env!("OUT_DIR"), "/w3c.rs"));
 
 /// Runs a chart on a simulated clock until nothing can move it.
-fn final_state<C: Chart<State: ToString>>() -> String {
-    let run = || {
-        let mut machine = Machine::<C>::builder("w3c").start()?;
-        while let Some(deadline) = machine.next_deadline() {
-            machine.advance(deadline.duration_since(machine.now()).unwrap())?;
+fn run<C: Chart>() -> Result<Machine<C>, Error> {
+    let mut machine = Machine::<C>::builder("w3c").start()?;
+    while let Some(deadline) = machine.next_deadline() {
+        machine.advance(deadline.duration_since(machine.now()).unwrap())?;
+    }
+    Ok(machine)
+}
+
+/// As [`run`], but from a checkpoint after every macrostep, its children's included.
+fn run_restoring<C: Chart>() -> Result<Machine<C>, Error> {
+    let mut machine = paused(Machine::<C>::builder("w3c")).start()?;
+    loop {
+        machine = paused(Machine::builder("")).restore(&machine.checkpoint()?)?;
+        match (take_one(&mut machine)?, machine.next_deadline()) {
+            (true, _) => {}
+            (false, Some(deadline)) => {
+                machine.advance(deadline.duration_since(machine.now()).unwrap())?
+            }
+            (false, None) => return Ok(machine),
         }
-        Ok::<_, agentml_runtime::Error>(machine)
-    };
-    match run() {
+    }
+}
+
+fn final_state<C: Chart<State: ToString>>(restoring: bool) -> String {
+    match if restoring { run_restoring::<C>() } else { run::<C>() } {
         Ok(machine) if machine.is_done() => {
             machine.active().map(|state| state.to_string()).collect()
         }
@@ -34,9 +51,11 @@ fn tests() -> impl Iterator<Item = Row> {
 }
 
 #[test]
-fn every_test_reaches_pass() {
-    let failed: Vec<_> =
-        RUNS.iter().map(|(file, run)| (file, run())).filter(|(_, end)| end != "pass").collect();
+fn every_test_reaches_pass_also_when_restored_between_macrosteps() {
+    let ends = RUNS
+        .iter()
+        .flat_map(|(file, run)| [false, true].map(|restoring| (file, restoring, run(restoring))));
+    let failed: Vec<_> = ends.filter(|(.., end)| end != "pass").collect();
     assert!(failed.is_empty(), "{failed:#?}");
     assert_eq!(RUNS.len(), tests().count());
 }

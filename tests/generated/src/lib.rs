@@ -5,11 +5,13 @@
 mod chart;
 #[path = "../generate/chart_xml.rs"]
 mod chart_xml;
+mod deploys;
 #[path = "../generate/expression.rs"]
 mod expression;
 mod oracle;
 mod order;
 mod policies;
+mod saving;
 mod scripts;
 mod tiers;
 

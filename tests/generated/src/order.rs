@@ -1,4 +1,5 @@
-//! The engine exits, transitions and enters in the order that the standard's algorithm does.
+//! The engine exits, transitions and enters in the order that the standard's algorithm does,
+//! also when it is restored from a checkpoint after every event.
 
 use agentml_runtime::serde_json::Value;
 use agentml_runtime::{Chart, Machine};
@@ -7,16 +8,20 @@ use fastrand::Rng;
 use crate::chart::{EVENTS, PARTS, charts};
 use crate::oracle::{self, Action};
 
-type Run = fn(&[&str]) -> Vec<String>;
+type Run = fn(&[&str], bool) -> Vec<String>;
 
 include!(concat!(env!("OUT_DIR"), "/charts.rs"));
 
-fn run<C: Chart>(events: &[&str]) -> Vec<String> {
-    let mut machine = Machine::<C>::builder("c").start().unwrap();
+fn run<C: Chart>(events: &[&str], restoring: bool) -> Vec<String> {
+    let (mut machine, mut reported) = (Machine::<C>::builder("c").start().unwrap(), Vec::new());
     for event in events {
         machine.send_json(event, Value::Null).unwrap();
+        if restoring {
+            machine = Machine::restore(&machine.checkpoint().unwrap()).unwrap();
+        }
+        reported.extend(crate::reported(&mut machine));
     }
-    crate::reported(&mut machine)
+    reported
 }
 
 fn logged(action: Action<'_>) -> Option<String> {
@@ -41,7 +46,7 @@ fn generated_charts_do_what_the_algorithm_does() {
             let expected: Vec<_> =
                 oracle::run(chart, &events).into_iter().filter_map(logged).collect();
             assert_eq!(
-                run(&events),
+                run(&events, rng.bool()),
                 expected,
                 "{}/chart_{number}.aml on {events:?}",
                 env!("OUT_DIR")

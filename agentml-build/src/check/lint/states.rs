@@ -2,7 +2,7 @@
 
 use crate::check::{Facts, Graph};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{Kind, ROOT, Site, StateId, TransitionId};
+use crate::parse::syntax::{Kind, ROOT, Site, TransitionId};
 use crate::resolve::schema::Schemas;
 
 pub(super) fn check(graph: &Graph<'_>, facts: &Facts, schemas: &Schemas, report: &mut Report) {
@@ -12,7 +12,7 @@ pub(super) fn check(graph: &Graph<'_>, facts: &Facts, schemas: &Schemas, report:
         document.generates.iter().zip(&facts.decisions).filter(|(_, decision)| decision.is_some())
     {
         if let Site::Entry(state) = generate.site
-            && let Some(exit) = immediate_exit(graph, state)
+            && let Some(exit) = graph.immediate_exit(state)
         {
             let message = format!(
                 "this decision is never asked for: `{}` is left before the call starts",
@@ -46,7 +46,7 @@ pub(super) fn check(graph: &Graph<'_>, facts: &Facts, schemas: &Schemas, report:
                 .warning(Code::DeadEnd, span, format!("`{id}` can never be left, and is not final"))
                 .help("add a transition out of it, or make it a <final>");
         }
-        let exit = immediate_exit(graph, state).filter(|_| !preempted.contains(&state));
+        let exit = graph.immediate_exit(state).filter(|_| !preempted.contains(&state));
         for (position, &later) in node.transitions.iter().enumerate() {
             let transition = &document.transitions[later];
             let earlier = node.transitions[..position]
@@ -73,18 +73,6 @@ fn reachable(graph: &Graph<'_>) -> Vec<bool> {
         }
     }
     reached
-}
-
-/// A transition that needs nothing, where such transitions leave `state` whichever of its leaves is active.
-fn immediate_exit(graph: &Graph<'_>, state: StateId) -> Option<TransitionId> {
-    let transitions = &graph.document.transitions;
-    let exit_from = |leaf| {
-        graph
-            .chain(leaf)
-            .find(|&id| transitions[id].events.is_empty() && transitions[id].cond.is_none())
-            .filter(|&id| graph.exits(id, state))
-    };
-    graph.leaves(state).map(exit_from).reduce(|first, next| next.and(first))?
 }
 
 fn shadows(

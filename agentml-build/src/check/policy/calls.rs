@@ -10,7 +10,7 @@ use crate::parse::syntax::{DocumentId, Invoke, Service};
 use crate::resolve::code::term::Kind;
 use crate::source::Span;
 
-fn function(invoke: &Invoke) -> Option<&str> {
+pub(super) fn function(invoke: &Invoke) -> Option<&str> {
     if let Service::Host(name) = &invoke.service { Some(name.as_str()) } else { None }
 }
 

@@ -124,6 +124,10 @@ impl<'a> Flow<'a> {
             })
     }
 
+    pub(super) fn may_hold(&self, leaf: StateId, fact: Fact) -> bool {
+        self.leaves[leaf].0.contains_key(&fact)
+    }
+
     /// A run to each of `states`, if all can be reached. It is the longest of the shortest.
     pub(super) fn while_active(&self, states: &[StateId]) -> Option<Trail> {
         states

@@ -1,5 +1,6 @@
 //! The proof of `<rs:require>`. What cannot be proved is an error. `docs/policies.md` has the rules.
 
+mod assumptions;
 mod calls;
 mod completion;
 mod flow;
@@ -7,6 +8,7 @@ mod rule;
 mod trail;
 mod writes;
 
+pub(crate) use self::assumptions::{FRESH, Proved, UNWAITED};
 use self::flow::{Entry, Fact, Flow, Scenario};
 use self::rule::Rule;
 use self::trail::{Note, Trail};
@@ -18,7 +20,13 @@ use crate::resolve::code::term::Kind;
 use crate::resolve::schema::Schemas;
 use crate::source::Span;
 
-pub(super) fn check(graphs: &[Graph<'_>], facts: &[Facts], schemas: &Schemas, report: &mut Report) {
+pub(super) fn check(
+    graphs: &[Graph<'_>],
+    facts: &[Facts],
+    schemas: &Schemas,
+    report: &mut Report,
+) -> Vec<(DocumentId, Proved)> {
+    let mut proved = Vec::new();
     for (id, graph) in graphs.iter().enumerate() {
         for policy in &graph.document.policies {
             // A chart with gaps has an error already, and a path through it would mislead.
@@ -34,8 +42,9 @@ pub(super) fn check(graphs: &[Graph<'_>], facts: &[Facts], schemas: &Schemas, re
             match writes::find(reader, &facts[id], &rule.covered, is_child) {
                 Ok(writes) => {
                     let is_script = facts[id].script.is_some();
-                    Proof { graphs, id, policy, rule: &rule, writes: &writes, is_script }
-                        .check(report)
+                    let proof =
+                        Proof { graphs, id, policy, rule: &rule, writes: &writes, is_script };
+                    proved.push((id, proof.check(report)));
                 }
                 Err((span, why)) => {
                     let message = format!("the policy cannot be proved: {why}");
@@ -46,6 +55,7 @@ pub(super) fn check(graphs: &[Graph<'_>], facts: &[Facts], schemas: &Schemas, re
             }
         }
     }
+    proved
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +77,7 @@ impl<'a> Proof<'a> {
         self.graph().id(self.rule.guarded)
     }
 
-    fn check(self, report: &mut Report) {
+    fn check(self, report: &mut Report) -> Proved {
         let calls = self.guarded_calls();
         let restarted = self.restart(self.id, &mut Vec::new());
         let flow = Flow::solve(
@@ -79,6 +89,7 @@ impl<'a> Proof<'a> {
         self.check_permits(&flow, report);
         self.check_stillness(&flow, report);
         self.check_calls(&flow, &calls, report);
+        self.summary(&flow, &calls)
     }
 
     fn violation(

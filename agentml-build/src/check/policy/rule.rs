@@ -16,7 +16,7 @@ pub(super) struct Rule<'a> {
     /// The approving event, if the right role sends it.
     approval: Option<EventId>,
     pub(super) role_fault: Option<(Span, String)>,
-    unless: Option<&'a Term>,
+    pub(super) unless: Option<&'a Term>,
 }
 
 /// Why taking a transition grants a permit.

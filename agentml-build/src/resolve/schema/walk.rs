@@ -126,7 +126,7 @@ pub(super) fn check_progress(root: &Json) -> Result<(), String> {
         .map_or(Ok(()), |(reference, _)| Err(reference))
 }
 
-pub(super) fn without_annotations(schema: &Json) -> Json {
+pub(crate) fn without_annotations(schema: &Json) -> Json {
     match schema {
         Json::Array(schemas) => schemas.iter().map(without_annotations).collect(),
         Json::Object(keywords) => keywords

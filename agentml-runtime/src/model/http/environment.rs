@@ -73,6 +73,7 @@ impl HttpModel {
         model = match base {
             // Ollama's own clients take a bare host.
             Some((name, host)) if provider == Provider::Ollama && !host.contains("://") => {
+                let host = if host.starts_with(':') { format!("127.0.0.1{host}") } else { host };
                 let has_port = host
                     .trim_end_matches('/')
                     .rsplit_once(':')
@@ -142,6 +143,7 @@ mod tests {
             ("box", "http://box:11434"),
             ("[::1]", "http://[::1]:11434"),
             ("box:8", "http://box:8"),
+            (":8", "http://127.0.0.1:8"),
             ("https://box", "https://box"),
         ] {
             assert_eq!(with(Provider::Ollama, &[("OLLAMA_HOST", host)]).unwrap().server(), server);

@@ -62,10 +62,17 @@ impl HttpModel {
             .with_max_times(self.retries)
             .build();
         call.refused = refusals().get(&key).cloned().unwrap_or_default();
+        let known = call.refused.len();
         loop {
             let body = self.api.wire().body(&call);
             let Failure { error, remedy } = match self.attempt(&call, &body, on_text).await {
-                Ok(answer) => return call.reply(answer, |words| self.quote(words)),
+                Ok(answer) => {
+                    // Only now is it known that what was left out was to blame.
+                    if call.refused.len() > known {
+                        refusals().insert(key, call.refused.clone());
+                    }
+                    return call.reply(answer, |words| self.quote(words));
+                }
                 Err(failure) => failure,
             };
             match remedy {
@@ -84,7 +91,6 @@ impl HttpModel {
                         return Err(error);
                     }
                     tracing::warn!(%error, ?extras, "leaving out what this model does not take");
-                    refusals().insert(key.clone(), call.refused.clone());
                 }
                 Remedy::GiveUp => return Err(error),
             }
@@ -189,6 +195,11 @@ impl HttpModel {
                     };
                 }
                 _ if whole.stop == Stop::Unfinished => whole.stop = stop,
+                Stop::Refused(more) => {
+                    if let Stop::Refused(why) = &mut whole.stop {
+                        why.push_str(&more)
+                    }
+                }
                 _ => {}
             }
         }

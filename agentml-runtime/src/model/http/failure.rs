@@ -54,6 +54,7 @@ impl HttpModel {
         let is_spent = code == 429
             && match self.api {
                 Api::Anthropic => delay.is_none(),
+                Api::Gemini => error["details"].to_string().contains("PerDay"),
                 _ => [&error["code"], &error["type"]].iter().filter_map(|it| it.as_str()).any(
                     |name| {
                         matches!(name, "insufficient_quota" | "credit_balance_exhausted")
@@ -73,6 +74,10 @@ impl HttpModel {
         };
         let remedy = match code {
             _ if is_passing => Remedy::Wait(delay.unwrap_or_default()),
+            // Gemini names no cause when it has too many tools to force one.
+            400 if self.api == Api::Gemini && detail.contains("invalid argument") => {
+                Remedy::LeaveOut(vec![Extra::ForcedTool])
+            }
             400 => {
                 let words = format!("{detail} {}", error["param"])
                     .to_lowercase()

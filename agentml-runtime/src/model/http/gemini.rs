@@ -93,10 +93,14 @@ impl Wire for Gemini {
             .iter()
             .find_map(|key| response.get(key))?;
         let answer = self.read_event(response);
-        Some(Answer {
-            stop: if answer.stop == Stop::Unfinished { Stop::Done } else { answer.stop },
-            ..answer
-        })
+        let is_blocked =
+            response.get("promptFeedback").is_some() && response["candidates"][0].is_null();
+        let stop = match answer.stop {
+            Stop::Unfinished if is_blocked => Stop::Refused("the prompt was blocked".into()),
+            Stop::Unfinished => Stop::Done,
+            stop => stop,
+        };
+        Some(Answer { stop, ..answer })
     }
 
     fn read_event(&self, event: &Json) -> Answer {

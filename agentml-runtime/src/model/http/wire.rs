@@ -195,13 +195,13 @@ impl<'a> Call<'a> {
                     format!("the server failed in the middle of the reply: {}", quote(&why)),
                 );
             }
-            (Stop::Malformed(why), _) if matches!(self.request.expects, Expects::Text) => {
+            (Stop::Malformed(why), _) if self.request.offered().is_empty() => {
                 return fail(
                     ModelErrorKind::Empty,
                     format!("the reply was dropped: {}", quote(&why)),
                 );
             }
-            // No schema accepts this, so it goes back for repair.
+            // This is no event, so it goes back for repair.
             (Stop::Malformed(why), _) => {
                 return Ok(
                     Reply::new(format!("(a malformed reply: {})", quote(&why))).with_usage(usage)

@@ -137,6 +137,11 @@ impl Builder {
         {
             names.retain(|name| required.iter().any(|it| name == it));
         }
+        // A map beside the named fields.
+        if let Some(values) = others.filter(|others| others.is_object()) {
+            self.exact = false;
+            strict.insert("additionalProperties".into(), self.convert(values, root));
+        }
     }
 
     fn reference(&mut self, target: &Json, root: &Json) -> Json {

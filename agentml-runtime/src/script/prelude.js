@@ -62,11 +62,13 @@
   globalThis.Function = Function.prototype.constructor;
   /** @type {Map<string, (value: unknown) => unknown>} */
   const compiled = new Map();
-  /** @type {Record<number, unknown[]>} */
+  /** @type {Record<string, unknown[]>} */
   const loops = {};
 
   const bridge = {
     loops,
+    /** Gives the random source's state, after setting it if one is given. @type {(state?: number) => number} */
+    seed: (state = seed) => (seed = state),
     /** @type {(session: string, name: string, processors: object) => void} */
     start(session, name, processors) {
       Object.assign(system, { session, name, processors: Object.freeze(processors) });
@@ -94,7 +96,7 @@
     run(source) {
       globalEval(source);
     },
-    /** @type {(id: number, array: unknown) => unknown} */
+    /** @type {(id: string, array: unknown) => unknown} */
     startLoop(id, array) {
       if (!Array.isArray(array)) return array;
       loops[id] = Array.from(array);

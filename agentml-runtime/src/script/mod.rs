@@ -1,5 +1,7 @@
 //! The script tier: a whole datamodel on QuickJS, with limits and without I/O.
 
+mod persist;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -23,7 +25,7 @@ const MAX_DEPTH: usize = 128;
 const MAX_PARTS: usize = 1 << 22;
 
 /// Defines the system variables and `__agentml`, through which this file reaches the script.
-const PRELUDE: &str = include_str!("script.js");
+const PRELUDE: &str = include_str!("prelude.js");
 
 type Js<'js> = rquickjs::Value<'js>;
 
@@ -34,11 +36,13 @@ pub struct Script {
     /// The `_event` that the script was last given.
     event: Option<Value>,
     has_secrets: bool,
+    /// The globals that the chart's scripts declare.
+    declared: &'static [&'static str],
 }
 
 impl Script {
     /// An environment with these variables.
-    pub fn new(variables: &[(&str, Value)]) -> Self {
+    pub fn new(variables: &[(&str, Value)], declared: &'static [&'static str]) -> Self {
         let polls_left = Arc::new(AtomicU32::new(MAX_POLLS));
         let polls = Arc::clone(&polls_left);
         let context = Runtime::new().and_then(|runtime| {
@@ -51,7 +55,9 @@ impl Script {
             runtime.set_interrupt_handler(Some(Box::new(spend)));
             let context = rquickjs::Context::full(&runtime)?;
             context.with(|js| {
+                let eval = js.globals().get("eval")?;
                 js.eval::<(), _>(PRELUDE)?;
+                persist::install(&js, eval)?;
                 variables.iter().try_for_each(|(name, value)| js.globals().set(*name, value))
             })?;
             runtime.set_memory_limit(MAX_MEMORY_BYTES);
@@ -62,6 +68,7 @@ impl Script {
             polls_left,
             event: None,
             has_secrets: true,
+            declared,
         }
     }
 
@@ -100,28 +107,29 @@ impl Script {
         })
     }
 
-    /// Keeps a copy of the array of the `<foreach>` numbered `id`, and gives its indices.
-    pub fn start_loop<C: Chart>(
-        &mut self,
-        cx: &Context<C>,
-        id: usize,
-        source: &str,
-    ) -> Eval<Value> {
+    /// Keeps a copy of the array of the `<foreach>` known as `id`, and gives its indices.
+    pub fn start_loop<C: Chart>(&mut self, cx: &Context<C>, id: &str, source: &str) -> Eval<Value> {
         self.enter(cx, |js| {
-            export(&evaluate(js, &format!("__agentml.startLoop({id}, ({source}\n))"), None)?)
+            export(&evaluate(
+                js,
+                &format!("__agentml.startLoop(__value, ({source}\n))"),
+                Some(&id.into()),
+            )?)
         })
     }
 
-    /// Stores the item at `index` of the `<foreach>` numbered `id`.
+    /// Stores the item at `index` of the `<foreach>` known as `id`.
     pub fn store_item<C: Chart>(
         &mut self,
         cx: &Context<C>,
-        id: usize,
+        id: &str,
         item: &str,
         index: &Value,
     ) -> Eval<()> {
         self.enter(cx, |js| {
-            evaluate(js, &format!("{item} = __agentml.loops[{id}][__value]"), Some(index)).map(drop)
+            let place = Value::array([id.into(), index.clone()]);
+            evaluate(js, &format!("{item} = __agentml.loops[__value[0]][__value[1]]"), Some(&place))
+                .map(drop)
         })
     }
 

@@ -1,0 +1,131 @@
+//! A lock file fails the edits that would strand a stored conversation, and no others.
+
+#[path = "../../../tests/generated/generate/edits.rs"]
+mod edits;
+
+use std::fs;
+
+use agentml_build::__private::{lock, lock_path};
+use agentml_build::{Builder, Diagnostic, Level};
+
+use self::edits::{EDITS, edited};
+use crate::codes::matches_snapshot;
+use crate::{document, folder};
+
+/// Locks each version but the last, and gives the last one's errors.
+fn after(versions: &[&str]) -> Vec<Diagnostic> {
+    let folder = folder(&[]);
+    let path = folder.path().join("agent.aml");
+    for (number, version) in versions.iter().enumerate() {
+        fs::write(&path, version).unwrap();
+        if number + 1 < versions.len() {
+            fs::write(lock_path(&path), lock(&path, false, false).output.unwrap()).unwrap();
+        }
+    }
+    Builder::new().check(path).into_iter().filter(|it| it.level() == Level::Error).collect()
+}
+
+#[test]
+fn each_edit_of_the_refund_agent_gets_its_verdict() {
+    let mut snapshot = String::new();
+    for (name, replacements) in EDITS {
+        let errors = after(&[&edited(&[]), &edited(replacements)]);
+        assert!(
+            errors.iter().all(|it| it.code() == "stranded-conversation"),
+            "{name}: {errors:#?}"
+        );
+        assert_eq!(errors.is_empty(), ["grown", "renamed"].contains(name), "{name}: {errors:#?}");
+        snapshot.extend(
+            errors.iter().map(|it| format!("{name}, line {}: {}\n", it.line(), it.message())),
+        );
+    }
+    assert!(matches_snapshot("tests/compiler/locks.txt", &snapshot), "{snapshot}");
+}
+
+/// Written by the first release. Every later one must read it, so it is never rewritten.
+#[test]
+fn the_first_formats_lock_file_holds_however_it_was_saved() {
+    let text = fs::read_to_string("tests/compiler/refund-1.lock").unwrap();
+    let check = |document: &str, lock: &str| {
+        let folder = folder(&[("a.aml", document.as_bytes()), ("a.aml.lock", lock.as_bytes())]);
+        Builder::new()
+            .check(folder.path().join("a.aml"))
+            .iter()
+            .map(Diagnostic::code)
+            .collect::<Vec<_>>()
+    };
+    for saved in [text.clone(), format!("\u{feff}{}", text.replace('\n', " \r\n\r\n"))] {
+        assert_eq!(check(&edited(&[]), &saved), [""; 0]);
+        assert_eq!(check(&edited(&[("await_staff", "review")]), &saved), ["stranded-conversation"]);
+    }
+    for broken in [
+        String::new(),
+        text.replace(":1}", ":2}"),
+        text.replace("{\"data", "<<<<<<< HEAD\n{\"data"),
+    ] {
+        assert_eq!(check(&edited(&[]), &broken), ["unreadable-file"]);
+    }
+}
+
+#[test]
+fn locking_again_remembers_earlier_releases() {
+    let state = |attributes: &str, inside: &str| {
+        document(&format!("<state {attributes}>{inside}</state><final id='end'/>"))
+    };
+    let [first, renamed, careless] =
+        ["id='a'", "id='b' rs:was='a'", "id='b'"].map(|it| state(it, ""));
+    assert_eq!(
+        (after(&[&first, &renamed, &renamed]).len(), after(&[&first, &renamed, &careless]).len()),
+        (0, 1)
+    );
+
+    let (send, take) = (
+        "<onentry><send event='late' delay='1h'/></onentry>",
+        "<transition event='late' target='end'/>",
+    );
+    let [timed, untimed] = [&format!("{send}{take}"), take].map(|it| state("id='a'", it));
+    assert_eq!(
+        (after(&[&timed, &untimed]).len(), after(&[&timed, &untimed, &first]).len()),
+        (0, 1)
+    );
+}
+
+#[test]
+fn a_type_may_widen_and_a_variable_may_go() {
+    let is_safe = |old: &str, new: &str| {
+        let [old, new] = [old, new]
+            .map(|data| document(&format!("<datamodel>{data}</datamodel><state id='a'/>")));
+        after(&[&old, &new]).is_empty()
+    };
+    let typed = |schema: &str| format!("<data id='x' schema='{schema}'/>");
+    let narrow_and_wide = [
+        (r#"{"type": "integer", "minimum": 1}"#, r#"{"type": ["number", "null"], "minimum": 0}"#),
+        (r#"{"enum": ["a"]}"#, r#"{"enum": ["a", "b"]}"#),
+        (
+            r#"{"required": ["a"], "properties": {"a": {"type": "string"}}}"#,
+            r#"{"properties": {"a": {"type": "string"}, "b": {}}}"#,
+        ),
+        (r#"{"items": {"type": "string", "pattern": "^a"}}"#, r#"{"items": {"type": "string"}}"#),
+    ];
+    for (narrow, wide) in narrow_and_wide {
+        assert!(
+            is_safe(&typed(narrow), &typed(wide)) && !is_safe(&typed(wide), &typed(narrow)),
+            "{narrow}"
+        );
+    }
+    let x = "<data id='x' expr='1'/>";
+    let edits = [
+        "",
+        "<data id='x' expr='2'/>",
+        "<data id='x' expr='true'/>",
+        "<data id='y' expr='1'/>",
+        "<data id='y' expr='1' rs:was='x'/>",
+    ];
+    assert_eq!(edits.map(|new| is_safe(x, new)), [true, true, false, false, true]);
+}
+
+#[test]
+fn a_former_name_means_one_thing() {
+    let errors = after(&[&document("<state id='a' rs:was='b'/><state id='b'/>")]);
+    assert_eq!(errors.iter().map(Diagnostic::code).collect::<Vec<_>>(), ["duplicate-id"]);
+}

@@ -1,0 +1,225 @@
+//! The JSON of a checkpoint. Everything in a chart is named, never numbered, and what is empty is left out.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use super::outcome::SavedOutcome;
+use crate::envelope::Source;
+use crate::model::{Account, Usage};
+
+pub(crate) type Name = Cow<'static, str>;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Declares a struct whose fields after `;` are left out while they have their default.
+macro_rules! record {
+    ($(#[$doc:meta])* $name:ident {
+        $($(#[$required_doc:meta])* $required:ident: $required_type:ty),*;
+        $($(#[$optional_doc:meta])* $optional:ident: $optional_type:ty,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(PartialEq, Serialize, Deserialize)]
+        pub(crate) struct $name {
+            $($(#[$required_doc])* pub(crate) $required: $required_type,)*
+            $(
+                $(#[$optional_doc])*
+                #[serde(default, skip_serializing_if = "is_default")]
+                pub(crate) $optional: $optional_type,
+            )*
+        }
+    };
+}
+
+record! {
+    Conversation {
+        now: Duration,
+        /// Numbers effects and timers.
+        counter: u64,
+        step_limit: u32,
+        /// The root comes first. The list is flat, so that children add nothing to the JSON's depth.
+        charts: Vec<Chart>;
+        incarnation: Option<String>,
+        account: Option<Account>,
+        host_calls: Vec<HostCall>,
+        notices: Vec<(u64, Notice)>,
+    }
+}
+
+record! {
+    HostCall { effect: u64, function: Name, args: Json, key: String; }
+}
+
+/// An effect that needs no result, and has not been polled.
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Notice {
+    Log { label: Option<String>, message: String },
+    Unhandled { event: String, message: String },
+}
+
+record! {
+    Chart {
+        name: Name, session: String, active: Vec<Name>, data: Map<String, Json>;
+        done: bool,
+        output: Json,
+        script: Option<Script>,
+        /// The variables that must not be given their initial value.
+        bound: Vec<Name>,
+        history: Vec<History>,
+        policies: Vec<Policy>,
+        internal: Vec<Event>,
+        external: Vec<Queued>,
+        timers: Vec<Timer>,
+        model_calls: Vec<ModelCall>,
+        invoked: u64,
+        invocations: Vec<Invocation>,
+        to_invoke: Vec<Name>,
+        suspended: Option<Suspended>,
+        /// What a child has sent, and its parent has yet to collect.
+        outbox: Vec<Event>,
+        failures: Vec<Notice>,
+        /// What the next step will report as spent.
+        unreported: Usage,
+    }
+}
+
+record! {
+    /// What a script holds besides the datamodel.
+    Script { started: f64, seed: f64; globals: Map<String, Json>, loops: Map<String, Json>, }
+}
+
+record! {
+    History { of: Name, states: Vec<Name>; deep: bool, }
+}
+
+record! {
+    /// A policy that the conversation has been held to.
+    Policy {
+        enter: Name;
+        approval: Name,
+        unless: Name,
+        reads: Vec<Name>,
+        covers: Vec<Name>,
+        /// What its proof says of each atomic state that is active.
+        holds: Vec<(Name, Vec<Name>)>,
+    }
+}
+
+record! {
+    Event {
+        name: String, source: Source;
+        /// A list, which tells no data from `null`.
+        data: Vec<Json>,
+        send_id: Option<String>,
+        origin: Option<String>,
+        invocation: Option<(u64, String)>,
+        role: Option<Name>,
+        taker: Taker,
+    }
+}
+
+/// Which states have a transition that names an event.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Taker {
+    #[default]
+    None,
+    Inactive,
+    Active,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Queued {
+    Event(Event),
+    Outcome(u64, SavedOutcome),
+}
+
+record! {
+    Timer { due: Duration, order: u64, event: Event; send_id: Option<String>, to: Recipient, }
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Recipient {
+    #[default]
+    Own,
+    Parent,
+    Child(u64),
+}
+
+record! {
+    ModelCall {
+        prompt: String;
+        /// A decision's state, and which of that state's it is. Content belongs to the suspended block.
+        decision: Option<(Name, usize)>,
+        effect: Option<u64>,
+        model: Option<String>,
+        /// The places in the prompt where fetched text is still to go.
+        gaps: Vec<(usize, Name)>,
+        /// There is none until the request has been made.
+        snapshot: Option<String>,
+        repairs: Vec<Repair>,
+    }
+}
+
+record! {
+    Repair { reply: String, reason: String; native: Option<Json>, }
+}
+
+record! {
+    Invocation { state: Name, serial: u64, id: String, work: Work; params: Vec<Name>, is_anonymous: bool, taker: Taker, }
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Work {
+    /// The effect, among the conversation's host calls.
+    Host(u64),
+    /// The position among the conversation's charts.
+    Chart(usize),
+    Answered,
+}
+
+record! {
+    /// The rest of a microstep that waits for content.
+    Suspended {
+        /// The state whose block, or whose transition's, it waits in.
+        state: Name,
+        stage: Stage,
+        /// The `location` of the `generate`, and which of the block's with that location it is.
+        generate: (Name, usize);
+        loops: Vec<(Json, usize)>,
+        exit: Vec<Name>,
+        transitions: Vec<Transition>,
+        enter: Vec<Name>,
+        defaulted: Vec<History>,
+        event: Option<Event>,
+        step: Option<Step>,
+    }
+}
+
+/// How far the entry into a state has got.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stage {
+    Outside,
+    OnEntry { by_default: bool },
+    Initial,
+    History,
+    Finishing,
+}
+
+record! {
+    Transition { source: Name; events: Vec<Name>, targets: Vec<Name>, cond: Option<Name>, }
+}
+
+record! {
+    /// The step that is open, for a machine that records them.
+    Step { name: String, sender: Name, time: Duration; data: Vec<Json>, exited: Vec<Name>, entered: Vec<Name>, }
+}

@@ -1,0 +1,77 @@
+//! An effect's result in a form that can be stored.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::values::{MAX_DEPTH, is_shallow};
+use crate::effect::Outcome;
+use crate::model::{ModelError, ModelErrorKind, Reply, Usage};
+
+/// An [`Outcome`] that can be stored.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SavedOutcome(Kind);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Reply { text: String, usage: Usage, native: Option<Json> },
+    ModelError { kind: ModelErrorKind, message: String, usage: Usage },
+    Returned(Json),
+    HostError(String),
+    Fetched(String),
+    FetchError(String),
+}
+
+impl SavedOutcome {
+    /// A failure of the same kind of effect.
+    #[must_use]
+    pub fn failed(&self, message: String) -> Self {
+        Self(match self.0 {
+            Kind::Reply { usage, .. } | Kind::ModelError { usage, .. } => {
+                Kind::ModelError { kind: ModelErrorKind::Unsupported, message, usage }
+            }
+            Kind::Returned(_) | Kind::HostError(_) => Kind::HostError(message),
+            Kind::Fetched(_) | Kind::FetchError(_) => Kind::FetchError(message),
+        })
+    }
+}
+
+impl From<&Outcome> for SavedOutcome {
+    fn from(outcome: &Outcome) -> Self {
+        Self(match outcome {
+            Outcome::Model(Ok(Reply { text, usage, native })) => Kind::Reply {
+                text: text.clone(),
+                usage: *usage,
+                native: native.clone().filter(is_shallow),
+            },
+            Outcome::Model(Err(error)) => Kind::ModelError {
+                kind: error.kind(),
+                message: error.to_string(),
+                usage: error.usage(),
+            },
+            Outcome::Host(Ok(json)) if is_shallow(json) => Kind::Returned(json.clone()),
+            Outcome::Host(Ok(_)) => {
+                Kind::HostError(format!("the result is nested more than {MAX_DEPTH} deep"))
+            }
+            Outcome::Host(Err(error)) => Kind::HostError(error.to_string()),
+            Outcome::Fetch(Ok(text)) => Kind::Fetched(text.clone()),
+            Outcome::Fetch(Err(error)) => Kind::FetchError(error.to_string()),
+        })
+    }
+}
+
+impl From<SavedOutcome> for Outcome {
+    fn from(SavedOutcome(kind): SavedOutcome) -> Self {
+        match kind {
+            Kind::Reply { text, usage, native } => Reply { text, usage, native }.into(),
+            Kind::ModelError { kind, message, usage } => {
+                Self::Model(Err(ModelError::new(kind, message).with_usage(usage)))
+            }
+            Kind::Returned(json) => Self::Host(Ok(json)),
+            Kind::HostError(message) => Self::Host(Err(message.into())),
+            Kind::Fetched(text) => Self::Fetch(Ok(text)),
+            Kind::FetchError(message) => Self::Fetch(Err(message.into())),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The active states, and those that history remembers.
+
+use super::Refusal;
+use crate::chart::Chart;
+use crate::checkpoint::format::{self, Name};
+use crate::engine::Engine;
+use crate::set::Set;
+use crate::table::{HistoryId, Kind, ROOT, StateId};
+
+pub(super) fn name<C: Chart>(state: StateId) -> Name {
+    C::TABLES.state(state).id.into()
+}
+
+pub(super) fn names<C: Chart>(states: C::Set) -> Vec<Name> {
+    states.iter().map(name::<C>).collect()
+}
+
+pub(super) fn find<C: Chart>(name: &str) -> Result<StateId, Refusal> {
+    let found =
+        (0..).zip(C::TABLES.states).skip(1).find(|(_, it)| it.id == name || it.was.contains(&name));
+    found.map(|(state, _)| state).ok_or_else(|| {
+        format!(
+            "its state `{name}` is gone; if that was renamed, give the new one `rs:was=\"{name}\"`"
+        )
+    })
+}
+
+pub(super) fn find_all<C: Chart>(names: &[Name]) -> Result<C::Set, Refusal> {
+    names.iter().try_fold(C::Set::EMPTY, |mut states, name| {
+        states.insert(find::<C>(name)?);
+        Ok(states)
+    })
+}
+
+pub(super) fn save_history<C: Chart>(history: HistoryId, states: C::Set) -> format::History {
+    let history = &C::TABLES.histories[usize::from(history)];
+    format::History {
+        of: name::<C>(history.parent),
+        deep: history.is_deep,
+        states: names::<C>(states),
+    }
+}
+
+/// A history state is known by its parent and its kind, which decide all that it remembers.
+pub(super) fn find_histories<C: Chart>(saved: &format::History) -> impl Iterator<Item = HistoryId> {
+    let parent = find::<C>(&saved.of).ok();
+    let all = (0..).zip(C::TABLES.histories);
+    all.filter(move |(_, it)| Some(it.parent) == parent && it.is_deep == saved.deep)
+        .map(|(id, _)| id)
+}
+
+/// Whether `states` can be active together below `top`. Those in `whole` must have all that they need inside.
+fn check_structure<C: Chart>(
+    top: StateId,
+    states: C::Set,
+    whole: impl Fn(StateId) -> bool,
+) -> Result<(), Refusal> {
+    let is_broken = |&state: &StateId| {
+        let node = C::TABLES.state(state);
+        let children = || C::TABLES.children(state);
+        let has_parent = state == top || node.parent == top || states.contains(node.parent);
+        !has_parent
+            || match (node.kind, children().filter(|&child| states.contains(child)).count()) {
+                (Kind::Compound, active) => active > 1 || (active == 0 && whole(state)),
+                (Kind::Parallel, active) => active < children().count() && whole(state),
+                (Kind::Atomic | Kind::Final, _) => false,
+            }
+    };
+    match states.iter().chain([top]).find(is_broken) {
+        Some(ROOT) => Err("its active states can no longer be active together".into()),
+        Some(state) => Err(format!(
+            "its state `{}` has moved, or has other states inside it",
+            name::<C>(state)
+        )),
+        None => Ok(()),
+    }
+}
+
+impl<C: Chart> Engine<C> {
+    pub(super) fn save_history(&self) -> Vec<format::History> {
+        let remembered = (0..).zip(&self.history).filter(|(_, states)| states.first().is_some());
+        remembered.map(|(history, states)| save_history::<C>(history, *states)).collect()
+    }
+
+    pub(super) fn restore_history(&mut self, saved: &[format::History]) -> Result<(), Refusal> {
+        for saved in saved {
+            for history in find_histories::<C>(saved).map(usize::from) {
+                let (states, parent) =
+                    (find_all::<C>(&saved.states)?, C::TABLES.histories[history].parent);
+                // Default entry fills in whatever is missing.
+                check_structure::<C>(parent, states, |_| false)?;
+                self.history[history] = states;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_configuration(&self, is_done: bool) -> Result<(), Refusal> {
+        let mut states = self.context.active;
+        if let Some(step) = &self.suspended {
+            // States that are still to be entered get their default children then.
+            check_structure::<C>(ROOT, states, |_| false)?;
+            step.exit.iter().for_each(|state| states.remove(state));
+            states.add(&step.enter);
+            return check_structure::<C>(ROOT, states, |state| !step.enter.contains(state));
+        }
+        check_structure::<C>(ROOT, states, |_| true)?;
+        match states.first().filter(|&top| (C::TABLES.state(top).kind == Kind::Final) != is_done) {
+            Some(top) => {
+                Err(format!("its state `{}` has become final, or is so no longer", name::<C>(top)))
+            }
+            None => Ok(()),
+        }
+    }
+}

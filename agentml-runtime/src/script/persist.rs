@@ -1,0 +1,52 @@
+//! A script's variables in a checkpoint. `save.js` does the work.
+
+use rquickjs::function::IntoArgs;
+use rquickjs::{Ctx, FromJs, Function, Object};
+
+use super::Script;
+use crate::checkpoint::values::MAX_DEPTH;
+use crate::engine::Environment;
+
+const SOURCE: &str = include_str!("save.js");
+
+/// Sets saving up, out of the script's reach. `eval` is the function that the prelude has taken away.
+pub(super) fn install<'js>(js: &Ctx<'js>, eval: Function<'js>) -> rquickjs::Result<()> {
+    let bridge: Object<'js> = js.globals().get("__agentml")?;
+    let functions: Object<'js> =
+        js.eval::<Function<'js>, _>(SOURCE)?.call((eval, bridge, MAX_DEPTH))?;
+    js.store_userdata(functions).map(drop).map_err(|_| rquickjs::Error::Unknown)
+}
+
+fn call<'js, T: FromJs<'js>>(
+    js: &Ctx<'js>,
+    name: &str,
+    arguments: impl IntoArgs<'js>,
+) -> rquickjs::Result<T> {
+    let functions =
+        js.userdata::<Object<'js>>().map(|it| it.clone()).ok_or(rquickjs::Error::Unknown)?;
+    functions.get::<_, Function<'js>>(name)?.call(arguments)
+}
+
+impl Environment for Script {
+    fn note_declarations(&self, now_millis: f64) {
+        // If this fails, saving will name the function that it missed.
+        _ = self.with(|js| call::<()>(js, "note", (self.declared.to_vec(), now_millis)));
+    }
+
+    fn save(&self, variables: &[&str], with_loops: bool) -> Result<String, (String, String)> {
+        let answer =
+            self.with(|js| call::<Vec<String>>(js, "save", (variables.to_vec(), with_loops)));
+        let mut answer = answer
+            .map_err(|fault| ("<script>".to_owned(), fault.message().to_owned()))?
+            .into_iter();
+        match (answer.next().unwrap_or_default(), answer.next()) {
+            (json, None) => Ok(json),
+            (name, Some(reason)) => Err((name, reason)),
+        }
+    }
+
+    fn load(&self, saved: &str) -> Result<(), String> {
+        let refusal = self.with(|js| call::<Option<String>>(js, "load", (saved,)));
+        refusal.map_err(|fault| fault.message().to_owned())?.map_or(Ok(()), Err)
+    }
+}

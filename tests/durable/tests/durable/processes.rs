@@ -1,0 +1,146 @@
+//! Real processes on one SQLite file: killed, racing, and out of disk.
+#![cfg(unix)]
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::stage::{Stage, WORKER, Worker};
+
+/// The reports at which a process can be killed. At `pay`, the money has moved and the process does not know it.
+const POINTS: [&str; 6] = ["committing", "committed", "model", "find", "pay", "answer"];
+
+fn worker(stage: &Stage, folder: &Path, lease_ms: &str) -> Worker {
+    stage.start(Command::new(WORKER), &["sqlite", folder.join("db").to_str().unwrap(), lease_ms])
+}
+
+fn events_taken(folder: &Path, id: &str) -> Vec<String> {
+    let sql = "SELECT entry ->> 'name' FROM history JOIN conversations ON conversation = serial WHERE id = ? ORDER BY number";
+    let connection = rusqlite::Connection::open(folder.join("db")).unwrap();
+    connection
+        .prepare(sql)
+        .unwrap()
+        .query_map([id], |row| row.get(0))
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
+}
+
+#[test]
+fn each_order_is_paid_once_however_its_process_is_killed() {
+    let (folder, mut stage, mut rng) =
+        (tempfile::tempdir().unwrap(), Stage::new(), Rng::with_seed(6));
+    let (mut orders, mut commands, mut kills) =
+        (Vec::new(), VecDeque::new(), BTreeMap::<&str, usize>::new());
+    let killed = |kills: &BTreeMap<_, usize>| kills.values().sum::<usize>();
+    while killed(&kills) < 200 || !commands.is_empty() {
+        let (mut process, mut told) = (worker(&stage, folder.path(), "60"), None);
+        let (point, mut passes) = (POINTS[killed(&kills) % POINTS.len()], rng.usize(..3));
+        loop {
+            if commands.is_empty() && killed(&kills) >= 200 {
+                break;
+            } else if commands.is_empty() {
+                let order = format!(
+                    "{}-{}",
+                    rng.choice(["small", "large", "small-flaky", "large-flaky"]).unwrap(),
+                    orders.len()
+                );
+                let verbs = ["create", "ask", "settle", "approve", "settle"].into_iter().zip(1..);
+                commands.extend(verbs.map(|(verb, number)| format!("{verb} {order} m{number}")));
+                orders.push(order);
+            }
+            // A command is given again only if it was never acknowledged.
+            if told.as_ref() != commands.front() {
+                process.tell(told.insert(commands[0].clone()));
+            }
+            let report = stage.next();
+            let is_at_point = killed(&kills) < 200 && report.line.starts_with(point);
+            if is_at_point && passes == 0 {
+                *kills.entry(point).or_default() += 1;
+                // Some die where they stand, and the rest a moment later, which may be inside SQLite.
+                if rng.u8(..3) == 0 {
+                    drop(report);
+                    std::thread::sleep(Duration::from_micros(rng.u64(..1500)));
+                    drop(process);
+                } else {
+                    drop(process);
+                }
+                break;
+            }
+            passes -= usize::from(is_at_point);
+            if let Some(answer) = report.line.strip_prefix(&format!("answer {}: ", commands[0])) {
+                assert!(
+                    !answer.contains(' ') || answer.ends_with("exists already"),
+                    "{}",
+                    report.line
+                );
+                commands.pop_front();
+            }
+        }
+    }
+
+    println!("{} orders, and kills at {kills:?}", orders.len());
+    let payments = stage.payments();
+    assert!(payments.values().any(|(requests, _)| *requests > 1));
+    for order in &orders {
+        assert_eq!(payments[&**order].1, 1, "{order}");
+        let approval = order.starts_with("large").then_some("staff.approved");
+        let end =
+            if order.contains("flaky") { "error.invoke.payment" } else { "done.invoke.payment" };
+        let expected = ["customer.message", "intent.refund", "done.invoke.find"]
+            .into_iter()
+            .chain(approval)
+            .chain([end]);
+        assert_eq!(events_taken(folder.path(), order), expected.collect::<Vec<_>>());
+        let mut later = stage
+            .log
+            .iter()
+            .skip_while(|line| **line != format!("committed {order} intent.refund"));
+        assert!(
+            later.all(|line| *line != format!("model {order}")),
+            "{order}'s reply was asked for again"
+        );
+    }
+}
+
+#[test]
+fn two_processes_that_approve_at_once_pay_once() {
+    let (folder, mut stage) = (tempfile::tempdir().unwrap(), Stage::new());
+    let [mut one, mut other] = [(); 2].map(|()| worker(&stage, folder.path(), "600000"));
+    for round in 0..100 {
+        for verb in ["create", "ask", "settle"] {
+            stage.ask(&mut one, &format!("{verb} large-{round} m"));
+        }
+        one.tell(&format!("approve large-{round} ada"));
+        other.tell(&format!("approve large-{round} bo"));
+        // Both have read the waiting refund and approved it before either may commit.
+        drop([(); 2].map(|()| stage.until(&format!("committing large-{round} staff.approved"))));
+        let mut answers = [(); 2]
+            .map(|()| stage.until("answer approve").line.rsplit(' ').next().unwrap().to_owned());
+        answers.sort();
+        assert_eq!(answers, ["Ignored", "Taken"]);
+        assert_eq!(stage.ask(&mut other, &format!("settle large-{round} m")), "paid");
+    }
+    assert_eq!(stage.payments().into_values().collect::<Vec<_>>(), [(1, 1); 100]);
+}
+
+#[test]
+fn a_full_disk_is_an_error_and_leaves_the_conversation_whole() {
+    let (folder, mut stage) = (tempfile::tempdir().unwrap(), Stage::new());
+    let mut shell = Command::new("sh");
+    // With the signal ignored, a write past the limit on a file's size fails as one to a full disk does.
+    shell.args(["-c", r#"trap '' XFSZ; ulimit -f 1000; exec "$0" "$@""#, WORKER]);
+    let mut cramped =
+        stage.start(shell, &["sqlite", folder.path().join("db").to_str().unwrap(), "600000"]);
+    stage.ask(&mut cramped, "create small-1 m");
+    let answer = stage.ask(&mut cramped, "ramble small-1 m");
+    assert!(answer.starts_with("the store failed") && answer.contains("disk"), "{answer}");
+    assert!(events_taken(folder.path(), "small-1").is_empty());
+    assert_eq!(
+        ["ask", "settle"].map(|verb| stage.ask(&mut cramped, &format!("{verb} small-1 m"))),
+        ["Taken", "paid"]
+    );
+}
