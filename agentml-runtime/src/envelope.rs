@@ -50,6 +50,8 @@ pub(crate) struct Details {
     pub(crate) invocation: Option<(u64, String)>,
     /// The role in which the host sent it to a parent chart.
     pub(crate) role: Option<Cow<'static, str>>,
+    /// The HTTP request that it came in.
+    pub(crate) raw: Option<String>,
 }
 
 /// An event on its way between two charts, which share no types.

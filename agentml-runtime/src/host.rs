@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use crate::extension::{Element, Extension};
 use crate::schema::Schema;
 
 /// The circumstances of one call to a host function.
@@ -30,11 +31,11 @@ impl Call {
     }
 }
 
-/// An `<invoke type="rust">` that is due.
+/// An `<invoke type="rust">` that is due, or an extension's element.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct HostCall {
-    /// The invocation's `src`.
+    /// The invocation's `src`, or else `namespace:element`.
     pub function: &'static str,
     /// Its params, as an object.
     pub args: Json,
@@ -42,6 +43,19 @@ pub struct HostCall {
     pub call: Call,
     #[cfg_attr(not(feature = "testing"), expect(dead_code))]
     pub(crate) result_schemas: &'static [&'static Schema],
+    pub(crate) is_element: bool,
+}
+
+impl HostCall {
+    /// The extension's element, if this is a call of one. Its result is an [`Answer`](crate::extension::Answer).
+    pub fn element(&self) -> Option<Element> {
+        self.is_element.then(|| Element::of(self)).flatten()
+    }
+
+    /// Whether it only waits for input, and so may be given up.
+    pub(crate) fn listens(&self) -> bool {
+        self.is_element && self.args["listens"] == true
+    }
 }
 
 /// Leaves out the arguments, which may be private.
@@ -89,6 +103,9 @@ pub type HostFuture = Pin<Box<dyn Future<Output = Result<Json, HostError>> + Sen
 
 /// Routes a chart's host calls to the methods of `H`. The compiler implements this.
 pub trait Dispatch<H> {
+    /// What `host` has for one of the user's own namespaces.
+    fn extension<'a>(host: &'a H, namespace: &str) -> Option<&'a dyn Extension>;
+
     /// Runs `call` on `host`.
     fn dispatch(host: Arc<H>, call: HostCall) -> HostFuture;
 }

@@ -12,6 +12,9 @@
 //! | `extract` | yes | `extract`, for structured output with no chart |
 //! | `testing` | no | recordings, a random model and walks |
 //! | `sqlite` | no | a store for durable conversations, with SQLite built in |
+//! | `memory` | no | the `memory` namespace, on SQLite and sqlite-vec |
+//! | `mcp` | no | the `mcp` namespace |
+//! | `inbox` | no | a server that takes events over HTTP |
 //! | `script` | no | QuickJS, for documents that need all of ECMAScript |
 
 mod chart;
@@ -24,6 +27,7 @@ mod engine;
 mod env;
 mod envelope;
 mod error;
+pub mod extension;
 #[cfg(feature = "extract")]
 mod extract;
 mod host;

@@ -53,6 +53,7 @@ pub struct MachineBuilder<C: Chart> {
     data: C::Init,
     pub(crate) limits: Limits,
     record_steps: bool,
+    http_location: Option<String>,
 }
 
 impl<C: Chart> MachineBuilder<C> {
@@ -74,6 +75,11 @@ impl<C: Chart> MachineBuilder<C> {
     /// Limits what the conversation may spend on models.
     pub fn budget(self, budget: Budget) -> Self {
         Self { limits: Limits { budget: Some(budget), ..self.limits }, ..self }
+    }
+
+    /// Sets the URL that the chart reads as `_ioprocessors.basichttp.location`.
+    pub fn http_location(self, url: impl Into<String>) -> Self {
+        Self { http_location: Some(url.into()), ..self }
     }
 
     /// Makes the machine keep each [`Step`] for [`Machine::poll_step`].
@@ -104,6 +110,7 @@ impl<C: Chart> MachineBuilder<C> {
         let now =
             self.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().min(END_OF_TIME);
         let mut engine = Engine::new(Context::new(self.id.into(), now));
+        self.http_location.iter().for_each(|location| engine.context.set_http_location(location));
         let mut world = World::new(DEFAULT_STEP_LIMIT);
         self.limits.apply(&mut world);
         if incarnation.is_some() {
@@ -126,6 +133,7 @@ impl<C: Chart> MachineBuilder<C> {
     pub fn restore(self, checkpoint: &[u8]) -> Result<Machine<C>, Error> {
         let mut saved = checkpoint::read(checkpoint)?;
         saved.now = saved.now.min(END_OF_TIME);
+        saved.http_location = self.http_location.or(saved.http_location);
         let (engine, mut world) = persist::restore(saved, self.record_steps)?;
         self.limits.apply(&mut world);
         Ok(Machine { engine, world })
@@ -164,6 +172,7 @@ impl<C: Chart> Machine<C> {
             data: C::Init::default(),
             limits: Limits::default(),
             record_steps: false,
+            http_location: None,
         }
     }
 
@@ -265,7 +274,9 @@ impl<C: Chart> Machine<C> {
             self.world.strike_off(id);
         }
         result?;
-        self.engine.drain(&mut self.world)
+        self.engine.drain(&mut self.world)?;
+        self.engine.end_if_over(&mut self.world);
+        Ok(())
     }
 
     /// The oldest step that has not been polled. See [`MachineBuilder::record_steps`].
@@ -289,7 +300,8 @@ impl<C: Chart> Machine<C> {
         Some(SystemTime::UNIX_EPOCH + due)
     }
 
-    /// The active states in document order, ancestors included. Once done, it is the final state.
+    /// The active states in document order, ancestors included. Once done, it is the final state,
+    /// or none if an extension ended the conversation.
     pub fn active(&self) -> impl Iterator<Item = C::State> + use<C> {
         self.engine.context.active.iter().map(|state| C::TABLES.state(state).public())
     }
@@ -299,7 +311,7 @@ impl<C: Chart> Machine<C> {
         self.active().any(|active| active == state)
     }
 
-    /// Whether the chart has reached a top-level final state.
+    /// Whether the chart has reached a top-level final state, or an extension has ended the conversation.
     pub fn is_done(&self) -> bool {
         self.engine.is_done()
     }

@@ -65,3 +65,35 @@ macro_rules! __agentml_require_script {
         ::core::compile_error!($error);
     };
 }
+
+#[cfg(feature = "memory")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __agentml_require_memory {
+    ($error:literal) => {};
+}
+
+#[cfg(not(feature = "memory"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __agentml_require_memory {
+    ($error:literal) => {
+        ::core::compile_error!($error);
+    };
+}
+
+#[cfg(feature = "mcp")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __agentml_require_mcp {
+    ($error:literal) => {};
+}
+
+#[cfg(not(feature = "mcp"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __agentml_require_mcp {
+    ($error:literal) => {
+        ::core::compile_error!($error);
+    };
+}

@@ -46,6 +46,7 @@ pub enum Op<C: Chart> {
     Cancel(Text<C>),
     Decide(&'static Decision<C>),
     Generate(&'static Content<C>),
+    Call(&'static ElementCall<C>),
     /// Where execution picks up after an error: the start of the next `<onentry>` or the like.
     EndBlock,
 }
@@ -98,6 +99,8 @@ pub enum Service<C: Chart> {
     /// A method of `Host`.
     Host(&'static str),
     Chart(Spawn),
+    /// An extension's element that stands directly in a state.
+    Extension(&'static ElementCall<C>),
     /// The chart, among those known at compile time, that an expression names.
     Chosen(Expr<C>, &'static [(&'static str, Spawn)]),
 }
@@ -152,4 +155,22 @@ pub struct Content<C: Chart> {
     pub schema: Option<(&'static Schema, &'static str)>,
     pub location: &'static str,
     pub store: Store<C>,
+}
+
+/// An extension's element.
+pub struct ElementCall<C: Chart> {
+    /// `namespace:element`
+    pub function: &'static str,
+    /// What a checkpoint knows it by.
+    pub label: &'static str,
+    /// The JSON of an `Element`, without what is computed.
+    pub skeleton: &'static str,
+    /// What is, each with its JSON pointer.
+    pub holes: &'static [(&'static str, Expr<C>)],
+    pub store: Option<Store<C>>,
+    pub result: Option<&'static Schema>,
+    /// Those that it may send.
+    pub events: &'static [&'static str],
+    /// Its failure is `error.communication`, and does not end its block.
+    pub is_communication: bool,
 }

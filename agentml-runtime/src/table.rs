@@ -39,6 +39,8 @@ pub struct Tables<C: Chart> {
     pub fetches: bool,
     /// The host functions that are called here or in a child chart.
     pub functions: &'static [&'static str],
+    /// The extensions' elements that are, each as `namespace:element`.
+    pub elements: &'static [&'static str],
     pub policies: &'static [Policy<C>],
     /// The script that holds the datamodel, in the script tier.
     pub script: Option<fn(&C::Data) -> &dyn Environment>,

@@ -1,4 +1,4 @@
-//! Compiles the corpora from their unedited files, and lists the modules for the tests.
+//! Compiles the corpora from their files, and lists the modules for the tests.
 
 #[path = "src/manifest.rs"]
 mod manifest;
@@ -10,53 +10,86 @@ use std::{env, fs};
 
 use agentml_build::Builder;
 
-const ARCHITECT: &str = "agentml/agentml/examples/agent-architect/aml-agent.aml";
-const STAND_IN: &str = r#"<agentml xmlns="github.com/agentflare-ai/agentml">
-    <datamodel><data id="requirements"/></datamodel><final id="done"/></agentml>"#;
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-fn main() -> Result<(), Box<dyn Error>> {
+const OLD_ECHO: &str = "agentml-history/8dfaa25/examples/echo/echo.aml";
+const SUPPORT: &str = "agentml-history/2d05486/examples/customer_support";
+
+fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=AGENTML_CORPUS");
     let corpus = env::var_os("AGENTML_CORPUS")
         .ok_or("set AGENTML_CORPUS to the folder that holds `w3c` and `agentml`")?;
     let corpus = PathBuf::from(corpus);
     println!("cargo::rerun-if-changed={}", corpus.display());
+    println!("cargo::rerun-if-changed=namespaces");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::create_dir_all(out.join("agentml"))?;
+    compile_w3c(&corpus.join("w3c"), &out)?;
+    compile_agents(&corpus.join("agentml"), &out)
+}
 
-    let (mut w3c, mut runs) = (String::new(), String::new());
-    for test in manifest::read(&corpus.join("w3c")).into_iter().filter(manifest::is_in_scope) {
-        let code = Builder::new().lenient(&test["static_error"] == "yes").expand(&test.path)?.code;
-        let module = include(&test.path, &code, &out, &mut w3c)?;
-        writeln!(runs, "({:?}, final_state::<{module}::Chart>),", &test["file"])?;
-    }
-    fs::write(out.join("w3c.rs"), format!("{w3c}\nconst RUNS: &[(&str, Run)] = &[{runs}];"))?;
-
-    // Whether the right ones compile is for the tests to say. Here, rustc sees the code of those that do.
-    let mut agents = String::new();
-    for agent in
-        manifest::read(&corpus.join("agentml")).iter().filter(|agent| &agent["role"] == "head")
-    {
-        if let Ok(expansion) = Builder::new().expand(&agent.path) {
-            include(&agent.path, &expansion.code, &out, &mut agents)?;
+fn compile_w3c(folder: &Path, out: &Path) -> Result<()> {
+    let (mut modules, mut runs, mut served) = (String::new(), String::new(), String::new());
+    for test in manifest::read(folder).into_iter().filter(manifest::is_in_scope) {
+        let module = include(&test.path, &test["static_error"] == "yes", out, &mut modules)?;
+        match test["needs"].contains("basic-http") {
+            true => writeln!(served, "({:?}, over_http::<{module}::Chart>),", &test["file"])?,
+            false => writeln!(runs, "({:?}, final_state::<{module}::Chart>),", &test["file"])?,
         }
     }
-    fs::write(out.join("agents.rs"), agents)?;
+    let lists = format!(
+        "const RUNS: &[(&str, Run)] = &[{runs}]; const SERVED: &[(&str, Serve)] = &[{served}];"
+    );
+    Ok(fs::write(out.join("w3c.rs"), modules + &lists)?)
+}
 
-    // The architect's own child needs an extension namespace, and has no part in its token counts.
-    let architect = out.join("aml-agent.aml");
-    fs::write(&architect, fs::read(corpus.join(ARCHITECT))?)?;
-    fs::write(out.join("aml-engineer.aml"), STAND_IN)?;
-    include(&architect, &Builder::new().expand(&architect)?.code, &out, &mut String::new())?;
-    Ok(())
+fn compile_agents(folder: &Path, out: &Path) -> Result<()> {
+    // A copy, as a crate that declares the namespaces which are not built in.
+    let declared = out.join("declared");
+    copy(folder, &declared)?;
+    copy(Path::new("namespaces"), &declared)?;
+    fs::write(declared.join("Cargo.toml"), "")?;
+
+    let mut modules = String::new();
+    for agent in
+        manifest::read(&declared).iter().filter(|it| &it["role"] == "head" && &it["errors"] == "-")
+    {
+        include(&agent.path, false, out, &mut modules)?;
+    }
+    fs::write(out.join("old_echo.aml"), fs::read(folder.join(OLD_ECHO))?)?;
+    include(&out.join("old_echo.aml"), false, out, &mut modules)?;
+
+    let patched = out.join("patched");
+    copy(&folder.join(SUPPORT), &patched)?;
+    for specialist in ["flight", "hotel", "car", "excursion"] {
+        let path = patched.join(format!("specialists/{specialist}_specialist.aml"));
+        let document = fs::read_to_string(&path)?
+            .replace(
+                "<memory:query ",
+                r#"<memory:query xmlns:rs="urn:agentml:rust" rs:allow="untrusted-input" "#,
+            )
+            .replace("<datamodel>", &format!(r#"<datamodel><data id="{specialist}_results"/>"#));
+        fs::write(path, document)?;
+    }
+    include(&patched.join("customer_support.aml"), true, out, &mut modules)?;
+    Ok(fs::write(out.join("agents.rs"), modules)?)
+}
+
+/// Unlike `fs::copy`, it leaves a read-only corpus's permissions behind.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    if from.is_file() {
+        return Ok(fs::write(to, fs::read(from)?)?);
+    }
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        copy(&from.join(&name), &to.join(name))
+    })
 }
 
 /// As `agentml_build::compile`, without passing other people's warnings on to Cargo.
-fn include(
-    document: &Path,
-    code: &str,
-    out: &Path,
-    list: &mut String,
-) -> Result<String, Box<dyn Error>> {
+fn include(document: &Path, lenient: bool, out: &Path, list: &mut String) -> Result<String> {
+    let code = Builder::new().lenient(lenient).expand(document)?.code;
     let stem = document.file_stem().and_then(|stem| stem.to_str()).ok_or("a file has no name")?;
     fs::write(out.join(format!("agentml/{stem}.rs")), code)?;
     writeln!(list, "agentml_runtime::include_agent!({stem:?});")?;

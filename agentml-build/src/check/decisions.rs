@@ -67,7 +67,9 @@ fn sent_by_charts(id: DocumentId, charts: &[Chart]) -> HashSet<EventId> {
         .filter_map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
     names
         .chain(&charts[id].document.raises)
-        .map(|name| charts[id].events.resolve(name.as_str()))
+        .map(|name| name.as_str())
+        .chain(charts[id].document.calls.iter().flat_map(|call| &call.events).map(String::as_str))
+        .map(|name| charts[id].events.resolve(name))
         .collect()
 }
 

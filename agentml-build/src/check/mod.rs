@@ -2,6 +2,7 @@
 
 mod decisions;
 mod described;
+mod flows;
 mod graph;
 mod inferred;
 mod lint;
@@ -14,6 +15,7 @@ mod sends;
 mod standard;
 mod tier;
 mod triggers;
+mod trust;
 
 use std::collections::HashMap;
 
@@ -76,6 +78,7 @@ pub(crate) fn check(mut program: Program, report: &mut Report) -> Checked {
         lint::check_chart(graph, &facts, schemas, report);
         all_facts.push(facts);
     }
+    trust::check(charts, &all_facts, report);
     let privacy = privacy::check(charts, &all_facts, report);
     for (id, proved) in policy::check(&graphs, &all_facts, schemas, report) {
         all_facts[id].policies.push(proved);

@@ -25,8 +25,10 @@ pub(super) fn check(id: DocumentId, charts: &[Chart], schemas: &Schemas, report:
             }
         }
         let Some(Either::Fixed(target)) = &send.target else { continue };
-        let children =
-            document.invokes.iter().filter(|invoke| !matches!(invoke.service, Service::Host(_)));
+        let children = document
+            .invokes
+            .iter()
+            .filter(|invoke| !matches!(invoke.service, Service::Host(_) | Service::Extension(_)));
         let mut known: Vec<_> =
             children.filter_map(|invoke| Some(format!("#_{}", invoke.id.as_ref()?))).collect();
         known.extend(["#_internal", "#_parent"].map(str::to_owned));

@@ -61,7 +61,7 @@ pub(super) fn written(chart: &Chart, write: &Write) -> Vec<Held> {
     match write.value {
         Written::Expr(value) => held(&chart.code[value].term),
         Written::Item(array) => member(held(&chart.code[array].term)),
-        Written::Index | Written::Id | Written::Generated(_) => Vec::new(),
+        Written::Index | Written::Id | Written::Returned | Written::Generated(_) => Vec::new(),
     }
 }
 

@@ -51,6 +51,7 @@ codes! {
     InvalidTarget = "invalid-target",
     InvalidSend = "invalid-send",
     NeverSent = "never-sent",
+    UndeclaredNamespace = "undeclared-namespace",
 
     InvalidSchema = "invalid-schema",
     TrailingComma = "trailing-comma",
@@ -89,6 +90,7 @@ codes! {
 
     Role = "role-violation",
     PrivateData = "private-data",
+    UntrustedInput = "untrusted-input",
     HostFunction = "host-function",
     InvalidPolicy = "invalid-policy",
     PolicyViolation = "policy-violation",

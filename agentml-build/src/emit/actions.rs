@@ -66,6 +66,7 @@ impl Emitter<'_> {
             Op::Send(send) => call(quote!(Send), self.send(&self.chart.chart.document.sends[send])),
             Op::Cancel(id) => call(quote!(Cancel), self.text(id)),
             Op::Generate(generate) => self.generate(generate),
+            Op::Call(id) => call(quote!(Call), self.element_call(id)),
             Op::EndBlock => quote!(EndBlock),
         }
     }
@@ -151,6 +152,10 @@ impl Emitter<'_> {
             Service::Chart(child) => {
                 let spawn = self.spawn(*child);
                 quote!(Chart(#spawn))
+            }
+            Service::Extension(id) => {
+                let call = self.element_call(*id);
+                quote!(Extension(#call))
             }
             Service::Chosen(source) => {
                 let (keys, spawns): (Vec<_>, Vec<_>) = self

@@ -60,7 +60,8 @@ impl Emitter<'_> {
         });
         let (sources, names): (Vec<_>, Vec<_>) =
             functions.iter().map(|function| (&function.src, ident(&function.method))).unzip();
-        let bound = (!functions.is_empty()).then(|| quote!(: Host));
+        let (extensions, extension_arms) = self.extension_methods();
+        let bound = (!functions.is_empty() || !extensions.is_empty()).then(|| quote!(: Host));
         quote! {
             #(#types)*
 
@@ -69,9 +70,13 @@ impl Emitter<'_> {
                 message = "`{Self}` is not a host for this agent",
                 note = "implement the agent's `Host` trait, and pass the value to `.host(..)` before `.start()`"
             )]
-            pub trait Host: ::std::marker::Send + ::std::marker::Sync + 'static { #(#methods)* }
+            pub trait Host: ::std::marker::Send + ::std::marker::Sync + 'static { #(#methods)* #(#extensions)* }
 
             impl<__H #bound> __agentml::Dispatch<__H> for Chart {
+                fn extension<'a>(host: &'a __H, namespace: &str) -> ::std::option::Option<&'a dyn __agentml::extension::Extension> {
+                    match namespace { #(#extension_arms)* _ => ::std::option::Option::None }
+                }
+
                 fn dispatch(host: ::std::sync::Arc<__H>, call: __agentml::HostCall) -> __agentml::HostFuture {
                     match call.function {
                         #(#sources => ::std::boxed::Box::pin(async move {

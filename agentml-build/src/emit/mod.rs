@@ -6,6 +6,7 @@ mod actions;
 mod common;
 mod data;
 mod events;
+mod extensions;
 mod interface;
 mod native;
 mod overview;
@@ -61,7 +62,9 @@ pub(crate) fn emit(
     let overview = overview::overview(&Outline::of(root.chart, plan.schemas, sources));
     let (items, senders, init, output, host) =
         (root.chart_items(), root.senders(), root.init(), root.output(), root.host());
+    let features = root.feature_checks();
     let mut body = quote! {
+            #features
             /// One conversation with this chart. It does no I/O.
             pub type Machine = __agentml::Machine<Chart>;
             __agentml::__private::if_session! {

@@ -110,6 +110,7 @@ impl Emitter<'_> {
             .flat_map(Piece::shown)
             .any(|piece| matches!(piece, Piece::Fetch(_)));
         let (uses, functions) = (self.uses(), self.plan.host.iter().map(|function| &function.src));
+        let elements = self.called_elements();
         let policies: Vec<_> = self.chart.facts.policies.iter().map(policy).collect();
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
@@ -117,7 +118,7 @@ impl Emitter<'_> {
             const TABLES: Tables<Chart> = Tables {
                 name: #name, file: #file, states: &STATES, transitions: &TRANSITIONS, histories: &HISTORIES, events: &EVENTS,
                 variables: &VARIABLES, leaves: #leaves, prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches,
-                functions: &[#(#functions),*], policies: &POLICIES, script: #script, uses: #uses,
+                functions: &[#(#functions),*], elements: &[#(#elements),*], policies: &POLICIES, script: #script, uses: #uses,
             };
             static POLICIES: [Policy<Chart>; #policy_count] = [#(#policies),*];
             static PREFIX: &str = #prefix;
@@ -133,7 +134,8 @@ impl Emitter<'_> {
         let history = !chart.document.histories.is_empty();
         let activities =
             !chart.document.invokes.is_empty() || decisions.iter().any(Option::is_some);
-        let blocking = decisions.iter().any(Option::is_none);
+        let blocking = decisions.iter().any(Option::is_none)
+            || chart.document.calls.iter().any(|call| call.blocks());
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
         let system_objects = self.is_script()
             || terms.any(|it| matches!(it.kind, term::Kind::Event | term::Kind::Processors));

@@ -66,12 +66,29 @@ pub(super) fn is_still_needed(entry: &Entry, own: &ChartPlan<'_>, present: &[Ent
         Entry::Awaited { event, .. } => !present
             .iter()
             .any(|it| matches!(it, Entry::Awaited { event: own, .. } if own == event)),
-        // These keep an `rs:was` in place. For the rest, the present lines ask at least as much.
-        Entry::State { id, .. } => !own.chart.states.ids.contains(id),
+        // It has been renamed, or new conversations no longer rest in it.
+        Entry::State { id, .. } => {
+            !present.iter().any(|it| matches!(it, Entry::State { id: own, .. } if own == id))
+        }
+        // This keeps an `rs:was` in place. For the rest, the present lines ask at least as much.
         Entry::Data { id, .. } => {
             variable(own.chart, id).is_some_and(|it| own.chart.variables[it].name != *id)
         }
         _ => false,
+    }
+}
+
+/// Whether the condition `old` implies `new`: it is the same, or compares one variable with a tighter bound.
+fn implies(old: &str, new: &str) -> bool {
+    fn comparison(condition: &str) -> Option<(&str, f64)> {
+        let (start, bound) = condition.strip_suffix(')')?.rsplit_once(" $0 ")?;
+        Some((start, bound.parse().ok()?))
+    }
+
+    match (comparison(old), comparison(new)) {
+        (Some((own @ ("(<" | "(<="), old)), Some((other, new))) => own == other && old <= new,
+        (Some((own @ ("(>" | "(>="), old)), Some((other, new))) => own == other && old >= new,
+        _ => old == new,
     }
 }
 
@@ -252,7 +269,7 @@ impl<'a> Comparison<'a> {
         };
         let agrees = |old: &Policy, fact: &str| {
             let has_same_terms = state(chart, &old.enter) == Some(policy.enter)
-                && old.unless == policy.unless
+                && implies(&old.unless, &policy.unless)
                 && variables(&old.reads) == policy.reads;
             old.approval == policy.approval
                 && policy.covers.iter().all(|it| variables(&old.covers).contains(it))
@@ -266,7 +283,10 @@ impl<'a> Comparison<'a> {
             let is_early = facts.contains(&UNWAITED) && released().all(|old| old.approval != policy.approval || held(old, UNWAITED));
             let is_met = |fact: &&str| released().any(|old| agrees(old, fact) && held(old, fact)) || (is_early && matches!(*fact, UNWAITED | FRESH));
             let message = format!("a stored conversation may have come to `{id}` without having to meet this policy");
-            let help = format!("leave `{id}` with no way to the guarded state, and give its place to a state with a new id");
+            let help = match chart.document.ancestors(leaf).chain([leaf]).any(|it| it == policy.enter) {
+                true => format!("wait until no conversation is in `{id}`"),
+                false => format!("leave `{id}` with no way to the guarded state, and give its place to a state with a new id"),
+            };
             (!facts.iter().all(is_met)).then_some((line, Fault(policy.span, message, help)))
         })
     }

@@ -27,10 +27,11 @@ pub(super) fn chart(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<Entry> {
     let timers = timers.filter_map(|send| {
         if let Either::Fixed(name) = &send.event { Some(name.to_string()) } else { None }
     });
-    let results = document
-        .invokes
-        .iter()
-        .map(|it| it.id.as_ref().map_or("done.invoke".into(), |id| format!("done.invoke.{id}")));
+    let results = document.invokes.iter().flat_map(|it| {
+        let id = it.id.as_ref().map(|id| format!(".{id}")).unwrap_or_default();
+        let failure = matches!(it.service, Service::Host(_)).then(|| format!("error.invoke{id}"));
+        failure.into_iter().chain([format!("done.invoke{id}")])
+    });
     let awaited = timers.chain(results).collect::<BTreeSet<_>>().into_iter().map(|event| {
         let takers = resting.iter().filter(|&&state| {
             document.states[state].transitions.iter().any(|&id| takes(chart, id, &event))
@@ -53,9 +54,10 @@ pub(super) fn chart(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<Entry> {
 /// The states that a checkpoint can name.
 fn resting(own: &ChartPlan<'_>) -> BTreeSet<StateId> {
     let (graph, document) = (Graph::new(own.chart), &own.chart.document);
-    // Content stops a microstep midway, and history remembers states that were only passed through.
-    let can_stop_anywhere =
-        own.facts.decisions.iter().any(Option::is_none) || !document.histories.is_empty();
+    // Content or an extension stops a microstep midway, and history remembers states that were only passed through.
+    let can_stop_anywhere = own.facts.decisions.iter().any(Option::is_none)
+        || document.calls.iter().any(|call| call.blocks())
+        || !document.histories.is_empty();
     (ROOT + 1..document.states.len())
         .filter(|&it| can_stop_anywhere || graph.immediate_exit(it).is_none())
         .collect()
@@ -124,7 +126,9 @@ pub(super) fn calls(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<(StateId, Strin
             .map(move |child| format!("the chart {}{id}", plan.charts[child].chart.name));
         function.into_iter().chain(children).map(|call| (invoke.state, call))
     });
-    generates.chain(invokes).collect()
+    let elements =
+        document.calls.iter().map(|call| (document.holder(call.site), call.label(document)));
+    generates.chain(invokes).chain(elements).collect()
 }
 
 pub(super) fn params(chart: &Chart) -> BTreeSet<(String, Vec<String>)> {

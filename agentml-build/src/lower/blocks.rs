@@ -20,6 +20,7 @@ pub(crate) enum Op<'a> {
     Send(usize),
     Cancel(&'a crate::parse::syntax::Either),
     Generate(usize),
+    Call(usize),
     EndBlock,
 }
 
@@ -47,6 +48,7 @@ fn append<'a>(action: &'a Action, list: &mut Instructions<'a>) {
         ActionKind::Send(send) => Op::Send(*send),
         ActionKind::Cancel(id) => Op::Cancel(id),
         ActionKind::Generate(generate) => Op::Generate(*generate),
+        ActionKind::Call(call) => Op::Call(*call),
         ActionKind::If(branches) => return append_branches(span, branches, list),
         ActionKind::Foreach { array, item, index, body } => {
             let next = |end| Op::Next { array: *array, item: *item, index: *index, end };

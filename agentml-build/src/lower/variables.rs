@@ -118,7 +118,7 @@ pub(super) fn infer(
                     return None;
                 }
                 Written::Expr(value) => typing.type_of_expression(value),
-                Written::Item(_) => Type::Dynamic,
+                Written::Item(_) | Written::Returned => Type::Dynamic,
                 Written::Index => Type::Number,
                 Written::Id | Written::Generated(_) => Type::Text,
             };

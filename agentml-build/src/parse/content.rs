@@ -1,6 +1,7 @@
 //! Executable content.
 
 use super::Builder;
+use super::declaration::Placement;
 use super::namespace::Namespace;
 use super::syntax::{Action, ActionKind, Block, Form, Written};
 use super::xml::Element;
@@ -42,6 +43,9 @@ impl Builder<'_, '_> {
                     .error(Code::UnknownElement, element.name.span(), "<generate> needs a prefix")
                     .help("write <rs:generate> or <openai:generate>");
                 None
+            }
+            _ if element.is_extension() => {
+                self.extension(element, Placement::Block).map(ActionKind::Call)
             }
             (namespace, _) => {
                 self.unexpected(

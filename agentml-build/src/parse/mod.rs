@@ -2,6 +2,8 @@
 
 mod attributes;
 mod content;
+mod declaration;
+mod extension;
 mod generate;
 mod invoke;
 mod namespace;
@@ -12,11 +14,17 @@ pub(crate) mod syntax;
 mod values;
 mod xml;
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use self::attributes::Attributes;
+use self::declaration::Declaration;
+pub(crate) use self::declaration::is_built_in;
 use self::namespace::{Namespace, RUST_URI};
-use self::syntax::{Document, DocumentId, ExprId, Expression, Form, ROOT, Site, Write, Written};
+use self::syntax::{
+    Document, DocumentId, ExprId, Expression, Form, Hole, ROOT, Site, Write, Written,
+};
 use self::xml::Element;
 use crate::diagnostic::{Code, Report};
 use crate::source::{FileId, ReadError, Sources, Text};
@@ -27,7 +35,13 @@ pub(crate) fn parse(
     sources: &mut Sources,
     report: &mut Report,
 ) -> Result<Option<Vec<Document>>, ReadError> {
-    let mut loader = Loader { sources, report, documents: Vec::new(), files: Vec::new() };
+    let mut loader = Loader {
+        sources,
+        report,
+        documents: Vec::new(),
+        files: Vec::new(),
+        declarations: HashMap::new(),
+    };
     loader.request(path)?;
     let mut next = 0;
     while let Some(&(file, id)) = loader.files.get(next) {
@@ -45,6 +59,8 @@ struct Loader<'a> {
     documents: Vec<Option<Document>>,
     /// Each file is queued once, so charts may invoke each other in a cycle.
     files: Vec<(FileId, DocumentId)>,
+    /// By the namespace's name. One that could not be read has none.
+    declarations: HashMap<String, Option<Rc<Declaration>>>,
 }
 
 impl Loader<'_> {
@@ -97,13 +113,20 @@ impl Loader<'_> {
             sends: Vec::new(),
             invokes: Vec::new(),
             generates: Vec::new(),
+            calls: Vec::new(),
             policies: Vec::new(),
             choices: Vec::new(),
         };
-        let mut builder =
-            Builder { loader: self, document, site: Site::Entry(ROOT), has_data_model: true };
+        let mut builder = Builder {
+            loader: self,
+            document,
+            site: Site::Entry(ROOT),
+            has_data_model: true,
+            declared: Vec::new(),
+        };
         builder.root(root);
         builder.find_choices();
+        builder.attach_declared();
         let document = builder.document;
         self.documents[id] = Some(document);
     }
@@ -114,6 +137,10 @@ fn is_chart(element: &Element) -> bool {
 }
 
 impl Element {
+    fn is_extension(&self) -> bool {
+        matches!(self.name.namespace, Namespace::Extension(_) | Namespace::Foreign(_))
+    }
+
     /// Its name if it is one of SCXML's or AgentML's own, else nothing.
     fn core_name(&self) -> &str {
         if self.name.namespace == Namespace::Core { self.name.local() } else { "" }
@@ -128,6 +155,8 @@ struct Builder<'a, 'b> {
     site: Site,
     /// False under `datamodel="null"`.
     has_data_model: bool,
+    /// The extensions' elements in the root, each with its namespace.
+    declared: Vec<(String, serde_json::Value, Vec<Hole>)>,
 }
 
 impl Builder<'_, '_> {
@@ -191,11 +220,6 @@ impl Builder<'_, '_> {
         self.lose(child);
         let report = self.report();
         match &child.name.namespace {
-            Namespace::Extension(namespace) | Namespace::Foreign(namespace) => report.error(
-                Code::Unsupported,
-                span,
-                format!("<{name}> is in the namespace `{namespace}`, which is not supported yet"),
-            ),
             Namespace::Undeclared => undeclared_prefix(report, Code::UnknownElement, &child.name),
             _ => report
                 .error(
@@ -243,7 +267,7 @@ fn undeclared_prefix<'r>(
     let finding = report.error(code, name.span(), format!("the prefix `{prefix}` is not declared"));
     match prefix {
         "rs" => finding.help(format!(r#"add xmlns:rs="{RUST_URI}" to the root element"#)),
-        _ if syntax::Provider::named(prefix).is_some() => {
+        _ if syntax::Provider::named(prefix).is_some() || is_built_in(prefix) => {
             finding.help(format!(r#"add xmlns:{prefix}="github.com/agentflare-ai/agentml-go/{prefix}" to the root element"#))
         }
         _ => finding,

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use serde_json::{Value as Json, json};
+
 use super::Builder;
 use super::attributes::Attributes;
-use super::syntax::{ActionKind, Either, ExprId, Form, Send, Written};
+use super::declaration::HTTP;
+use super::syntax::{ActionKind, Call, Either, ExprId, Form, Hole, Payload, Send, Written};
 use super::xml::Element;
 use crate::diagnostic::Code;
 use crate::source::Text;
@@ -16,8 +19,21 @@ const OWN_PROCESSOR: [&str; 4] = [
     "github.com/agentflare-ai/agentml/ioprocessor/scxml",
 ];
 
+const BASIC_HTTP: [&str; 2] = ["http://www.w3.org/TR/scxml/#BasicHTTPEventProcessor", "basichttp"];
+const JSON_HTTP: [&str; 2] = ["http", "github.com/agentflare-ai/agentml/ioprocessor/http"];
+
 impl Builder<'_, '_> {
     pub(super) fn send(&mut self, element: &Element) -> Option<ActionKind> {
+        let kind = element
+            .attributes
+            .iter()
+            .find(|it| it.name.written.as_str() == "type")
+            .map(|it| it.value.as_str().trim());
+        if let Some(kind) =
+            kind.filter(|kind| BASIC_HTTP.contains(kind) || JSON_HTTP.contains(kind))
+        {
+            return self.http_send(element, BASIC_HTTP.contains(&kind)).map(ActionKind::Call);
+        }
         let send = self.element(element, |this, attributes| {
             let event = this.either(attributes, "event");
             let target = this.either(attributes, "target");
@@ -42,6 +58,90 @@ impl Builder<'_, '_> {
         })?;
         self.document.sends.push(send);
         Some(ActionKind::Send(self.document.sends.len() - 1))
+    }
+
+    /// A call of the built-in namespace `http`.
+    fn http_send(&mut self, element: &Element, is_basic: bool) -> Option<usize> {
+        let (mut values, mut holes) = (json!({"basic": is_basic}), Vec::new());
+        let mut hole = |name: &str, value| {
+            holes.push(Hole {
+                pointer: format!("/attributes/{name}"),
+                value,
+                untrusted: None,
+                is_shown: false,
+            });
+            Json::Null
+        };
+        self.element(element, |this, attributes| {
+            attributes.optional("type");
+            let (event, target) =
+                (this.either(attributes, "event"), this.either(attributes, "target"));
+            match &target {
+                None => drop(this.report().doomed(
+                    Code::InvalidSend,
+                    element.name.span(),
+                    "a <send> over HTTP needs a `target`",
+                )),
+                Some(Either::Fixed(url))
+                    if !["http://", "https://"].iter().any(|it| url.as_str().starts_with(it)) =>
+                {
+                    this.report().doomed(
+                        Code::InvalidSend,
+                        url.span(),
+                        format!("`{url}` is not an HTTP URL"),
+                    );
+                }
+                Some(target) => values["is_fixed"] = matches!(target, Either::Fixed(_)).into(),
+            }
+            if event.is_none() && !is_basic {
+                attributes.missing("`event` or `eventexpr`", this.report());
+            }
+            for name in ["delay", "delayexpr", "idlocation"] {
+                if let Some(value) = attributes.optional(name) {
+                    this.report()
+                        .error(
+                            Code::Unsupported,
+                            value.span(),
+                            format!("a <send> over HTTP cannot have `{name}`"),
+                        )
+                        .help(
+                            "delay an event of the chart's own, and send this when that is taken",
+                        );
+                }
+            }
+            attributes.optional("id");
+            for (name, either) in [("event", event), ("target", target)] {
+                values[name] = match either {
+                    Some(Either::Fixed(text)) => text.as_str().into(),
+                    Some(Either::Computed(value)) => hole(name, value),
+                    None => Json::Null,
+                };
+            }
+            match this.payload(element, attributes.optional("namelist")) {
+                Some(Payload::Content(value)) => values["content"] = hole("content", value),
+                Some(Payload::Params(params)) => {
+                    let params = params.iter().enumerate();
+                    values["params"] = params
+                        .map(|(at, (name, value))| {
+                            json!([name.as_str(), hole(&format!("params/{at}/1"), *value)])
+                        })
+                        .collect();
+                }
+                None => {}
+            }
+        });
+        self.push_call(Call {
+            span: element.name.span(),
+            site: self.site,
+            namespace: HTTP.into(),
+            skeleton: json!({"name": "send", "attributes": values}),
+            holes,
+            location: None,
+            private: false,
+            result: None,
+            events: Vec::new(),
+            is_communication: true,
+        })
     }
 
     pub(super) fn cancel(&mut self, element: &Element) -> Option<ActionKind> {
@@ -83,14 +183,11 @@ impl Builder<'_, '_> {
             Either::Fixed(name) if OWN_PROCESSOR.contains(&name.as_str()) => return None,
             Either::Fixed(name) => name,
         };
-        if ["http", "websocket", "BasicHTTPEventProcessor"]
-            .iter()
-            .any(|known| name.as_str().ends_with(known))
-        {
+        if name.as_str().ends_with("websocket") {
             self.report().error(
                 Code::Unsupported,
                 name.span(),
-                format!("sending by `{name}` is not supported yet"),
+                format!("sending by `{name}` is not supported"),
             );
         } else {
             self.report().doomed(

@@ -132,6 +132,7 @@ impl Builder<'_, '_> {
                 {
                     self.policy(child)
                 }
+                _ if child.is_extension() => self.extension_in_state(child, state),
                 name if !allowed.contains(&name) => self.unexpected(child, element, allowed),
                 _ => self.state_child(child, state),
             }

@@ -35,6 +35,7 @@ pub(crate) struct Document {
     pub(crate) sends: Vec<Send>,
     pub(crate) invokes: Vec<Invoke>,
     pub(crate) generates: Vec<Generate>,
+    pub(crate) calls: Vec<Call>,
     pub(crate) policies: Vec<Policy>,
     /// The documents that a computed `<invoke>` can choose, each with the value that chooses it.
     pub(crate) choices: Vec<(String, DocumentId)>,
@@ -71,7 +72,7 @@ impl Document {
     /// The documents that `invoke` can start.
     pub(crate) fn invoked(&self, invoke: &Invoke) -> Vec<DocumentId> {
         match invoke.service {
-            Service::Host(_) => Vec::new(),
+            Service::Host(_) | Service::Extension(_) => Vec::new(),
             Service::Chart(child) => vec![child],
             Service::Chosen(_) => self.choices.iter().map(|(_, child)| *child).collect(),
         }
@@ -194,6 +195,8 @@ pub(crate) enum Written {
     Index,
     /// The id of a `<send>` or an `<invoke>`.
     Id,
+    /// An extension's result.
+    Returned,
     /// The answer to this `generate`, unless that is a decision.
     Generated(usize),
 }
@@ -227,6 +230,7 @@ pub(crate) enum ActionKind {
     Send(usize),
     Cancel(Either),
     Generate(usize),
+    Call(usize),
 }
 
 /// An attribute such as `event`, or its twin such as `eventexpr`.
@@ -295,6 +299,62 @@ pub(crate) enum Service {
     Host(Text),
     Chart(DocumentId),
     Chosen(ExprId),
+    /// This call, which stands directly in the state.
+    Extension(usize),
+}
+
+/// An extension's element, or a `<send>` over HTTP.
+pub(crate) struct Call {
+    pub(crate) span: Span,
+    pub(crate) site: Site,
+    pub(crate) namespace: String,
+    /// What the extension is given, with `null` in each hole.
+    pub(crate) skeleton: Json,
+    pub(crate) holes: Vec<Hole>,
+    pub(crate) location: Option<ExprId>,
+    /// Whether its result is private.
+    pub(crate) private: bool,
+    /// The schema of its result.
+    pub(crate) result: Option<Json>,
+    /// Those that it may send.
+    pub(crate) events: Vec<String>,
+    /// Whether its failure is `error.communication`.
+    pub(crate) is_communication: bool,
+}
+
+impl Call {
+    pub(crate) fn function(&self) -> String {
+        format!("{}:{}", self.namespace, self.skeleton["name"].as_str().unwrap_or_default())
+    }
+
+    /// What a checkpoint knows it by.
+    pub(crate) fn label(&self, document: &Document) -> String {
+        let location =
+            self.location.map(|it| format!(" into {}", document.expressions[it].text.trimmed()));
+        format!("<{}>{}", self.function(), location.unwrap_or_default())
+    }
+
+    /// Whether a block waits for it.
+    pub(crate) fn blocks(&self) -> bool {
+        !matches!(self.site, Site::Invoke(_))
+    }
+}
+
+/// A computed attribute.
+pub(crate) struct Hole {
+    /// Its place in the skeleton.
+    pub(crate) pointer: String,
+    pub(crate) value: ExprId,
+    pub(crate) untrusted: Option<Untrusted>,
+    pub(crate) is_shown: bool,
+}
+
+/// Whether `rs:allow` can let a value from outside into an attribute that must not have one.
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Untrusted {
+    Allowable,
+    Forbidden,
 }
 
 pub(crate) struct Generate {

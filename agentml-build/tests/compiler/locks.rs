@@ -34,7 +34,11 @@ fn each_edit_of_the_refund_agent_gets_its_verdict() {
             errors.iter().all(|it| it.code() == "stranded-conversation"),
             "{name}: {errors:#?}"
         );
-        assert_eq!(errors.is_empty(), ["grown", "renamed"].contains(name), "{name}: {errors:#?}");
+        assert_eq!(
+            errors.is_empty(),
+            ["grown", "renamed", "looser"].contains(name),
+            "{name}: {errors:#?}"
+        );
         snapshot.extend(
             errors.iter().map(|it| format!("{name}, line {}: {}\n", it.line(), it.message())),
         );
@@ -88,6 +92,27 @@ fn locking_again_remembers_earlier_releases() {
         (after(&[&timed, &untimed]).len(), after(&[&timed, &untimed, &first]).len()),
         (0, 1)
     );
+}
+
+#[test]
+fn a_calls_failure_and_a_state_that_is_now_passed_through_stay_locked() {
+    let calling = |inside: &str| {
+        document(&format!(
+            "<state id='a'><invoke type='rust' src='f' id='i'/><transition event='done.invoke.i' target='end'/>{inside}</state><final id='end'/>"
+        ))
+    };
+    assert_eq!(
+        after(&[&calling("<transition event='error.invoke.i' target='end'/>"), &calling("")]).len(),
+        1
+    );
+
+    let [resting, passing, gone] = [
+        "<state id='a'><transition event='go' target='b'/></state>",
+        "<state id='a'><transition target='b'/></state>",
+        "",
+    ]
+    .map(|first| document(&format!("{first}<state id='b'/>")));
+    assert_eq!(after(&[&resting, &passing, &gone]).len(), 1);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod codes;
 mod dialect;
 mod files;
 mod locks;
+mod namespaces;
 mod policies;
 mod positions;
 mod recovery;

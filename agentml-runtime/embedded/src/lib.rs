@@ -14,6 +14,7 @@
 
 mod chat;
 mod decoder;
+mod embeddings;
 mod error;
 mod folder;
 mod hub;
@@ -31,6 +32,7 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
 use crate::decoder::Decoder;
+pub use crate::embeddings::{DEFAULT_EMBEDDING_MODEL, Embeddings};
 pub use crate::error::Error;
 use crate::folder::Folder;
 use crate::hub::Hub;

@@ -46,6 +46,9 @@ record! {
         incarnation: Option<String>,
         account: Option<Account>,
         host_calls: Vec<HostCall>,
+        /// What each namespace has asked to have remembered.
+        extensions: Map<String, Json>,
+        http_location: Option<String>,
         notices: Vec<(u64, Notice)>,
     }
 }
@@ -70,6 +73,10 @@ record! {
         script: Option<Script>,
         /// The variables that must not be given their initial value.
         bound: Vec<Name>,
+        /// Each renamed variable's former names, by which an older chart knows it.
+        was: Vec<(Name, Vec<Name>)>,
+        /// The starting values that a script's top level has seen.
+        presets: Json,
         history: Vec<History>,
         policies: Vec<Policy>,
         internal: Vec<Event>,
@@ -119,6 +126,7 @@ record! {
         origin: Option<String>,
         invocation: Option<(u64, String)>,
         role: Option<Name>,
+        raw: Option<String>,
         taker: Taker,
     }
 }
@@ -194,6 +202,8 @@ record! {
         stage: Stage,
         /// The `location` of the `generate`, and which of the block's with that location it is.
         generate: (Name, usize);
+        /// The effect, where it waits for an extension. `generate` then has that element's label.
+        call: Option<u64>,
         loops: Vec<(Json, usize)>,
         exit: Vec<Name>,
         transitions: Vec<Transition>,

@@ -24,6 +24,12 @@ enum Kind {
 }
 
 impl SavedOutcome {
+    /// Whether a host function or an extension has done its work, which no error may then deny.
+    #[cfg(feature = "session")]
+    pub(crate) fn is_host_success(&self) -> bool {
+        matches!(self.0, Kind::Returned(_))
+    }
+
     /// A failure of the same kind of effect.
     #[must_use]
     pub fn failed(&self, message: String) -> Self {

@@ -177,7 +177,7 @@ impl<C: Chart> Driver<C> {
                 effect.kind,
             );
         }
-        turn::log(&self.agent, &turn);
+        turn::publish(&self.agent, &turn);
         turn.errors.iter().for_each(|error| (self.settings.on_error)(Some(id), error));
         self.committed.notify_waiters();
         turn.result.map(Some)

@@ -90,6 +90,8 @@ pub struct Turn {
     pub is_done: bool,
     /// What became of an event.
     pub result: Result<Disposition, Error>,
+    /// Its name to extensions.
+    conversation: String,
     /// What to log.
     pub logs: Vec<Log>,
     /// The errors that no caller is there to be given.
@@ -120,7 +122,9 @@ pub fn take<C: Chart>(
     };
     match (attempt(input), input) {
         // Trying again would fail again, so the chart gets the chance to deal with it.
-        (Err(error @ Error::Unsaveable { .. }), Input::Outcome { effect, outcome }) => {
+        (Err(error @ Error::Unsaveable { .. }), Input::Outcome { effect, outcome })
+            if !outcome.is_host_success() =>
+        {
             attempt(&Input::Outcome { effect: *effect, outcome: outcome.failed(error.to_string()) })
         }
         (turn, _) => turn,
@@ -147,7 +151,11 @@ fn attempt<C: Chart>(
     );
     let mut result = Ok(Disposition::Ignored);
     match input {
-        Input::Event { name, data } => result = machine.submit(Envelope::json(name, data.clone())),
+        Input::Event { name, data } => match machine.submit(Envelope::json(name, data.clone())) {
+            // It was taken in part. With nothing stored, its sender can safely send it again.
+            Err(error @ Error::Unsettled { .. }) => return Err(error),
+            submitted => result = submitted,
+        },
         Input::Outcome { effect, outcome } => {
             errors.extend(machine.complete(EffectId(*effect), outcome.clone()).err())
         }
@@ -170,6 +178,7 @@ fn attempt<C: Chart>(
         deadline: machine.next_deadline(),
         states: machine.active().map(|state| C::TABLES.id_of(state)).collect(),
         is_done: machine.is_done(),
+        conversation: machine.world.conversation().to_owned(),
         effects,
         result,
         logs,
@@ -194,9 +203,12 @@ fn entry<C: Chart>(step: Step<C>) -> Entry {
     }
 }
 
-/// Writes a turn's logs.
-pub fn log<C: Chart>(agent: &Agent<C>, turn: &Turn) {
+/// Writes a turn's logs, and tells the extensions if it was the last.
+pub fn publish<C: Chart>(agent: &Agent<C>, turn: &Turn) {
     turn.logs.iter().for_each(|log| agent.log(log));
+    if turn.is_done {
+        agent.end(&turn.conversation);
+    }
 }
 
 /// Carries out one of a checkpoint's effects. There is no outcome if nothing waits for one.

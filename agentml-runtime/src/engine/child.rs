@@ -112,6 +112,12 @@ impl<C: Chart> Actor for Engine<C> {
         if let Some(outcome) = outcome.take_if(|_| self.awaits_model_effect(id)) {
             return self.complete_model_effect(id, outcome, world);
         }
+        if let Some(outcome) =
+            outcome.take_if(|_| self.cursor.as_ref().is_some_and(|it| it.call == Some(id)))
+        {
+            let Outcome::Host(result) = outcome else { return Err(Error::WrongOutcome) };
+            return self.finish_element(result, world);
+        }
         if let Some(outcome) = outcome.take_if(|_| self.awaits_host_call(id)) {
             if !matches!(outcome, Outcome::Host(_)) {
                 return Err(Error::WrongOutcome);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Engine, World};
 use crate::chart::Chart;
-use crate::effect::{EffectKind, Log};
+use crate::effect::{EffectId, EffectKind, Log};
 use crate::js::{Eval, Fault, Value};
 use crate::program::{Block, Op, Payload, Test, Text};
 
@@ -21,6 +21,8 @@ pub(super) struct Cursor {
     pub(super) loops: Vec<(Arc<Vec<Value>>, usize)>,
     /// An element failed, so the rest of its block is passed over.
     pub(super) failed: bool,
+    /// The extension's call that it waits for.
+    pub(super) call: Option<EffectId>,
 }
 
 enum After {
@@ -45,7 +47,7 @@ impl<C: Chart> Engine<C> {
             if let Err(fault) = action(&mut self.data, &self.context) {
                 self.raise_fault(&fault, *line);
                 return self.run_from(
-                    Cursor { next: position, failed: true, loops: Vec::new() },
+                    Cursor { next: position, failed: true, ..Cursor::default() },
                     block,
                     world,
                 );
@@ -139,6 +141,10 @@ impl<C: Chart> Engine<C> {
                     return Ok(After::Wait);
                 }
                 cursor.failed = true;
+            }
+            Op::Call(call) => {
+                cursor.call = Some(self.call_element(call, world)?);
+                return Ok(After::Wait);
             }
             Op::EndBlock => *cursor = Cursor { next: cursor.next, ..Cursor::default() },
         }

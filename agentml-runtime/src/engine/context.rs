@@ -9,6 +9,7 @@ use crate::set::Set;
 use crate::table::StateId;
 
 pub(super) const SCXML_PROCESSOR: &str = "http://www.w3.org/TR/scxml/#SCXMLEventProcessor";
+const HTTP_PROCESSOR: &str = "http://www.w3.org/TR/scxml/#BasicHTTPEventProcessor";
 pub(super) const SESSION_TARGET: &str = "#_scxml_";
 
 /// The system variables, the configuration and the clock.
@@ -40,6 +41,22 @@ impl<C: Chart> Context<C> {
         Self { session, now, active: C::Set::EMPTY, event: None, objects }
     }
 
+    /// Where events can be posted to this chart.
+    pub(crate) fn http_location(&self) -> Option<String> {
+        let location = self.processors().member("basichttp").and_then(|it| it.member("location"));
+        location.ok().map(|it| it.to_text().into_owned())
+    }
+
+    pub(crate) fn set_http_location(&mut self, location: &str) {
+        if let Some(objects) = &mut self.objects {
+            let processor = Value::object([("location", location.into())]);
+            let added =
+                [HTTP_PROCESSOR, "basichttp"].map(|name| (name.to_owned(), processor.clone()));
+            objects.processors =
+                Value::object(objects.processors.entries().into_iter().chain(added));
+        }
+    }
+
     #[inline]
     pub(super) fn bind(&mut self, envelope: Envelope<C>) {
         if C::TABLES.uses.system_objects {
@@ -64,15 +81,19 @@ impl<C: Chart> Context<C> {
         let origin = (envelope.source == Source::Send).then(|| {
             format!("{SESSION_TARGET}{}", details.origin.as_deref().unwrap_or(&self.session))
         });
-        Value::object([
-            ("name", envelope.name().into()),
-            ("type", kind.into()),
-            ("sendid", details.send_id.into()),
-            ("origintype", origin.is_some().then_some(SCXML_PROCESSOR).into()),
-            ("origin", origin.into()),
-            ("invokeid", details.invocation.map(|(_, id)| id).into()),
-            ("data", envelope.data().into()),
-        ])
+        Value::object(
+            [
+                ("name", envelope.name().into()),
+                ("type", kind.into()),
+                ("sendid", details.send_id.into()),
+                ("origintype", origin.is_some().then_some(SCXML_PROCESSOR).into()),
+                ("origin", origin.into()),
+                ("invokeid", details.invocation.map(|(_, id)| id).into()),
+                ("data", envelope.data().into()),
+            ]
+            .into_iter()
+            .chain(details.raw.map(|raw| ("raw", raw.into()))),
+        )
     }
 
     fn envelope(&self, member: &str) -> Eval<&Envelope<C>> {

@@ -71,12 +71,7 @@ impl<C: Chart> Engine<C> {
             return Err(Fault::new("`typeexpr` did not give a type of chart"));
         }
         let params = self.evaluate_payload(&invoke.params)?;
-        // Only the root adds a colon, so no two conversations' ids can spell the same path.
-        let path = format!(
-            "{}{}{serial}",
-            self.context.session,
-            if self.parent.is_some() { '.' } else { ':' }
-        );
+        let path = self.path(serial);
         let work = match invoke.service {
             Service::Host(function) => {
                 let result_schemas =
@@ -86,9 +81,11 @@ impl<C: Chart> Engine<C> {
                     args: params.to_json()?,
                     call: Call::new(world.idempotency_key(path)),
                     result_schemas,
+                    is_element: false,
                 };
                 Work::Host(world.call_host(call))
             }
+            Service::Extension(call) => Work::Host(self.call_element(call, world)?),
             Service::Chart(spawn) => self.make_child(spawn, path, &id, &params)?,
             Service::Chosen(source, known) => {
                 let source = source(&mut self.data, &self.context)?;
@@ -100,6 +97,11 @@ impl<C: Chart> Engine<C> {
             }
         };
         Ok(Invocation { invoke, state, serial, id, work })
+    }
+
+    /// Only the root adds a colon, so no two conversations' ids can spell the same path.
+    pub(super) fn path(&self, serial: u64) -> String {
+        format!("{}{}{serial}", self.context.session, if self.parent.is_some() { '.' } else { ':' })
     }
 
     fn make_child(&self, spawn: Spawn, session: String, id: &str, params: &Value) -> Eval<Work> {
@@ -210,6 +212,10 @@ impl<C: Chart> Engine<C> {
             return;
         };
         invocation.work = Work::Answered;
+        if let Service::Extension(call) = invocation.invoke.service {
+            let (serial, line) = (invocation.serial, invocation.invoke.line);
+            return self.hear_element(call, serial, line, result, world);
+        }
         let invocation = (invocation.serial, invocation.id.clone());
         let name = format!("done.invoke.{}", invocation.1);
         let id = C::TABLES.resolve(&name);

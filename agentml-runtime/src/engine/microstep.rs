@@ -270,7 +270,11 @@ impl<C: Chart> Engine<C> {
 
     /// Leaves every state, as a child does when its parent cancels it.
     pub(super) fn abandon(&mut self, world: &mut World) {
-        self.cursor = None;
+        self.cursor
+            .take()
+            .and_then(|cursor| cursor.call)
+            .into_iter()
+            .for_each(|call| world.cancel(call));
         while let Some(state) = self.context.active.last().filter(|_| !self.is_done()) {
             self.run_without_blocking(C::TABLES.state(state).on_exit, world);
             self.leave(state, world);

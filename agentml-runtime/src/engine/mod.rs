@@ -5,6 +5,7 @@
 mod child;
 mod content;
 mod context;
+mod element;
 mod generate;
 mod invoke;
 mod journal;
@@ -26,7 +27,7 @@ pub use self::persist::Environment;
 pub(crate) use self::world::World;
 use self::{
     child::Parent, content::Cursor, generate::ModelCall, invoke::Invocation, journal::Journal,
-    microstep::Microstep, send::Timer,
+    microstep::Microstep, persist::Carried, send::Timer,
 };
 use crate::chart::Chart;
 use crate::effect::{EffectId, Outcome};
@@ -61,6 +62,7 @@ pub(crate) struct Engine<C: Chart> {
     cursor: Option<Box<Cursor>>,
     /// Variables that must not be given their initial value (again).
     bound: Vec<u16>,
+    carried: Option<Box<Carried>>,
     /// Numbers invocations. Idempotency keys come from it, so nothing else may draw on it.
     invoked: u64,
     parent: Option<Box<Parent>>,
@@ -97,6 +99,7 @@ impl<C: Chart> Engine<C> {
             suspended: None,
             cursor: None,
             bound: Vec::new(),
+            carried: None,
             invoked: 0,
             parent: None,
             output: None,
@@ -115,10 +118,14 @@ impl<C: Chart> Engine<C> {
                 .map_err(|fault| Error::InvalidData { reason: fault.message().to_owned() })?;
             self.bound.push(index as u16);
         }
+        if C::TABLES.script.is_some() && !self.bound.is_empty() {
+            self.carried.get_or_insert_default().presets = Some(values.clone());
+        }
         Ok(())
     }
 
     pub(crate) fn start(&mut self, world: &mut World) -> Result<(), Error> {
+        self.name_conversation(world);
         self.enter_root(world);
         self.settle(world)
     }

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde_json::{Map, Value as Json};
+
 use crate::effect::{Effect, EffectId, EffectKind};
 use crate::host::HostCall;
 use crate::model::Account;
@@ -23,6 +25,12 @@ pub(crate) struct Ledger {
     /// Tells a stored conversation from an earlier one of the same id. Its driver finishes every host
     /// call, so one stays here even after its state has been left.
     pub(crate) incarnation: Option<String>,
+    /// The conversation's id, where its extensions need it.
+    pub(super) conversation: String,
+    /// What each namespace has asked to have remembered.
+    pub(super) extensions: Map<String, Json>,
+    /// An extension has ended the conversation.
+    pub(crate) is_over: bool,
     /// How many more queued events may be taken, for tests that stop between macrosteps.
     #[cfg(feature = "testing")]
     pub(crate) macrosteps_left: Option<u32>,
@@ -47,6 +55,11 @@ impl World {
     pub(super) fn must_pause(&mut self) -> bool {
         let left = self.ledger.as_mut().and_then(|ledger| ledger.macrosteps_left.as_mut());
         left.is_some_and(|left| std::mem::replace(left, left.saturating_sub(1)) == 0)
+    }
+
+    #[cfg(feature = "session")]
+    pub(crate) fn conversation(&self) -> &str {
+        self.ledger.as_ref().map_or("", |ledger| &ledger.conversation)
     }
 
     pub(super) fn idempotency_key(&mut self, path: String) -> String {
@@ -95,12 +108,16 @@ impl World {
         id
     }
 
-    /// Withdraws a model call or fetch that the driver has not seen yet, else tells the driver.
+    /// Withdraws an effect that the driver has not seen yet, else tells the driver. A host call that
+    /// does more than listen is never withdrawn.
     pub(super) fn cancel(&mut self, id: EffectId) {
-        let unseen = self
-            .effects
-            .iter()
-            .position(|effect| effect.id == id && !matches!(effect.kind, EffectKind::Host(_)));
+        if let Some(ledger) = &mut self.ledger {
+            ledger.host_calls.retain(|(own, call)| *own != id || !call.listens());
+        }
+        let must_run =
+            |kind: &EffectKind| matches!(kind, EffectKind::Host(call) if !call.listens());
+        let unseen =
+            self.effects.iter().position(|effect| effect.id == id && !must_run(&effect.kind));
         match unseen {
             Some(position) => drop(self.effects.remove(position)),
             None => drop(self.emit(EffectKind::Cancel(id))),

@@ -1,5 +1,6 @@
 //! Language models: the trait, the requests that it is given, and the models that come built in.
 
+mod embedder;
 mod error;
 mod fallback;
 #[cfg(feature = "http")]
@@ -16,6 +17,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub use self::embedder::{Embedder, EmbeddingFuture};
 pub use self::error::{ModelError, ModelErrorKind};
 pub use self::fallback::Fallback;
 #[cfg(feature = "http")]

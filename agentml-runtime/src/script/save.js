@@ -8,6 +8,8 @@
   const functions = new Map();
   /** @type {Map<unknown, string>} */
   const paths = new Map();
+  /** The JSON of each global as the top level left it. @type {Map<string, string>} */
+  let initial = new Map();
   let started = 0;
 
   /** @type {(value: unknown) => boolean} */
@@ -55,6 +57,8 @@
         for (const [key, it] of inner) pending.push([[...keys, String(key)], it]);
       }
     }
+    const [text, failure] = save([], false);
+    if (!failure) initial = new Map(Object.entries(JSON.parse(text)[1].globals).map(([name, json]) => [name, JSON.stringify(json)]));
   }
 
   /** Gives the JSON, or a name and the reason. @type {(variables: string[], withLoops: boolean) => string[]} */
@@ -120,6 +124,11 @@
     try {
       each(count);
       const [data, globals, loops] = each((value) => write(value, 0));
+      // What has not changed comes from the top level again, and so follows an edit of it.
+      for (const [name, json] of Object.entries(globals)) {
+        const text = JSON.stringify(json);
+        if (text === initial.get(name) && !/"\$":"(shared|same)"/.test(text)) delete globals[name];
+      }
       return [JSON.stringify([data, { started, seed: bridge.seed(), globals, loops }])];
     } catch (reason) {
       return [current, typeof reason === "string" ? reason : "reading it threw an exception"];
@@ -200,8 +209,7 @@
     };
     try {
       for (const [name, json] of named) {
-        const value = read(json);
-        if (name !== null) set(name, value);
+        set(name, read(json));
       }
       for (const [key, json] of Object.entries(script?.loops ?? {})) bridge.loops[key] = read(json);
       if (script) bridge.seed(script.seed);

@@ -1,5 +1,6 @@
 //! A chart together with what carries out its effects.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::AssertUnwindSafe;
@@ -7,10 +8,12 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use serde_json::Value as Json;
 use tracing::{Instrument, Span, info_span};
 
 use crate::chart::Chart;
 use crate::effect::{EffectKind, Log, Outcome};
+use crate::extension::{Extension, namespace_of};
 use crate::host::{HostCall, HostError, HostFuture};
 use crate::machine::Limits;
 use crate::model::{Expects, Model, ModelError, traced};
@@ -24,6 +27,7 @@ pub(super) struct Services {
     pub(super) fetch: Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>,
     pub(super) log: Box<dyn Fn(&Log) + Send + Sync>,
     pub(super) on_text: Option<TextHandler>,
+    pub(super) extensions: HashMap<&'static str, Arc<dyn Extension>>,
 }
 
 /// A chart with its host, its model and its limits, from [`SessionBuilder::into_agent`](super::SessionBuilder::into_agent).
@@ -52,6 +56,11 @@ impl<C: Chart> Agent<C> {
         (self.services.log)(log);
     }
 
+    /// Has the extensions let go of what they hold for a conversation.
+    pub(crate) fn end(&self, conversation: &str) {
+        self.services.extensions.values().for_each(|extension| extension.end(conversation));
+    }
+
     /// Makes a call, whose panic is its failure. Dropping the future cancels it, unless it is a host call.
     pub(crate) fn perform(&self, call: EffectKind, span: &Span) -> BoxFuture<'static, Outcome> {
         let services = Arc::clone(&self.services);
@@ -77,8 +86,23 @@ impl<C: Chart> Agent<C> {
                     gen_ai.tool.name = call.function,
                     gen_ai.tool.call.id = call.call.idempotency_key(),
                 );
+                let listens = call.listens();
+                let work = match (
+                    call.element(),
+                    services.extensions.get(namespace_of(call.function)).cloned(),
+                ) {
+                    (Some(element), Some(extension)) => {
+                        Box::pin(async move { extension.call(element).await.map(Json::from) })
+                    }
+                    _ => (services.host)(call),
+                };
+                if listens {
+                    return unwinding(work.instrument(span), || "the extension panicked".into())
+                        .map(Outcome::Host)
+                        .boxed();
+                }
                 // A task of its own, which nothing aborts: money may be moving.
-                let task = tokio::spawn((services.host)(call).instrument(span));
+                let task = tokio::spawn(work.instrument(span));
                 Box::pin(async {
                     match task.await {
                         Ok(result) => Outcome::Host(result),

@@ -9,10 +9,13 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::agent::{FetchFuture, Services, TextHandler};
-use super::{Agent, Mailbox, Session, models};
+use super::{Agent, Mailbox, Session, extensions, models};
 use crate::chart::Chart;
 use crate::effect::Log;
 use crate::error::Error;
+use crate::extension::Extension;
+#[cfg(feature = "inbox")]
+use crate::extension::Inbox;
 use crate::host::{Dispatch, HostError};
 use crate::machine::{Limits, Machine, MachineBuilder};
 use crate::model::{Budget, Model};
@@ -35,6 +38,8 @@ struct Settings<C: Chart> {
     /// Whether anything has been set that belongs to one conversation.
     is_particular: bool,
     services: Choices,
+    #[cfg(feature = "inbox")]
+    inbox: Option<Inbox>,
 }
 
 /// The services that have been supplied.
@@ -43,16 +48,25 @@ struct Choices {
     fetch: Option<Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>>,
     log: Box<dyn Fn(&Log) + Send + Sync>,
     on_text: Option<TextHandler>,
+    extensions: HashMap<String, Arc<dyn Extension>>,
 }
 
 impl<C: Chart> SessionBuilder<C> {
     pub(super) fn new() -> Self {
         let machine = Machine::builder(uuid::Uuid::new_v4().to_string()).record_steps();
         let log = Box::new(|log: &Log| eprintln!("{log}"));
-        let services = Choices { model: None, fetch: None, log, on_text: None };
+        let services =
+            Choices { model: None, fetch: None, log, on_text: None, extensions: HashMap::new() };
         Self {
             host: NoHost,
-            settings: Settings { machine, checkpoint: None, is_particular: false, services },
+            settings: Settings {
+                machine,
+                checkpoint: None,
+                is_particular: false,
+                services,
+                #[cfg(feature = "inbox")]
+                inbox: None,
+            },
         }
     }
 }
@@ -109,6 +123,21 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         self
     }
 
+    /// Has this carry out a namespace's elements: a built-in one with settings of your own, or a stand-in for any.
+    pub fn extension(mut self, namespace: &str, extension: impl Extension) -> Self {
+        self.settings.services.extensions.insert(namespace.to_owned(), Arc::new(extension));
+        self
+    }
+
+    /// Takes the events that are posted to `inbox`, for as long as the session lives.
+    #[cfg(feature = "inbox")]
+    pub fn inbox(mut self, inbox: Inbox) -> Self {
+        self.settings.machine = self.settings.machine.http_location(inbox.url());
+        self.settings.inbox = Some(inbox);
+        self.settings.is_particular = true;
+        self
+    }
+
     /// Takes each `<log>`, which otherwise goes to standard error.
     pub fn on_log(mut self, log: impl Fn(&Log) + Send + Sync + 'static) -> Self {
         self.settings.services.log = Box::new(log);
@@ -152,6 +181,10 @@ impl<C: Chart, H> SessionBuilder<C, H> {
             errors: VecDeque::new(),
             started,
         };
+        #[cfg(feature = "inbox")]
+        if let Some(inbox) = self.settings.inbox {
+            inbox.serve(Arc::clone(&session.mailbox));
+        }
         session.start_effects();
         Ok(session)
     }
@@ -182,7 +215,7 @@ impl Choices {
         host: H,
         limits: Limits,
     ) -> Result<Agent<C>, Error> {
-        let Self { model, fetch, log, on_text } = self;
+        let Self { model, fetch, log, on_text, extensions } = self;
         let model = match model {
             Some(model) => model,
             None => models::for_chart(C::TABLES.providers)?,
@@ -198,8 +231,9 @@ impl Choices {
             }),
         };
         let host = Arc::new(host);
+        let extensions = extensions::for_chart::<C, H>(extensions, &host)?;
         let host = Box::new(move |call| C::dispatch(Arc::clone(&host), call));
-        Ok(Agent::new(Services { model, host, fetch, log, on_text }, limits))
+        Ok(Agent::new(Services { model, host, fetch, log, on_text, extensions }, limits))
     }
 }
 

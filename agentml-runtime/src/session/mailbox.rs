@@ -17,9 +17,10 @@ use crate::error::Error;
 type Letter<C> = (Instant, Result<Envelope<C>, Error>);
 
 /// Not a channel, because the session must post to it too and still learn when senders are gone.
-pub(super) struct Mailbox<C: Chart> {
+pub(crate) struct Mailbox<C: Chart> {
     contents: Mutex<Contents<C>>,
     changed: Notify,
+    closed: Notify,
 }
 
 struct Contents<C: Chart> {
@@ -31,14 +32,14 @@ struct Contents<C: Chart> {
 impl<C: Chart> Mailbox<C> {
     pub(super) fn new() -> Self {
         let contents = Contents { letters: VecDeque::new(), senders: 0, closed: false };
-        Self { contents: Mutex::new(contents), changed: Notify::new() }
+        Self { contents: Mutex::new(contents), changed: Notify::new(), closed: Notify::new() }
     }
 
     fn contents(&self) -> MutexGuard<'_, Contents<C>> {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn post(&self, admitted: Result<Envelope<C>, Error>) -> Result<(), Error> {
+    pub(crate) fn post(&self, admitted: Result<Envelope<C>, Error>) -> Result<(), Error> {
         let mut contents = self.contents();
         if contents.closed {
             return Err(Error::Ended);
@@ -62,8 +63,15 @@ impl<C: Chart> Mailbox<C> {
         self.contents().senders > 0
     }
 
-    pub(super) fn close(&self) {
-        self.contents().closed = true;
+    /// Says whether it was still open.
+    pub(super) fn close(&self) -> bool {
+        self.closed.notify_one();
+        !std::mem::replace(&mut self.contents().closed, true)
+    }
+
+    #[cfg(feature = "inbox")]
+    pub(crate) async fn closed(&self) {
+        self.closed.notified().await;
     }
 
     /// Waits until something is posted or a sender is dropped.
@@ -76,7 +84,7 @@ impl<C: Chart> Mailbox<C> {
 pub struct Sender<C: Chart>(Arc<Mailbox<C>>);
 
 impl<C: Chart> Sender<C> {
-    pub(super) fn new(mailbox: Arc<Mailbox<C>>) -> Self {
+    pub(crate) fn new(mailbox: Arc<Mailbox<C>>) -> Self {
         mailbox.contents().senders += 1;
         Self(mailbox)
     }

@@ -2,7 +2,8 @@
 
 mod agent;
 mod builder;
-mod mailbox;
+mod extensions;
+pub(crate) mod mailbox;
 pub(crate) mod models;
 
 use std::collections::{HashMap, VecDeque};
@@ -185,7 +186,13 @@ impl<C: Chart> Session<C> {
             }
         }
         if self.machine.is_done() {
-            self.mailbox.close();
+            self.close();
+        }
+    }
+
+    fn close(&self) {
+        if self.mailbox.close() {
+            self.agent.end(self.machine.world.conversation());
         }
     }
 
@@ -206,7 +213,7 @@ impl<C: Chart> Session<C> {
 
 impl<C: Chart> Drop for Session<C> {
     fn drop(&mut self) {
-        self.mailbox.close();
+        self.close();
     }
 }
 

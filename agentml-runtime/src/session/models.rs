@@ -10,7 +10,7 @@ use crate::model::{
 
 const OVERRIDE: &str = "AGENTML_MODEL";
 const FALLBACK: &str = "AGENTML_FALLBACK_MODEL";
-const PROVIDERS: [Provider; 4] =
+pub(crate) const PROVIDERS: [Provider; 4] =
     [Provider::OpenAi, Provider::Anthropic, Provider::Gemini, Provider::Ollama];
 
 /// The model that `AGENTML_MODEL` names as `provider/name`, backed by any that `AGENTML_FALLBACK_MODEL` names.

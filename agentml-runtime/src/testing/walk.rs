@@ -12,6 +12,7 @@ use super::values::Values;
 use crate::chart::{Chart, Transition};
 use crate::effect::{Effect, EffectKind, Outcome};
 use crate::error::Error;
+use crate::extension::Answer;
 use crate::machine::Machine;
 use crate::model::{Budget, ModelError, ModelErrorKind, Reply};
 use crate::set::Set;
@@ -179,6 +180,14 @@ fn outcome(effect: EffectKind, values: &mut Values) -> Outcome {
             }
         }
         EffectKind::Model(request) => answer(&request, values).into(),
+        EffectKind::Host(call) if call.is_element && !fails => {
+            let value = if call.result_schemas.is_empty() {
+                values.text().into()
+            } else {
+                values.fitting(call.result_schemas).unwrap_or_default()
+            };
+            Answer::value(value).into()
+        }
         EffectKind::Host(call) => Outcome::Host(
             values.fitting(call.result_schemas).filter(|_| !fails).ok_or(FAILURE.into()),
         ),

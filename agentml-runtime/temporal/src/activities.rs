@@ -34,7 +34,7 @@ impl<C: Chart> Erased for Agent<C> {
             check_size("the conversation", checkpoint.len(), MAX_CHECKPOINT_BYTES)
         };
         let mut turn = turn::take(self, checkpoint.as_bytes(), *now, input, fits)?;
-        turn::log(self, &turn);
+        turn::publish(self, &turn);
         turn.errors.iter().for_each(|error| eprintln!("{}: {error}", turn::chart_name::<C>()));
 
         (entries + 1..).zip(&mut turn.entries).for_each(|(number, entry)| entry.number = number);

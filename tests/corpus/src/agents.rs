@@ -1,49 +1,53 @@
 //! The agents that upstream has published.
 
-use agentml_build::{Builder, Level};
+use std::path::Path;
+
+use agentml_build::{Builder, Diagnostic, Level};
 use agentml_runtime::serde_json::json;
 use agentml_runtime::{Chart, ScriptedModel, Session};
 
 include!(concat!(env!("OUT_DIR"), "/agents.rs"));
 
-const EXTENSIONS: [&str; 7] = ["stdin", "validate", "bubbletea", "slack", "memory", "env", "mcp"];
+pub(crate) fn place(diagnostic: &Diagnostic) -> String {
+    let file = diagnostic.file().file_name().unwrap().display();
+    format!("{file}:{} {}", diagnostic.line(), diagnostic.code())
+}
+
+pub(crate) fn errors(diagnostics: &[Diagnostic]) -> Vec<String> {
+    diagnostics.iter().filter(|it| it.level() == Level::Error).map(place).collect()
+}
 
 #[test]
-fn current_agents_compile_natively_unless_they_have_a_fault_or_use_an_extension() {
-    let mut compiled = 0;
-    for agent in crate::corpus("agentml").iter().filter(|agent| &agent["role"] == "head") {
-        let file = &agent["file"];
-        let error = match Builder::new().expand(&agent.path) {
-            Ok(expansion) => {
-                assert!(crate::is_native(&expansion), "{file} needs the script tier");
-                assert_eq!(&agent["errors"], "-", "{file} compiles");
-                compiled += 1;
-                continue;
-            }
-            Err(error) => error,
-        };
-        let errors = error.diagnostics().iter().filter(|it| it.level() == Level::Error);
-        let needs_extension = |message: &str| {
-            EXTENSIONS.iter().any(|name| message.contains(&format!("namespace `{name}`")))
-        };
-        let faults: Vec<_> = errors.filter(|it| !needs_extension(it.message())).collect();
-        match agent["errors"]
-            .strip_prefix("unknown attribute ")
-            .and_then(|fault| fault.split_once('@'))
-        {
-            Some((element, attribute)) => {
-                let [fault] = faults[..] else { panic!("{file}: {error}") };
-                assert_eq!(fault.message(), format!("<{element}> has no attribute `{attribute}`"));
-                let source = std::fs::read_to_string(fault.file()).unwrap();
-                assert!(
-                    source.lines().nth(fault.line() - 1).unwrap()[fault.column() - 1..]
-                        .starts_with(attribute)
-                );
-            }
-            None => assert!(faults.is_empty() && &agent["errors"] == "-", "{file}: {error}"),
+fn current_agents_compile_natively_once_their_namespaces_are_declared() {
+    let declared = crate::manifest::read(Path::new(concat!(env!("OUT_DIR"), "/declared")));
+    let mut faults = Vec::new();
+    for agent in declared.iter().filter(|agent| &agent["role"] == "head") {
+        match Builder::new().expand(&agent.path) {
+            Ok(expansion) => assert!(crate::is_native(&expansion), "{}", &agent["file"]),
+            Err(error) => faults.extend(errors(error.diagnostics())),
         }
     }
-    assert!(compiled >= 5, "only {compiled} agents compile");
+    assert_eq!(faults, ["notify.aml:32 unknown-attribute"]);
+}
+
+#[test]
+fn a_namespace_that_is_not_built_in_is_an_error_that_says_how_to_declare_it() {
+    for (file, namespace) in
+        [("chatbot.aml", "slack"), ("menu.aml", "bubbletea"), ("aml-agent.aml", "validate")]
+    {
+        let agent =
+            crate::corpus("agentml").into_iter().find(|it| it.path.ends_with(file)).unwrap();
+        let error = Builder::new().expand(agent.path).unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains(&format!("declare its elements in `{namespace}.namespace.yaml`"))
+        );
+        assert!(
+            errors(error.diagnostics()).iter().all(|it| it.ends_with(" undeclared-namespace")),
+            "{error}"
+        );
+    }
 }
 
 #[test]

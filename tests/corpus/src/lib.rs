@@ -3,6 +3,7 @@
 
 mod agents;
 mod manifest;
+mod namespaces;
 mod tokens;
 mod w3c;
 

@@ -29,8 +29,9 @@ pub fn read(folder: &Path) -> Vec<Row> {
     lines.map(row).collect()
 }
 
-/// Whether a W3C test is automated and needs neither BasicHTTP nor a DOM.
+/// Whether a W3C test is automated and needs no DOM. test201 assumes that HTTP delivers at once.
 pub fn is_in_scope(test: &Row) -> bool {
     &test["mode"] == "automated"
-        && !test["needs"].split(',').any(|need| matches!(need, "basic-http" | "xml-dom"))
+        && !test["needs"].contains("xml-dom")
+        && &test["file"] != "test201.scxml"
 }

@@ -10,9 +10,9 @@ agentml_runtime::agentml!("../../../examples/flight_search/flight_search.aml");
 agentml_runtime::agentml!("../../../examples/refund/refund.aml");
 agentml_runtime::agentml!("../../../examples/research/research.aml");
 agentml_runtime::agentml!("../../../examples/reservation/reservation.aml");
-agentml_runtime::include_agent!("aml-agent");
 
-const ARCHITECT: &str = concat!(env!("OUT_DIR"), "/aml-agent.aml");
+const ARCHITECT: &str =
+    concat!(env!("OUT_DIR"), "/declared/agentml/examples/agent-architect/aml-agent.aml");
 const WORDS: &str = "I would like some help with this, please.";
 const CALLS: usize = 20;
 const READ_PRICE: f64 = 0.1;
@@ -40,7 +40,7 @@ fn first_request<C: Chart>(event: &str, data: Value) -> Request {
 }
 
 fn architects_request() -> Request {
-    first_request::<aml_agent::Chart>("user.request", json!({"request": WORDS}))
+    first_request::<crate::agents::aml_agent::Chart>("user.request", json!({"request": WORDS}))
 }
 
 /// What `CALLS` calls cost, in uncached input tokens.

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use agentml_build::Builder;
+use agentml_runtime::extension::{Http, Inbox};
 use agentml_runtime::testing::stepwise::{paused, take_one};
-use agentml_runtime::{Chart, Error, Machine};
+use agentml_runtime::{Chart, Dispatch, Error, Machine, NoHost, Session};
 
 use crate::manifest::{Row, is_in_scope};
 
 type Run = fn(bool) -> String;
+type Serve = fn() -> String;
 
 include!(concat!(env!("OUT_DIR"), "/w3c.rs"));
 
@@ -46,6 +48,17 @@ fn final_state<C: Chart<State: ToString>>(restoring: bool) -> String {
     }
 }
 
+/// Runs a chart that posts events to itself over loopback.
+#[tokio::main(flavor = "current_thread")]
+async fn over_http<C: Chart<State: ToString> + Dispatch<NoHost>>() -> String {
+    let inbox = Inbox::bind("127.0.0.1:0", "peer").await.unwrap();
+    let builder =
+        Session::<C>::builder().extension("http", Http::new().allow(&inbox.url()).unwrap());
+    let mut session = builder.inbox(inbox).on_log(|_| {}).start().await.unwrap();
+    while session.wait().await.unwrap().is_some() {}
+    session.machine().active().map(|state| state.to_string()).collect()
+}
+
 fn tests() -> impl Iterator<Item = Row> {
     crate::corpus("w3c").into_iter().filter(is_in_scope)
 }
@@ -57,7 +70,14 @@ fn every_test_reaches_pass_also_when_restored_between_macrosteps() {
         .flat_map(|(file, run)| [false, true].map(|restoring| (file, restoring, run(restoring))));
     let failed: Vec<_> = ends.filter(|(.., end)| end != "pass").collect();
     assert!(failed.is_empty(), "{failed:#?}");
-    assert_eq!(RUNS.len(), tests().count());
+    assert_eq!(RUNS.len() + SERVED.len(), tests().count());
+}
+
+#[test]
+fn every_basic_http_test_reaches_pass() {
+    let ends = SERVED.iter().map(|(file, serve)| (file, serve()));
+    let failed: Vec<_> = ends.filter(|(_, end)| end != "pass").collect();
+    assert!(failed.is_empty() && SERVED.len() == 11, "{failed:#?}");
 }
 
 #[test]

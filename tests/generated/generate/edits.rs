@@ -42,6 +42,7 @@ pub(crate) const EDITS: &[Edit] = &[
     ("deaf", &[("approval.expired", "approval.late")]),
     ("uncalled", &[("find_order", "look_up_order")]),
     ("widened", &[("customer_id order_id", "OLD message")]),
+    ("looser", &[("10000", "20000")]),
     ("stricter", &[("10000", "5000")]),
     ("covering", &[(r#"covers="order_id"#, "OLD message")]),
     // The proof holds, since the only way to `await_staff` now has the approval. Stored conversations had none.

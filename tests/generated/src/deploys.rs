@@ -76,7 +76,25 @@ fn just_the_conversations_that_an_edit_would_strand_are_refused() {
     assert_eq!(refused::<deaf::Chart>("`approval.expired` is on its way"), [3]);
     assert_eq!(refused::<uncalled::Chart>("`find_order`"), [2]);
     assert_eq!(refused::<widened::Chart>("no param `message`"), [2]);
+    assert_eq!(refused::<looser::Chart>(""), [0; 0]);
     assert_eq!(refused::<stricter::Chart>("without having to meet"), [4]);
     assert_eq!(refused::<covering::Chart>("without having to meet"), [3, 4]);
     assert_eq!(refused::<rewired::Chart>("without having to meet"), [3]);
+}
+
+#[test]
+fn data_survives_a_turn_under_the_earlier_chart() {
+    let through_old =
+        |checkpoint: Vec<u8>| refund::Machine::restore(&checkpoint).unwrap().checkpoint().unwrap();
+
+    // `doubled` is 0 here. Initialised again after the look-up, it would be 96,000.
+    let mut machine = grown::Machine::restore(&stages()[2]).unwrap();
+    let id = machine.poll_effect().unwrap().id;
+    machine.complete(id, Outcome::Host(Ok(json!({"cents": 48_000})))).unwrap();
+    let back = grown::Machine::restore(&through_old(machine.checkpoint().unwrap())).unwrap();
+    assert_eq!(json!(back.data())["doubled"], 0);
+
+    let init = renamed::Init { amount: Some(7), ..Default::default() };
+    let machine = renamed::Machine::builder("c").data(init).start().unwrap();
+    assert_eq!(refund::Machine::restore(&machine.checkpoint().unwrap()).unwrap().data().cents, 7);
 }

@@ -60,3 +60,18 @@ fn a_value_that_cannot_be_saved_is_named() {
         );
     }
 }
+
+#[test]
+fn the_top_level_runs_again_on_the_starting_values() {
+    let init = saving::Init { credit: Some(5), ..Default::default() };
+    let mut machine = Machine::builder("c").data(init).start().unwrap();
+    for expected in ["4 of 5", "3 of 5", "2 of 5"] {
+        machine.send(Event::Spend).unwrap();
+        assert!(
+            matches!(machine.poll_effect().unwrap().kind, EffectKind::Log(log) if log.message == expected)
+        );
+        let checkpoint = String::from_utf8(machine.checkpoint().unwrap()).unwrap();
+        assert!(!checkpoint.contains("vat"), "an unchanged global is left to the top level");
+        machine = Machine::restore(checkpoint.as_bytes()).unwrap();
+    }
+}

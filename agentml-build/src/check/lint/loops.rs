@@ -25,12 +25,15 @@ pub(super) fn check(graph: &Graph<'_>, facts: &Facts, report: &mut Report) {
         generates()
             .any(|(generate, decision)| decision.is_none() && runs(transition, generate.site))
     };
-    let edges = unguarded_edges(graph, facts);
+    let calls =
+        |transition| graph.document.calls.iter().filter(move |call| runs(transition, call.site));
+    let mut edges = unguarded_edges(graph, facts);
+    // Waiting for a person is input.
+    edges.retain(|&(_, id, _)| !calls(id).any(|call| call.skeleton["listens"] == true));
 
-    let immediate = edges
-        .iter()
-        .copied()
-        .filter(|&(_, id, _)| transitions[id].events.is_empty() && !blocks(id));
+    let immediate = edges.iter().copied().filter(|&(_, id, _)| {
+        transitions[id].events.is_empty() && !blocks(id) && calls(id).next().is_none()
+    });
     for cycle in cycles(immediate.collect()) {
         let message = format!(
             "these transitions need neither an event nor a condition, and go round for ever: {}",

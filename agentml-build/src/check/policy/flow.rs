@@ -313,12 +313,13 @@ impl<'a> Scenario<'a> {
             self.rule.is_some_and(|rule| rule.guarded == state).then_some(Effect::Spend(state));
         let wait =
             self.rule.is_some_and(|rule| rule.waits_in(state)).then_some(Effect::Wait(state));
-        // While its entry waits for a model, a state is active and an approval can be queued.
+        // While its entry waits for a model or an extension, a state is active and an approval can be queued.
         let blocks = graph
             .document
             .generates
             .iter()
-            .any(|it| it.site == Site::Entry(state) && it.location.is_some());
+            .any(|it| it.site == Site::Entry(state) && it.location.is_some())
+            || graph.document.calls.iter().any(|it| it.site == Site::Entry(state));
         let writes =
             self.writes.iter().filter(|write| write.site == Site::Entry(state)).map(Effect::Write);
         let calls = self

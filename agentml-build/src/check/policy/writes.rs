@@ -119,7 +119,7 @@ impl Primitives<'_> {
                 Written::Expr(value) => {
                     self.gives(&chart.code[value].term, chart.document.expressions[value].site)
                 }
-                Written::Item(_) => false,
+                Written::Item(_) | Written::Returned => false,
                 Written::Index | Written::Id | Written::Generated(_) => true,
             })
     }

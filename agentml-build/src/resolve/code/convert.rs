@@ -18,8 +18,8 @@ use crate::source::{Span, Text};
 
 /// Later passes and rustc recurse over a term.
 const MAX_DEPTH: usize = 128;
-const EVENT_FIELDS: [&str; 7] =
-    ["name", "type", "sendid", "origin", "origintype", "invokeid", "data"];
+const EVENT_FIELDS: [&str; 8] =
+    ["name", "type", "sendid", "origin", "origintype", "invokeid", "data", "raw"];
 
 pub(super) struct Converter<'a> {
     text: &'a Text,
@@ -339,19 +339,12 @@ impl<'a> Converter<'a> {
                 if let (Kind::Event, Kind::Text(field)) = (kind, key_kind)
                     && !EVENT_FIELDS.contains(&field.as_str())
                 {
-                    let finding = match field.as_str() {
-                        "raw" => self.report.warning(
-                            Fault::UnknownField,
-                            key.span,
-                            "`_event.raw` is always undefined",
-                        ),
-                        _ => self.report.doomed(
+                    self.report
+                        .doomed(
                             Fault::UnknownField,
                             key.span,
                             format!("`_event` has no field `{field}`"),
-                        ),
-                    };
-                    finding
+                        )
                         .help("an event's payload is in `_event.data`")
                         .suggest(field, EVENT_FIELDS);
                 }

@@ -13,7 +13,7 @@ use crate::engine::{Engine, Queued, Spawn, World};
 use crate::error::Error;
 use crate::host::HostCall;
 use crate::model::Repair;
-use crate::program::{Content, Invoke, Payload, Piece, Service};
+use crate::program::{Content, ElementCall, Invoke, Payload, Piece, Service};
 use crate::set::Set;
 use crate::table::{EventId, StateId};
 
@@ -76,7 +76,7 @@ pub(super) fn rename_args<C: Chart>(call: &mut HostCall) {
 
 fn spawn_of<C: Chart>(invoke: &Invoke<C>, chart: &str) -> Option<Spawn> {
     match invoke.service {
-        Service::Host(_) => None,
+        Service::Host(_) | Service::Extension(_) => None,
         Service::Chart(spawn) => Some(spawn).filter(|spawn| (spawn.name)() == chart),
         Service::Chosen(_, known) => {
             known.iter().map(|(_, spawn)| *spawn).find(|spawn| (spawn.name)() == chart)
@@ -202,7 +202,7 @@ impl<C: Chart> Engine<C> {
                 let calls = &mut rest.world.ledger().host_calls;
                 // There is none if its result is in the queue.
                 let call = calls.iter_mut().find(|(id, _)| id.0 == effect).map(|(_, call)| call);
-                let is_its = |it: &Invoke<C>| matches!(it.service, Service::Host(own) if call.as_ref().is_none_or(|it| it.function == own));
+                let is_its = |it: &Invoke<C>| matches!(it.service, Service::Host(own) | Service::Extension(&ElementCall { function: own, .. }) if call.as_ref().is_none_or(|it| it.function == own));
                 let invoke = self.find_invoke(state, &saved, is_its).ok_or_else(gone)?;
                 if let Some(call) = call {
                     rename_args::<C>(call);

@@ -6,8 +6,8 @@ use serde_json::{Map, Value as Json};
 
 use super::{Refusal, unsaveable};
 use crate::chart::Chart;
-use crate::checkpoint::format;
-use crate::checkpoint::values::{Reader, Writer};
+use crate::checkpoint::format::{self, Name};
+use crate::checkpoint::values::{Reader, Writer, read_one, write_one};
 use crate::engine::{Engine, World};
 use crate::error::Error;
 use crate::js::Value;
@@ -23,11 +23,20 @@ pub trait Environment {
     ///
     /// The copies of arrays that loops are going through are needed only `with_loops`.
     fn save(&self, variables: &[&str], with_loops: bool) -> Result<String, (String, String)>;
-    /// Takes JSON as [`Self::save`] gives it, with each variable under its present name or none.
+    /// Takes JSON as [`Self::save`] gives it, with each variable under its present name.
     fn load(&self, saved: &str) -> Result<(), String>;
 }
 
 type SavedData = Map<String, Json>;
+
+/// What a chart holds only so as to put it in its next checkpoint.
+#[derive(Default)]
+pub(crate) struct Carried {
+    /// Variables that another version of the chart has, and that may meet this conversation again.
+    strays: Vec<(String, Value)>,
+    /// The starting values, on which a script's top level runs again.
+    pub(crate) presets: Option<Value>,
+}
 
 pub(super) fn find_variable<C: Chart>(name: &str) -> Option<u16> {
     let found =
@@ -39,41 +48,72 @@ fn variable<C: Chart>(id: u16) -> &'static Variable<C> {
     &C::TABLES.variables[usize::from(id)]
 }
 
+pub(super) fn former_names<C: Chart>() -> Vec<(Name, Vec<Name>)> {
+    let renamed = C::TABLES.variables.iter().filter(|it| !it.was.is_empty());
+    renamed.map(|it| (it.name.into(), it.was.iter().map(|&old| old.into()).collect())).collect()
+}
+
+/// Gives the variables that a later version of the chart has renamed the names that they have here.
+pub(super) fn undo_later_renames<C: Chart>(saved: &mut format::Chart) {
+    for (new, former) in std::mem::take(&mut saved.was) {
+        let old = former.into_iter().find(|old| find_variable::<C>(old).is_some());
+        let (None, Some(old)) = (find_variable::<C>(&new), old) else { continue };
+        // In place, since a shared value must be read before the references to it.
+        for values in [Some(&mut saved.data), saved.presets.as_object_mut()].into_iter().flatten() {
+            let rename = |(name, json)| (if name == new { old.to_string() } else { name }, json);
+            *values = std::mem::take(values).into_iter().map(rename).collect();
+        }
+        saved.bound.iter_mut().filter(|name| **name == new).for_each(|name| name.clone_from(&old));
+    }
+}
+
 impl<C: Chart> Engine<C> {
+    pub(super) fn save_presets(&self) -> Result<Json, Error> {
+        let presets = self.carried.as_ref().and_then(|carried| carried.presets.as_ref());
+        presets.map_or(Ok(Json::Null), write_one).map_err(unsaveable("the starting data"))
+    }
+
     pub(super) fn save_data(&self) -> Result<(SavedData, Option<format::Script>), Error> {
-        let names = C::TABLES.variables.iter().map(|variable| variable.name);
         let blame = |name: &str, reason| unsaveable(format!("`{name}`"))(reason);
         if let Some(script) = C::TABLES.script {
-            let saved =
-                script(&self.data).save(&names.collect::<Vec<_>>(), self.suspended.is_some());
+            let names: Vec<_> = C::TABLES.variables.iter().map(|variable| variable.name).collect();
+            let saved = script(&self.data).save(&names, self.suspended.is_some());
             let saved = saved.map_err(|(name, reason)| blame(&name, reason))?;
             return serde_json::from_str(&saved)
                 .map_err(|error| unsaveable("the script")(error.to_string()));
         }
-        let values: Vec<_> =
-            C::TABLES.variables.iter().map(|variable| (variable.get)(&self.data)).collect();
+        let strays = self.carried.iter().flat_map(|carried| &carried.strays);
+        let own = C::TABLES.variables.iter().map(|it| (it.name, (it.get)(&self.data)));
+        let (names, values): (Vec<_>, Vec<_>) =
+            own.chain(strays.map(|(name, value)| (name.as_str(), value.clone()))).unzip();
         let mut writer = Writer::new(&values);
-        let entries = names.zip(&values).map(|(name, value)| {
+        let entries = names.into_iter().zip(&values).map(|(name, value)| {
             Ok((name.to_owned(), writer.write(value).map_err(|reason| blame(name, reason))?))
         });
         Ok((entries.collect::<Result<_, Error>>()?, None))
     }
 
-    /// A variable that the chart no longer has is dropped, and a new one gets its initial value.
+    /// A new variable gets its initial value. One that the chart does not have is carried along, in the
+    /// script tier as a global.
     pub(super) fn restore_data(
         &mut self,
         saved: &format::Chart,
         world: &mut World,
     ) -> Result<(), Refusal> {
         self.bound = saved.bound.iter().filter_map(|name| find_variable::<C>(name)).collect();
-        let known: Vec<_> = saved.data.keys().map(|name| find_variable::<C>(name)).collect();
+        let globals = saved.script.iter().flat_map(|script| script.globals.keys());
+        let names = saved.data.keys().chain(globals.filter(|_| C::TABLES.script.is_some()));
+        let known: Vec<_> = names.map(|name| find_variable::<C>(name)).collect();
         if C::TABLES.script.is_some() {
             self.restore_script(saved, &known, world)?;
         } else {
             let mut reader = Reader::default();
             for ((name, json), id) in saved.data.iter().zip(&known) {
                 let value = reader.read(json).map_err(|reason| format!("`{name}`: {reason}"))?;
-                id.map_or(Ok(()), |id| self.put(id, value))?;
+                match id {
+                    Some(id) => self.put(*id, value)?,
+                    None => self.carried.get_or_insert_default().strays.push((name.clone(), value)),
+                }
             }
         }
         for state in [ROOT].into_iter().chain(self.context.active.iter()) {
@@ -97,20 +137,19 @@ impl<C: Chart> Engine<C> {
         world: &mut World,
     ) -> Result<(), Refusal> {
         let Some(script) = C::TABLES.script else { return Ok(()) };
-        let entries = saved
-            .data
-            .values()
-            .zip(known)
-            .map(|(json, id)| (id.map(|id| variable::<C>(id).name), json));
+        let entries = saved.data.iter().zip(known);
+        let entries = entries
+            .map(|((name, json), id)| (id.map_or(&**name, |id| variable::<C>(id).name), json));
         let text = serde_json::json!([entries.collect::<Vec<_>>(), saved.script]).to_string();
 
         // The top level runs as it did at the start, to declare its functions again.
-        for (json, id) in saved.data.values().zip(known) {
-            if let (Some(id), Ok(value)) =
-                (id.filter(|id| self.bound.contains(id)), Reader::default().read(json))
-            {
-                self.put(id, value)?;
+        if !saved.presets.is_null() {
+            let presets = read_one(&saved.presets)?;
+            for (name, value) in presets.entries() {
+                // One that no longer fits has been overwritten since, or is refused below.
+                _ = find_variable::<C>(&name).map(|id| self.put(id, value));
             }
+            self.carried.get_or_insert_default().presets = Some(presets);
         }
         let started =
             saved.script.as_ref().and_then(|it| Duration::try_from_secs_f64(it.started / 1e3).ok());

@@ -13,20 +13,33 @@ use crate::set::Set;
 use crate::table::EventId;
 
 fn save_message(message: Message) -> Result<format::Event, Error> {
-    let Message { name, source, details: Details { data, send_id, origin, invocation, role, .. } } =
-        message;
+    let Message {
+        name,
+        source,
+        details: Details { data, send_id, origin, invocation, role, raw, .. },
+    } = message;
     let data = data.iter().map(write_one).collect::<Result<_, _>>();
     let data = data.map_err(|reason| unsaveable(format!("the data of `{name}`"))(reason))?;
-    Ok(format::Event { name, source, data, send_id, origin, invocation, role, taker: Taker::None })
+    Ok(format::Event {
+        name,
+        source,
+        data,
+        send_id,
+        origin,
+        invocation,
+        role,
+        raw,
+        taker: Taker::None,
+    })
 }
 
 fn restore_message(saved: format::Event) -> Result<Message, Refusal> {
-    let format::Event { name, source, data, send_id, origin, invocation, role, .. } = saved;
+    let format::Event { name, source, data, send_id, origin, invocation, role, raw, .. } = saved;
     let data = data.first().map(read_one).transpose()?;
     Ok(Message {
         name,
         source,
-        details: Details { name: None, data, send_id, origin, invocation, role },
+        details: Details { name: None, data, send_id, origin, invocation, role, raw },
     })
 }
 

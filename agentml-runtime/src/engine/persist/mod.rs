@@ -10,6 +10,7 @@ mod states;
 mod suspended;
 mod world;
 
+pub(super) use self::data::Carried;
 pub use self::data::Environment;
 use self::states::{find_all, names};
 pub(crate) use self::world::{restore, save};
@@ -53,6 +54,8 @@ impl<C: Chart> Engine<C> {
                 .iter()
                 .map(|&id| C::TABLES.variables[usize::from(id)].name.into())
                 .collect(),
+            was: data::former_names::<C>(),
+            presets: self.save_presets()?,
             history: self.save_history(),
             policies: self.save_policies(),
             internal: self
@@ -78,7 +81,7 @@ impl<C: Chart> Engine<C> {
     /// Makes this chart, which has not been started, the saved one.
     pub(super) fn restore(
         &mut self,
-        saved: format::Chart,
+        mut saved: format::Chart,
         rest: &mut Restoring,
     ) -> Result<(), Refusal> {
         self.context.active = find_all::<C>(&saved.active)?;
@@ -86,8 +89,9 @@ impl<C: Chart> Engine<C> {
         self.invoked = saved.invoked;
         self.restore_history(&saved.history)?;
         self.journal.iter_mut().for_each(|journal| journal.usage = saved.unreported);
+        data::undo_later_renames::<C>(&mut saved);
         self.restore_data(&saved, &mut rest.world)?;
-        let content = saved.suspended.map(|it| self.restore_suspended(it)).transpose()?;
+        let content = saved.suspended.map(|it| self.restore_suspended(it)).transpose()?.flatten();
         self.check_configuration(saved.done)?;
         if saved.done {
             self.status = Status::Done;

@@ -16,6 +16,20 @@ const UNWAITED: &str = "unwaited";
 /// Nothing has been written since one was.
 const FRESH: &str = "fresh";
 
+/// Whether the condition `old` implies `new`: it is the same, or compares one variable with a tighter bound.
+fn implies(old: &str, new: &str) -> bool {
+    fn comparison(condition: &str) -> Option<(&str, f64)> {
+        let (start, bound) = condition.strip_suffix(')')?.rsplit_once(" $0 ")?;
+        Some((start, bound.parse().ok()?))
+    }
+
+    match (comparison(old), comparison(new)) {
+        (Some((own @ ("(<" | "(<="), old)), Some((other, new))) => own == other && old <= new,
+        (Some((own @ ("(>" | "(>="), old)), Some((other, new))) => own == other && old >= new,
+        _ => old == new,
+    }
+}
+
 impl<C: Chart> Policy<C> {
     fn holds(&self, state: StateId) -> impl Iterator<Item = &'static str> {
         self.assumptions
@@ -32,7 +46,7 @@ impl<C: Chart> Policy<C> {
         let covered = variables(&old.covers);
         let has_same_terms = || {
             find::<C>(&old.enter) == Ok(self.enter)
-                && old.unless == self.unless
+                && implies(&old.unless, self.unless)
                 && variables(&old.reads) == self.reads
         };
         old.approval == self.approval

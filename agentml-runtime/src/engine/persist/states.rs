@@ -97,6 +97,10 @@ impl<C: Chart> Engine<C> {
 
     pub(super) fn check_configuration(&self, is_done: bool) -> Result<(), Refusal> {
         let mut states = self.context.active;
+        // An extension has ended it.
+        if is_done && states.first().is_none() {
+            return Ok(());
+        }
         if let Some(step) = &self.suspended {
             // States that are still to be entered get their default children then.
             check_structure::<C>(ROOT, states, |_| false)?;

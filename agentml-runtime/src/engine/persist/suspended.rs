@@ -8,6 +8,7 @@ use super::{Refusal, unsaveable};
 use crate::chart::{Chart, Transition};
 use crate::checkpoint::format::{self, Name, Stage, Taker};
 use crate::checkpoint::values::{read_one, write_one};
+use crate::effect::EffectId;
 use crate::engine::content::Cursor;
 use crate::engine::microstep::Microstep;
 use crate::engine::select::Selection;
@@ -52,26 +53,25 @@ fn find_transition<C: Chart>(saved: &format::Transition) -> Result<TransitionId,
     })
 }
 
-/// Each content `generate` in a block that fills `location`, with its position and its line.
-fn generates<C: Chart>(
-    block: Block<C>,
-    location: &str,
-) -> impl Iterator<Item = (usize, &'static Content<C>, u32)> {
-    let variable = find_variable::<C>(location);
-    block.iter().enumerate().filter_map(move |(position, (line, op))| match op {
-        Op::Generate(it)
-            if it.location == location
-                || (variable.is_some() && variable == find_variable::<C>(it.location)) =>
-        {
-            Some((position, *it, *line))
+/// The position of each element in a block that waits, and that has this location or label.
+fn waits<C: Chart>(block: Block<C>, name: &str) -> impl Iterator<Item = usize> {
+    let variable = find_variable::<C>(name);
+    (0..block.len()).filter(move |&position| match block[position].1 {
+        Op::Generate(it) => {
+            it.location == name
+                || (variable.is_some() && variable == find_variable::<C>(it.location))
         }
-        _ => None,
+        Op::Call(it) => it.label == name,
+        _ => false,
     })
 }
 
 impl<C: Chart> Engine<C> {
     /// The block that `step` would resume, and the state that has it.
-    fn waiting_block(&self, step: &Microstep<C>) -> Option<(StateId, Block<C>)> {
+    pub(in crate::engine) fn waiting_block(
+        &self,
+        step: &Microstep<C>,
+    ) -> Option<(StateId, Block<C>)> {
         if let Some(state) = step.exit.last() {
             return Some((state, C::TABLES.state(state).on_exit));
         }
@@ -95,11 +95,12 @@ impl<C: Chart> Engine<C> {
     pub(super) fn save_suspended(&self) -> Result<Option<format::Suspended>, Error> {
         let (Some(step), Some(cursor)) = (&self.suspended, &self.cursor) else { return Ok(None) };
         let (state, block) = self.waiting_block(step).expect("a suspended step has a block");
-        let (_, Op::Generate(content)) = &block[cursor.next - 1] else {
-            unreachable!("only content blocks")
+        let label = match block[cursor.next - 1].1 {
+            Op::Generate(content) => content.location,
+            Op::Call(call) => call.label,
+            _ => unreachable!("nothing else waits"),
         };
-        let earlier = generates::<C>(block, content.location)
-            .take_while(|(position, ..)| position + 1 < cursor.next);
+        let earlier = waits::<C>(block, label).take_while(|position| position + 1 < cursor.next);
         let loops = cursor
             .loops
             .iter()
@@ -112,7 +113,8 @@ impl<C: Chart> Engine<C> {
         Ok(Some(format::Suspended {
             state: name::<C>(state),
             stage: step.stage,
-            generate: (content.location.into(), earlier.count()),
+            generate: (label.into(), earlier.count()),
+            call: cursor.call.map(|effect| effect.0),
             loops: loops
                 .collect::<Result<_, _>>()
                 .map_err(unsaveable("the array of a <foreach>"))?,
@@ -129,18 +131,14 @@ impl<C: Chart> Engine<C> {
         }))
     }
 
-    /// Gives the `generate` that the block waits in.
+    /// Gives the `generate` that the block waits in, if it is one.
     pub(super) fn restore_suspended(
         &mut self,
         saved: format::Suspended,
-    ) -> Result<(&'static Content<C>, u32), Refusal> {
+    ) -> Result<Option<(&'static Content<C>, u32)>, Refusal> {
         let (location, earlier) = &saved.generate;
-        let moved = || {
-            format!(
-                "it waits in `{}` for the `generate` of `{location}`, which has moved or gone",
-                saved.state
-            )
-        };
+        let moved =
+            || format!("it waits in `{}` for `{location}`, which has moved or gone", saved.state);
         let transitions =
             saved.transitions.iter().map(find_transition::<C>).collect::<Result<Vec<_>, _>>()?;
         let mut step = Microstep::<C>::new(Selection::of(&transitions).ok_or_else(moved)?);
@@ -155,8 +153,7 @@ impl<C: Chart> Engine<C> {
         let holder = find::<C>(&saved.state)?;
         let (_, block) =
             self.waiting_block(&step).filter(|(state, _)| *state == holder).ok_or_else(moved)?;
-        let (position, content, line) =
-            generates::<C>(block, location).nth(*earlier).ok_or_else(moved)?;
+        let position = waits::<C>(block, location).nth(*earlier).ok_or_else(moved)?;
         let around = block[..position]
             .iter()
             .filter(|(_, op)| matches!(op, Op::Next { end, .. } if usize::from(*end) > position));
@@ -164,7 +161,12 @@ impl<C: Chart> Engine<C> {
             Ok(Value::Array(items)) => Some((items, *next)),
             _ => None,
         });
-        let cursor = Cursor { next: position + 1, loops: loops.collect(), failed: false };
+        let cursor = Cursor {
+            next: position + 1,
+            loops: loops.collect(),
+            failed: false,
+            call: saved.call.map(EffectId),
+        };
         if around.count() != cursor.loops.len() {
             return Err(moved());
         }
@@ -177,7 +179,10 @@ impl<C: Chart> Engine<C> {
         }
         (self.suspended, self.cursor, self.status) =
             (Some(Box::new(step)), Some(Box::new(cursor)), Status::Blocked);
-        Ok((content, line))
+        Ok(match block[position] {
+            (line, Op::Generate(content)) => Some((content, line)),
+            _ => None,
+        })
     }
 }
 

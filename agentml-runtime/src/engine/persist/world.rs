@@ -39,6 +39,8 @@ pub(crate) fn save<C: Chart>(engine: &Engine<C>, world: &World) -> Result<Conver
         incarnation: ledger.and_then(|ledger| ledger.incarnation.clone()),
         account: ledger.map(|ledger| ledger.account.clone()).filter(|it| *it != Default::default()),
         host_calls: host_calls.collect::<Result<_, Error>>()?,
+        extensions: ledger.map(|ledger| ledger.extensions.clone()).unwrap_or_default(),
+        http_location: engine.context.http_location(),
         notices: notices.collect(),
     })
 }
@@ -60,6 +62,11 @@ pub(crate) fn restore<C: Chart>(
         world.ledger().account = saved.account.unwrap_or_default();
     }
     let mut engine = Engine::new(Context::new(root.session.as_str().into(), saved.now));
+    saved.http_location.iter().for_each(|location| engine.context.set_http_location(location));
+    engine.name_conversation(&mut world);
+    if !saved.extensions.is_empty() {
+        world.ledger().extensions = saved.extensions;
+    }
     if record_steps {
         engine.keep_journal();
     }
@@ -88,12 +95,22 @@ pub(crate) fn restore<C: Chart>(
 }
 
 fn restore_host_call<C: Chart>(saved: format::HostCall) -> Result<HostCall, Refusal> {
-    let function = C::TABLES.functions.iter().find(|function| **function == saved.function);
+    let function = C::TABLES
+        .functions
+        .iter()
+        .chain(C::TABLES.elements)
+        .find(|function| **function == saved.function);
     let function = function.ok_or_else(|| {
         format!("its call of `{}` is pending, and the host has no such function", saved.function)
     })?;
     let args = values::read_one(&saved.args)?.to_json().unwrap_or_default();
-    let mut call = HostCall { function, args, call: Call::new(saved.key), result_schemas: &[] };
+    let mut call = HostCall {
+        function,
+        args,
+        call: Call::new(saved.key),
+        result_schemas: &[],
+        is_element: C::TABLES.elements.contains(function),
+    };
     // This also reaches a call whose state has been left, which no invocation will claim.
     calls::rename_args::<C>(&mut call);
     Ok(call)

@@ -18,7 +18,7 @@ use super::wire::{Answer, Call, Extra, Stop};
 use super::{Api, HttpModel, anthropic};
 use crate::model::{ModelError, ModelErrorKind, OnText, Reply, Request, Usage};
 
-const MAX_BODY_BYTES: usize = 8 << 20;
+pub(super) const MAX_BODY_BYTES: usize = 8 << 20;
 /// A stream wraps every token in an event of its own.
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
@@ -141,7 +141,7 @@ impl HttpModel {
         )
     }
 
-    fn chunks(
+    pub(super) fn chunks(
         &self,
         response: Response,
         limit: usize,

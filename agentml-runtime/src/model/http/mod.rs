@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod embeddings;
 mod environment;
 mod exchange;
 mod failure;

@@ -1,0 +1,4 @@
+elements:
+  ring:
+    attributes:
+      times: {required: true}

@@ -1,0 +1,79 @@
+//! Calls of extensions' elements, and what a chart that has them asks of its host and its features.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::Emitter;
+use super::common::{doc, option};
+use crate::lower::names::field_name;
+use crate::parse::is_built_in;
+use crate::parse::syntax::Call;
+
+impl<'a> Emitter<'a> {
+    fn all_calls(self) -> impl Iterator<Item = &'a Call> {
+        self.plan.charts.iter().flat_map(|plan| &plan.chart.document.calls)
+    }
+
+    /// Each element that is called here or in another of the charts.
+    pub(super) fn called_elements(self) -> BTreeSet<String> {
+        self.all_calls().map(Call::function).collect()
+    }
+
+    pub(super) fn element_call(self, id: usize) -> TokenStream {
+        let document = &self.chart.chart.document;
+        let call = &document.calls[id];
+        let (function, label, skeleton) =
+            (call.function(), call.label(document), call.skeleton.to_string());
+        let (pointers, values): (Vec<_>, Vec<_>) =
+            call.holes.iter().map(|it| (&it.pointer, self.expr(it.value))).unzip();
+        let store = option(call.location.map(|location| self.store(location)));
+        let result = option(call.result.as_ref().map(ToString::to_string).map(|schema| {
+            quote!({
+                static RESULT: Schema = Schema::new(#schema);
+                &RESULT
+            })
+        }));
+        let (events, is_communication) = (&call.events, call.is_communication);
+        quote! {
+            &ElementCall {
+                function: #function, label: #label, skeleton: #skeleton, holes: &[#((#pointers, #values)),*],
+                store: #store, result: #result, events: &[#(#events),*], is_communication: #is_communication,
+            }
+        }
+    }
+
+    /// For each of the user's own namespaces, a method of `Host` and the arm that finds it by name.
+    pub(super) fn extension_methods(self) -> (Vec<TokenStream>, Vec<TokenStream>) {
+        let own: BTreeSet<_> =
+            self.all_calls().map(|call| &call.namespace).filter(|it| !is_built_in(it)).collect();
+        let items = own.into_iter().map(|namespace| {
+            let method = format_ident!("{}", field_name(&format!("{namespace} extension")));
+            let doc = doc(
+                None,
+                &format!("What carries out the elements of the namespace `{namespace}`."),
+            );
+            (
+                quote!(#doc fn #method(&self) -> &dyn __agentml::extension::Extension;),
+                quote!(#namespace => ::std::option::Option::Some(<__H as Host>::#method(host)),),
+            )
+        });
+        items.unzip()
+    }
+
+    /// An item for each built-in namespace that has a feature, which fails the build if that is off.
+    pub(super) fn feature_checks(self) -> TokenStream {
+        let checks = ["memory", "mcp"].into_iter().filter_map(|feature| {
+            let call = self.all_calls().find(|call| call.namespace == feature)?;
+            let place = format!("{}:{}", self.sources[call.span.file].name(), self.sources.line(call.span));
+            let error = format!(
+                "{place}: <{}> needs the `{feature}` feature; turn it on in Cargo.toml: agentml-runtime = {{ version = \"0.1\", features = [\"{feature}\"] }}",
+                call.function()
+            );
+            let check = format_ident!("require_{feature}");
+            Some(quote!(__agentml::__private::#check! { #error }))
+        });
+        checks.collect()
+    }
+}

@@ -1,0 +1,7 @@
+agentml_runtime::agentml!("ringing.aml");
+
+struct Desk;
+
+impl ringing::Host for Desk {}
+
+fn main() {}

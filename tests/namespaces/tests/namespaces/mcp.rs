@@ -1,0 +1,110 @@
+//! `mcp`, against a shell script and against the protocol's own reference server.
+#![cfg(target_os = "linux")]
+
+use std::path::Path;
+use std::time::Duration;
+
+use agentml_runtime::extension::Mcp;
+use agentml_runtime::serde_json::json;
+
+use self::tools::{Init, Session};
+use crate::{Heard, expect};
+
+agentml_runtime::agentml!("tools.aml");
+
+async fn client(program: &str, words: &[&str], mcp: Mcp) -> Heard<tools::Chart> {
+    let init = Init {
+        program: Some(program.into()),
+        words: Some(words.iter().map(|it| it.to_string()).collect()),
+    };
+    Heard::start(Session::builder().data(init).extension("mcp", mcp)).await
+}
+
+async fn scripted(pid_file: &Path, mcp: Mcp) -> Heard<tools::Chart> {
+    let mut heard =
+        client("sh", &["tests/namespaces/server.sh", pid_file.to_str().unwrap()], mcp).await;
+    assert_eq!(heard.send("start").await, ["stdio"]);
+    heard
+}
+
+/// Waits until the process is gone, or is a zombie.
+async fn ended(pid_file: &Path) {
+    let status = format!("/proc/{}/status", std::fs::read_to_string(pid_file).unwrap().trim());
+    let wait = async {
+        while std::fs::read_to_string(&status).is_ok_and(|it| !it.contains("zombie")) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.expect("the server is still running");
+}
+
+#[tokio::test]
+async fn every_page_is_listed_and_a_tools_error_is_an_error_event() {
+    // A shell would read this name as two commands.
+    let file = tempfile::Builder::new().prefix("a b; c").tempfile().unwrap();
+    let mut heard = scripted(file.path(), Mcp::new()).await;
+    assert!(
+        matches!(&heard.send("list").await[..], [tools] if tools.contains("first") && tools.contains("second"))
+    );
+    // The server would add this process's variables, had it been given them.
+    expect(
+        heard.send_with("call", json!({"name": "fail"})).await,
+        &["the tool `fail` reported an error: no luck."],
+    );
+    heard.send("stop").await;
+    ended(file.path()).await;
+    expect(heard.send("list").await, &["no server `s` is connected"]);
+}
+
+#[tokio::test]
+async fn a_server_ends_with_its_conversation_and_a_restored_one_connects_again() {
+    let (file, mcp) = (tempfile::NamedTempFile::new().unwrap(), std::sync::Arc::new(Mcp::new()));
+    let checkpoint = scripted(file.path(), Mcp::new()).await.session.checkpoint().unwrap();
+    ended(file.path()).await;
+    let mut heard =
+        Heard::start(Session::builder().restore(checkpoint).extension("mcp", mcp.clone())).await;
+    expect(heard.send("list").await, &["first"]);
+    heard.send("finish").await;
+    ended(file.path()).await;
+}
+
+#[tokio::test]
+async fn a_server_that_hangs_times_out_and_is_killed() {
+    let (file, impatient) =
+        (tempfile::NamedTempFile::new().unwrap(), || Mcp::new().timeout(Duration::from_secs(3)));
+    let in_a_call = async {
+        let mut heard = scripted(file.path(), impatient()).await;
+        expect(
+            heard.send_with("call", json!({"name": "any"})).await,
+            &["did not answer within 3s"],
+        );
+        ended(file.path()).await;
+        expect(heard.send("list").await, &["first"]);
+    };
+    let at_the_start = async {
+        expect(
+            client("sleep", &["600"], impatient()).await.send("start").await,
+            &["did not answer"],
+        )
+    };
+    tokio::join!(in_a_call, at_the_start);
+}
+
+#[tokio::test]
+#[ignore = "needs @modelcontextprotocol/server-everything"]
+async fn the_reference_server_works_over_stdio_and_http() {
+    let [script, url] =
+        ["TEST_MCP_SCRIPT", "TEST_MCP_URL"].map(|name| std::env::var(name).expect(name));
+    for (program, event) in [("node", "start"), (&url, "dial")] {
+        let mut heard = client(program, &[&script, "stdio"], Mcp::new()).await;
+        heard.send(event).await;
+        expect(heard.send("list").await, &[r#""name":"echo""#]);
+        expect(
+            heard.send_with("call", json!({"name": "echo", "params": {"message": "Grüße"}})).await,
+            &["Grüße"],
+        );
+        expect(heard.send_with("call", json!({"name": "echo"})).await, &["<mcp:call> failed"]);
+        assert_eq!(heard.send("get").await, ["true", "user"]);
+        assert!(heard.send("stop").await.is_empty());
+    }
+}
