@@ -36,9 +36,11 @@ fn mutation_through_alias(chart: &Chart) -> Option<(Span, String)> {
         })
     };
     let mut deepest_change: HashMap<VariableId, (usize, Span)> = HashMap::new();
-    for (_, variable, keys, span) in locations().filter(|(_, _, keys, _)| *keys > 0) {
-        let known = deepest_change.entry(variable).or_insert((keys - 1, span));
-        *known = (keys - 1, span).max(*known);
+    for (write, variable, keys, span) in locations() {
+        let reversed = chart.document.reversal(write).map(|_| keys);
+        let Some(depth) = reversed.or(keys.checked_sub(1)) else { continue };
+        let known = deepest_change.entry(variable).or_insert((depth, span));
+        *known = (depth, span).max(*known);
     }
     let changed = |variable, depth| {
         deepest_change

@@ -42,6 +42,15 @@ pub(crate) struct Document {
 }
 
 impl Document {
+    /// The value of `write`, if it is `x = x.reverse()`, which changes the array that `x` held.
+    pub(crate) fn reversal(&self, write: &Write) -> Option<ExprId> {
+        let Written::Expr(value) = write.value else { return None };
+        let text = |id: ExprId| self.expressions[id].text.as_str().trim();
+        let location = text(write.location);
+        let is_name = location.chars().all(|it| it.is_alphanumeric() || it == '_');
+        (is_name && text(value).strip_suffix(".reverse()") == Some(location)).then_some(value)
+    }
+
     /// Whether `state` is `ancestor` or lies inside it.
     pub(crate) fn contains(&self, ancestor: StateId, state: StateId) -> bool {
         (ancestor..self.states[ancestor].end).contains(&state)

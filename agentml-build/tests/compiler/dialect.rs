@@ -108,3 +108,17 @@ fn lenient_turns_only_run_time_faults_into_warnings() {
         "unknown-target"
     );
 }
+
+#[test]
+fn an_array_is_reversed_natively_unless_another_variable_may_hold_it() {
+    let is_native = |other: &str| {
+        let body = format!(
+            r#"<datamodel><data id="a" expr="[1, 2]"/><data id="b" expr="{other}"/></datamodel>
+               <state><onentry><assign location="a" expr="a.reverse()"/></onentry></state>"#
+        );
+        !expand(&document(&body)).unwrap().code.contains("__script")
+    };
+    assert!(is_native("[3]"));
+    assert!(!is_native("a"));
+    assert!(!is_native("[a]"));
+}

@@ -12,12 +12,13 @@ use tokenizers::{Tokenizer, TruncationParams};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Error, failed};
-use crate::folder::{CONFIG, Folder, TOKENIZER, WEIGHTS};
+use crate::folder::{Folder, TOKENIZER, WEIGHTS};
 use crate::hub::Hub;
 
 /// The embedding model that the examples use: 91 MB to download, with vectors of 384 numbers.
 pub const DEFAULT_EMBEDDING_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
+const ARCHITECTURE: &str = "bert";
 /// The length that the default model was trained for.
 const MAX_TOKENS: usize = 256;
 
@@ -32,7 +33,7 @@ impl Embeddings {
     ///
     /// If the download fails, or as for [`Self::from_folder`].
     pub async fn from_hub(name: &str) -> Result<Self, Error> {
-        Self::from_folder(Hub::from_env()?.download(name).await?).await
+        Self::from_folder(Hub::from_env()?.download(name, ARCHITECTURE).await?).await
     }
 
     /// Loads a model from `config.json`, `tokenizer.json` and `model.safetensors` in a folder.
@@ -49,7 +50,7 @@ impl Embeddings {
 
     fn load(folder: &Folder) -> Result<Self, Error> {
         let (config, mut tokenizer): (Config, Tokenizer) =
-            (folder.json(CONFIG)?, folder.json(TOKENIZER)?);
+            (folder.config(ARCHITECTURE)?, folder.json(TOKENIZER)?);
         let truncation = TruncationParams {
             max_length: MAX_TOKENS.min(config.max_position_embeddings),
             ..Default::default()

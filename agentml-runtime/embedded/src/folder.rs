@@ -34,4 +34,16 @@ impl Folder {
         let path = self.path(file);
         move |reason| Error::file(&path, reason)
     }
+
+    /// The model's configuration, if it is of `architecture`.
+    pub(crate) fn config<T: DeserializeOwned>(&self, architecture: &str) -> Result<T, Error> {
+        let json: serde_json::Value = self.json(CONFIG)?;
+        let found = &json["model_type"];
+        if found != architecture {
+            let reason =
+                format!("its `model_type` is {found}, and only {architecture:?} is supported");
+            return Err(self.blame(CONFIG)(reason));
+        }
+        serde_json::from_value(json).map_err(self.blame(CONFIG))
+    }
 }

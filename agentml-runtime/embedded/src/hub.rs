@@ -7,11 +7,11 @@ use std::{env, fs};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::{Client, Response};
+use serde::de::IgnoredAny;
 use tempfile::NamedTempFile;
 
 use crate::error::Error;
 use crate::folder::{CONFIG, Folder, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS};
-use crate::network;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// How long the server may stay silent.
@@ -37,8 +37,8 @@ impl Hub {
         })
     }
 
-    /// The folder that holds the model `name`, with any missing file fetched.
-    pub(crate) async fn download(&self, name: &str) -> Result<PathBuf, Error> {
+    /// The folder that holds the model `name`, which is of `architecture`, with any missing file fetched.
+    pub(crate) async fn download(&self, name: &str, architecture: &str) -> Result<PathBuf, Error> {
         if !name
             .split_once('/')
             .is_some_and(|(owner, model)| is_segment(owner) && is_segment(model))
@@ -48,7 +48,7 @@ impl Hub {
         let folder = self.cache.join("models").join(name);
         self.fetch(name, CONFIG, &folder).await?;
         // Nobody should wait for gigabytes of a model that cannot run.
-        network::config(&Folder::new(folder.clone()))?;
+        Folder::new(folder.clone()).config::<IgnoredAny>(architecture)?;
         for file in [TOKENIZER, TOKENIZER_CONFIG, WEIGHTS] {
             self.fetch(name, file, &folder).await?;
         }
@@ -140,13 +140,13 @@ mod tests {
         let responses = vec![whole(LLAMA), whole("{}"), whole("{}"), cut_short, whole("weights")];
         let (hub, requests) = serve(responses, cache.path());
 
-        let error = hub.download("acme/tiny").await.unwrap_err().to_string();
+        let error = hub.download("acme/tiny", "llama").await.unwrap_err().to_string();
         assert!(error.starts_with("cannot download acme/tiny/model.safetensors"), "{error}");
         assert_eq!(fs::read_dir(cache.path().join("models/acme/tiny")).unwrap().count(), 3);
 
-        let folder = hub.download("acme/tiny").await.unwrap();
+        let folder = hub.download("acme/tiny", "llama").await.unwrap();
         assert_eq!(fs::read_to_string(folder.join(WEIGHTS)).unwrap(), "weights");
-        assert_eq!(hub.download("acme/tiny").await.unwrap(), folder);
+        assert_eq!(hub.download("acme/tiny", "llama").await.unwrap(), folder);
         let requests: Vec<_> = requests.try_iter().collect();
         assert_eq!(requests.len(), 5);
         assert_eq!(requests[4], "GET /acme/tiny/resolve/main/model.safetensors HTTP/1.1");
@@ -156,7 +156,7 @@ mod tests {
     async fn another_architecture_is_refused_before_its_weights_are_fetched() {
         let cache = tempfile::tempdir().unwrap();
         let (hub, requests) = serve(vec![whole(r#"{"model_type": "bert"}"#)], cache.path());
-        let error = hub.download("acme/bert").await.unwrap_err().to_string();
+        let error = hub.download("acme/bert", "llama").await.unwrap_err().to_string();
         assert!(error.contains("\"bert\""), "{error}");
         assert_eq!(requests.try_iter().count(), 1);
     }
@@ -166,7 +166,7 @@ mod tests {
         let cache = tempfile::tempdir().unwrap();
         let (hub, _) = serve(Vec::new(), cache.path());
         for name in ["tiny", "../tiny", "acme/..", "/etc/passwd", "a/b/c", "a/b?x=1", ""] {
-            assert!(matches!(hub.download(name).await, Err(Error::Name(_))), "{name}");
+            assert!(matches!(hub.download(name, "llama").await, Err(Error::Name(_))), "{name}");
         }
     }
 }

@@ -59,7 +59,7 @@ impl Embedded {
     ///
     /// If the download fails, or as for [`Self::from_folder`].
     pub async fn from_hub(name: &str) -> Result<Self, Error> {
-        Self::from_folder(Hub::from_env()?.download(name).await?).await
+        Self::from_folder(Hub::from_env()?.download(name, network::ARCHITECTURE).await?).await
     }
 
     /// Loads a model from `config.json`, `tokenizer.json`, `tokenizer_config.json` and

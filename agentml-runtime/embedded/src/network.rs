@@ -4,13 +4,14 @@ use agentml_runtime::model::ModelError;
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::llama::{Cache, Config, Llama, LlamaConfig};
-use serde_json::Value as Json;
 
 use crate::error::{Error, failed};
 use crate::folder::{CONFIG, Folder, WEIGHTS};
 
 /// A long prompt is run in pieces, which bounds the memory for attention and the wait for a cancellation.
 const BATCH: usize = 256;
+
+pub(crate) const ARCHITECTURE: &str = "llama";
 
 pub(crate) struct Network {
     llama: Llama,
@@ -27,20 +28,9 @@ pub(crate) struct Sequence {
     logits: Option<Tensor>,
 }
 
-pub(crate) fn config(folder: &Folder) -> Result<Config, Error> {
-    let json: Json = folder.json(CONFIG)?;
-    if json["model_type"] != "llama" {
-        let reason =
-            format!("its `model_type` is {}, and only \"llama\" is supported", json["model_type"]);
-        return Err(folder.blame(CONFIG)(reason));
-    }
-    let config: LlamaConfig = serde_json::from_value(json).map_err(folder.blame(CONFIG))?;
-    Ok(config.into_config(false))
-}
-
 impl Network {
     pub(crate) fn load(folder: &Folder) -> Result<Self, Error> {
-        let config = config(folder)?;
+        let config = folder.config::<LlamaConfig>(ARCHITECTURE)?.into_config(false);
         let weights = std::fs::read(folder.path(WEIGHTS)).map_err(folder.blame(WEIGHTS))?;
         let llama = VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)
             .and_then(|weights| Llama::load(weights, &config))

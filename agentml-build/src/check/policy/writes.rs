@@ -32,9 +32,10 @@ pub(super) fn find(
     for write in &document.writes {
         let (location, site) =
             (&chart.code[write.location].term, document.expressions[write.location].site);
-        let is_member = matches!(location.kind, Kind::Member { .. });
+        let in_place =
+            matches!(location.kind, Kind::Member { .. }) || document.reversal(write).is_some();
         let own = location.root_variable().filter(|it| covered.contains(it));
-        let Some(variable) = own.or(aliased.filter(|_| is_member)) else { continue };
+        let Some(variable) = own.or(aliased.filter(|_| in_place)) else { continue };
         let copies_payload = match write.value {
             Written::Generated(generate) if facts.decisions[generate].is_some() => continue,
             Written::Expr(value) => {

@@ -32,6 +32,8 @@ pub(super) struct Converter<'a> {
     depth: usize,
     needs_script: Option<(Span, String)>,
     mutates: bool,
+    /// The code is `x.reverse()`, and is assigned to `x`.
+    pub(super) reverses_in_place: bool,
 }
 
 impl<'a> Converter<'a> {
@@ -51,6 +53,7 @@ impl<'a> Converter<'a> {
             depth: 0,
             needs_script: None,
             mutates: false,
+            reverses_in_place: false,
         }
     }
 
@@ -394,8 +397,9 @@ impl<'a> Converter<'a> {
                         .warning(Fault::UnknownField, span, message)
                         .help(format!("did you mean `{meant}`?"));
                 }
-                let builtin = builtins::method(name, arguments.len())
-                    .filter(|_| name != "reverse" || is_fresh_array(&member.object));
+                let builtin = builtins::method(name, arguments.len()).filter(|_| {
+                    name != "reverse" || self.reverses_in_place || is_fresh_array(&member.object)
+                });
                 let builtin = builtin.ok_or_else(|| format!("this call of `{name}`"))?;
                 Ok(Kind::Method {
                     builtin,

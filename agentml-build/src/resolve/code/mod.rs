@@ -6,6 +6,8 @@ mod convert;
 mod effects;
 pub(crate) mod term;
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use oxc_allocator::Allocator;
 use oxc_ast::ast;
@@ -75,43 +77,48 @@ fn resolve_all(
     let trees: Vec<_> =
         document.expressions.iter().map(|expression| parse(expression, &allocator)).collect();
     let variables = declare(document, data_schemas, &trees, report);
-    let code = document.expressions.iter().zip(&trees).map(|(expression, tree)| {
-        let plain = |kind| Code {
-            term: Term { span: expression.text.span(), kind },
-            source: String::new(),
-            needs_script: None,
-            mutates: false,
-            effects: Effects::default(),
-        };
-        match (&expression.form, tree) {
-            (Form::Constant(json), _) => plain(literal(json)),
-            (_, Err((span, _))) if expression.text.as_str().len() > MAX_CODE_BYTES => {
-                report.error(
-                    Fault::Limit,
-                    *span,
-                    format!("this code is larger than {MAX_CODE_BYTES} bytes"),
-                );
-                plain(Kind::Fail(String::new()))
-            }
-            (_, Err((span, message))) => {
-                report.doomed(
-                    Fault::Syntax,
-                    *span,
-                    format!("this is not valid ECMAScript: {message}"),
-                );
-                plain(Kind::Fail(format!("syntax error: {message}")))
-            }
-            (form, Ok((source, tree))) => {
-                let code = Converter::new(&expression.text, &variables, states, report)
-                    .convert(source, tree);
-                if matches!(form, Form::Location | Form::LoopVariable) {
-                    location(code, report)
-                } else {
-                    code
+    let reversals: HashSet<_> =
+        document.writes.iter().filter_map(|it| document.reversal(it)).collect();
+    let code =
+        document.expressions.iter().zip(&trees).enumerate().map(|(id, (expression, tree))| {
+            let plain = |kind| Code {
+                term: Term { span: expression.text.span(), kind },
+                source: String::new(),
+                needs_script: None,
+                mutates: false,
+                effects: Effects::default(),
+            };
+            match (&expression.form, tree) {
+                (Form::Constant(json), _) => plain(literal(json)),
+                (_, Err((span, _))) if expression.text.as_str().len() > MAX_CODE_BYTES => {
+                    report.error(
+                        Fault::Limit,
+                        *span,
+                        format!("this code is larger than {MAX_CODE_BYTES} bytes"),
+                    );
+                    plain(Kind::Fail(String::new()))
+                }
+                (_, Err((span, message))) => {
+                    report.doomed(
+                        Fault::Syntax,
+                        *span,
+                        format!("this is not valid ECMAScript: {message}"),
+                    );
+                    plain(Kind::Fail(format!("syntax error: {message}")))
+                }
+                (form, Ok((source, tree))) => {
+                    let mut converter =
+                        Converter::new(&expression.text, &variables, states, report);
+                    converter.reverses_in_place = reversals.contains(&id);
+                    let code = converter.convert(source, tree);
+                    if matches!(form, Form::Location | Form::LoopVariable) {
+                        location(code, report)
+                    } else {
+                        code
+                    }
                 }
             }
-        }
-    });
+        });
     let code = code.collect();
     (variables.into_values().collect(), code)
 }
