@@ -9,7 +9,7 @@ elements:
   close:
 
   put:
-    attributes: {key: *required, value: &value {required: true, computed: [expr]}}
+    attributes: {key: *required, value: {required: true, computed: [expr]}}
   get:
     attributes: {key: *required, location: &result {required: true, aliases: [dataid]}}
   delete:
@@ -33,19 +33,20 @@ elements:
   release:
     attributes: {name: *required}
 
+  # These texts go to the model that embeds them.
   embed:
-    attributes: {model: {}, text: *required, key: {}, location: *optional}
+    attributes: {model: {}, text: &text {required: true, shown: true}, key: {}, location: *optional}
   search:
-    attributes: {model: {}, text: {}, vector: {computed: [expr]}, topk: &count {aliases: [limit]}, location: *result}
+    attributes: {model: {}, text: {shown: true}, vector: {computed: [expr]}, topk: &count {aliases: [limit]}, location: *result}
   upsertvector:
     attributes: {key: *required, vector: *required}
   deletevector:
     attributes: {key: *required}
   vectorindex:
   remember:
-    attributes: {collection: *required, value: *value, summary: {}, model: {}}
+    attributes: {collection: *required, value: {required: true, computed: [expr], shown: true}, summary: {}, model: {}}
   recall:
-    attributes: {collection: *required, text: *required, topk: *count, model: {}, location: *result}
+    attributes: {collection: *required, text: *text, topk: *count, model: {}, location: *result}
 
   addnode:
     attributes: {labels: {}, props: {}, location: *optional}

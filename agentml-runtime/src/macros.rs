@@ -97,3 +97,19 @@ macro_rules! __agentml_require_mcp {
         ::core::compile_error!($error);
     };
 }
+
+#[cfg(feature = "http")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __agentml_require_http {
+    ($error:literal) => {};
+}
+
+#[cfg(not(feature = "http"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __agentml_require_http {
+    ($error:literal) => {
+        ::core::compile_error!($error);
+    };
+}

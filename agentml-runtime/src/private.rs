@@ -25,8 +25,9 @@ pub use crate::script::{Script, keep_unless};
 pub use crate::set::{Bits, Set, Slots};
 pub use crate::table::*;
 pub use crate::{
-    __agentml_if_session as if_session, __agentml_require_mcp as require_mcp,
-    __agentml_require_memory as require_memory, __agentml_require_script as require_script,
+    __agentml_if_session as if_session, __agentml_require_http as require_http,
+    __agentml_require_mcp as require_mcp, __agentml_require_memory as require_memory,
+    __agentml_require_script as require_script,
 };
 
 /// Stands in for a private value in `Debug` output.

@@ -61,6 +61,13 @@ impl Schema {
         faults.collect::<Vec<_>>().join("; ")
     }
 
+    /// The pointers to the parts of `value` that are at fault.
+    #[cfg(feature = "inbox")]
+    pub(crate) fn refused_parts(&self, value: &Json) -> Vec<String> {
+        let errors = self.compiled().1.iter_errors(value);
+        errors.map(|error| error.instance_path().as_str().to_owned()).collect()
+    }
+
     /// Checks a value that is about to be stored in `variable`, and gives it its Rust type.
     pub fn admit<T: DeserializeOwned>(&self, variable: &str, value: &Value) -> Eval<T> {
         let refuse = |reason: &str| {

@@ -13,6 +13,8 @@ use crate::source::Span;
 pub(super) enum Place {
     Variable(DocumentId, VariableId),
     Payload(DocumentId, EventId),
+    /// Any event's name, or another of its fields but `data`.
+    Heading,
 }
 
 pub(super) struct Flows<'a> {
@@ -71,8 +73,10 @@ impl<'a> Flows<'a> {
                 Kind::Variable(variable) => {
                     sources.push((Place::Variable(id, *variable), term.span))
                 }
-                Kind::Member { object, key, .. } if matches!((&object.kind, &key.kind), (Kind::Event, Kind::Text(field)) if field != "data") =>
-                    {}
+                Kind::Member { object, key, .. } if matches!((&object.kind, &key.kind), (Kind::Event, Kind::Text(field)) if field != "data") => {
+                    sources.push((Place::Heading, term.span))
+                }
+                Kind::EventName => sources.push((Place::Heading, term.span)),
                 Kind::Payload | Kind::Event => {
                     // Where `_event` is not known for certain, it is taken to be any.
                     let known = reach

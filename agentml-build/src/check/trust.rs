@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use super::Facts;
 use super::flows::{Flows, Place};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{Untrusted, Written};
+use crate::parse::syntax::{ROOT, Untrusted, Written};
 use crate::resolve::Chart;
-use crate::resolve::code::term::Kind;
 
 pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) {
     let holes = || {
@@ -22,13 +21,7 @@ pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) {
     if holes().next().is_none() {
         return;
     }
-    let reads_name = |chart: &Chart, value: usize| {
-        chart.code[value]
-            .term
-            .descendants()
-            .any(|it| matches!(it.kind, Kind::EventName | Kind::Event))
-    };
-    let mut origins = Vec::new();
+    let mut origins = vec![(Place::Heading, charts[0].document.states[ROOT].span)];
     for (id, chart) in charts.iter().enumerate() {
         origins.extend(
             chart
@@ -51,8 +44,7 @@ pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) {
             let is_outside = match write.value {
                 Written::Generated(_) => true,
                 Written::Returned => !is_setting(write.location),
-                Written::Expr(value) => reads_name(chart, value),
-                Written::Item(_) | Written::Index | Written::Id => false,
+                Written::Expr(_) | Written::Item(_) | Written::Index | Written::Id => false,
             };
             origins.extend(
                 location
@@ -74,10 +66,7 @@ pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) {
             .into_iter()
             .find(|(place, _)| untrusted.contains_key(place))
             .map(|(_, span)| span);
-        let Some(span) = source
-            .or(reads_name(&charts[id], value).then_some(term.span))
-            .filter(|span| !reported.contains(span))
-        else {
+        let Some(span) = source.filter(|span| !reported.contains(span)) else {
             continue;
         };
         reported.push(span);

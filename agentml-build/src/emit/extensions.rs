@@ -64,7 +64,7 @@ impl<'a> Emitter<'a> {
 
     /// An item for each built-in namespace that has a feature, which fails the build if that is off.
     pub(super) fn feature_checks(self) -> TokenStream {
-        let checks = ["memory", "mcp"].into_iter().filter_map(|feature| {
+        let checks = ["memory", "mcp", "http"].into_iter().filter_map(|feature| {
             let call = self.all_calls().find(|call| call.namespace == feature)?;
             let place = format!("{}:{}", self.sources[call.span.file].name(), self.sources.line(call.span));
             let error = format!(

@@ -45,6 +45,10 @@ fn nothing_from_outside_chooses_what_is_run() {
     for source in [
         "<assign location='x' expr='_event.data'/>",
         "<stdin:read location='x'/>",
+        "<foreach array='[_event.name]' item='x'/>",
+        "<foreach array='[_event.raw]' item='x'/>",
+        "<script>x = _event.name</script>",
+        "<env:set name='A' expr='_event.name'/><env:get name='A' location='x'/>",
         "<rs:generate location='x' prompt='Say'/>",
         "<env:set name='A' expr='_event.data'/><env:get name='A' location='x'/>",
     ] {
@@ -61,12 +65,18 @@ fn nothing_from_outside_chooses_what_is_run() {
     }
     with(BELL, "<env:get name='A' location='x'/><mcp:connect serverid='s' commandexpr='x'/>")
         .unwrap();
+    with(BELL, r#"<memory:exec sqlexpr="_event.name === 'e' ? 'A' : 'B'"/>"#).unwrap();
     with(BELL, r#"<memory:exec sqlexpr="_event.data ? 'A' : 'B'"/>"#).unwrap();
 }
 
 #[test]
 fn an_environment_variable_is_private_unless_it_says_otherwise() {
-    for shown in ["<log expr='x'/>", "<stdin:read location='y' promptexpr='x'/>"] {
+    for shown in [
+        "<log expr='x'/>",
+        "<stdin:read location='y' promptexpr='x'/>",
+        "<memory:embed textexpr='x'/>",
+        "<memory:remember collection='c' expr='{task_summary: x}'/>",
+    ] {
         let block =
             |attribute: &str| format!("<env:get name='KEY' location='x' {attribute}/>{shown}");
         assert_eq!(only_error(with(BELL, &block(""))).code(), "private-data");

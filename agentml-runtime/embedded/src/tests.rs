@@ -10,7 +10,7 @@ use agentml_runtime::model::{ModelErrorKind, Request};
 use agentml_runtime::{EffectKind, Machine};
 use candle_core::{DType, Device, Tensor};
 use candle_nn::{VarBuilder, VarMap};
-use candle_transformers::models::llama::Llama;
+use candle_transformers::models::llama::{Llama, LlamaConfig};
 use serde_json::{Map, Value as Json, json};
 use tempfile::TempDir;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
@@ -54,7 +54,7 @@ fn tiny_model() -> (TempDir, Folder) {
     let weights = VarMap::new();
     Llama::load(
         VarBuilder::from_varmap(&weights, DType::F32, &Device::Cpu),
-        &network::config(&folder).unwrap(),
+        &folder.config::<LlamaConfig>(network::ARCHITECTURE).unwrap().into_config(false),
     )
     .unwrap();
     for (name, weight) in weights.data().lock().unwrap().iter() {

@@ -66,7 +66,7 @@ impl<C: Chart> Engine<C> {
         else {
             return Ok(());
         };
-        let failure = match self.accept(call, result, world) {
+        let failure = match self.accept(call, line, result, world) {
             Ok(_) if world.ledger().is_over => return Ok(()),
             Ok(_) => None,
             Err(reason) => Some(Self::failure_of(call, &reason, line)),
@@ -89,7 +89,7 @@ impl<C: Chart> Engine<C> {
         result: Result<Json, HostError>,
         world: &mut World,
     ) {
-        let again = self.accept(call, result, world).and_then(|again| {
+        let again = self.accept(call, line, result, world).and_then(|again| {
             again
                 .then(|| self.call_element(call, world).map_err(|fault| fault.message().to_owned()))
                 .transpose()
@@ -110,11 +110,12 @@ impl<C: Chart> Engine<C> {
     fn accept(
         &mut self,
         call: &ElementCall<C>,
+        line: u32,
         result: Result<Json, HostError>,
         world: &mut World,
     ) -> Result<bool, String> {
         let answer = serde_json::from_value(result.map_err(|error| error.to_string())?);
-        let Answer { mut value, events, remember, again, ends } =
+        let Answer { mut value, events, remember, again, ends, complaint } =
             answer.map_err(|_| "its result is not an `Answer`")?;
         if let Some((name, _)) = events.iter().find(|(name, _)| !call.events.contains(&&**name)) {
             return Err(format!("it sent `{name}`, which its namespace does not declare"));
@@ -130,6 +131,7 @@ impl<C: Chart> Engine<C> {
                 .for_each(|all| all.retain(|_, value| !value.is_null()));
         }
         ledger.is_over |= ends;
+        self.internal.extend(complaint.map(|reason| Self::failure_of(call, &reason, line)));
         if let Some(store) = call.store.filter(|_| !ends) {
             normalize_numbers(&mut value)?;
             if let Some(schema) = call.result.filter(|schema| !schema.accepts(&value)) {

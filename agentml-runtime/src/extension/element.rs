@@ -132,6 +132,8 @@ pub struct Answer {
     pub(crate) remember: Map<String, Json>,
     pub(crate) again: bool,
     pub(crate) ends: bool,
+    /// A failure that does not keep the element from being called again.
+    pub(crate) complaint: Option<String>,
 }
 
 impl Answer {

@@ -1,5 +1,6 @@
 //! A server that takes a session's events over HTTP.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -60,6 +61,17 @@ impl Inbox {
         format!("{}/{}", self.origin, self.secret)
     }
 
+    pub(crate) fn check_role<C: Chart>(&self) -> Result<(), Error> {
+        let roles: BTreeSet<_> = C::TABLES.events.iter().filter_map(|event| event.role).collect();
+        if roles.is_empty() || roles.contains(&*self.role) {
+            return Ok(());
+        }
+        Err(Error::Config(format!(
+            "the inbox's role is `{}`, and the chart's are {roles:?}",
+            self.role
+        )))
+    }
+
     pub(crate) fn serve<C: Chart>(self, mailbox: Arc<Mailbox<C>>) {
         let (own, role, path) = (Arc::clone(&mailbox), self.role, format!("/{}", self.secret));
         let receive = async move |uri: Uri, headers: HeaderMap, body: String| {
@@ -72,7 +84,7 @@ impl Inbox {
             if std::hint::black_box(differences) != 0 || uri.path().len() != path.len() {
                 return Err((StatusCode::NOT_FOUND, String::new()));
             }
-            let (name, data) = read(&uri, &headers, &body)?;
+            let (name, data) = read::<C>(&uri, &headers, &body)?;
             admit(&own, &role, &name, data, format!("POST\n\n{body}"))
                 .map(|()| StatusCode::ACCEPTED)
         };
@@ -89,7 +101,11 @@ impl Inbox {
     }
 }
 
-fn read(uri: &Uri, headers: &HeaderMap, body: &str) -> Result<(String, Option<Json>), Refusal> {
+fn read<C: Chart>(
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: &str,
+) -> Result<(String, Option<Json>), Refusal> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Event {
@@ -114,12 +130,25 @@ fn read(uri: &Uri, headers: &HeaderMap, body: &str) -> Result<(String, Option<Js
     let (mut query, mut fields) = (pairs(uri.query().unwrap_or_default()), pairs(body));
     let name = fields.shift_remove(EVENT_NAME).or(query.remove(EVENT_NAME));
     // A body with no `=` is content, and not a form.
-    let data = if body.contains('=') {
+    let mut data = if body.contains('=') {
         (!fields.is_empty()).then(|| fields.into())
     } else {
         fields.keys().next().map(|it| it.as_str().into())
     };
-    Ok((name.as_ref().and_then(Json::as_str).unwrap_or("HTTP.POST").to_owned(), data))
+    let name = name.as_ref().and_then(Json::as_str).unwrap_or("HTTP.POST");
+    if let (Some(data), [schema, ..]) =
+        (&mut data, C::TABLES.event(C::TABLES.resolve(name)).schemas)
+    {
+        // A form has only text, so what the schema refuses as text is read as JSON.
+        for pointer in schema.refused_parts(data) {
+            if let Some(part) = data.pointer_mut(&pointer)
+                && let Some(Ok(json)) = part.as_str().map(serde_json::from_str)
+            {
+                *part = json;
+            }
+        }
+    }
+    Ok((name.to_owned(), data))
 }
 
 fn admit<C: Chart>(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{env, fmt};
+use std::{env, fmt, io};
 
 use rmcp::model::{CallToolRequestParams, GetPromptRequestParams, ReadResourceRequestParams};
 use rmcp::service::RunningService;
@@ -42,8 +42,30 @@ enum Server {
 
 struct Connection {
     service: RunningService<RoleClient, ()>,
-    /// It is killed when it is dropped.
-    process: Mutex<Option<Child>>,
+    process: Mutex<Option<Process>>,
+}
+
+/// A server that is killed when this is dropped. On Unix so is all that it started, as `npx` does.
+struct Process(Child);
+
+impl Process {
+    fn spawn(command: &mut Command) -> io::Result<Self> {
+        #[cfg(unix)]
+        command.process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().map(Self)
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Process {
+    fn drop(&mut self) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+
+        // Nothing has waited for the child, so no other process can have its id.
+        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            _ = kill_process_group(group, Signal::KILL);
+        }
+    }
 }
 
 impl Connection {
@@ -94,14 +116,13 @@ impl Mcp {
                     INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
                 let mut process = Command::new(command);
                 process.args(args).env_clear().envs(inherited).envs(self.variables.iter().cloned());
-                let process =
-                    process.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
-                let mut process =
-                    process.map_err(|error| format!("its command cannot be started: {error}"))?;
+                let mut process = Process::spawn(&mut process)
+                    .map_err(|error| format!("its command cannot be started: {error}"))?;
                 let pipes = process
+                    .0
                     .stdout
                     .take()
-                    .zip(process.stdin.take())
+                    .zip(process.0.stdin.take())
                     .ok_or("its command has no pipes")?;
                 (().serve(pipes).await, Some(process))
             }
@@ -156,7 +177,11 @@ impl Mcp {
 
 impl Server {
     fn of(element: &Element) -> Result<Self, HostError> {
-        if element.get::<String>("transport")?.as_deref() == Some("http") {
+        let is_http = match element.get::<String>("transport")? {
+            Some(transport) => transport == "http",
+            None => element.attribute("command").is_none() && element.attribute("url").is_some(),
+        };
+        if is_http {
             return Ok(Self::Http { url: element.require("url")? });
         }
         let args = match element.attribute("args") {
@@ -191,7 +216,12 @@ async fn request(peer: &Peer<RoleClient>, element: &Element) -> Result<Json, Hos
                     CallToolRequestParams::new(name.clone()).with_arguments(arguments("params")?),
                 )
                 .await?;
-            let content = json!(result.content);
+            let content = match &result.structured_content {
+                Some(data) if result.content.is_empty() => {
+                    json!([{"type": "text", "text": data.to_string()}])
+                }
+                _ => json!(result.content),
+            };
             if result.is_error == Some(true) {
                 let texts = content
                     .as_array()

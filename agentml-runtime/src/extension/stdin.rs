@@ -7,7 +7,6 @@ use std::{fmt, thread};
 use tokio::sync::{Mutex, oneshot};
 
 use super::{Answer, Element, Extension, ExtensionFuture};
-use crate::host::HostError;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
@@ -39,7 +38,7 @@ impl Stdin {
         Self { read_line: Arc::new(read_line), pending: Arc::default() }
     }
 
-    async fn next_line(&self) -> Result<Option<String>, HostError> {
+    async fn next_line(&self) -> Line {
         let mut pending = self.pending.lock().await;
         let line = pending.get_or_insert_with(|| {
             let (read_line, (sender, receiver)) = (Arc::clone(&self.read_line), oneshot::channel());
@@ -49,8 +48,12 @@ impl Stdin {
         });
         let line = line.await;
         *pending = None;
-        Ok(line??)
+        line.map_err(io::Error::other)?
     }
+}
+
+fn bad_line(reason: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, reason)
 }
 
 fn read_line(input: &mut impl BufRead) -> Line {
@@ -58,10 +61,10 @@ fn read_line(input: &mut impl BufRead) -> Line {
     let length = input.take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut bytes)?;
     if length as u64 > MAX_LINE_BYTES && !bytes.ends_with(b"\n") {
         input.skip_until(b'\n')?;
-        return Err(io::Error::other(format!("a line is longer than {MAX_LINE_BYTES} bytes")));
+        return Err(bad_line(format!("a line is longer than {MAX_LINE_BYTES} bytes")));
     }
     let line =
-        String::from_utf8(bytes).map_err(|_| io::Error::other("a line is not valid UTF-8"))?;
+        String::from_utf8(bytes).map_err(|_| bad_line("a line is not valid UTF-8".into()))?;
     Ok((length > 0)
         .then(|| line.trim_start_matches('\u{feff}').trim_end_matches(['\n', '\r']).to_owned()))
 }
@@ -70,7 +73,17 @@ impl Extension for Stdin {
     fn call(&self, element: Element) -> ExtensionFuture<'_> {
         Box::pin(async move {
             eprint!("{}", element.get::<String>("prompt")?.unwrap_or_default());
-            let (line, event) = (self.next_line().await?, element.require::<String>("event")?);
+            let event = element.require::<String>("event")?;
+            let line = match self.next_line().await {
+                Err(error)
+                    if error.kind() == io::ErrorKind::InvalidData && !element.has_location() =>
+                {
+                    return Ok(
+                        Answer { complaint: Some(error.to_string()), ..Answer::new() }.again()
+                    );
+                }
+                line => line?,
+            };
             Ok(match line {
                 None if element.has_location() => Answer::end_conversation(),
                 Some(line) if element.has_location() => Answer::value(line),

@@ -11,6 +11,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value as Json;
 use tracing::{Instrument, Span, info_span};
 
+use super::occupancy::Occupancy;
 use crate::chart::Chart;
 use crate::effect::{EffectKind, Log, Outcome};
 use crate::extension::{Extension, namespace_of};
@@ -28,6 +29,33 @@ pub(super) struct Services {
     pub(super) log: Box<dyn Fn(&Log) + Send + Sync>,
     pub(super) on_text: Option<TextHandler>,
     pub(super) extensions: HashMap<&'static str, Arc<dyn Extension>>,
+    pub(super) occupancy: Occupancy,
+}
+
+impl Services {
+    fn end(&self, conversation: &str) {
+        self.occupancy.end_conversation(conversation);
+        self.extensions.values().for_each(|extension| extension.end(conversation));
+    }
+}
+
+/// An element that is running for this conversation.
+struct Running(Arc<Services>, String);
+
+impl Running {
+    fn new(services: Arc<Services>, conversation: &str) -> Self {
+        services.occupancy.start_element(conversation);
+        Self(services, conversation.to_owned())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let Self(services, conversation) = self;
+        if services.occupancy.finish_element(conversation) {
+            services.end(conversation);
+        }
+    }
 }
 
 /// A chart with its host, its model and its limits, from [`SessionBuilder::into_agent`](super::SessionBuilder::into_agent).
@@ -58,7 +86,7 @@ impl<C: Chart> Agent<C> {
 
     /// Has the extensions let go of what they hold for a conversation.
     pub(crate) fn end(&self, conversation: &str) {
-        self.services.extensions.values().for_each(|extension| extension.end(conversation));
+        self.services.end(conversation);
     }
 
     /// Makes a call, whose panic is its failure. Dropping the future cancels it, unless it is a host call.
@@ -92,7 +120,11 @@ impl<C: Chart> Agent<C> {
                     services.extensions.get(namespace_of(call.function)).cloned(),
                 ) {
                     (Some(element), Some(extension)) => {
-                        Box::pin(async move { extension.call(element).await.map(Json::from) })
+                        let running = Running::new(services, element.conversation());
+                        Box::pin(async move {
+                            let _running = running;
+                            extension.call(element).await.map(Json::from)
+                        })
                     }
                     _ => (services.host)(call),
                 };

@@ -164,6 +164,8 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         C: Dispatch<H>,
         H: Send + Sync + 'static,
     {
+        #[cfg(feature = "inbox")]
+        self.settings.inbox.iter().try_for_each(crate::extension::Inbox::check_role::<C>)?;
         let Settings { machine, checkpoint, services, .. } = self.settings;
         let agent = services.into_agent(self.host, machine.limits)?;
         let started = (SystemTime::now(), Instant::now());
@@ -233,7 +235,18 @@ impl Choices {
         let host = Arc::new(host);
         let extensions = extensions::for_chart::<C, H>(extensions, &host)?;
         let host = Box::new(move |call| C::dispatch(Arc::clone(&host), call));
-        Ok(Agent::new(Services { model, host, fetch, log, on_text, extensions }, limits))
+        Ok(Agent::new(
+            Services {
+                model,
+                host,
+                fetch,
+                log,
+                on_text,
+                extensions,
+                occupancy: Default::default(),
+            },
+            limits,
+        ))
     }
 }
 

@@ -5,6 +5,7 @@ mod builder;
 mod extensions;
 pub(crate) mod mailbox;
 pub(crate) mod models;
+mod occupancy;
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;

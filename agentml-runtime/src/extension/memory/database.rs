@@ -29,12 +29,13 @@ const SCHEMA: &str = "
 pub(super) struct Database {
     /// With none, it is in memory.
     path: Option<PathBuf>,
+    makes_folder: bool,
     connection: Arc<Mutex<Option<Connection>>>,
 }
 
 impl Database {
-    pub(super) fn new(path: Option<PathBuf>) -> Self {
-        Self { path, connection: Arc::default() }
+    pub(super) fn new(path: Option<PathBuf>, makes_folder: bool) -> Self {
+        Self { path, makes_folder, connection: Arc::default() }
     }
 
     pub(super) async fn run<T: Send + 'static>(
@@ -44,7 +45,12 @@ impl Database {
         let task = tokio::task::spawn_blocking(move || {
             match &mut *self.connection.lock().unwrap_or_else(PoisonError::into_inner) {
                 Some(connection) => work(connection),
-                closed => work(closed.insert(open(self.path.as_deref())?)),
+                closed => {
+                    let folder =
+                        self.path.as_deref().and_then(Path::parent).filter(|_| self.makes_folder);
+                    folder.map(std::fs::create_dir_all).transpose()?;
+                    work(closed.insert(open(self.path.as_deref())?))
+                }
             }
         });
         task.await?

@@ -24,6 +24,8 @@ type Result<T> = std::result::Result<T, HostError>;
 
 /// The key under which a conversation remembers the path in `<memory:init>`.
 const INIT: &str = "init";
+/// Leaves room for SQLite's suffixes within the usual 255.
+const MAX_NAME_BYTES: usize = 200;
 
 /// The `memory` namespace, on SQLite. Clones share their databases.
 ///
@@ -103,13 +105,13 @@ impl Memory {
     fn database(&self, conversation: &str, place: &Place) -> Database {
         let path = match place {
             Place::File(path) => Some(path.clone()),
-            Place::Own(name) => self.folder.as_ref().map(|folder| {
-                folder.join(format!("{}.{}.sqlite", escape(conversation), escape(name)))
-            }),
+            Place::Own(name) => {
+                self.folder.as_ref().map(|folder| folder.join(file_name(conversation, name)))
+            }
         };
         self.open()
             .entry((conversation.to_owned(), place.clone()))
-            .or_insert_with(|| Database::new(path))
+            .or_insert_with(|| Database::new(path, matches!(place, Place::Own(_))))
             .clone()
     }
 
@@ -151,7 +153,10 @@ impl Memory {
         // What only a connection holds is lost with its process. The chart must hear of that, once.
         let is_open = self.open().contains_key(&(element.conversation().to_owned(), place.clone()));
         let database = self.database(element.conversation(), &place);
-        let was_in_transaction = element.remembered(&label).is_some_and(|it| it == "transaction");
+        let had_savepoint = element.remembered(&label).is_some_and(|it| it == "savepoint");
+        let has_savepoint = had_savepoint || element.name() == "savepoint";
+        let was_in_transaction =
+            had_savepoint || element.remembered(&label).is_some_and(|it| it == "transaction");
         if !is_open && is_volatile && element.remembered(&label).is_some() {
             return Err(
                 "its database was in a process that has ended; `Memory::in_folder` keeps them"
@@ -173,7 +178,7 @@ impl Memory {
                     return match element.name() {
                         "rollback" => Ok((Json::Null, false)),
                         _ => {
-                            Err("its transaction has been lost; <memory:rollback> accepts that"
+                            Err("its transaction has been lost to a failure or a restart; <memory:rollback> accepts that"
                                 .into())
                         }
                     };
@@ -192,13 +197,30 @@ impl Memory {
                     }
                     _ => graph::run(connection, &element),
                 };
+                // The failure skips the block's <memory:commit>, and later writes must not join what is never committed.
+                if value.is_err() && !connection.is_autocommit() && !had_savepoint {
+                    connection.execute_batch("ROLLBACK")?;
+                }
                 Ok((value?, !connection.is_autocommit()))
             })
             .await?;
-        let held =
-            if is_in_transaction { Some("transaction") } else { is_volatile.then_some("data") };
+        let held = match is_in_transaction {
+            true => Some(if has_savepoint { "savepoint" } else { "transaction" }),
+            false => is_volatile.then_some("data"),
+        };
         Ok(Answer::value(value).remember(label, held))
     }
+}
+
+/// What is too long for one name goes into folders.
+fn file_name(conversation: &str, database: &str) -> PathBuf {
+    let stem = format!("{}.{}", escape(conversation), escape(database));
+    let folders = (stem.len() - 1) / MAX_NAME_BYTES;
+    let folder = |n: usize| format!("{}_", &stem[n * MAX_NAME_BYTES..][..MAX_NAME_BYTES]);
+    (0..folders)
+        .map(folder)
+        .chain([format!("{}.sqlite", &stem[folders * MAX_NAME_BYTES..])])
+        .collect()
 }
 
 /// A file name of its own for any text, also where file names ignore case.

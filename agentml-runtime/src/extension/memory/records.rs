@@ -65,7 +65,7 @@ impl Memory {
         })?;
         Ok(Records {
             memory: self.clone(),
-            database: Database::new(Some(path)),
+            database: Database::new(Some(path), false),
             collection: collection.to_owned(),
             summary,
         })

@@ -88,3 +88,21 @@ async fn an_inbox_takes_only_valid_events_of_its_role_at_its_secret_url() {
     }
     assert_eq!(receiver.settle().await, ["5"]);
 }
+
+#[tokio::test]
+async fn a_forms_text_takes_the_types_in_the_schema() {
+    let (mut receiver, url) = receiver().await;
+    for (grams, status) in [("many", 422), ("7", 202)] {
+        let post =
+            reqwest::Client::new().post(&url).body(format!("_scxmleventname=parcel&grams={grams}"));
+        assert_eq!(post.send().await.unwrap().status(), status);
+    }
+    assert_eq!(receiver.settle().await, ["7"]);
+}
+
+#[tokio::test]
+async fn an_inbox_needs_one_of_the_charts_roles() {
+    let inbox = Inbox::bind("127.0.0.1:0", "per").await.unwrap();
+    let error = Session::builder().inbox(inbox).start().await.unwrap_err().to_string();
+    assert!(error.contains("`per`") && error.contains("peer"), "{error}");
+}

@@ -108,3 +108,40 @@ async fn the_reference_server_works_over_stdio_and_http() {
         assert!(heard.send("stop").await.is_empty());
     }
 }
+
+#[tokio::test]
+async fn a_result_with_only_structured_content_is_given_as_its_text() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut heard = scripted(file.path(), Mcp::new()).await;
+    assert_eq!(heard.send_with("call", json!({"name": "data"})).await, [r#"{"n":1}"#]);
+}
+
+#[tokio::test]
+async fn a_server_behind_a_launcher_is_killed_too() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let words =
+        ["-c", r#"sh tests/namespaces/server.sh "$0"; exit"#, file.path().to_str().unwrap()];
+    let mut heard = client("sh", &words, Mcp::new().timeout(Duration::from_secs(3))).await;
+    heard.send("start").await;
+    expect(heard.send_with("call", json!({"name": "any"})).await, &["did not answer"]);
+    ended(file.path()).await;
+}
+
+#[tokio::test]
+async fn a_server_that_starts_after_its_session_is_dropped_is_killed() {
+    let (file, mcp) = (tempfile::NamedTempFile::new().unwrap(), std::sync::Arc::new(Mcp::new()));
+    let words = ["tests/namespaces/server.sh", file.path().to_str().unwrap()].map(str::to_owned);
+    let init = Init { program: Some("sh".into()), words: Some(words.into()) };
+    let mut session =
+        Session::builder().data(init).extension("mcp", mcp.clone()).start().await.unwrap();
+    session.send(tools::Event::Start).await.unwrap();
+    tokio::select! {
+        biased;
+        _ = session.next() => panic!("it has connected at once"),
+        () = std::future::ready(()) => drop(session),
+    }
+    while file.as_file().metadata().unwrap().len() == 0 {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    ended(file.path()).await;
+}

@@ -203,3 +203,13 @@ async fn a_paraphrased_task_finds_its_record_first_among_a_hundred_others() {
         assert_eq!(attempts.search(paraphrase, 1).await.unwrap()[0].record, attempt(task));
     }
 }
+
+#[tokio::test]
+async fn no_write_joins_a_transaction_that_has_failed() {
+    let folder = tempfile::tempdir().unwrap();
+    let memory = Memory::new().in_folder(folder.path().join("not/yet"));
+    let mut heard = notebook(&memory, &"A".repeat(90)).await;
+    expect(heard.send("fail").await, &["no such table"]);
+    expect(heard.send_with("put", 2).await, &["transaction has been lost"]);
+    assert_eq!([heard.send("rollback").await, heard.send("get").await].concat(), ["[null]"]);
+}

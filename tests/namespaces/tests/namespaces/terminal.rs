@@ -59,3 +59,9 @@ async fn a_variable_that_is_set_belongs_to_its_conversation_and_one_that_is_read
     assert_eq!(agentml_runtime::serde_json::json!(machine.data())["key"], "sesame");
     assert!(!format!("{machine:?} {}", machine.snapshot()).contains("sesame"));
 }
+
+#[tokio::test]
+async fn a_state_hears_the_lines_after_a_bad_one() {
+    let mut heard = reading(&b"caf\xe9\nnext"[..]).await;
+    expect(heard.send("listen").await, &["not valid UTF-8", "heard next", "heard null"]);
+}
