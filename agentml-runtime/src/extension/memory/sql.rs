@@ -32,7 +32,7 @@ fn query(connection: &Connection, element: &Element) -> Result<Json> {
             other => other.to_string(),
         })?;
     bind(&mut statement, element)?;
-    let names: Vec<_> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let names: Vec<_> = statement.column_names().map(str::to_owned).collect();
     let (mut rows, mut objects) = (statement.raw_query(), Vec::new());
     while let Some(row) = rows.next()? {
         if objects.len() == MAX_ROWS {
