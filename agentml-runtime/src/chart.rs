@@ -1,6 +1,7 @@
 //! What generated code implements, and the public view of its transition table.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -8,7 +9,7 @@ use serde_json::Value as Json;
 
 use crate::program::{Block, Test};
 use crate::schema::Schema;
-use crate::set::{Set, Slots};
+use crate::set::{Array, Set};
 use crate::table::{Descriptor, EventId, Route, StateId, Tables, TransitionId};
 
 /// A compiled AgentML document. The compiler implements this; do not implement it by hand.
@@ -26,8 +27,15 @@ pub trait Chart: Sized + 'static {
 
     #[doc(hidden)]
     type Set: Set;
+    /// Room for one transition from each atomic state that can be active at once.
     #[doc(hidden)]
-    type Slots: Slots;
+    type Slots: Array<TransitionId>;
+    /// What each history state remembers.
+    #[doc(hidden)]
+    type Histories: Array<Self::Set>;
+    /// A set of history states, by their own numbering.
+    #[doc(hidden)]
+    type HistorySet: Set;
     #[doc(hidden)]
     const TABLES: &'static Tables<Self>;
 
@@ -57,6 +65,7 @@ pub trait Chart: Sized + 'static {
 }
 
 /// One `<transition>`: a row of a chart's `TRANSITIONS`, which is the table that the engine runs on.
+#[repr(align(64))]
 pub struct Transition<C: Chart> {
     #[doc(hidden)]
     pub source: StateId,
@@ -72,9 +81,9 @@ pub struct Transition<C: Chart> {
     pub guard: Option<(Test<C>, &'static str)>,
     #[doc(hidden)]
     pub targets: &'static [C::State],
-    /// The state whose active descendants are left. A targetless transition has none.
+    /// The states of which it leaves those that are active: its domain's descendants, or none.
     #[doc(hidden)]
-    pub domain: Option<StateId>,
+    pub exits: Range<StateId>,
     #[doc(hidden)]
     pub route: Route<C>,
     #[doc(hidden)]

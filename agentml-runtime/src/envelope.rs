@@ -9,7 +9,8 @@ use serde_json::Value as Json;
 use crate::chart::Chart;
 use crate::error::Error;
 use crate::js::Value;
-use crate::schema::{Schema, normalize_numbers};
+use crate::payload;
+use crate::schema::Schema;
 use crate::table::{EventId, UNNAMED};
 
 /// The role that `rs:from` gives a model.
@@ -86,6 +87,7 @@ impl<C: Chart> Envelope<C> {
     /// Admits an event from the host by name.
     pub(crate) fn json(name: &str, data: Option<Json>) -> Result<Self, Error> {
         if name.starts_with("done.") || is_error(name) {
+            data.into_iter().for_each(payload::dismantle);
             return Err(Error::ReservedEvent { event: name.to_owned() });
         }
         let id = C::TABLES.resolve(name);
@@ -144,7 +146,7 @@ impl<C: Chart> Envelope<C> {
                 .or(data);
         }
         if let Some(data) = &mut data {
-            normalize_numbers(data)?;
+            payload::normalize(data)?;
         }
         let keeps_data = info.dynamic || info.schemas.is_empty();
         let kept = data.as_ref().filter(|_| keeps_data).map(Value::from);

@@ -35,6 +35,7 @@ mod js;
 mod machine;
 mod macros;
 pub mod model;
+mod payload;
 mod program;
 mod schema;
 #[cfg(feature = "script")]

@@ -14,7 +14,7 @@ use crate::envelope::Envelope;
 use crate::error::Error;
 use crate::js::Value;
 use crate::model::{Budget, Usage, usage_of};
-use crate::schema::normalize_numbers;
+use crate::payload;
 use crate::set::Set;
 use crate::snapshot::Snapshot;
 
@@ -106,7 +106,7 @@ impl<C: Chart> MachineBuilder<C> {
         mut data: Json,
         incarnation: Option<String>,
     ) -> Result<Machine<C>, Error> {
-        normalize_numbers(&mut data).map_err(|reason| Error::InvalidData { reason })?;
+        payload::normalize(&mut data).map_err(|reason| Error::InvalidData { reason })?;
         let now =
             self.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().min(END_OF_TIME);
         let mut engine = Engine::new(Context::new(self.id.into(), now));

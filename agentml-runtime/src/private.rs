@@ -22,7 +22,7 @@ pub use crate::program::*;
 pub use crate::schema::{Schema, admit_integer, is_safe_integer};
 #[cfg(feature = "script")]
 pub use crate::script::{Script, keep_unless};
-pub use crate::set::{Bits, Set, Slots};
+pub use crate::set::{Bits, List, Set};
 pub use crate::table::*;
 pub use crate::{
     __agentml_if_session as if_session, __agentml_require_http as require_http,

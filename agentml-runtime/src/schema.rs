@@ -3,21 +3,32 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use jsonschema::{ValidationError, Validator};
+use jsonschema::{PatternOptions, ValidationError, ValidationOptions, Validator};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::js::{Eval, Fault, MAX_SAFE_INTEGER, Value, exact_integer};
+use crate::payload;
 
 /// A reason names this many faults at most, since a model pays to read it.
 const MAX_FAULTS: usize = 5;
 /// A longer message is given without the value that it quotes.
 const MAX_MESSAGE_BYTES: usize = 240;
+/// These two bound the time that a pattern which backtracks can take.
+const MAX_BACKTRACKS: usize = 10_000;
+const MAX_BACKTRACKED_BYTES: usize = 64 << 10;
 
 /// A self-contained JSON Schema. Its validator is built on first use.
 pub struct Schema {
     text: &'static str,
-    compiled: OnceLock<(Json, Validator)>,
+    compiled: OnceLock<Compiled>,
+}
+
+struct Compiled {
+    json: Json,
+    validator: Validator,
+    /// Some pattern has a look-around or a back-reference, and so cannot be matched in linear time.
+    backtracks: bool,
 }
 
 impl Schema {
@@ -26,20 +37,27 @@ impl Schema {
         Self { text, compiled: OnceLock::new() }
     }
 
-    fn compiled(&self) -> &(Json, Validator) {
+    fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| {
             let json = serde_json::from_str(self.text).expect("the compiler emits valid JSON");
-            let validator = validator(&json).expect("the compiler built this validator too");
-            (json, validator)
+            let linear = options().with_pattern_options(PatternOptions::regex()).build(&json);
+            let backtracks = linear.is_err();
+            let validator = linear.or_else(|_| validator(&json));
+            let validator = validator.expect("the compiler built this validator too");
+            Compiled { json, validator, backtracks }
         })
     }
 
     pub(crate) fn json(&self) -> &Json {
-        &self.compiled().0
+        &self.compiled().json
     }
 
     pub(crate) fn accepts(&self, value: &Json) -> bool {
-        self.compiled().1.is_valid(value)
+        self.can_check(value) && self.compiled().validator.is_valid(value)
+    }
+
+    fn can_check(&self, value: &Json) -> bool {
+        !self.compiled().backtracks || payload::size(value) <= MAX_BACKTRACKED_BYTES
     }
 
     /// Why `value` does not fit, in words for a model or a developer.
@@ -56,7 +74,12 @@ impl Schema {
     }
 
     fn faults(&self, value: &Json, describe: impl Fn(&ValidationError<'_>) -> String) -> String {
-        let errors = self.compiled().1.iter_errors(value).take(MAX_FAULTS);
+        if !self.can_check(value) {
+            return format!(
+                "it is larger than {MAX_BACKTRACKED_BYTES} bytes, the most for a schema with a pattern that backtracks"
+            );
+        }
+        let errors = self.compiled().validator.iter_errors(value).take(MAX_FAULTS);
         let faults = errors.map(|error| at(error.instance_path().as_str(), &describe(&error)));
         faults.collect::<Vec<_>>().join("; ")
     }
@@ -74,7 +97,7 @@ impl Schema {
             Fault::new(format!("the value does not fit the schema of `{variable}`: {reason}"))
         };
         let mut json = value.to_json()?;
-        normalize_numbers(&mut json).map_err(|reason| refuse(&reason))?;
+        payload::normalize(&mut json).map_err(|reason| refuse(&reason))?;
         if !self.accepts(&json) {
             return Err(refuse(&self.explain_masked(&json)));
         }
@@ -89,38 +112,16 @@ impl fmt::Debug for Schema {
 }
 
 pub(crate) fn validator(schema: &Json) -> Result<Validator, ValidationError<'static>> {
-    jsonschema::options().offline().should_validate_formats(true).build(schema)
+    let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
+    options().with_pattern_options(patterns).build(schema)
 }
 
-fn at(pointer: &str, message: &str) -> String {
+fn options() -> ValidationOptions<'static> {
+    jsonschema::options().offline().should_validate_formats(true)
+}
+
+pub(crate) fn at(pointer: &str, message: &str) -> String {
     if pointer.is_empty() { message.to_owned() } else { format!("at {pointer}: {message}") }
-}
-
-/// Writes `4.0` as `4`, since JSON Schema calls it an integer and serde does not, and refuses
-/// integers that an expression would round.
-pub(crate) fn normalize_numbers(json: &mut Json) -> Result<(), String> {
-    match find_unsafe_integer(json) {
-        Some(pointer) => Err(at(&pointer, "an integer beyond 2^53 cannot be held exactly")),
-        None => Ok(()),
-    }
-}
-
-fn find_unsafe_integer(json: &mut Json) -> Option<String> {
-    match json {
-        Json::Number(number) if number.is_f64() => {
-            if let Some(integer) = number.as_f64().and_then(exact_integer) {
-                *number = integer.into();
-            }
-            None
-        }
-        Json::Number(number) => (!number.as_i64().is_some_and(is_safe_integer)).then(String::new),
-        Json::Array(items) => (items.iter_mut().enumerate())
-            .find_map(|(index, item)| Some(format!("/{index}{}", find_unsafe_integer(item)?))),
-        Json::Object(map) => map
-            .iter_mut()
-            .find_map(|(key, item)| Some(format!("/{key}{}", find_unsafe_integer(item)?))),
-        _ => None,
-    }
 }
 
 /// Whether an expression can hold `integer` exactly.

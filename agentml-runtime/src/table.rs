@@ -7,7 +7,7 @@ use crate::js::{Eval, Value};
 use crate::model::Provider;
 use crate::program::{Block, Decision, Invoke, Op, Payload};
 use crate::schema::Schema;
-use crate::set::Set;
+use crate::set::{Mask, Set};
 
 /// A state's position in document order.
 pub type StateId = u16;
@@ -30,7 +30,7 @@ pub struct Tables<C: Chart> {
     pub events: &'static [EventInfo],
     pub variables: &'static [Variable<C>],
     /// The atomic and final states.
-    pub leaves: C::Set,
+    pub leaves: Mask<C>,
     /// The part of every model request that never changes.
     pub prefix: &'static str,
     /// The provider of each `generate` here and in child charts, where it has one.
@@ -57,13 +57,16 @@ pub struct Policy<C: Chart> {
     pub reads: &'static [u16],
     pub covers: &'static [u16],
     /// Each fact that the proof relies on, with the atomic states in which it does.
-    pub assumptions: &'static [(&'static str, C::Set)],
+    pub assumptions: &'static [(&'static str, Mask<C>)],
 }
 
 /// What a chart uses. These are constants, so the engine's code for the rest is compiled out.
 pub struct Uses {
     pub eventless: bool,
     pub history: bool,
+    pub on_exit: bool,
+    /// Content in an `<initial>` or in a history state's default transition.
+    pub default_actions: bool,
     /// Decisions or invocations, which start when a macrostep ends.
     pub activities: bool,
     /// Elements that wait in the middle of a block.
@@ -122,6 +125,8 @@ pub enum Kind {
     Final,
 }
 
+/// Aligned, as a transition is, so that finding a row takes a shift and no multiplication.
+#[repr(align(64))]
 pub struct StateNode<C: Chart> {
     pub state: Option<C::State>,
     pub id: &'static str,
@@ -192,7 +197,7 @@ pub struct History<C: Chart> {
     pub parent: StateId,
     pub is_deep: bool,
     /// The states that it remembers: its parent's children, or all descendants.
-    pub covers: C::Set,
+    pub covers: Mask<C>,
     pub default: Route<C>,
     pub default_actions: Block<C>,
 }

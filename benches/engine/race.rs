@@ -8,8 +8,10 @@ const ROUNDS: usize = 51;
 const EVENTS_PER_ROUND: usize = 64 * 1024;
 
 pub struct Contender {
-    name: &'static str,
-    round: Box<dyn FnMut()>,
+    pub name: &'static str,
+    /// Runs a round, and gives its nanoseconds per event.
+    pub round: Box<dyn FnMut() -> f64>,
+    pub is_in_process: bool,
 }
 
 impl Contender {
@@ -26,8 +28,12 @@ impl Contender {
         check(&checked);
 
         let mut machine = start();
-        let round = move || (0..EVENTS_PER_ROUND).for_each(|n| send(black_box(&mut machine), n));
-        Self { name, round: Box::new(round) }
+        let round = move || {
+            let start = Instant::now();
+            (0..EVENTS_PER_ROUND).for_each(|n| send(black_box(&mut machine), n));
+            start.elapsed().as_nanos() as f64 / EVENTS_PER_ROUND as f64
+        };
+        Self { name, round: Box::new(round), is_in_process: true }
     }
 }
 
@@ -36,22 +42,20 @@ pub fn run(chart: &str, mut contenders: Vec<Contender>) {
     let mut times = vec![Vec::new(); contenders.len()];
     for _ in 0..ROUNDS {
         for (contender, times) in contenders.iter_mut().zip(&mut times) {
-            let start = Instant::now();
-            (contender.round)();
-            times.push(start.elapsed());
+            times.push((contender.round)());
         }
     }
     let mut baseline = None;
     for (mut contender, mut times) in contenders.into_iter().zip(times) {
-        times.sort();
-        let median = times[ROUNDS / 2].as_nanos() as f64 / EVENTS_PER_ROUND as f64;
+        times.sort_by(f64::total_cmp);
+        let median = times[ROUNDS / 2];
         let ratio = median / *baseline.get_or_insert(median);
 
-        let allocations = allocation_counter::measure(&mut contender.round).count_total;
-        let allocations = allocations as f64 / EVENTS_PER_ROUND as f64;
-        println!(
-            "{chart:<10} {:<24} {median:>9.1} {ratio:>7.1} {allocations:>12.2}",
-            contender.name
-        );
+        let allocations = allocation_counter::measure(|| _ = (contender.round)()).count_total;
+        let allocations = match contender.is_in_process {
+            true => format!("{:.2}", allocations as f64 / EVENTS_PER_ROUND as f64),
+            false => String::new(),
+        };
+        println!("{chart:<10} {:<24} {median:>9.1} {ratio:>9.2} {allocations:>12}", contender.name);
     }
 }

@@ -29,7 +29,10 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let (mut modules, mut runs) = (String::new(), String::new());
     for (number, chart) in chart::charts().iter().enumerate() {
-        compile(&format!("chart_{number}"), chart_xml::document(chart))?;
+        compile(
+            &format!("chart_{number}"),
+            chart_xml::document(chart, if number % 4 == 0 { 260 } else { 0 }),
+        )?;
         writeln!(modules, "agentml_runtime::include_agent!(\"chart_{number}\");")?;
         writeln!(runs, "run::<chart_{number}::Chart>,")?;
     }

@@ -3,7 +3,7 @@
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {
         /// The kind of a fault. Its name is what `rs:allow` takes.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         pub(crate) enum Code {
             $($variant,)*
         }

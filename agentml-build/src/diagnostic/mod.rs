@@ -11,7 +11,7 @@ pub use self::code::{codes, explain};
 pub(crate) use self::report::{Finding, Report, closest};
 
 /// Whether a [`Diagnostic`] stops the build.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Level {
     /// It does.
     Error,

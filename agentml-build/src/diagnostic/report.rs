@@ -1,11 +1,15 @@
 //! The findings of one compilation.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use annotate_snippets::{AnnotationKind, Renderer, Snippet};
 
 use super::{Code, Diagnostic, Level, PathStep};
 use crate::source::{ReadError, Sources, Span};
+
+/// Suggesting a name and drawing the source each take a pass over the document, so only so many
+/// findings of one code get them.
+const MAX_OF_A_KIND: usize = 100;
 
 /// A diagnostic that has not been drawn yet.
 pub(crate) struct Finding {
@@ -18,12 +22,23 @@ pub(crate) struct Finding {
     path: Vec<(Span, String)>,
     /// The place that an `rs:allow` must cover to silence it, if one can.
     allowed_at: Option<Span>,
+    may_suggest: bool,
 }
 
 impl Finding {
     pub(crate) fn new(level: Level, code: Code, span: Span, message: String) -> Self {
         let allowed_at = (level == Level::Warning).then_some(span);
-        Self { level, code, span, message, related: None, help: None, path: Vec::new(), allowed_at }
+        Self {
+            level,
+            code,
+            span,
+            message,
+            related: None,
+            help: None,
+            path: Vec::new(),
+            allowed_at,
+            may_suggest: true,
+        }
     }
 
     pub(crate) fn help(&mut self, help: impl Into<String>) -> &mut Self {
@@ -54,7 +69,7 @@ impl Finding {
         given: &str,
         candidates: impl IntoIterator<Item = &'a str>,
     ) -> &mut Self {
-        match closest(given, candidates) {
+        match self.may_suggest.then(|| closest(given, candidates)).flatten() {
             Some(best) => self.help(format!("did you mean `{best}`?")),
             None => self,
         }
@@ -63,7 +78,7 @@ impl Finding {
     pub(crate) fn draw(self, sources: &Sources) -> Diagnostic {
         use annotate_snippets::Level as Style;
 
-        let Self { level, code, span, message, related, help, path, allowed_at } = self;
+        let Self { level, code, span, message, related, help, path, allowed_at, .. } = self;
         let annotation = |span: Span, kind: AnnotationKind| {
             let text = &sources[span.file].text;
             kind.span(text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end))
@@ -129,6 +144,7 @@ pub(crate) fn closest<'a>(
 pub(crate) struct Report {
     lenient: bool,
     findings: Vec<Finding>,
+    counts: HashMap<Code, usize>,
     /// Each `rs:allow`, with the element that it covers.
     allowed: Vec<(Span, Code)>,
     /// The ids in elements that were refused. A use of one is no fault of its own.
@@ -142,6 +158,7 @@ impl Report {
         Self {
             lenient,
             findings: Vec::new(),
+            counts: HashMap::new(),
             allowed: Vec::new(),
             lost_ids: HashSet::new(),
             doubtful_from: None,
@@ -155,7 +172,10 @@ impl Report {
         span: Span,
         message: impl Into<String>,
     ) -> &mut Finding {
-        self.findings.push_mut(Finding::new(level, code, span, message.into()))
+        let count = self.counts.entry(code).or_default();
+        *count += 1;
+        let finding = Finding::new(level, code, span, message.into());
+        self.findings.push_mut(Finding { may_suggest: *count <= MAX_OF_A_KIND, ..finding })
     }
 
     pub(crate) fn error(
@@ -228,6 +248,15 @@ impl Report {
         findings.retain(|finding| !self.is_allowed(finding));
         findings.sort_by(|one, other| (one.span, &one.message).cmp(&(other.span, &other.message)));
         findings.dedup_by(|one, other| one.span == other.span && one.message == other.message);
+        let mut shown = HashMap::new();
+        findings.retain_mut(|finding| {
+            let count = shown.entry((finding.code, finding.level)).or_insert(0);
+            *count += 1;
+            if *count == MAX_OF_A_KIND {
+                finding.message.push_str(" (any more of this kind are not shown)");
+            }
+            *count <= MAX_OF_A_KIND
+        });
         findings.into_iter().map(|finding| finding.draw(sources)).collect()
     }
 }

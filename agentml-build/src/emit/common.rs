@@ -25,17 +25,35 @@ pub(super) fn schema_name(id: SchemaId) -> Ident {
     format_ident!("SCHEMA_{id}")
 }
 
-/// Rustdoc for a document's text, which must not become a doctest or HTML.
+/// Rustdoc for a document's text, of which nothing may become a doctest, a link, an image or HTML.
 pub(super) fn doc(text: Option<&str>, fallback: &str) -> TokenStream {
     let changes_direction =
         |it: char| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let text = one_line(text.filter(|text| !text.trim().is_empty()).unwrap_or(fallback));
     let text = text.replace(|it: char| it.is_control() || changes_direction(it), "");
-    let text = format!(
-        " {}",
-        text.replace("```", r"\`\`\`").replace("~~~", r"\~\~\~").replace('<', "&lt;")
-    );
+    let text = format!(" {}", without_markup(&text));
     quote!(#[doc = #text])
+}
+
+/// Escapes all of a line's markup but for plain spans of code, which read the same either way.
+fn without_markup(line: &str) -> String {
+    let is_word = |it: char| it.is_alphanumeric() || "_.-: ".contains(it);
+    let pieces: Vec<_> = line.split('`').collect();
+    let keeps_code = pieces.len() % 2 == 1
+        && !line.contains("``")
+        && pieces.iter().skip(1).step_by(2).all(|code| code.chars().all(is_word));
+    let escape = |piece: &str| {
+        let mut escaped = String::new();
+        for it in piece.chars() {
+            escaped.extend(r"\*_[]<>#~&|".contains(it).then_some('\\'));
+            escaped.push(it);
+        }
+        escaped
+    };
+    let pieces = pieces.iter().enumerate().map(|(position, piece)| {
+        if keeps_code && position % 2 == 1 { (*piece).to_owned() } else { escape(piece) }
+    });
+    pieces.collect::<Vec<_>>().join(if keeps_code { "`" } else { r"\`" })
 }
 
 /// The attributes that derive serde's `traits` through the runtime's copy of it.
@@ -127,4 +145,20 @@ pub(super) fn impl_debug(name: &Ident, arms: &[TokenStream]) -> TokenStream {
 pub(super) fn former_names(names: &[crate::source::Text]) -> TokenStream {
     let names = names.iter().map(|name| name.as_str());
     quote!(&[#(#names),*])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn markup_in_a_description_stays_text() {
+        for (text, escaped) in [
+            ("the `order_id`, in *full*", r"the `order_id`, in \*full\*"),
+            ("# ![a](http://b) <img>", r"\# !\[a\](http://b) \<img\>"),
+            ("```rust", r"\`\`\`rust"),
+            ("`a`[b]`c", r"\`a\`\[b\]\`c"),
+            (r"\`a`", r"\\`a`"),
+        ] {
+            assert_eq!(super::without_markup(text), escaped);
+        }
+    }
 }

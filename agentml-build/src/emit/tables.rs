@@ -21,8 +21,9 @@ fn bits(states: impl IntoIterator<Item = StateId>) -> TokenStream {
 }
 
 fn route(Route { enter, histories }: &Route) -> TokenStream {
-    let (enter, histories) = (bits(enter.iter().copied()), histories.iter().copied().map(number));
-    quote!(Route { enter: #enter, histories: &[#(#histories),*] })
+    let (enter, histories) =
+        (enter.iter().copied().map(number), histories.iter().copied().map(number));
+    quote!(Route { enter: States::of(&[#(#enter),*]), histories: &[#(#histories),*] })
 }
 
 fn policy(
@@ -46,8 +47,9 @@ impl Emitter<'_> {
         let (state_count, transition_count) = (document.states.len(), document.transitions.len());
         let states = (0..state_count).map(|state| self.state_row(state));
         let transitions = (0..transition_count).map(|transition| self.transition_row(transition));
-        let (words, width) =
-            (state_count.max(document.histories.len()).div_ceil(64), self.chart.tables.width);
+        let (set, width, histories) =
+            (self.set_type(), self.chart.tables.width, document.histories.len());
+        let history_words = histories.div_ceil(64).max(1);
         let (init, output) = if self.id == 0 {
             (quote!(super::Init), quote!(super::Output))
         } else {
@@ -56,14 +58,18 @@ impl Emitter<'_> {
         let (root, variables, blank_data, conversions) =
             (self.root_table(), self.variable_table(), self.blank_data(), self.event_conversions());
         quote! {
+            type States = #set;
+
             impl __agentml::Chart for Chart {
                 type State = State;
                 type Event = Event;
                 type Data = Data;
                 type Init = #init;
                 type Output = #output;
-                type Set = Bits<#words>;
+                type Set = States;
                 type Slots = [TransitionId; #width];
+                type Histories = [States; #histories];
+                type HistorySet = Bits<#history_words>;
                 const TABLES: &'static Tables<Self> = &TABLES;
 
                 fn blank_data() -> Data { #blank_data }
@@ -76,6 +82,17 @@ impl Emitter<'_> {
             pub static TRANSITIONS: [__agentml::Transition<Chart>; #transition_count] = [#(#transitions),*];
             static STATES: [StateNode<Chart>; #state_count] = [#(#states),*];
             #variables
+        }
+    }
+
+    /// A bit for every state, unless a list of the active ones is smaller.
+    fn set_type(self) -> TokenStream {
+        let words = self.chart.chart.document.states.len().div_ceil(64);
+        let most = self.chart.tables.most_active;
+        if words > 1 && most < 4 * words {
+            quote!(List<#most, #words>)
+        } else {
+            quote!(Bits<#words>)
         }
     }
 
@@ -132,6 +149,10 @@ impl Emitter<'_> {
         let eventless =
             chart.document.transitions.iter().any(|transition| transition.events.is_empty());
         let history = !chart.document.histories.is_empty();
+        let tables = &self.chart.tables;
+        let on_exit = tables.states.iter().any(|row| !row.on_exit.is_empty());
+        let default_actions = tables.states.iter().any(|row| !row.initial_actions.is_empty())
+            || tables.histories.iter().any(|row| !row.default_actions.is_empty());
         let activities =
             !chart.document.invokes.is_empty() || decisions.iter().any(Option::is_some);
         let blocking = decisions.iter().any(Option::is_none)
@@ -139,7 +160,8 @@ impl Emitter<'_> {
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
         let system_objects = self.is_script()
             || terms.any(|it| matches!(it.kind, term::Kind::Event | term::Kind::Processors));
-        quote!(Uses { eventless: #eventless, history: #history, activities: #activities, blocking: #blocking, system_objects: #system_objects })
+        quote!(Uses { eventless: #eventless, history: #history, on_exit: #on_exit, default_actions: #default_actions,
+            activities: #activities, blocking: #blocking, system_objects: #system_objects })
     }
 
     /// Fields that have their default are left out, which keeps the expansion readable.
@@ -210,11 +232,8 @@ impl Emitter<'_> {
         }));
         let targets =
             chart.states.targets[id].iter().map(|target| self.state(target.state(&chart.document)));
-        let (source, next, domain) = (
-            number(transition.source),
-            option(row.next.map(number)),
-            option(row.domain.map(number)),
-        );
+        let (source, next) = (number(transition.source), option(row.next.map(number)));
+        let [first_exit, end_exit] = [row.exits.start, row.exits.end].map(number);
         let must_fit = option(row.must_fit.map(schema_name).map(|schema| quote!(&#schema)));
         let (route, actions, line) =
             (route(&row.route), self.block(&row.actions), self.sources.line(transition.span));
@@ -222,7 +241,7 @@ impl Emitter<'_> {
         quote! {
             __agentml::Transition {
                 source: #source, descriptors: &[#(#descriptors),*], next: #next, must_fit: #must_fit, guard: #guard,
-                targets: &[#(#targets),*], domain: #domain, route: #route, actions: #actions, takes_input: #takes_input, line: #line,
+                targets: &[#(#targets),*], exits: #first_exit..#end_exit, route: #route, actions: #actions, takes_input: #takes_input, line: #line,
             }
         }
     }

@@ -1,6 +1,7 @@
 //! What the engine would otherwise work out on every event: search order, domains and routes.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::blocks::{self, Instructions, Op};
 use super::variables::VariablePlan;
@@ -14,6 +15,8 @@ pub(crate) struct Tables<'a> {
     pub(crate) histories: Vec<HistoryRow<'a>>,
     /// How many atomic states can be active at once.
     pub(crate) width: usize,
+    /// How many states of any kind can.
+    pub(crate) most_active: usize,
 }
 
 pub(crate) struct StateRow<'a> {
@@ -29,7 +32,7 @@ pub(crate) struct StateRow<'a> {
 pub(crate) struct TransitionRow<'a> {
     pub(crate) next: Option<TransitionId>,
     pub(crate) must_fit: Option<SchemaId>,
-    pub(crate) domain: Option<StateId>,
+    pub(crate) exits: Range<StateId>,
     pub(crate) route: Route,
     pub(crate) actions: Instructions<'a>,
 }
@@ -97,7 +100,7 @@ pub(super) fn plan<'a>(
         TransitionRow {
             next: next[id],
             must_fit: must_fit(chart, id, schemas),
-            domain,
+            exits: domain.map_or(0..0, |domain| domain + 1..document.states[domain].end),
             route,
             actions: block(&transition.actions),
         }
@@ -119,6 +122,7 @@ pub(super) fn plan<'a>(
         transitions: transitions.collect(),
         histories: histories.collect(),
         width: width(document, ROOT),
+        most_active: most_active_inside(document, ROOT),
     }
 }
 
@@ -188,5 +192,14 @@ fn width(document: &Document, state: StateId) -> usize {
         widths.sum()
     } else {
         widths.max().unwrap_or(1)
+    }
+}
+
+fn most_active_inside(document: &Document, state: StateId) -> usize {
+    let counts = document.children(state).map(|child| 1 + most_active_inside(document, child));
+    if document.states[state].kind == Kind::Parallel {
+        counts.sum()
+    } else {
+        counts.max().unwrap_or(0)
     }
 }

@@ -15,6 +15,7 @@ use crate::diagnostic::{Code, Report};
 use crate::source::{FileId, Span, Text, offset_in};
 
 const MAX_DEPTH: usize = 128;
+const MAX_ATTRIBUTES: usize = 256;
 
 pub(super) struct Element {
     pub(super) name: Name,
@@ -191,6 +192,13 @@ impl Parser<'_> {
         }
         let mut pairs = Vec::new();
         for attribute in tag.attributes() {
+            if pairs.len() == MAX_ATTRIBUTES {
+                return Err(Fault {
+                    code: Code::Limit,
+                    range: range.start..range.start + 1,
+                    message: format!("this element has more than {MAX_ATTRIBUTES} attributes"),
+                });
+            }
             let attribute = attribute.or_else(|error| {
                 self.stray_apostrophe(range.start)?;
                 attribute_fault(&error, range.start + 1)

@@ -39,7 +39,21 @@ fn input_past_a_limit_is_refused() {
     let logging = |expression: String| {
         document(&format!("<state><onentry><log expr='{expression}'/></onentry></state>"))
     };
+    let numbered = |count, item: fn(usize) -> String| (0..count).map(item).collect::<String>();
+    let taking = |schema: String| {
+        document(&format!("<state><transition event='e' schema='{schema}'/></state>"))
+    };
     let documents = [
+        document(&format!("<state {}/>", numbered(100_000, |n| format!("a{n}='' ")))),
+        document(&"<state/>".repeat(30_001)),
+        taking(format!(r#"{{"enum": [{} 0]}}"#, numbered(30_000, |n| format!("{n},")))),
+        taking(format!(
+            r##"{{"$ref": "#/$defs/a0", "$defs": {{{} "a2000": {{}}}}}}"##,
+            numbered(2000, |n| format!(
+                r##""a{n}": {{"items": {{"$ref": "#/$defs/a{}"}}}},"##,
+                n + 1
+            ))
+        )),
         document(&"<state>".repeat(100_000)),
         document(&" ".repeat(17 << 20)),
         logging("(".repeat(60_000) + "1" + &")".repeat(60_000)),
@@ -64,4 +78,29 @@ fn input_past_a_limit_is_refused() {
             error.message()
         );
     }
+}
+
+#[test]
+fn only_so_many_faults_of_one_kind_are_shown() {
+    let body = format!("<state>{}</state>", "<transition event='e' target='gone'/>\n".repeat(500));
+    let error = expand(&document(&body)).unwrap_err();
+    let shown: Vec<_> =
+        error.diagnostics().iter().filter(|it| it.code() == "unknown-target").collect();
+    assert_eq!(shown.len(), 100);
+    assert!(shown[99].message().ends_with("(any more of this kind are not shown)"));
+}
+
+#[test]
+fn an_external_entity_is_never_read() {
+    let declared = format!(
+        "<!DOCTYPE agentml [<!ENTITY e SYSTEM 'secret.txt'>]>{}",
+        document("<description>&e;</description><state/>")
+    );
+    assert_eq!(
+        only_error(expand(&declared)).message(),
+        "a DOCTYPE with declarations is not supported"
+    );
+    let outside = format!("<!DOCTYPE agentml SYSTEM 'agent.dtd'>{}", document("<state/>"));
+    let files: [(&str, &[u8]); 2] = [("agent.aml", outside.as_bytes()), ("agent.dtd", b"")];
+    assert_eq!(crate::expand_files(&files).unwrap().files.len(), 1);
 }

@@ -124,7 +124,7 @@ impl<C: Chart> Engine<C> {
                 }
                 None => cursor.next = end.into(),
             },
-            Op::Raise(name) => self.raise(name),
+            Op::Raise(name) => self.check_room_for_event().map(|()| self.raise(name))?,
             Op::Log { label, value } => {
                 let value = value.map(|value| value(&mut self.data, &self.context)).transpose()?;
                 let message = value.as_ref().map(Value::display).unwrap_or_default();

@@ -12,8 +12,8 @@ use crate::error::Error;
 use crate::extension::{Answer, namespace_of};
 use crate::host::{Call, HostCall, HostError};
 use crate::js::{Eval, Value};
+use crate::payload;
 use crate::program::{ElementCall, Op};
-use crate::schema::normalize_numbers;
 
 impl<C: Chart> Engine<C> {
     /// The name tells a stored conversation from an earlier one of the same id.
@@ -133,7 +133,7 @@ impl<C: Chart> Engine<C> {
         ledger.is_over |= ends;
         self.internal.extend(complaint.map(|reason| Self::failure_of(call, &reason, line)));
         if let Some(store) = call.store.filter(|_| !ends) {
-            normalize_numbers(&mut value)?;
+            payload::normalize(&mut value)?;
             if let Some(schema) = call.result.filter(|schema| !schema.accepts(&value)) {
                 return Err(format!(
                     "its result breaks its schema: {}",

@@ -276,7 +276,7 @@ impl<C: Chart> Engine<C> {
                 Ok(selection) => {
                     self.finalize_and_forward(world);
                     self.open_step(&selection);
-                    self.microstep(selection, world);
+                    self.microstep(&selection, world);
                     None
                 }
                 Err(reason) => self.repair(call, reply, reason, world),

@@ -10,7 +10,7 @@ use super::select::Selection;
 use crate::chart::Chart;
 use crate::envelope::Envelope;
 use crate::model::Usage;
-use crate::set::Set;
+use crate::set::{Mask, Set};
 use crate::table::{StateId, TransitionId};
 
 /// One event that was taken, with the states left and entered up to the next event.
@@ -99,7 +99,7 @@ pub(super) struct Journal<C: Chart> {
     pub(super) closed: VecDeque<Step<C>>,
     /// What has been spent since a step was last closed.
     pub(super) usage: Usage,
-    pub(super) entered: C::Set,
+    pub(super) entered: Mask<C>,
     pub(super) taken: BTreeSet<TransitionId>,
 }
 
@@ -109,7 +109,7 @@ impl<C: Chart> Engine<C> {
             open: None,
             closed: VecDeque::new(),
             usage: Usage::default(),
-            entered: C::Set::EMPTY,
+            entered: Set::EMPTY,
             taken: BTreeSet::new(),
         }));
     }
@@ -126,7 +126,7 @@ impl<C: Chart> Engine<C> {
 
     /// Every state that has been entered, and every transition that has been taken.
     #[cfg(feature = "testing")]
-    pub(crate) fn visited(&self) -> Option<(&C::Set, &BTreeSet<TransitionId>)> {
+    pub(crate) fn visited(&self) -> Option<(&Mask<C>, &BTreeSet<TransitionId>)> {
         self.journal.as_ref().map(|journal| (&journal.entered, &journal.taken))
     }
 
@@ -150,7 +150,7 @@ impl<C: Chart> Engine<C> {
     #[inline]
     pub(super) fn note_exits(&mut self, exit: C::Set, selection: &Selection<C>) {
         if let Some(journal) = &mut self.journal {
-            journal.note_exits(exit, selection.ids());
+            journal.note_exits(exit, selection.clone());
         }
     }
 
@@ -183,8 +183,8 @@ impl<C: Chart> Journal<C> {
     }
 
     #[inline(never)]
-    fn note_exits(&mut self, exit: C::Set, taken: &[TransitionId]) {
-        self.taken.extend(taken);
+    fn note_exits(&mut self, exit: C::Set, taken: Selection<C>) {
+        self.taken.extend(taken.ids());
         if let Some(step) = &mut self.open {
             let start = step.exited.len();
             step.exited.extend(exit.iter().map(|state| C::TABLES.state(state).public()));

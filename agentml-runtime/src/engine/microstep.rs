@@ -3,35 +3,38 @@
 use super::content::{Blocked, Flow};
 use super::select::Selection;
 use super::{Engine, Status, World};
-use crate::chart::Chart;
+use crate::chart::{Chart, Transition};
 use crate::checkpoint::format::Stage;
 use crate::js::Value;
 use crate::set::Set;
-use crate::table::{Kind, Name, ROOT, Route, StateId, StateNode};
+use crate::table::{HistoryId, Kind, Name, ROOT, Route, StateId, StateNode};
 
-/// The work that is left of one microstep.
+/// A microstep that a blocking element has stopped.
+pub(super) struct Suspended<C: Chart> {
+    pub(super) selection: Selection<C>,
+    pub(super) step: Microstep<C>,
+}
+
+/// The work that is left of one microstep. Its transitions are kept apart, so that this fits in registers.
 pub(super) struct Microstep<C: Chart> {
     pub(super) exit: C::Set,
-    pub(super) selection: Selection<C>,
     /// How many of the selected transitions have run their content.
     pub(super) taken: usize,
     pub(super) enter: C::Set,
-    /// The history states that had nothing to remember, by their own numbering.
-    pub(super) defaulted: C::Set,
+    /// The history states that had nothing to remember.
+    pub(super) defaulted: C::HistorySet,
     /// How far the first state of `enter` has got.
     pub(super) stage: Stage,
 }
 
 impl<C: Chart> Microstep<C> {
     #[inline(always)]
-    pub(super) fn new(selection: Selection<C>) -> Self {
-        let empty = C::Set::EMPTY;
+    pub(super) fn new() -> Self {
         Self {
-            exit: empty,
-            selection,
+            exit: Set::EMPTY,
             taken: 0,
-            enter: empty,
-            defaulted: empty,
+            enter: Set::EMPTY,
+            defaulted: Set::EMPTY,
             stage: Stage::Outside,
         }
     }
@@ -41,9 +44,9 @@ impl<C: Chart> Engine<C> {
     /// Binds the datamodel, runs top-level scripts and enters the initial states.
     pub(super) fn enter_root(&mut self, world: &mut World) {
         self.run_top_level(world);
-        let mut step = Microstep::new(Selection::EMPTY);
+        let mut step = Microstep::new();
         self.follow(&C::TABLES.state(ROOT).initial, &mut step);
-        self.proceed(step, world);
+        self.proceed(&Selection::new(), step, world);
     }
 
     pub(super) fn run_top_level(&mut self, world: &mut World) {
@@ -54,49 +57,55 @@ impl<C: Chart> Engine<C> {
     }
 
     #[inline(always)]
-    pub(super) fn microstep(&mut self, selection: Selection<C>, world: &mut World) {
-        let mut exit = C::Set::EMPTY;
-        for domain in selection.iter().filter_map(|transition| transition.domain) {
-            exit.add(&self.context.active.within(domain + 1, C::TABLES.state(domain).end));
+    pub(super) fn microstep(&mut self, selection: &Selection<C>, world: &mut World) {
+        let mut step = Microstep::<C>::new();
+        for Transition { exits, .. } in selection.iter() {
+            step.exit.add(&self.context.active.within(exits.start, exits.end));
         }
         if C::TABLES.uses.history {
-            self.remember(exit);
+            self.remember(step.exit);
         }
-        let mut step = Microstep { exit, ..Microstep::new(selection) };
-        for position in 0..step.selection.ids().len() {
-            self.follow(&C::TABLES.transition(step.selection.ids()[position]).route, &mut step);
+        for transition in selection.iter() {
+            self.follow(&transition.route, &mut step);
         }
-        self.note_exits(exit, &step.selection);
-        self.proceed(step, world);
+        self.note_exits(step.exit, selection);
+        self.proceed(selection, step, world);
     }
 
     /// Goes on with the microstep that a blocking element stopped.
     pub(super) fn resume(&mut self, world: &mut World) {
-        if let Some(step) = self.suspended.take() {
+        if let Some(suspended) = self.suspended.take() {
             self.status = Status::Running;
-            self.proceed(*step, world);
+            self.proceed(&suspended.selection, suspended.step, world);
         }
     }
 
     #[inline(always)]
-    fn proceed(&mut self, mut step: Microstep<C>, world: &mut World) {
-        if let Err(Blocked) = self.work_through(&mut step, world)
+    fn proceed(&mut self, selection: &Selection<C>, mut step: Microstep<C>, world: &mut World) {
+        if let Err(Blocked) = self.work_through(selection, &mut step, world)
             && C::TABLES.uses.blocking
         {
             self.status = Status::Blocked;
-            self.suspended = Some(Box::new(step));
+            self.suspended = Some(Box::new(Suspended { selection: selection.clone(), step }));
         }
     }
 
     /// Each piece of work is struck off only once its block has ended, so a second call resumes it.
     #[inline(always)]
-    fn work_through(&mut self, step: &mut Microstep<C>, world: &mut World) -> Flow {
+    fn work_through(
+        &mut self,
+        selection: &Selection<C>,
+        step: &mut Microstep<C>,
+        world: &mut World,
+    ) -> Flow {
         while let Some(state) = step.exit.last() {
-            self.run(C::TABLES.state(state).on_exit, world)?;
+            if C::TABLES.uses.on_exit {
+                self.run(C::TABLES.state(state).on_exit, world)?;
+            }
             self.leave(state, world);
             step.exit.remove(state);
         }
-        while let Some(&id) = step.selection.ids().get(step.taken) {
+        while let Some(&id) = selection.ids().get(step.taken) {
             self.run(C::TABLES.transition(id).actions, world)?;
             step.taken += 1;
         }
@@ -110,7 +119,7 @@ impl<C: Chart> Engine<C> {
 
     #[inline(always)]
     fn remember(&mut self, exit: C::Set) {
-        for (history, remembered) in C::TABLES.histories.iter().zip(&mut self.history) {
+        for (history, remembered) in C::TABLES.histories.iter().zip(self.history.as_mut()) {
             if exit.contains(history.parent) {
                 *remembered = self.context.active.and(&history.covers);
             }
@@ -121,20 +130,25 @@ impl<C: Chart> Engine<C> {
     fn follow(&self, route: &Route<C>, step: &mut Microstep<C>) {
         step.enter.add(&route.enter);
         if C::TABLES.uses.history && !route.histories.is_empty() {
-            self.follow_histories(route, step);
+            let (enter, defaulted) = self.recall(route.histories);
+            step.enter.add(&enter);
+            step.defaulted.add(&defaulted);
         }
     }
 
-    fn follow_histories(&self, route: &Route<C>, step: &mut Microstep<C>) {
-        for &id in route.histories {
-            let remembered = &self.history[usize::from(id)];
+    /// The states that these history states lead to, and those of them that had nothing to remember.
+    fn recall(&self, histories: &[HistoryId]) -> (C::Set, C::HistorySet) {
+        let mut step = Microstep::<C>::new();
+        for &id in histories {
+            let remembered = &self.history.as_ref()[usize::from(id)];
             if remembered.first().is_some() {
                 step.enter.add(remembered);
             } else {
                 step.defaulted.insert(id);
-                self.follow(&C::TABLES.histories[usize::from(id)].default, step);
+                self.follow(&C::TABLES.histories[usize::from(id)].default, &mut step);
             }
         }
+        (step.enter, step.defaulted)
     }
 
     #[inline(always)]
@@ -174,11 +188,14 @@ impl<C: Chart> Engine<C> {
             self.run(node.on_entry, world)?;
             step.stage = if by_default { Stage::Initial } else { Stage::History };
         }
-        if let Stage::Initial = step.stage {
+        if C::TABLES.uses.default_actions
+            && let Stage::Initial = step.stage
+        {
             self.run(node.initial_actions, world)?;
             step.stage = Stage::History;
         }
-        if C::TABLES.uses.history
+        if C::TABLES.uses.default_actions
+            && C::TABLES.uses.history
             && let Some(id) = self.defaulted_history(state, step)
         {
             self.run(C::TABLES.histories[usize::from(id)].default_actions, world)?;

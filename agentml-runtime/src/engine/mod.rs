@@ -9,6 +9,7 @@ mod element;
 mod generate;
 mod invoke;
 mod journal;
+mod lazy;
 mod microstep;
 pub(crate) mod persist;
 mod prompt;
@@ -27,19 +28,20 @@ pub use self::persist::Environment;
 pub(crate) use self::world::World;
 use self::{
     child::Parent, content::Cursor, generate::ModelCall, invoke::Invocation, journal::Journal,
-    microstep::Microstep, persist::Carried, send::Timer,
+    lazy::Lazy, microstep::Suspended, persist::Carried, send::Timer,
 };
 use crate::chart::Chart;
 use crate::effect::{EffectId, Outcome};
 use crate::envelope::{Envelope, Source};
 use crate::error::Error;
-use crate::js::Value;
+use crate::js::{Eval, Fault, Value};
 use crate::machine::Disposition;
-
-use crate::set::Set;
+use crate::set::{Array, Mask, Set};
 
 /// How many events may wait for a conversation that cannot take them yet.
 pub(crate) const MAX_QUEUED_EVENTS: usize = 10_000;
+/// How many events, delayed or not, a chart may have sent without their having been taken.
+const MAX_OWN_EVENTS: usize = 100_000;
 /// The states of this many last steps are the ones that an unsettled chart is blamed on.
 const BLAMED_STEPS: u32 = 256;
 
@@ -49,19 +51,19 @@ pub(crate) struct Engine<C: Chart> {
     pub(crate) context: Context<C>,
     status: Status,
     /// What each history state remembers; empty until its parent is first left.
-    history: Box<[C::Set]>,
-    internal: VecDeque<Envelope<C>>,
-    external: VecDeque<Queued<C>>,
-    timers: Vec<Timer<C>>,
-    calls: Vec<ModelCall<C>>,
-    invocations: Vec<Invocation<C>>,
+    history: C::Histories,
+    internal: Lazy<VecDeque<Envelope<C>>>,
+    external: Lazy<VecDeque<Queued<C>>>,
+    timers: Lazy<Vec<Timer<C>>>,
+    calls: Lazy<Vec<ModelCall<C>>>,
+    invocations: Lazy<Vec<Invocation<C>>>,
     /// States entered in this macrostep, whose invocations start when it ends.
     to_invoke: C::Set,
     /// Where a blocking element stopped the current microstep.
-    suspended: Option<Box<Microstep<C>>>,
+    suspended: Option<Box<Suspended<C>>>,
     cursor: Option<Box<Cursor>>,
     /// Variables that must not be given their initial value (again).
-    bound: Vec<u16>,
+    bound: Lazy<Vec<u16>>,
     carried: Option<Box<Carried>>,
     /// Numbers invocations. Idempotency keys come from it, so nothing else may draw on it.
     invoked: u64,
@@ -89,16 +91,16 @@ impl<C: Chart> Engine<C> {
             data: C::blank_data(),
             context,
             status: Status::Running,
-            history: vec![C::Set::EMPTY; C::TABLES.histories.len()].into(),
-            internal: VecDeque::new(),
-            external: VecDeque::new(),
-            timers: Vec::new(),
-            calls: Vec::new(),
-            invocations: Vec::new(),
+            history: Array::filled(C::Set::EMPTY),
+            internal: Lazy::EMPTY,
+            external: Lazy::EMPTY,
+            timers: Lazy::EMPTY,
+            calls: Lazy::EMPTY,
+            invocations: Lazy::EMPTY,
             to_invoke: C::Set::EMPTY,
             suspended: None,
             cursor: None,
-            bound: Vec::new(),
+            bound: Lazy::EMPTY,
             carried: None,
             invoked: 0,
             parent: None,
@@ -179,7 +181,7 @@ impl<C: Chart> Engine<C> {
     }
 
     fn finish_macrostep(&mut self, world: &mut World) -> Result<(), Error> {
-        let mut visited = C::Set::EMPTY;
+        let mut visited = Mask::<C>::EMPTY;
         let mut ignored_an_error = false;
         while self.status == Status::Running {
             let queued = self.internal.len();
@@ -190,7 +192,7 @@ impl<C: Chart> Engine<C> {
             }
             if let Some(selection) = selection.filter(|selection| !selection.is_empty()) {
                 self.spend(&mut visited, world)?;
-                self.microstep(selection, world);
+                self.microstep(&selection, world);
             } else if let Some(envelope) = self.internal.pop_front() {
                 self.spend(&mut visited, world)?;
                 let from_platform = envelope.source == Source::Platform;
@@ -217,7 +219,7 @@ impl<C: Chart> Engine<C> {
 
     /// Runs children, and takes queued events one macrostep at a time.
     pub(crate) fn drain(&mut self, world: &mut World) -> Result<(), Error> {
-        let mut visited = C::Set::EMPTY;
+        let mut visited = Mask::<C>::EMPTY;
         loop {
             self.run_children(world)?;
             if self.status != Status::Running {
@@ -265,13 +267,13 @@ impl<C: Chart> Engine<C> {
             return false;
         }
         self.open_step(&selection);
-        self.microstep(selection, world);
+        self.microstep(&selection, world);
         true
     }
 
-    fn spend(&mut self, visited: &mut C::Set, world: &mut World) -> Result<(), Error> {
+    fn spend(&mut self, visited: &mut Mask<C>, world: &mut World) -> Result<(), Error> {
         if world.steps_left < BLAMED_STEPS {
-            visited.add(&self.context.active.and(&C::TABLES.leaves));
+            visited.add(&self.context.active.and(&C::TABLES.leaves).convert());
         }
         if let Some(left) = world.steps_left.checked_sub(1) {
             world.steps_left = left;
@@ -283,6 +285,16 @@ impl<C: Chart> Engine<C> {
         self.end_macrostep();
         let states = visited.iter().map(|state| C::TABLES.state(state).id).collect();
         Err(Error::Unsettled { limit: world.step_limit, states })
+    }
+
+    fn check_room_for_event(&self) -> Eval<()> {
+        let to_parent = self.parent.as_ref().map_or(0, |parent| parent.outbox.len());
+        if self.internal.len() + self.external.len() + self.timers.len() + to_parent
+            < MAX_OWN_EVENTS
+        {
+            return Ok(());
+        }
+        Err(Fault::new(format!("{MAX_OWN_EVENTS} events and timers are waiting already")))
     }
 
     /// The names in the internal queue and in the external one.

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::chart::{Chart, Transition};
-use crate::set::{Set, Slots};
+use crate::set::{Array, Set};
 use crate::table::{EventId, TransitionId};
 
 /// Transitions that do not conflict, in the order that their content runs.
@@ -11,12 +11,21 @@ pub(super) struct Selection<C: Chart> {
     length: u16,
 }
 
+impl<C: Chart> Clone for Selection<C> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
 impl<C: Chart> Selection<C> {
-    pub(super) const EMPTY: Self = Self { slots: C::Slots::BLANK, length: 0 };
+    #[inline(always)]
+    pub(super) fn new() -> Self {
+        Self { slots: Array::filled(0), length: 0 }
+    }
 
     /// There is none if the chart cannot take so many at once.
     pub(super) fn of(ids: &[TransitionId]) -> Option<Self> {
-        let mut slots = C::Slots::BLANK;
+        let mut slots = C::Slots::filled(0);
         slots.as_mut().get_mut(..ids.len())?.copy_from_slice(ids);
         Some(Self { slots, length: ids.len() as u16 })
     }
@@ -40,7 +49,16 @@ impl<C: Chart> Selection<C> {
     #[inline(always)]
     fn offer(&mut self, id: TransitionId) {
         let new = C::TABLES.transition(id);
-        let mut kept = Self::EMPTY;
+        if self.iter().any(|earlier| std::ptr::eq(earlier, new) || conflict(earlier, new)) {
+            self.contest(id);
+        } else {
+            self.push(id);
+        }
+    }
+
+    fn contest(&mut self, id: TransitionId) {
+        let new = C::TABLES.transition(id);
+        let mut kept = Self::new();
         for &earlier_id in self.ids() {
             let earlier = C::TABLES.transition(earlier_id);
             if earlier_id == id {
@@ -67,15 +85,14 @@ impl<C: Chart> Selection<C> {
 /// Every domain has an active descendant, so two exit sets meet just when the domains nest.
 #[inline(always)]
 fn conflict<C: Chart>(one: &Transition<C>, other: &Transition<C>) -> bool {
-    let (Some(one), Some(other)) = (one.domain, other.domain) else { return false };
-    C::TABLES.contains(one, other) || C::TABLES.contains(other, one)
+    one.exits.start < other.exits.end && other.exits.start < one.exits.end
 }
 
 impl<C: Chart> Engine<C> {
     /// The optimal enabled transition set for an event, or for none.
     #[inline(always)]
     pub(super) fn select(&mut self, event: Option<EventId>) -> Selection<C> {
-        let mut selection = Selection::EMPTY;
+        let mut selection = Selection::<C>::new();
         for leaf in self.context.active.and(&C::TABLES.leaves).iter() {
             let leaf = C::TABLES.state(leaf);
             let mut candidate = if event.is_some() { leaf.evented } else { leaf.eventless };
@@ -83,6 +100,9 @@ impl<C: Chart> Engine<C> {
                 let transition = C::TABLES.transition(id);
                 if event.is_none_or(|event| transition.matches(event)) && self.allows(transition) {
                     selection.offer(id);
+                    if selection.slots.as_ref().len() == 1 {
+                        return selection;
+                    }
                     break;
                 }
                 candidate = transition.next;

@@ -61,6 +61,7 @@ impl<C: Chart> Engine<C> {
         id: Option<&str>,
         world: &mut World,
     ) -> Result<(), Failure> {
+        self.check_room_for_event()?;
         if let Some(store) = send.id_location {
             store(&mut self.data, &self.context, id.into())?;
         }

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 
 use serde_json::{Map, Value as Json};
 
+use super::lazy::Lazy;
 use crate::effect::{Effect, EffectId, EffectKind};
 use crate::host::HostCall;
 use crate::model::Account;
 
 pub(crate) struct World {
-    pub(crate) effects: VecDeque<Effect>,
+    pub(crate) effects: Lazy<VecDeque<Effect>>,
     /// There is none until it is needed, which keeps a chart that calls nothing small.
     pub(crate) ledger: Option<Box<Ledger>>,
     pub(super) counter: u64,
@@ -38,13 +39,7 @@ pub(crate) struct Ledger {
 
 impl World {
     pub(crate) fn new(step_limit: u32) -> Self {
-        Self {
-            effects: VecDeque::new(),
-            ledger: None,
-            counter: 0,
-            step_limit,
-            steps_left: step_limit,
-        }
+        Self { effects: Lazy::EMPTY, ledger: None, counter: 0, step_limit, steps_left: step_limit }
     }
 
     pub(crate) fn ledger(&mut self) -> &mut Ledger {

@@ -3,7 +3,8 @@
 use serde_json::Value as Json;
 
 use super::Usage;
-use crate::schema::{Schema, normalize_numbers};
+use crate::payload;
+use crate::schema::Schema;
 
 /// What a model said.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,7 +68,7 @@ pub(crate) fn value_in(text: &str, schema: &Schema) -> Result<Json, String> {
         }
         json => json.map_err(|error| format!("the reply is not JSON: {error}"))?,
     };
-    normalize_numbers(&mut json)?;
+    payload::normalize(&mut json)?;
     if !schema.accepts(&json) {
         return Err(format!("the value breaks its schema: {}", schema.explain_masked(&json)));
     }

@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::extension::Answer;
 use crate::machine::Machine;
 use crate::model::{Budget, ModelError, ModelErrorKind, Reply};
-use crate::set::Set;
+use crate::set::{Mask, Set};
 use crate::table::{StateId, TransitionId, UNNAMED};
 
 /// How often a call fails.
@@ -71,7 +71,7 @@ impl<C: Chart> Walk<C> {
         values.hints =
             C::TABLES.transitions.iter().filter_map(Transition::cond).flat_map(literals).collect();
         let (mut entered, mut taken, mut errors) =
-            (C::Set::EMPTY, BTreeSet::<TransitionId>::new(), BTreeSet::new());
+            (Mask::<C>::EMPTY, BTreeSet::<TransitionId>::new(), BTreeSet::new());
         let expects_budget = C::TABLES.events.iter().any(|event| event.name == "error.budget");
         for number in 0..self.conversations {
             let is_limited = expects_budget && values.rng.random_bool(FAILURE_RATE);

@@ -2,11 +2,13 @@
 
 use crate::chart::{Chart, FUEL, Kind, ROOT, Transition};
 
-pub fn document(chart: &Chart) -> String {
+/// `spare` states that are never entered make it large enough to keep its active states in a list.
+pub fn document(chart: &Chart, spare: usize) -> String {
+    let spare = "<final/>".repeat(spare);
     let states: String =
         chart.nodes[ROOT].children.iter().map(|&child| state(chart, child)).collect();
     format!(
-        r#"<scxml xmlns="http://www.w3.org/2005/07/scxml"><datamodel><data id="fuel" expr="{FUEL}"/></datamodel>{states}</scxml>"#
+        r#"<scxml xmlns="http://www.w3.org/2005/07/scxml"><datamodel><data id="fuel" expr="{FUEL}"/></datamodel>{states}{spare}</scxml>"#
     )
 }
 

@@ -12,6 +12,8 @@ use crate::parse::syntax::Document;
 use crate::source::{FileId, Sources, Span, Text, is_remote};
 
 const ROOT_REFERENCE: &str = "#";
+const MAX_VALUES: usize = 20_000;
+const MAX_DEFINITIONS: usize = 1000;
 
 pub(super) struct Bundler<'a> {
     files: &'a mut Files,
@@ -139,14 +141,26 @@ impl<'a> Bundler<'a> {
     }
 
     /// The schema at `root` with all that it refers to, and where each part came from.
-    pub(super) fn bundle(mut self, root: &Origin) -> Option<(Json, HashMap<String, Origin>)> {
+    pub(super) fn bundle(
+        mut self,
+        root: &Origin,
+        span: Span,
+    ) -> Option<(Json, HashMap<String, Origin>)> {
         self.references.insert(root.clone(), ROOT_REFERENCE.to_owned());
-        let mut parts = Map::new();
+        let (mut parts, mut values) = (Map::new(), 0);
         while let Some((origin, reference)) =
             self.references.get_index(parts.len()).map(|(it, name)| (it.clone(), name.clone()))
         {
             let mut schema = self.files.get(&origin)?.clone();
             self.rewrite(&mut schema, &origin, true);
+            values += count_values(&schema);
+            if values > MAX_VALUES || self.references.len() > MAX_DEFINITIONS {
+                let message = format!(
+                    "this schema has more than {MAX_VALUES} values or {MAX_DEFINITIONS} definitions"
+                );
+                self.report.error(Code::Limit, span, message);
+                return None;
+            }
             parts.insert(reference.rsplit('/').next().unwrap_or_default().to_owned(), schema);
         }
         let mut json = parts.shift_remove(ROOT_REFERENCE)?;
@@ -226,6 +240,9 @@ impl<'a> Bundler<'a> {
     }
 
     fn define(&mut self, reference: &str, place: &Origin) -> String {
+        if self.references.len() > MAX_DEFINITIONS {
+            return ROOT_REFERENCE.to_owned();
+        }
         let Some(target) = self.follow(reference, Some(place.text), &|files| files.span(place))
         else {
             self.failed = true;
@@ -248,6 +265,14 @@ impl<'a> Bundler<'a> {
             .unwrap_or_default();
         self.references.insert(target, reference.clone());
         reference
+    }
+}
+
+fn count_values(json: &Json) -> usize {
+    1 + match json {
+        Json::Array(items) => items.iter().map(count_values).sum(),
+        Json::Object(object) => object.values().map(count_values).sum(),
+        _ => 0,
     }
 }
 

@@ -52,7 +52,7 @@ impl Schemas {
             return *known;
         }
         let id = bundler
-            .bundle(&origin)
+            .bundle(&origin, text.span())
             .and_then(|(json, origins)| self.add(json, origins, text.span(), report));
         self.by_origin.insert(origin, id);
         id

@@ -100,7 +100,7 @@ impl<C: Chart> Engine<C> {
         saved: &format::Chart,
         world: &mut World,
     ) -> Result<(), Refusal> {
-        self.bound = saved.bound.iter().filter_map(|name| find_variable::<C>(name)).collect();
+        *self.bound = saved.bound.iter().filter_map(|name| find_variable::<C>(name)).collect();
         let globals = saved.script.iter().flat_map(|script| script.globals.keys());
         let names = saved.data.keys().chain(globals.filter(|_| C::TABLES.script.is_some()));
         let known: Vec<_> = names.map(|name| find_variable::<C>(name)).collect();

@@ -93,12 +93,13 @@ impl<C: Chart> Engine<C> {
 
     pub(super) fn restore_external(&mut self, saved: Vec<format::Queued>) -> Result<(), Refusal> {
         for queued in saved {
-            self.external.push_back(match queued {
+            let queued = match queued {
                 format::Queued::Event(event) => Queued::Event(self.restore_event(event)?),
                 format::Queued::Outcome(effect, outcome) => {
                     Queued::Outcome(EffectId(effect), Box::new(outcome.into()))
                 }
-            });
+            };
+            self.external.push_back(queued);
         }
         Ok(())
     }

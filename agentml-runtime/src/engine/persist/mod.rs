@@ -101,7 +101,8 @@ impl<C: Chart> Engine<C> {
         }
 
         for event in saved.internal {
-            self.internal.push_back(self.restore_event(event)?);
+            let envelope = self.restore_event(event)?;
+            self.internal.push_back(envelope);
         }
         self.restore_external(saved.external)?;
         self.restore_timers(saved.timers)?;

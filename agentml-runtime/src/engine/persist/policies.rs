@@ -8,7 +8,7 @@ use super::states::{find, name};
 use crate::chart::Chart;
 use crate::checkpoint::format::{self, Name};
 use crate::engine::Engine;
-use crate::set::Set;
+use crate::set::{Mask, Set};
 use crate::table::{Policy, StateId};
 
 /// No approval has been waited for yet.
@@ -57,17 +57,14 @@ impl<C: Chart> Policy<C> {
 
 impl<C: Chart> Engine<C> {
     /// The atomic states that are active, or that a suspended microstep may come to.
-    fn held_leaves(&self) -> C::Set {
-        let mut states = self.context.active;
-        for state in self.suspended.iter().flat_map(|step| step.enter.iter()) {
+    fn held_leaves(&self) -> Mask<C> {
+        let mut states: Mask<C> = self.context.active.convert();
+        let enter = self.suspended.as_ref().map_or(Set::EMPTY, |it| it.step.enter);
+        for state in enter.iter() {
             let end = C::TABLES.state(state).end;
-            let has_target_inside =
-                self.suspended.iter().any(|it| it.enter.within(state + 1, end).first().is_some());
-            states.add(&if has_target_inside {
-                C::Set::EMPTY
-            } else {
-                C::TABLES.leaves.within(state, end)
-            });
+            if enter.within(state + 1, end).first().is_none() {
+                states.add(&C::TABLES.leaves.within(state, end));
+            }
         }
         states.and(&C::TABLES.leaves)
     }

@@ -2,10 +2,13 @@
 
 use super::Refusal;
 use crate::chart::Chart;
-use crate::checkpoint::format::{self, Name};
+use crate::checkpoint::format::{self, Name, Stage};
 use crate::engine::Engine;
-use crate::set::Set;
+use crate::engine::microstep::Suspended;
+use crate::set::{Mask, Set};
 use crate::table::{HistoryId, Kind, ROOT, StateId};
+
+const APART: &str = "its active states can no longer be active together";
 
 pub(super) fn name<C: Chart>(state: StateId) -> Name {
     C::TABLES.state(state).id.into()
@@ -26,10 +29,13 @@ pub(super) fn find<C: Chart>(name: &str) -> Result<StateId, Refusal> {
 }
 
 pub(super) fn find_all<C: Chart>(names: &[Name]) -> Result<C::Set, Refusal> {
-    names.iter().try_fold(C::Set::EMPTY, |mut states, name| {
+    let mut states = Mask::<C>::EMPTY;
+    for name in names {
         states.insert(find::<C>(name)?);
-        Ok(states)
-    })
+    }
+    (states.iter().count() <= C::Set::CAPACITY)
+        .then(|| states.convert())
+        .ok_or_else(|| APART.into())
 }
 
 pub(super) fn save_history<C: Chart>(history: HistoryId, states: C::Set) -> format::History {
@@ -52,7 +58,7 @@ pub(super) fn find_histories<C: Chart>(saved: &format::History) -> impl Iterator
 /// Whether `states` can be active together below `top`. Those in `whole` must have all that they need inside.
 fn check_structure<C: Chart>(
     top: StateId,
-    states: C::Set,
+    states: Mask<C>,
     whole: impl Fn(StateId) -> bool,
 ) -> Result<(), Refusal> {
     let is_broken = |&state: &StateId| {
@@ -67,7 +73,7 @@ fn check_structure<C: Chart>(
             }
     };
     match states.iter().chain([top]).find(is_broken) {
-        Some(ROOT) => Err("its active states can no longer be active together".into()),
+        Some(ROOT) => Err(APART.into()),
         Some(state) => Err(format!(
             "its state `{}` has moved, or has other states inside it",
             name::<C>(state)
@@ -78,7 +84,8 @@ fn check_structure<C: Chart>(
 
 impl<C: Chart> Engine<C> {
     pub(super) fn save_history(&self) -> Vec<format::History> {
-        let remembered = (0..).zip(&self.history).filter(|(_, states)| states.first().is_some());
+        let remembered =
+            (0..).zip(self.history.as_ref()).filter(|(_, states)| states.first().is_some());
         remembered.map(|(history, states)| save_history::<C>(history, *states)).collect()
     }
 
@@ -88,24 +95,31 @@ impl<C: Chart> Engine<C> {
                 let (states, parent) =
                     (find_all::<C>(&saved.states)?, C::TABLES.histories[history].parent);
                 // Default entry fills in whatever is missing.
-                check_structure::<C>(parent, states, |_| false)?;
-                self.history[history] = states;
+                check_structure::<C>(parent, states.convert(), |_| false)?;
+                self.history.as_mut()[history] = states;
             }
         }
         Ok(())
     }
 
     pub(super) fn check_configuration(&self, is_done: bool) -> Result<(), Refusal> {
-        let mut states = self.context.active;
+        let mut states: Mask<C> = self.context.active.convert();
+        if !self.to_invoke.iter().all(|state| states.contains(state)) {
+            return Err(APART.into());
+        }
         // An extension has ended it.
         if is_done && states.first().is_none() {
             return Ok(());
         }
-        if let Some(step) = &self.suspended {
+        if let Some(Suspended { step, .. }) = self.suspended.as_deref() {
             // States that are still to be entered get their default children then.
             check_structure::<C>(ROOT, states, |_| false)?;
             step.exit.iter().for_each(|state| states.remove(state));
-            states.add(&step.enter);
+            let begun = usize::from(!matches!(step.stage, Stage::Outside));
+            if step.enter.iter().skip(begun).any(|state| states.contains(state)) {
+                return Err(APART.into());
+            }
+            states.add(&step.enter.convert());
             return check_structure::<C>(ROOT, states, |state| !step.enter.contains(state));
         }
         check_structure::<C>(ROOT, states, |_| true)?;

@@ -10,7 +10,7 @@ use crate::checkpoint::format::{self, Name, Stage, Taker};
 use crate::checkpoint::values::{read_one, write_one};
 use crate::effect::EffectId;
 use crate::engine::content::Cursor;
-use crate::engine::microstep::Microstep;
+use crate::engine::microstep::{Microstep, Suspended};
 use crate::engine::select::Selection;
 use crate::engine::{Engine, Status, Step};
 use crate::envelope::{Envelope, Source};
@@ -70,12 +70,12 @@ impl<C: Chart> Engine<C> {
     /// The block that `step` would resume, and the state that has it.
     pub(in crate::engine) fn waiting_block(
         &self,
-        step: &Microstep<C>,
+        Suspended { selection, step }: &Suspended<C>,
     ) -> Option<(StateId, Block<C>)> {
         if let Some(state) = step.exit.last() {
             return Some((state, C::TABLES.state(state).on_exit));
         }
-        if let Some(transition) = step.selection.iter().nth(step.taken) {
+        if let Some(transition) = selection.iter().nth(step.taken) {
             return Some((transition.source, transition.actions));
         }
         let state = step.enter.first()?;
@@ -93,8 +93,11 @@ impl<C: Chart> Engine<C> {
     }
 
     pub(super) fn save_suspended(&self) -> Result<Option<format::Suspended>, Error> {
-        let (Some(step), Some(cursor)) = (&self.suspended, &self.cursor) else { return Ok(None) };
-        let (state, block) = self.waiting_block(step).expect("a suspended step has a block");
+        let (Some(suspended), Some(cursor)) = (&self.suspended, &self.cursor) else {
+            return Ok(None);
+        };
+        let Suspended { selection, step } = &**suspended;
+        let (state, block) = self.waiting_block(suspended).expect("a suspended step has a block");
         let label = match block[cursor.next - 1].1 {
             Op::Generate(content) => content.location,
             Op::Call(call) => call.label,
@@ -119,7 +122,7 @@ impl<C: Chart> Engine<C> {
                 .collect::<Result<_, _>>()
                 .map_err(unsaveable("the array of a <foreach>"))?,
             exit: names::<C>(step.exit),
-            transitions: step.selection.iter().skip(step.taken).map(save_transition).collect(),
+            transitions: selection.iter().skip(step.taken).map(save_transition).collect(),
             enter: names::<C>(step.enter),
             defaulted: step
                 .defaulted
@@ -141,7 +144,7 @@ impl<C: Chart> Engine<C> {
             || format!("it waits in `{}` for `{location}`, which has moved or gone", saved.state);
         let transitions =
             saved.transitions.iter().map(find_transition::<C>).collect::<Result<Vec<_>, _>>()?;
-        let mut step = Microstep::<C>::new(Selection::of(&transitions).ok_or_else(moved)?);
+        let mut step = Microstep::<C>::new();
         (step.exit, step.enter, step.stage) =
             (find_all::<C>(&saved.exit)?, find_all::<C>(&saved.enter)?, saved.stage);
         saved
@@ -150,9 +153,13 @@ impl<C: Chart> Engine<C> {
             .filter_map(|it| find_histories::<C>(it).next())
             .for_each(|history| step.defaulted.insert(history));
 
+        let suspended =
+            Suspended { selection: Selection::of(&transitions).ok_or_else(moved)?, step };
         let holder = find::<C>(&saved.state)?;
-        let (_, block) =
-            self.waiting_block(&step).filter(|(state, _)| *state == holder).ok_or_else(moved)?;
+        let (_, block) = self
+            .waiting_block(&suspended)
+            .filter(|(state, _)| *state == holder)
+            .ok_or_else(moved)?;
         let position = waits::<C>(block, location).nth(*earlier).ok_or_else(moved)?;
         let around = block[..position]
             .iter()
@@ -178,7 +185,7 @@ impl<C: Chart> Engine<C> {
             journal.open = saved.step.and_then(restore_step);
         }
         (self.suspended, self.cursor, self.status) =
-            (Some(Box::new(step)), Some(Box::new(cursor)), Status::Blocked);
+            (Some(Box::new(suspended)), Some(Box::new(cursor)), Status::Blocked);
         Ok(match block[position] {
             (line, Op::Generate(content)) => Some((content, line)),
             _ => None,

@@ -1,8 +1,6 @@
 //! Sending a call until it is answered, within a deadline.
 
-use std::collections::{HashMap, HashSet};
 use std::pin::pin;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -14,7 +12,7 @@ use sse_stream::SseStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::failure::{Failure, Remedy};
-use super::wire::{Answer, Call, Extra, Stop};
+use super::wire::{Answer, Call, Stop};
 use super::{Api, HttpModel, anthropic};
 use crate::model::{ModelError, ModelErrorKind, OnText, Reply, Request, Usage};
 
@@ -23,16 +21,18 @@ pub(super) const MAX_BODY_BYTES: usize = 8 << 20;
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 
-type Refusals = HashMap<(Api, String, String), HashSet<Extra>>;
-
-/// What each server's models have refused, so that only a process's first call pays to find out.
-fn refusals() -> MutexGuard<'static, Refusals> {
-    static KNOWN: LazyLock<Mutex<Refusals>> = LazyLock::new(Mutex::default);
-    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl HttpModel {
-    pub(super) async fn exchange(
+    pub(super) async fn exchange_in_turn(
+        &self,
+        request: &Request,
+        on_text: Option<OnText<'_>>,
+    ) -> Result<Reply, ModelError> {
+        let _place = self.places.as_deref().unwrap_or(&self.server.places).acquire().await;
+        // Boxed only now, so that a call which waits takes little memory.
+        Box::pin(self.exchange(request, on_text)).await
+    }
+
+    async fn exchange(
         &self,
         request: &Request,
         on_text: Option<OnText<'_>>,
@@ -55,13 +55,13 @@ impl HttpModel {
         mut call: Call<'_>,
         on_text: Option<OnText<'_>>,
     ) -> Result<Reply, ModelError> {
-        let (started, key) = (Instant::now(), (self.api, self.server(), call.model.to_owned()));
+        let started = Instant::now();
         let mut delays = ExponentialBuilder::new()
             .with_min_delay(FIRST_DELAY)
             .with_jitter()
             .with_max_times(self.retries)
             .build();
-        call.refused = refusals().get(&key).cloned().unwrap_or_default();
+        call.refused = self.server.refused(self.api, call.model);
         let known = call.refused.len();
         loop {
             let body = self.api.wire().body(&call);
@@ -69,7 +69,7 @@ impl HttpModel {
                 Ok(answer) => {
                     // Only now is it known that what was left out was to blame.
                     if call.refused.len() > known {
-                        refusals().insert(key, call.refused.clone());
+                        self.server.note_refused(self.api, call.model, call.refused.clone());
                     }
                     return call.reply(answer, |words| self.quote(words));
                 }

@@ -9,17 +9,20 @@ mod failure;
 mod gemini;
 mod ollama;
 mod responses;
+mod server;
 mod wire;
 
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Proxy, Url, redirect};
 use serde_json::Value as Json;
+use tokio::sync::Semaphore;
 
 use self::failure::causes;
+use self::server::Server;
 use self::wire::{Call, Wire};
 use super::{Model, ModelError, ModelFuture, OnText, Request};
 use crate::error::Error;
@@ -77,12 +80,15 @@ pub struct HttpModel {
     api: Api,
     client: Client,
     base: Url,
+    server: Arc<Server>,
     /// Every value counts as a secret.
     headers: HeaderMap,
     model: Option<String>,
     offering: Offering,
     timeout: Duration,
     retries: usize,
+    /// A limit of its own on calls in flight, in place of its server's.
+    places: Option<Arc<Semaphore>>,
 }
 
 impl HttpModel {
@@ -92,15 +98,18 @@ impl HttpModel {
     ///
     /// If TLS cannot be set up.
     pub fn new(api: Api) -> Result<Self, Error> {
+        let base = parse_base(api.wire().default_base())?;
         Ok(Self {
             api,
             client: SHARED_CLIENT.clone()?,
-            base: parse_base(api.wire().default_base())?,
+            server: Server::at(&base),
+            base,
             headers: HeaderMap::new(),
             model: None,
             offering: api.wire().default_offering(),
             timeout: DEFAULT_TIMEOUT,
             retries: DEFAULT_RETRIES,
+            places: None,
         })
     }
 
@@ -122,7 +131,8 @@ impl HttpModel {
     ///
     /// If `url` is not an HTTP or HTTPS URL.
     pub fn base_url(self, url: &str) -> Result<Self, Error> {
-        Ok(Self { base: parse_base(url)?, ..self })
+        let base = parse_base(url)?;
+        Ok(Self { server: Server::at(&base), base, ..self })
     }
 
     /// Adds a header to every call. Its value is kept out of errors, as the key is.
@@ -182,6 +192,14 @@ impl HttpModel {
         Self { retries, ..self }
     }
 
+    /// Sets how many calls this model and its clones have in flight at once, which is at least one. The
+    /// rest wait their turn before their deadline starts. By default a process makes 256 to each server.
+    #[must_use]
+    pub fn max_in_flight(self, calls: usize) -> Self {
+        let places = Semaphore::new(calls.clamp(1, Semaphore::MAX_PERMITS));
+        Self { places: Some(Arc::new(places)), ..self }
+    }
+
     /// The JSON that is sent for `request`.
     ///
     /// # Errors
@@ -191,19 +209,18 @@ impl HttpModel {
         Ok(self.api.wire().body(&Call::new(self, request, false)?))
     }
 
-    /// The scheme, host and port alone, since a URL can hold credentials.
-    fn server(&self) -> String {
-        self.base.origin().ascii_serialization()
+    fn server(&self) -> &str {
+        &self.server.origin
     }
 }
 
 impl Model for HttpModel {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
-        Box::pin(self.exchange(request, None))
+        Box::pin(self.exchange_in_turn(request, None))
     }
 
     fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
-        Box::pin(self.exchange(request, Some(on_text)))
+        Box::pin(self.exchange_in_turn(request, Some(on_text)))
     }
 }
 

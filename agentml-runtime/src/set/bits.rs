@@ -1,36 +1,7 @@
-//! Fixed-size collections, sized per chart so that taking a transition allocates nothing.
+//! A set with a bit for every state.
 
-use crate::table::{StateId, TransitionId};
-
-/// A set of states. States are numbered in document order, so a subtree is a range.
-pub trait Set: Copy + Send + Sync + 'static {
-    /// The set with no members.
-    const EMPTY: Self;
-    /// Whether `state` is a member.
-    fn contains(&self, state: StateId) -> bool;
-    /// Adds `state`.
-    fn insert(&mut self, state: StateId);
-    /// Removes `state`.
-    fn remove(&mut self, state: StateId);
-    /// Adds every member of `other`.
-    fn add(&mut self, other: &Self);
-    /// The members that are also in `other`.
-    fn and(&self, other: &Self) -> Self;
-    /// The members in `start..end`.
-    fn within(&self, start: StateId, end: StateId) -> Self;
-    /// The first member in document order.
-    fn first(&self) -> Option<StateId>;
-    /// The last member in document order.
-    fn last(&self) -> Option<StateId>;
-    /// Removes and returns the first member.
-    fn pop_first(&mut self) -> Option<StateId>;
-
-    /// The members in document order.
-    #[inline]
-    fn iter(mut self) -> impl Iterator<Item = StateId> {
-        std::iter::from_fn(move || self.pop_first())
-    }
-}
+use super::Set;
+use crate::table::StateId;
 
 /// A bit set of `64 * WORDS` states.
 #[derive(Clone, Copy)]
@@ -55,7 +26,10 @@ impl<const WORDS: usize> Bits<WORDS> {
 }
 
 impl<const WORDS: usize> Set for Bits<WORDS> {
+    type Mask = Self;
+
     const EMPTY: Self = Self([0; WORDS]);
+    const CAPACITY: usize = 64 * WORDS;
 
     #[inline]
     fn contains(&self, state: StateId) -> bool {
@@ -110,37 +84,5 @@ impl<const WORDS: usize> Set for Bits<WORDS> {
         let word = &mut self.0[Self::word(state)];
         *word &= *word - 1;
         Some(state)
-    }
-}
-
-/// Room for one transition from each atomic state that can be active at once.
-pub trait Slots:
-    Copy + AsRef<[TransitionId]> + AsMut<[TransitionId]> + Send + Sync + 'static
-{
-    /// Slots whose contents mean nothing yet.
-    const BLANK: Self;
-}
-
-impl<const N: usize> Slots for [TransitionId; N] {
-    const BLANK: Self = [0; N];
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ranges_cross_word_boundaries() {
-        let members = [0, 5, 63, 64, 127, 128, 191];
-        let set = Bits::<3>::of(&members);
-        for start in 0..=192 {
-            for end in start..=192 {
-                let expected: Vec<_> =
-                    members.into_iter().filter(|it| (start..end).contains(it)).collect();
-                let found = set.within(start, end);
-                assert_eq!(found.iter().collect::<Vec<_>>(), expected);
-                assert_eq!(found.last(), expected.last().copied());
-            }
-        }
     }
 }

@@ -1,0 +1,48 @@
+//! What all of a process's models on one server share.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use reqwest::Url;
+use tokio::sync::Semaphore;
+
+use super::Api;
+use super::wire::Extra;
+
+/// Well under the usual limit of 1,024 open files.
+const DEFAULT_IN_FLIGHT: usize = 256;
+
+pub(super) struct Server {
+    /// The scheme, host and port alone, since a URL can hold credentials.
+    pub(super) origin: String,
+    pub(super) places: Semaphore,
+    /// What each model has refused, so that only the first call pays to find out.
+    refusals: Mutex<HashMap<(Api, String), HashSet<Extra>>>,
+}
+
+impl Server {
+    pub(super) fn at(base: &Url) -> Arc<Self> {
+        static ALL: LazyLock<Mutex<HashMap<String, Arc<Server>>>> = LazyLock::new(Mutex::default);
+        let new = |origin: &String| Self {
+            origin: origin.clone(),
+            places: Semaphore::new(DEFAULT_IN_FLIGHT),
+            refusals: Mutex::default(),
+        };
+        let mut all = lock(&ALL);
+        Arc::clone(
+            all.entry(base.origin().ascii_serialization()).or_insert_with_key(|it| new(it).into()),
+        )
+    }
+
+    pub(super) fn refused(&self, api: Api, model: &str) -> HashSet<Extra> {
+        lock(&self.refusals).get(&(api, model.to_owned())).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn note_refused(&self, api: Api, model: &str, extras: HashSet<Extra>) {
+        lock(&self.refusals).insert((api, model.to_owned()), extras);
+    }
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
