@@ -158,7 +158,8 @@ impl<C: Chart> Envelope<C> {
                 Source::Host | Source::Model if !info.private => schema.explain(&data),
                 _ => schema.explain_masked(&data),
             };
-            return Err(schemas.iter().map(explain).collect::<Vec<_>>().join("; or else "));
+            let reasons = schemas.iter().map(explain);
+            return Err(reasons.reduce(|all, it| all + "; or else " + &it).unwrap_or_default());
         }
         let alternative = schema.and_then(|schema| alternative(info.schemas, schema)).unwrap_or(0);
         let event = C::decode(id, alternative, name, data).map_err(|error| error.to_string())?;

@@ -81,14 +81,14 @@ impl Schema {
         }
         let errors = self.compiled().validator.iter_errors(value).take(MAX_FAULTS);
         let faults = errors.map(|error| at(error.instance_path().as_str(), &describe(&error)));
-        faults.collect::<Vec<_>>().join("; ")
+        faults.reduce(|all, fault| all + "; " + &fault).unwrap_or_default()
     }
 
     /// The pointers to the parts of `value` that are at fault.
     #[cfg(feature = "inbox")]
     pub(crate) fn refused_parts(&self, value: &Json) -> Vec<String> {
-        let errors = self.compiled().1.iter_errors(value);
-        errors.map(|error| error.instance_path().as_str().to_owned()).collect()
+        let errors = self.can_check(value).then(|| self.compiled().validator.iter_errors(value));
+        errors.into_iter().flatten().map(|error| error.instance_path().as_str().to_owned()).collect()
     }
 
     /// Checks a value that is about to be stored in `variable`, and gives it its Rust type.
@@ -121,7 +121,7 @@ fn options() -> ValidationOptions<'static> {
 }
 
 pub(crate) fn at(pointer: &str, message: &str) -> String {
-    if pointer.is_empty() { message.to_owned() } else { format!("at {pointer}: {message}") }
+    if pointer.is_empty() { message.to_owned() } else { ["at ", pointer, ": ", message].concat() }
 }
 
 /// Whether an expression can hold `integer` exactly.

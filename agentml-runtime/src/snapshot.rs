@@ -73,7 +73,10 @@ impl fmt::Display for Snapshot {
 
 fn shown(value: &Json) -> String {
     // JSON leaves these line breaks as they are.
-    let escape = |text: String, it: char| text.replace(it, &format!("\\u{:04x}", u32::from(it)));
+    let escape = |text: String, it: char| match text.contains(it) {
+        true => text.replace(it, &format!("\\u{:04x}", u32::from(it))),
+        false => text,
+    };
     let text = ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(value.to_string(), escape);
     if text.len() <= MAX_VALUE_BYTES {
         return text;

@@ -1,6 +1,8 @@
 //! The static tables that describe a chart's states and events.
 #![expect(missing_docs, reason = "only generated code names these fields")]
 
+use std::cmp::Ordering;
+
 use crate::chart::{Chart, Transition};
 use crate::engine::Environment;
 use crate::js::{Eval, Value};
@@ -111,10 +113,16 @@ impl<C: Chart> Tables<C> {
     pub(crate) fn resolve(&self, name: &str) -> EventId {
         let prefixes = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
         let find = |prefix: &str| {
-            self.events.binary_search_by(|event| event.name.split('.').cmp(prefix.split('.'))).ok()
+            self.events.binary_search_by(|event| compare_dotted(event.name, prefix)).ok()
         };
         prefixes.filter_map(find).next().map_or(UNNAMED, |index| index as EventId)
     }
+}
+
+/// The order of the names' parts, in which a dot comes before any other character.
+fn compare_dotted(one: &str, other: &str) -> Ordering {
+    let rank = |byte: u8| (byte != b'.', byte);
+    one.bytes().map(rank).cmp(other.bytes().map(rank))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -36,16 +36,17 @@ pub fn contenders() -> Vec<Contender> {
     ]
 }
 
-pub fn idle_bytes() -> i64 {
+pub fn idle_bytes() -> usize {
     let mut kept = None;
-    let heap = allocation_counter::measure(|| {
+    let heap = crate::heap::measure(|| {
         let mut machine = chart::Machine::builder("0".repeat(36)).start().unwrap();
         machine.send(chart::Event::Next).unwrap();
         machine.advance(std::time::Duration::from_secs(1)).unwrap();
         assert!(machine.poll_effect().is_none());
         kept = Some(Box::new(machine));
     });
-    heap.bytes_current
+    black_box(kept);
+    heap.bytes
 }
 
 enum Event {

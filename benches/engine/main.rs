@@ -5,6 +5,7 @@
 mod deep;
 mod flat;
 mod guarded;
+mod heap;
 mod race;
 mod size;
 mod validated;

@@ -51,7 +51,7 @@ pub fn run(chart: &str, mut contenders: Vec<Contender>) {
         let median = times[ROUNDS / 2];
         let ratio = median / *baseline.get_or_insert(median);
 
-        let allocations = allocation_counter::measure(|| _ = (contender.round)()).count_total;
+        let allocations = crate::heap::measure(|| _ = (contender.round)()).allocations;
         let allocations = match contender.is_in_process {
             true => format!("{:.2}", allocations as f64 / EVENTS_PER_ROUND as f64),
             false => String::new(),

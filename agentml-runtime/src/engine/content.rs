@@ -40,20 +40,26 @@ impl<C: Chart> Engine<C> {
             return self.run_from(*cursor, block, world);
         }
         // Assignments need no cursor, and most blocks hold nothing else.
-        for (position, (line, op)) in block.iter().enumerate() {
-            let Op::Run(action) = op else {
-                return self.run_from(Cursor { next: position, ..Cursor::default() }, block, world);
+        let mut rest = block;
+        while let [(line, op), after @ ..] = rest {
+            let fault = match op {
+                Op::Run(action) => action(&mut self.data, &self.context).err().map(|it| (it, *line)),
+                _ => return self.run_rest(block, rest.len(), None, world),
             };
-            if let Err(fault) = action(&mut self.data, &self.context) {
-                self.raise_fault(&fault, *line);
-                return self.run_from(
-                    Cursor { next: position, failed: true, ..Cursor::default() },
-                    block,
-                    world,
-                );
+            if fault.is_some() {
+                return self.run_rest(block, rest.len(), fault, world);
             }
+            rest = after;
         }
         Ok(())
+    }
+
+    /// Runs the last `left` steps of `block`, the first of which may have failed on some line.
+    #[cold]
+    #[inline(never)]
+    fn run_rest(&mut self, block: Block<C>, left: usize, fault: Option<(Fault, u32)>, world: &mut World) -> Flow {
+        let failed = fault.inspect(|(fault, line)| self.raise_fault(fault, *line)).is_some();
+        self.run_from(Cursor { next: block.len() - left, failed, ..Cursor::default() }, block, world)
     }
 
     /// Runs `block` where nothing can wait. A blocking element ends it.

@@ -32,6 +32,11 @@ impl<T> Lazy<Vec<T>> {
 }
 
 impl<T> Lazy<VecDeque<T>> {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.as_ref().is_none_or(|queue| queue.is_empty())
+    }
+
     pub(crate) fn pop_front(&mut self) -> Option<T> {
         self.0.as_mut()?.pop_front()
     }

@@ -112,7 +112,7 @@ impl<C: Chart> Engine<C> {
         while let Some(state) = step.enter.first() {
             self.enter(state, step, world)?;
             step.stage = Stage::Outside;
-            step.enter.remove(state);
+            step.enter.pop_first();
         }
         Ok(())
     }
@@ -174,11 +174,10 @@ impl<C: Chart> Engine<C> {
                 self.to_invoke.insert(state);
             }
             self.note_entry(state);
-            let by_default = match node.kind {
-                Kind::Parallel => true,
-                Kind::Compound => step.enter.within(state + 1, node.end).first().is_none(),
-                Kind::Atomic | Kind::Final => false,
-            };
+            let mut rest = step.enter;
+            rest.pop_first();
+            let by_default = node.end > state + 1
+                && (rest.first().is_none_or(|next| next >= node.end) || node.kind == Kind::Parallel);
             if by_default {
                 self.follow(&node.initial, step);
             }

@@ -9,7 +9,7 @@ use crate::chart::Chart;
 use crate::table::StateId;
 
 /// A set that can hold any of a chart's states, where its `Set` holds only those that can be active together.
-pub type Mask<C> = <<C as Chart>::Set as Set>::Mask;
+pub(crate) type Mask<C> = <<C as Chart>::Set as Set>::Mask;
 
 /// A set of states. States are numbered in document order, so a subtree is a range.
 pub trait Set: Copy + Send + Sync + 'static {

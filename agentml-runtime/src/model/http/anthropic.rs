@@ -73,7 +73,7 @@ impl Wire for Anthropic {
         vec!["v1".into(), "messages".into()]
     }
 
-    fn body(&self, call: &Call<'_>) -> Json {
+    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
         let request = call.request;
         let mut messages = vec![json!({"role": "user", "content": request.question()})];
         for repair in &request.repairs {
@@ -87,8 +87,13 @@ impl Wire for Anthropic {
                 json!({"role": "user", "content": answer}),
             ]);
         }
+        ("messages", messages)
+    }
+
+    fn settings(&self, call: &Call<'_>) -> Json {
+        let request = call.request;
         let mut allowance = Allowance { schemas: 20, optional: 24, unions: 16 };
-        let tools = call.tools.iter().map(|tool| {
+        let tools = call.tools().iter().map(|tool| {
             let strict = allowance.admits(&tool.schema).then_some(true);
             object([
                 ("name", json!(tool.name)),
@@ -100,19 +105,17 @@ impl Wire for Anthropic {
         let tools: Json = tools.collect();
         // There is no list of allowed tools, so one that is not offered is left to repair.
         let choice = match call.offered_tools()[..] {
-            _ if call.tools.is_empty() => Json::Null,
+            _ if call.tools().is_empty() => Json::Null,
             [] => json!({"type": "none"}),
             _ if !call.may_use(Extra::ForcedTool) => {
                 json!({"type": "auto", "disable_parallel_tool_use": true})
             }
-            [only] if call.tools.len() > 1 => {
+            [only] if call.tools().len() > 1 => {
                 json!({"type": "tool", "name": only, "disable_parallel_tool_use": true})
             }
             _ => json!({"type": "any", "disable_parallel_tool_use": true}),
         };
-        let format = call
-            .format
-            .as_ref()
+        let format = call.format()
             .filter(|it| allowance.admits(it))
             .map(|it| json!({"type": "json_schema", "schema": it.json()}));
         object([
@@ -124,7 +127,6 @@ impl Wire for Anthropic {
                 "system",
                 json!([{"type": "text", "text": request.prefix, "cache_control": {"type": "ephemeral"}}]),
             ),
-            ("messages", json!(messages)),
             (
                 "output_config",
                 object([("format", json!(format)), ("effort", json!(request.reasoning))]),

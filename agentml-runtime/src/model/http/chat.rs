@@ -33,7 +33,7 @@ impl Wire for Chat {
         vec!["chat".into(), "completions".into()]
     }
 
-    fn body(&self, call: &Call<'_>) -> Json {
+    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
         let request = call.request;
         let prefix =
             if has_breakpoints(call) { prefix_block(call, "text") } else { json!(request.prefix) };
@@ -56,7 +56,12 @@ impl Wire for Chat {
             messages.push(turn);
             messages.extend(answers);
         }
-        let tools = call.tools.iter().map(|tool| {
+        ("messages", messages)
+    }
+
+    fn settings(&self, call: &Call<'_>) -> Json {
+        let request = call.request;
+        let tools = call.tools().iter().map(|tool| {
             let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(&tool.schema)});
             json!({"type": "function", "function": function})
         });
@@ -67,13 +72,12 @@ impl Wire for Chat {
                 .collect();
             json!({"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools}})
         });
-        let format = call.format.as_ref().map(|it| json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": is_strict(it), "schema": it.json()}}));
+        let format = call.format().map(|it| json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": is_strict(it), "schema": it.json()}}));
         object([
             ("model", json!(call.model)),
-            ("messages", json!(messages)),
             ("tools", tools.collect()),
             ("tool_choice", choice),
-            ("parallel_tool_calls", json!((!call.tools.is_empty()).then_some(false))),
+            ("parallel_tool_calls", json!((!call.tools().is_empty()).then_some(false))),
             ("response_format", json!(format)),
             ("prompt_cache_options", cache_options(call)),
             ("max_completion_tokens", json!(request.max_output_tokens)),
@@ -142,9 +146,9 @@ pub(super) fn tool_choice(call: &Call<'_>, restrict: impl Fn(&str, &[&str]) -> J
     let (offered, mode) =
         (call.offered_tools(), if call.may_use(Extra::ForcedTool) { "required" } else { "auto" });
     match offered.len() {
-        _ if call.tools.is_empty() => Json::Null,
+        _ if call.tools().is_empty() => Json::Null,
         0 => json!("none"),
-        all if all == call.tools.len() || mode == "auto" => json!(mode),
+        all if all == call.tools().len() || mode == "auto" => json!(mode),
         _ => restrict(mode, &offered),
     }
 }

@@ -7,7 +7,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::Response;
-use serde_json::Value as Json;
+use reqwest::header::CONTENT_TYPE;
 use sse_stream::SseStream;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -61,10 +61,9 @@ impl HttpModel {
             .with_jitter()
             .with_max_times(self.retries)
             .build();
-        call.refused = self.server.refused(self.api, call.model);
         let known = call.refused.len();
         loop {
-            let body = self.api.wire().body(&call);
+            let body = Bytes::from(call.body());
             let Failure { error, remedy } = match self.attempt(&call, &body, on_text).await {
                 Ok(answer) => {
                     // Only now is it known that what was left out was to blame.
@@ -86,8 +85,8 @@ impl HttpModel {
                     sleep(delay).await;
                 }
                 Remedy::LeaveOut(extras) => {
-                    call.refused.extend(&extras);
-                    if self.api.wire().body(&call) == body {
+                    call.leave_out(&extras);
+                    if call.body() == body {
                         return Err(error);
                     }
                     tracing::warn!(%error, ?extras, "leaving out what this model does not take");
@@ -100,7 +99,7 @@ impl HttpModel {
     async fn attempt(
         &self,
         call: &Call<'_>,
-        body: &Json,
+        body: &Bytes,
         on_text: Option<OnText<'_>>,
     ) -> Result<Answer, Failure> {
         let mut url = self.base.clone();
@@ -111,7 +110,7 @@ impl HttpModel {
         if self.api == Api::Gemini && call.is_streamed {
             url.query_pairs_mut().append_pair("alt", "sse");
         }
-        let mut post = self.client.post(url).json(body);
+        let mut post = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.clone());
         if self.api == Api::Anthropic {
             post = post.header(anthropic::VERSION.0, anthropic::VERSION.1);
         }

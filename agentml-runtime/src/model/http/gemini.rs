@@ -39,7 +39,7 @@ impl Wire for Gemini {
         ]
     }
 
-    fn body(&self, call: &Call<'_>) -> Json {
+    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
         let request = call.request;
         let mut contents = vec![json!({"role": "user", "parts": [{"text": request.question()}]})];
         for repair in &request.repairs {
@@ -58,17 +58,22 @@ impl Wire for Gemini {
                 json!({"role": "user", "parts": answers}),
             ]);
         }
-        let declarations = call.tools.iter().map(|it| json!({"name": it.name, "description": it.description(), "parametersJsonSchema": it.schema.json()}));
+        ("contents", contents)
+    }
+
+    fn settings(&self, call: &Call<'_>) -> Json {
+        let request = call.request;
+        let declarations = call.tools().iter().map(|it| json!({"name": it.name, "description": it.description(), "parametersJsonSchema": it.schema.json()}));
         let calling = match &call.offered_tools()[..] {
             [] => json!({"mode": "NONE"}),
             _ if !call.may_use(Extra::ForcedTool) => json!({"mode": "AUTO"}),
             offered => json!({"mode": "ANY", "allowedFunctionNames": offered}),
         };
         // Gemini refuses tools beside a response schema.
-        let has_tools = !call.tools.is_empty() && call.format.is_none();
+        let has_tools = !call.tools().is_empty() && call.format().is_none();
         let generation = object([
-            ("responseMimeType", json!(call.format.as_ref().map(|_| "application/json"))),
-            ("responseJsonSchema", json!(call.format.as_ref().map(|it| it.json()))),
+            ("responseMimeType", json!(call.format().map(|_| "application/json"))),
+            ("responseJsonSchema", json!(call.format().map(|it| it.json()))),
             ("maxOutputTokens", json!(request.max_output_tokens)),
             ("temperature", json!(call.temperature())),
             ("thinkingConfig", object([("thinkingLevel", json!(request.reasoning))])),
@@ -83,7 +88,6 @@ impl Wire for Gemini {
                 ),
             ),
             ("toolConfig", json!(has_tools.then(|| json!({"functionCallingConfig": calling})))),
-            ("contents", json!(contents)),
             ("generationConfig", generation),
         ])
     }

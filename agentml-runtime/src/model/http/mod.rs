@@ -8,6 +8,7 @@ mod exchange;
 mod failure;
 mod gemini;
 mod ollama;
+mod plan;
 mod responses;
 mod server;
 mod wire;
@@ -63,7 +64,7 @@ impl Api {
 }
 
 /// How a decision's events are put to the model. Each API's default keeps its cache from state to state.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Offering {
     /// A tool for each of the chart's model events, limited to the offered ones where the API can do that.
@@ -206,7 +207,7 @@ impl HttpModel {
     ///
     /// If neither the request nor this client names a model.
     pub fn body(&self, request: &Request) -> Result<Json, ModelError> {
-        Ok(self.api.wire().body(&Call::new(self, request, false)?))
+        Ok(serde_json::from_slice(&Call::new(self, request, false)?.body()).expect("a body is JSON"))
     }
 
     fn server(&self) -> &str {

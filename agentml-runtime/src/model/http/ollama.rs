@@ -31,7 +31,7 @@ impl Wire for Ollama {
         vec!["api".into(), "chat".into()]
     }
 
-    fn body(&self, call: &Call<'_>) -> Json {
+    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
         let request = call.request;
         let mut messages = vec![
             json!({"role": "system", "content": request.prefix}),
@@ -59,12 +59,16 @@ impl Wire for Ollama {
             messages.push(turn);
             messages.extend(answers);
         }
-        let tools = call.tools.iter().map(|it| json!({"type": "function", "function": {"name": it.name, "description": it.description(), "parameters": it.schema.json()}}));
+        ("messages", messages)
+    }
+
+    fn settings(&self, call: &Call<'_>) -> Json {
+        let request = call.request;
+        let tools = call.tools().iter().map(|it| json!({"type": "function", "function": {"name": it.name, "description": it.description(), "parameters": it.schema.json()}}));
         object([
             ("model", json!(call.model)),
-            ("messages", json!(messages)),
             ("tools", tools.collect()),
-            ("format", json!(call.format.as_ref().map(|it| it.json()))),
+            ("format", json!(call.format().map(|it| it.json()))),
             (
                 "options",
                 object([

@@ -30,7 +30,7 @@ impl Wire for Responses {
         vec!["responses".into()]
     }
 
-    fn body(&self, call: &Call<'_>) -> Json {
+    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
         let request = call.request;
         let mut input = vec![
             json!({"role": "system", "content": prefix_block(call, "input_text")}),
@@ -48,7 +48,12 @@ impl Wire for Responses {
             );
             input.extend(items(turn).cloned().chain(answers));
         }
-        let tools = call.tools.iter().map(|tool| {
+        ("input", input)
+    }
+
+    fn settings(&self, call: &Call<'_>) -> Json {
+        let request = call.request;
+        let tools = call.tools().iter().map(|tool| {
             json!({"type": "function", "name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(&tool.schema)})
         });
         let choice = tool_choice(call, |mode, names| {
@@ -56,13 +61,12 @@ impl Wire for Responses {
                 names.iter().map(|name| json!({"type": "function", "name": name})).collect();
             json!({"type": "allowed_tools", "mode": mode, "tools": tools})
         });
-        let format = call.format.as_ref().map(|it| json!({"format": {"type": "json_schema", "name": "reply", "strict": is_strict(it), "schema": it.json()}}));
+        let format = call.format().map(|it| json!({"format": {"type": "json_schema", "name": "reply", "strict": is_strict(it), "schema": it.json()}}));
         object([
             ("model", json!(call.model)),
-            ("input", json!(input)),
             ("tools", tools.collect()),
             ("tool_choice", choice),
-            ("parallel_tool_calls", json!((!call.tools.is_empty()).then_some(false))),
+            ("parallel_tool_calls", json!((!call.tools().is_empty()).then_some(false))),
             ("text", json!(format)),
             ("prompt_cache_options", cache_options(call)),
             // Nothing is kept at OpenAI, so a repair must bring the reasoning back itself.

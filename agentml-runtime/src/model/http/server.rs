@@ -1,6 +1,6 @@
 //! What all of a process's models on one server share.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use reqwest::Url;
@@ -17,7 +17,7 @@ pub(super) struct Server {
     pub(super) origin: String,
     pub(super) places: Semaphore,
     /// What each model has refused, so that only the first call pays to find out.
-    refusals: Mutex<HashMap<(Api, String), HashSet<Extra>>>,
+    refusals: Mutex<HashMap<(Api, String), Vec<Extra>>>,
 }
 
 impl Server {
@@ -34,11 +34,11 @@ impl Server {
         )
     }
 
-    pub(super) fn refused(&self, api: Api, model: &str) -> HashSet<Extra> {
+    pub(super) fn refused(&self, api: Api, model: &str) -> Vec<Extra> {
         lock(&self.refusals).get(&(api, model.to_owned())).cloned().unwrap_or_default()
     }
 
-    pub(super) fn note_refused(&self, api: Api, model: &str, extras: HashSet<Extra>) {
+    pub(super) fn note_refused(&self, api: Api, model: &str, extras: Vec<Extra>) {
         lock(&self.refusals).insert((api, model.to_owned()), extras);
     }
 }

@@ -1,18 +1,16 @@
 //! What the APIs have in common: a request as a call, and an answer as a reply.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-use super::{Api, HttpModel, Offering};
+use super::plan::{Plan, Tool};
+use super::{HttpModel, Offering};
 use crate::model::strict::Subset;
 use crate::model::{
-    Expects, ModelError, ModelErrorKind, Offer, Repair, Reply, Request, StrictSchema, Usage,
+    ModelError, ModelErrorKind, Repair, Reply, Request, StrictSchema, Usage,
     json_in,
 };
-
-/// Leaves room for a number within the 64 characters that OpenAI and Anthropic allow.
-const MAX_TOOL_NAME: usize = 56;
 
 /// One API's format.
 pub(super) trait Wire: Sync {
@@ -23,7 +21,10 @@ pub(super) trait Wire: Sync {
     fn subset(&self) -> Subset;
     /// The segments after the base URL.
     fn path(&self, call: &Call<'_>) -> Vec<String>;
-    fn body(&self, call: &Call<'_>) -> Json;
+    /// The field of the body that holds the conversation.
+    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>);
+    /// The other fields. They are kept in the call's plan, so they read only what that depends on.
+    fn settings(&self, call: &Call<'_>) -> Json;
     /// Reads a whole response, unless it is not of this API.
     fn read(&self, response: &Json) -> Option<Answer>;
     /// Reads one event of a stream. Its text is only what is new, and its usage all that is known so far.
@@ -55,21 +56,12 @@ impl Extra {
 }
 
 pub(super) struct Call<'a> {
-    api: Api,
+    client: &'a HttpModel,
     pub(super) request: &'a Request,
     pub(super) model: &'a str,
-    /// The same in every request of a chart, since providers cache them as part of the prefix.
-    pub(super) tools: Vec<Tool>,
-    pub(super) format: Option<StrictSchema>,
+    plan: Arc<Plan>,
     pub(super) is_streamed: bool,
-    pub(super) refused: HashSet<Extra>,
-}
-
-pub(super) struct Tool {
-    pub(super) name: String,
-    pub(super) event: &'static str,
-    pub(super) schema: StrictSchema,
-    pub(super) is_offered: bool,
+    pub(super) refused: Vec<Extra>,
 }
 
 /// Why a model stopped.
@@ -110,34 +102,36 @@ impl<'a> Call<'a> {
             )
         };
         let model = settings.model.as_ref().or(request.model.as_ref()).ok_or_else(unnamed)?;
-        let (subset, events) = (settings.api.wire().subset(), request.chart_events());
-        let format = match (&request.expects, settings.offering) {
-            (Expects::Value(value), _) => Some(StrictSchema::of_value(value.json(), subset)),
-            (Expects::Event(_), Offering::ChartSchema) => {
-                Some(StrictSchema::of_events(&events, subset))
-            }
-            (Expects::Event(offers), Offering::StateSchema) => {
-                Some(StrictSchema::of_events(offers, subset))
-            }
-            (Expects::Event(_), Offering::Tools) | (Expects::Text, _) => None,
-        };
-        let tools = if settings.offering == Offering::Tools {
-            tools(&events, request.offered(), subset)
-        } else {
-            Vec::new()
-        };
-        // Only hosted APIs need an object at the root.
-        let format = format
-            .map(|schema| if settings.api == Api::Ollama { schema } else { schema.in_object() });
-        Ok(Self {
-            api: settings.api,
-            request,
-            model,
-            tools,
-            format,
-            is_streamed,
-            refused: HashSet::new(),
-        })
+        let refused = settings.server.refused(settings.api, model);
+        let plan = Plan::of(settings, request, model, is_streamed, &refused);
+        Ok(Self { client: settings, request, model, plan, is_streamed, refused })
+    }
+
+    pub(super) fn leave_out(&mut self, extras: &[Extra]) {
+        let known = &self.refused;
+        let all = Extra::NAMED.iter().map(|(extra, _)| *extra);
+        self.refused = all.filter(|it| known.contains(it) || extras.contains(it)).collect();
+        self.plan = Plan::of(self.client, self.request, self.model, self.is_streamed, &self.refused);
+    }
+
+    pub(super) fn tools(&self) -> &[Tool] {
+        &self.plan.tools
+    }
+
+    pub(super) fn format(&self) -> Option<&StrictSchema> {
+        self.plan.format.as_ref()
+    }
+
+    pub(super) fn body(&self) -> Vec<u8> {
+        let wire = self.client.api.wire();
+        let (settings, (key, turns)) =
+            (self.plan.settings.get_or_init(|| wire.settings(self).to_string()), wire.turns(self));
+        let mut body = Vec::with_capacity(settings.len() + 2 * self.request.prefix.len());
+        let fields = settings.strip_suffix('}').expect("the settings are an object");
+        [fields, ",\"", key, "\":"].iter().for_each(|text| body.extend_from_slice(text.as_bytes()));
+        serde_json::to_writer(&mut body, &turns).expect("a vector takes any JSON");
+        body.push(b'}');
+        body
     }
 
     pub(super) fn may_use(&self, extra: Extra) -> bool {
@@ -149,12 +143,12 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn offered_tools(&self) -> Vec<&str> {
-        self.tools.iter().filter(|tool| tool.is_offered).map(|tool| &*tool.name).collect()
+        self.tools().iter().filter(|tool| tool.is_offered).map(|tool| &*tool.name).collect()
     }
 
     /// The turn of a repair, if this API made it.
     pub(super) fn native<'r>(&self, repair: &'r Repair) -> Option<&'r Json> {
-        repair.native.as_ref()?.get(format!("{:?}", self.api)).filter(|turn| !turn.is_null())
+        repair.native.as_ref()?.get(format!("{:?}", self.client.api)).filter(|turn| !turn.is_null())
     }
 
     /// `quote` makes a server's words safe to show.
@@ -211,12 +205,12 @@ impl<'a> Call<'a> {
             (Stop::Done, None) if text.trim().is_empty() => {
                 return fail(ModelErrorKind::Empty, "the reply has no text".into());
             }
-            (Stop::Done, None) => match &self.format {
+            (Stop::Done, None) => match self.format() {
                 Some(format) => format.restore(text),
                 None => text,
             },
         };
-        Ok(Reply { text, usage, native: Some(json!({format!("{:?}", self.api): turn})) })
+        Ok(Reply { text, usage, native: Some(Json::from_iter([(format!("{:?}", self.client.api), turn)])) })
     }
 
     /// A tool call as the reply that it stands for. One that is wrong stays wrong, for the machine to send back.
@@ -229,55 +223,20 @@ impl<'a> Call<'a> {
             },
             json => json,
         };
-        match self.tools.iter().find(|tool| tool.name == name) {
+        match self.tools().iter().find(|tool| tool.name == name) {
             Some(tool) => Reply::event(tool.event, tool.schema.restore_json(arguments)).text,
             None => Reply::event(name, arguments).text,
         }
     }
 }
 
-impl Tool {
-    /// The prefix has the event's meaning and constraints, so they are not paid for twice.
-    pub(super) fn description(&self) -> String {
-        format!("The event {}", self.event)
-    }
-}
-
-fn tools(events: &[Offer], offered: &[Offer], subset: Subset) -> Vec<Tool> {
-    let legal = |event: &Offer| {
-        let name: String = event
-            .name()
-            .chars()
-            .map(|it| if it.is_ascii_alphanumeric() { it } else { '_' })
-            .take(MAX_TOOL_NAME)
-            .collect();
-        if name.starts_with(|first: char| first.is_ascii_digit()) {
-            format!("_{name}")
-        } else {
-            name
-        }
-    };
-    // An event whose name is legal keeps it, so no tool has another event's name.
-    let mut taken: HashSet<_> = events.iter().map(|event| event.name().to_owned()).collect();
-    let tool = |event: &Offer| {
-        let plain = legal(event);
-        let numbered = (2..).map(|number| format!("{plain}_{number}"));
-        let name = std::iter::once(plain.clone())
-            .chain(numbered)
-            .find(|name| name == event.name() || taken.insert(name.clone()));
-        Tool {
-            name: name.unwrap_or_default(),
-            event: event.name(),
-            schema: StrictSchema::of_data(event, subset).in_object(),
-            is_offered: offered.iter().any(|offer| offer.name() == event.name()),
-        }
-    };
-    events.iter().map(tool).collect()
-}
-
 /// An object of the fields that have a value.
 pub(super) fn object<const N: usize>(fields: [(&str, Json); N]) -> Json {
-    let has_value = |value: &Json| !value.is_null() && *value != json!([]) && *value != json!({});
+    let has_value = |value: &Json| match value {
+        Json::Array(items) => !items.is_empty(),
+        Json::Object(fields) => !fields.is_empty(),
+        other => !other.is_null(),
+    };
     fields.into_iter().filter(|(_, value)| has_value(value)).collect()
 }
 

@@ -8,7 +8,7 @@ mod subset;
 use serde_json::{Map, Value as Json, json};
 
 use self::convert::{Builder, any_of, closed_object};
-use self::restore::drop_placeholders;
+use self::restore::{drop_placeholders, has_null};
 pub(crate) use self::subset::Subset;
 use super::{Expects, Offer, Request, json_in};
 
@@ -108,7 +108,8 @@ impl StrictSchema {
     /// Unwraps a reply and drops each `null` that stands for an absent field. Text that does not
     /// have the expected form is returned as it is, for the machine to judge.
     pub fn restore(&self, text: String) -> String {
-        json_in(&text).map_or(text, |json| self.restore_json(json).to_string())
+        let restored = json_in(&text).and_then(|json| serde_json::to_string(&self.restore_json(json)));
+        restored.unwrap_or(text)
     }
 
     pub(crate) fn restore_json(&self, mut json: Json) -> Json {
@@ -116,6 +117,9 @@ impl StrictSchema {
             && let Some(inner) = root.remove(WRAPPER)
         {
             json = inner;
+        }
+        if !has_null(&json) {
+            return json;
         }
         let (schemas, value) = match &self.original {
             Original::Value(schemas) => (schemas.clone(), Some(&mut json)),

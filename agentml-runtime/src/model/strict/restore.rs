@@ -65,3 +65,11 @@ fn allows_null(schema: &Map<String, Json>) -> bool {
         _ => has_type(schema, "null"),
     }
 }
+
+pub(super) fn has_null(value: &Json) -> bool {
+    match value {
+        Json::Array(items) => items.iter().any(has_null),
+        Json::Object(object) => object.values().any(has_null),
+        other => other.is_null(),
+    }
+}
