@@ -88,7 +88,11 @@ impl Schema {
     #[cfg(feature = "inbox")]
     pub(crate) fn refused_parts(&self, value: &Json) -> Vec<String> {
         let errors = self.can_check(value).then(|| self.compiled().validator.iter_errors(value));
-        errors.into_iter().flatten().map(|error| error.instance_path().as_str().to_owned()).collect()
+        errors
+            .into_iter()
+            .flatten()
+            .map(|error| error.instance_path().as_str().to_owned())
+            .collect()
     }
 
     /// Checks a value that is about to be stored in `variable`, and gives it its Rust type.

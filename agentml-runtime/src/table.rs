@@ -122,7 +122,7 @@ impl<C: Chart> Tables<C> {
 /// The order of the names' parts, in which a dot comes before any other character.
 fn compare_dotted(one: &str, other: &str) -> Ordering {
     let rank = |byte: u8| (byte != b'.', byte);
-    one.bytes().map(rank).cmp(other.bytes().map(rank))
+    if one == other { Ordering::Equal } else { one.bytes().map(rank).cmp(other.bytes().map(rank)) }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -43,7 +43,9 @@ impl<C: Chart> Engine<C> {
         let mut rest = block;
         while let [(line, op), after @ ..] = rest {
             let fault = match op {
-                Op::Run(action) => action(&mut self.data, &self.context).err().map(|it| (it, *line)),
+                Op::Run(action) => {
+                    action(&mut self.data, &self.context).err().map(|it| (it, *line))
+                }
                 _ => return self.run_rest(block, rest.len(), None, world),
             };
             if fault.is_some() {
@@ -57,9 +59,19 @@ impl<C: Chart> Engine<C> {
     /// Runs the last `left` steps of `block`, the first of which may have failed on some line.
     #[cold]
     #[inline(never)]
-    fn run_rest(&mut self, block: Block<C>, left: usize, fault: Option<(Fault, u32)>, world: &mut World) -> Flow {
+    fn run_rest(
+        &mut self,
+        block: Block<C>,
+        left: usize,
+        fault: Option<(Fault, u32)>,
+        world: &mut World,
+    ) -> Flow {
         let failed = fault.inspect(|(fault, line)| self.raise_fault(fault, *line)).is_some();
-        self.run_from(Cursor { next: block.len() - left, failed, ..Cursor::default() }, block, world)
+        self.run_from(
+            Cursor { next: block.len() - left, failed, ..Cursor::default() },
+            block,
+            world,
+        )
     }
 
     /// Runs `block` where nothing can wait. A blocking element ends it.

@@ -177,7 +177,8 @@ impl<C: Chart> Engine<C> {
             let mut rest = step.enter;
             rest.pop_first();
             let by_default = node.end > state + 1
-                && (rest.first().is_none_or(|next| next >= node.end) || node.kind == Kind::Parallel);
+                && (rest.first().is_none_or(|next| next >= node.end)
+                    || node.kind == Kind::Parallel);
             if by_default {
                 self.follow(&node.initial, step);
             }

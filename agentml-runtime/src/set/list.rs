@@ -1,77 +1,78 @@
 //! A set that lists its members, so that its cost follows a chart's depth and not its size.
 
+use std::array::from_fn;
+
 use super::{Bits, Set};
 use crate::table::StateId;
 
+/// Fills the places after the last member.
+const VACANT: StateId = StateId::MAX;
+
 /// At most `N` states, in order, of a chart that has at most `64 * WORDS`.
+///
+/// Each change makes a whole new array with no computed index, which lets a short one stay in registers.
 #[derive(Clone, Copy)]
-pub struct List<const N: usize, const WORDS: usize> {
-    length: u16,
-    states: [StateId; N],
-}
+pub struct List<const N: usize, const WORDS: usize>([StateId; N]);
 
 impl<const N: usize, const WORDS: usize> List<N, WORDS> {
     /// The set of these states, which are in order.
     pub const fn of(states: &[StateId]) -> Self {
-        let mut list = Self { length: states.len() as u16, states: [0; N] };
-        list.states.split_at_mut(states.len()).0.copy_from_slice(states);
-        list
+        let mut places = [VACANT; N];
+        places.split_at_mut(states.len()).0.copy_from_slice(states);
+        Self(places)
     }
 
     #[inline]
-    fn members(&self) -> &[StateId] {
-        &self.states[..usize::from(self.length)]
+    fn at(&self, position: usize) -> StateId {
+        self.0.get(position).copied().unwrap_or(VACANT)
+    }
+
+    /// Without `member`, which must be one.
+    #[inline]
+    fn without(self, member: StateId) -> Self {
+        Self(from_fn(|at| if self.0[at] < member { self.0[at] } else { self.at(at + 1) }))
     }
 
     #[inline]
     fn filter(&self, keep: impl Fn(StateId) -> bool) -> Self {
-        let mut kept = Self::EMPTY;
-        for &state in self.members().iter().filter(|&&state| keep(state)) {
-            kept.states[usize::from(kept.length)] = state;
-            kept.length += 1;
-        }
-        kept
+        let unwanted = self.0.into_iter().filter(|&state| state != VACANT && !keep(state));
+        unwanted.fold(*self, Self::without)
     }
 }
 
 impl<const N: usize, const WORDS: usize> Set for List<N, WORDS> {
     type Mask = Bits<WORDS>;
 
-    const EMPTY: Self = Self { length: 0, states: [0; N] };
+    const EMPTY: Self = Self([VACANT; N]);
     const CAPACITY: usize = N;
 
     #[inline]
     fn contains(&self, state: StateId) -> bool {
-        self.members().contains(&state)
+        self.0.contains(&state)
     }
 
     #[inline]
     fn insert(&mut self, state: StateId) {
-        if self.contains(state) {
-            return;
+        if !self.contains(state) {
+            debug_assert_eq!(self.0.last(), Some(&VACANT), "the compiler has counted the places");
+            let before = |at: usize| at.checked_sub(1).map_or(0, |at| self.0[at]);
+            self.0 = from_fn(|at| self.0[at].min(before(at).max(state)));
         }
-        let mut position = usize::from(self.length);
-        while position > 0 && self.states[position - 1] > state {
-            self.states[position] = self.states[position - 1];
-            position -= 1;
-        }
-        self.states[position] = state;
-        self.length += 1;
     }
 
     #[inline]
     fn remove(&mut self, state: StateId) {
-        let mut kept = 0;
-        for position in 0..self.members().len() {
-            self.states[kept] = self.states[position];
-            kept += usize::from(self.states[position] != state);
+        if self.contains(state) {
+            *self = self.without(state);
         }
-        self.length = kept as u16;
     }
 
     #[inline]
     fn add(&mut self, other: &Self) {
-        other.members().iter().for_each(|&state| self.insert(state));
+        match self.first() {
+            None => *self = *other,
+            Some(_) => other.iter().for_each(|state| self.insert(state)),
+        }
     }
 
     #[inline]
@@ -86,21 +87,16 @@ impl<const N: usize, const WORDS: usize> Set for List<N, WORDS> {
 
     #[inline]
     fn first(&self) -> Option<StateId> {
-        self.members().first().copied()
+        Some(self.at(0)).filter(|&state| state != VACANT)
     }
 
     #[inline]
     fn last(&self) -> Option<StateId> {
-        self.members().last().copied()
+        self.0.into_iter().rfind(|&state| state != VACANT)
     }
 
     #[inline]
     fn pop_first(&mut self) -> Option<StateId> {
-        self.first().inspect(|&state| self.remove(state))
-    }
-
-    #[inline]
-    fn iter(self) -> impl Iterator<Item = StateId> {
-        (0..self.members().len()).map(move |position| self.states[position])
+        self.first().inspect(|&state| *self = self.without(state))
     }
 }

@@ -115,7 +115,8 @@ impl Wire for Anthropic {
             }
             _ => json!({"type": "any", "disable_parallel_tool_use": true}),
         };
-        let format = call.format()
+        let format = call
+            .format()
             .filter(|it| allowance.admits(it))
             .map(|it| json!({"type": "json_schema", "schema": it.json()}));
         object([

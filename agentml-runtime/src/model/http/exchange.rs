@@ -110,7 +110,8 @@ impl HttpModel {
         if self.api == Api::Gemini && call.is_streamed {
             url.query_pairs_mut().append_pair("alt", "sse");
         }
-        let mut post = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.clone());
+        let mut post =
+            self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.clone());
         if self.api == Api::Anthropic {
             post = post.header(anthropic::VERSION.0, anthropic::VERSION.1);
         }

@@ -207,7 +207,8 @@ impl HttpModel {
     ///
     /// If neither the request nor this client names a model.
     pub fn body(&self, request: &Request) -> Result<Json, ModelError> {
-        Ok(serde_json::from_slice(&Call::new(self, request, false)?.body()).expect("a body is JSON"))
+        Ok(serde_json::from_slice(&Call::new(self, request, false)?.body())
+            .expect("a body is JSON"))
     }
 
     fn server(&self) -> &str {

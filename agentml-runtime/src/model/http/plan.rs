@@ -52,18 +52,28 @@ impl Plan {
     ) -> Arc<Self> {
         static KNOWN: LazyLock<Mutex<HashMap<Key, Arc<Plan>>>> = LazyLock::new(Mutex::default);
 
-        let offer = |it: &Offer| (it.name, it.is_read, it.schemas().map(|it| ptr::from_ref(it).addr()).collect());
+        let offer = |it: &Offer| {
+            (it.name, it.is_read, it.schemas().map(|it| ptr::from_ref(it).addr()).collect())
+        };
         let key = Key {
             wire: (settings.api, settings.offering, is_streamed),
             model: model.to_owned(),
             refused: refused.to_vec(),
-            chart: (request.chart_events as usize, request.prefix.as_ptr().addr(), request.prefix.len()),
+            chart: (
+                request.chart_events as usize,
+                request.prefix.as_ptr().addr(),
+                request.prefix.len(),
+            ),
             offers: request.offered().iter().map(offer).collect(),
             value: match request.expects {
                 Expects::Value(value) => Some(ptr::from_ref(value.json()).addr()),
                 Expects::Event(_) | Expects::Text => None,
             },
-            sampling: (request.max_output_tokens, request.temperature.map(f64::to_bits), request.reasoning),
+            sampling: (
+                request.max_output_tokens,
+                request.temperature.map(f64::to_bits),
+                request.reasoning,
+            ),
         };
         let mut known = lock(&KNOWN);
         if known.len() == MAX_PLANS {

@@ -8,8 +8,7 @@ use super::plan::{Plan, Tool};
 use super::{HttpModel, Offering};
 use crate::model::strict::Subset;
 use crate::model::{
-    ModelError, ModelErrorKind, Repair, Reply, Request, StrictSchema, Usage,
-    json_in,
+    ModelError, ModelErrorKind, Repair, Reply, Request, StrictSchema, Usage, json_in,
 };
 
 /// One API's format.
@@ -111,7 +110,8 @@ impl<'a> Call<'a> {
         let known = &self.refused;
         let all = Extra::NAMED.iter().map(|(extra, _)| *extra);
         self.refused = all.filter(|it| known.contains(it) || extras.contains(it)).collect();
-        self.plan = Plan::of(self.client, self.request, self.model, self.is_streamed, &self.refused);
+        self.plan =
+            Plan::of(self.client, self.request, self.model, self.is_streamed, &self.refused);
     }
 
     pub(super) fn tools(&self) -> &[Tool] {
@@ -210,7 +210,11 @@ impl<'a> Call<'a> {
                 None => text,
             },
         };
-        Ok(Reply { text, usage, native: Some(Json::from_iter([(format!("{:?}", self.client.api), turn)])) })
+        Ok(Reply {
+            text,
+            usage,
+            native: Some(Json::from_iter([(format!("{:?}", self.client.api), turn)])),
+        })
     }
 
     /// A tool call as the reply that it stands for. One that is wrong stays wrong, for the machine to send back.

@@ -108,7 +108,8 @@ impl StrictSchema {
     /// Unwraps a reply and drops each `null` that stands for an absent field. Text that does not
     /// have the expected form is returned as it is, for the machine to judge.
     pub fn restore(&self, text: String) -> String {
-        let restored = json_in(&text).and_then(|json| serde_json::to_string(&self.restore_json(json)));
+        let restored =
+            json_in(&text).and_then(|json| serde_json::to_string(&self.restore_json(json)));
         restored.unwrap_or(text)
     }
 
