@@ -96,7 +96,7 @@ pub struct Query {
     pub limit: u32,
 }
 
-/// Which conversations a [`Query`] is for.
+/// Which conversations a [`Query`] is for. It is exhaustive, since a store must answer every kind.
 #[derive(Debug, Clone)]
 pub enum Filter {
     /// All of them.

@@ -68,7 +68,10 @@ impl<C: Chart> Context<C> {
 
     #[inline]
     pub(super) fn unbind(&mut self) {
-        self.event = None;
+        // Dropping the details is a call, which an event that has none is spared.
+        if let Some(Envelope { details: Some(details), .. }) = self.event.take() {
+            drop(details);
+        }
     }
 
     fn describe(&self, envelope: &Envelope<C>) -> Value {

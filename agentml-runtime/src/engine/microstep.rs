@@ -98,6 +98,9 @@ impl<C: Chart> Engine<C> {
         step: &mut Microstep<C>,
         world: &mut World,
     ) -> Flow {
+        if !C::TABLES.uses.on_exit && !C::TABLES.uses.activities {
+            self.context.active.subtract(&std::mem::replace(&mut step.exit, Set::EMPTY));
+        }
         while let Some(state) = step.exit.last() {
             if C::TABLES.uses.on_exit {
                 self.run(C::TABLES.state(state).on_exit, world)?;

@@ -52,6 +52,11 @@ impl<const WORDS: usize> Set for Bits<WORDS> {
     }
 
     #[inline]
+    fn subtract(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word &= !other);
+    }
+
+    #[inline]
     fn and(&self, other: &Self) -> Self {
         Self(std::array::from_fn(|index| self.0[index] & other.0[index]))
     }

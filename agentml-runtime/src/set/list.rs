@@ -76,6 +76,11 @@ impl<const N: usize, const WORDS: usize> Set for List<N, WORDS> {
     }
 
     #[inline]
+    fn subtract(&mut self, other: &Self) {
+        *self = self.filter(|state| !other.contains(state));
+    }
+
+    #[inline]
     fn and(&self, other: &Self::Mask) -> Self {
         self.filter(|state| other.contains(state))
     }

@@ -29,6 +29,8 @@ pub trait Set: Copy + Send + Sync + 'static {
     fn remove(&mut self, state: StateId);
     /// Adds every member of `other`.
     fn add(&mut self, other: &Self);
+    /// Removes every member of `other`.
+    fn subtract(&mut self, other: &Self);
     /// The members that are also in `other`.
     fn and(&self, other: &Self::Mask) -> Self;
     /// The members in `start..end`.
@@ -83,7 +85,10 @@ mod tests {
                 assert_eq!(members(found), expected);
                 assert_eq!(found.last(), expected.last().copied());
                 assert_eq!(found.pop_first(), expected.first().copied());
-                found.add(&set);
+                let mut others = set;
+                others.subtract(&found);
+                assert_eq!(members(others).len() + members(found).len(), MEMBERS.len());
+                found.add(&others);
                 assert_eq!(members(found), MEMBERS);
             }
         }

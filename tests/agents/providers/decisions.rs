@@ -184,3 +184,24 @@ async fn a_call_goes_through_the_proxy_with_the_extra_headers() {
         assert!(seen.uri.starts_with(&target.url) && seen.headers["x-team"] == "billing");
     }
 }
+
+#[test]
+fn a_body_follows_every_change_to_its_request() {
+    for api in APIS {
+        let model = super::server::client(api, "http://127.0.0.1:1");
+        let changes: [fn(&mut agentml_runtime::model::Request); 6] = [
+            |_| {},
+            |it| it.prefix = "Another",
+            |it| it.prompt = "Another".into(),
+            |it| it.temperature = Some(0.5),
+            |it| it.max_output_tokens = Some(7),
+            |it| it.reasoning = Some("low"),
+        ];
+        let bodies = changes.map(|change| {
+            let mut request = request("start");
+            change(&mut request);
+            model.body(&request).unwrap().to_string()
+        });
+        assert_eq!(std::collections::HashSet::from(bodies).len(), changes.len(), "{api:?}");
+    }
+}

@@ -152,3 +152,16 @@ async fn a_fallback_takes_over_in_an_outage_even_in_the_middle_of_a_repair() {
     assert!(matches!(&second.seen()[..], [only] if only.body.to_string().contains(CONFIRM)));
     assert!(taken(&mut session).await.is_empty());
 }
+
+#[tokio::test]
+async fn a_call_past_the_limit_waits_for_its_turn_and_then_has_its_whole_deadline() {
+    let server = Server::start(Api::OpenAiChat, [Say::Nothing, Say::Events(vec![tea()])]).await;
+    let model = server.client().max_in_flight(1).timeout(Duration::from_secs(2));
+    let (request, order) = (request("start"), std::sync::Mutex::new(Vec::new()));
+    let call = async || {
+        let kind = model.generate(&request).await.err().map(|error| error.kind());
+        order.lock().unwrap().push(kind);
+    };
+    tokio::join!(call(), call());
+    assert_eq!(order.into_inner().unwrap(), [Some(Kind::Timeout), None]);
+}

@@ -114,7 +114,7 @@ impl<C: Chart> Engine<C> {
         if let Some(Suspended { step, .. }) = self.suspended.as_deref() {
             // States that are still to be entered get their default children then.
             check_structure::<C>(ROOT, states, |_| false)?;
-            step.exit.iter().for_each(|state| states.remove(state));
+            states.subtract(&step.exit.convert());
             let begun = usize::from(!matches!(step.stage, Stage::Outside));
             if step.enter.iter().skip(begun).any(|state| states.contains(state)) {
                 return Err(APART.into());
