@@ -73,7 +73,9 @@ fn input_past_a_limit_is_refused() {
     for document in documents {
         let error = only_error(expand(&document));
         assert!(
-            ["more than", "larger than", "limit"].iter().any(|it| error.message().contains(it)),
+            ["more than", "larger than", "limit", "at most"]
+                .iter()
+                .any(|it| error.message().contains(it)),
             "{}",
             error.message()
         );

@@ -64,7 +64,7 @@ impl Case {
             r#"<rs:require enter="s{}" after="{APPROVAL}" by="staff" unless="cents >= 0"/>"#,
             self.guarded
         );
-        let mut text = document(&self.chart)
+        let mut text = document(&self.chart, 0)
             .replace(
                 "><datamodel>",
                 &format!(
