@@ -1,22 +1,23 @@
 //! Model calls to a loopback server in another process: their CPU time beside bare reqwest, and
 //! many conversations at once. `docs/performance.md` has the figures.
 
+mod shop;
+
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use agentml_runtime::EffectKind;
 use agentml_runtime::model::{Api, HttpModel};
 use agentml_runtime::serde_json::{Value, json};
-use agentml_runtime::{Call, EffectKind, HostError};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use cpu_time::ProcessTime;
-use refund::{FindOrderArgs, FindOrderResult, PayRefundArgs};
 use tokio::task::JoinSet;
 
-agentml_runtime::agentml!("../examples/refund/refund.aml");
+use self::shop::{NoShop, message, refund};
 
 const ROUNDS: usize = 21;
 const CALLS_PER_ROUND: u32 = 300;
@@ -25,18 +26,6 @@ const SLOW_REPLY: Duration = Duration::from_millis(50);
 
 static IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
 static MOST_IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
-
-struct NoShop;
-
-impl refund::Host for NoShop {
-    async fn find_order(&self, _: FindOrderArgs, _: Call) -> Result<FindOrderResult, HostError> {
-        Err("no order is asked for".into())
-    }
-
-    async fn pay_refund(&self, _: PayRefundArgs, _: Call) -> Result<(), HostError> {
-        Err("no order is asked for".into())
-    }
-}
 
 async fn answer(_: String) -> Json<Value> {
     let reply = json!({"reply": {"event": "reply", "data": {"text": "Which order do you mean?"}}});
@@ -68,12 +57,6 @@ async fn serve() {
 
 fn model(base: &str) -> HttpModel {
     HttpModel::new(Api::OpenAiChat).unwrap().key("none").unwrap().base_url(base).unwrap()
-}
-
-fn message() -> refund::CustomerEvent {
-    refund::CustomerEvent::CustomerMessage(refund::CustomerMessage {
-        text: "Where is my parcel, please?".into(),
-    })
 }
 
 async fn start(model: HttpModel) -> refund::Session {

@@ -1,41 +1,24 @@
 //! Checkpoints, and durable steps beside bare SQLite commits. `docs/performance.md` has the figures.
 
+mod shop;
+
 use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
 
+use agentml_runtime::ScriptedModel;
 use agentml_runtime::durable::{Conversations, Sqlite};
 use agentml_runtime::model::Reply;
 use agentml_runtime::serde_json::json;
-use agentml_runtime::{Call, HostError, ScriptedModel};
-use refund::{FindOrderArgs, FindOrderResult, PayRefundArgs};
 use tokio::task::JoinSet;
 
-agentml_runtime::agentml!("../examples/refund/refund.aml");
+use self::shop::{NoShop, message, refund};
 
 const ROUNDS: usize = 5;
 const CONVERSATIONS: usize = 100;
 const TURNS: usize = 20;
 /// A turn is two durable steps: the customer's message, and the model's reply.
 const STEPS: usize = CONVERSATIONS * TURNS * 2;
-
-struct NoShop;
-
-impl refund::Host for NoShop {
-    async fn find_order(&self, _: FindOrderArgs, _: Call) -> Result<FindOrderResult, HostError> {
-        Err("no order is asked for".into())
-    }
-
-    async fn pay_refund(&self, _: PayRefundArgs, _: Call) -> Result<(), HostError> {
-        Err("no order is asked for".into())
-    }
-}
-
-fn message() -> refund::CustomerEvent {
-    refund::CustomerEvent::CustomerMessage(refund::CustomerMessage {
-        text: "Where is my parcel, please?".into(),
-    })
-}
 
 fn reply() -> Reply {
     Reply::event("reply", json!({"text": "Which order do you mean?"}))

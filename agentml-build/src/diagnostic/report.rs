@@ -7,9 +7,11 @@ use annotate_snippets::{AnnotationKind, Renderer, Snippet};
 use super::{Code, Diagnostic, Level, PathStep};
 use crate::source::{ReadError, Sources, Span};
 
-/// Suggesting a name and drawing the source each take a pass over the document, so only so many
-/// findings of one code get them.
+/// Drawing a finding takes a pass over its document, so only so many of one code are shown.
 const MAX_OF_A_KIND: usize = 100;
+/// Suggesting a name takes a comparison with each candidate.
+const MAX_SUGGESTIONS_OF_A_KIND: usize = 25;
+const MAX_CANDIDATES: usize = 2000;
 
 /// A diagnostic that has not been drawn yet.
 pub(crate) struct Finding {
@@ -137,7 +139,9 @@ pub(crate) fn closest<'a>(
     let given = given.to_lowercase();
     let tolerance = (given.chars().count() / 3).max(1);
     let similar = candidates.into_iter().filter(|it| it.len().abs_diff(given.len()) <= tolerance);
-    let scored = similar.map(|it| (strsim::osa_distance(&given, &it.to_lowercase()), it));
+    let scored = similar
+        .take(MAX_CANDIDATES)
+        .map(|it| (strsim::osa_distance(&given, &it.to_lowercase()), it));
     scored.filter(|(distance, _)| *distance <= tolerance).min().map(|(_, best)| best)
 }
 
@@ -175,7 +179,8 @@ impl Report {
         let count = self.counts.entry(code).or_default();
         *count += 1;
         let finding = Finding::new(level, code, span, message.into());
-        self.findings.push_mut(Finding { may_suggest: *count <= MAX_OF_A_KIND, ..finding })
+        self.findings
+            .push_mut(Finding { may_suggest: *count <= MAX_SUGGESTIONS_OF_A_KIND, ..finding })
     }
 
     pub(crate) fn error(

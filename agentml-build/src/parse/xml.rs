@@ -15,6 +15,7 @@ use crate::diagnostic::{Code, Report};
 use crate::source::{FileId, Span, Text, offset_in};
 
 const MAX_DEPTH: usize = 128;
+const MAX_ELEMENTS: usize = 150_000;
 const MAX_ATTRIBUTES: usize = 256;
 
 pub(super) struct Element {
@@ -63,8 +64,15 @@ pub(super) fn declared_encoding(bytes: &[u8]) -> &'static Encoding {
 }
 
 pub(super) fn parse(text: &str, file: FileId, report: &mut Report) -> Option<Element> {
-    let mut parser =
-        Parser { text, file, position: 0, open: Vec::new(), prefixes: Vec::new(), root: None };
+    let mut parser = Parser {
+        text,
+        file,
+        position: 0,
+        open: Vec::new(),
+        prefixes: Vec::new(),
+        root: None,
+        elements: 0,
+    };
     match parser.document() {
         Ok(root) => Some(root),
         Err(Fault { code, range, message }) => {
@@ -92,6 +100,7 @@ struct Parser<'a> {
     open: Vec<(Element, usize)>,
     prefixes: Vec<(String, Namespace)>,
     root: Option<Element>,
+    elements: usize,
 }
 
 impl Parser<'_> {
@@ -189,6 +198,11 @@ impl Parser<'_> {
                 range,
                 message: format!("elements are nested more than {MAX_DEPTH} deep"),
             });
+        }
+        self.elements += 1;
+        if self.elements > MAX_ELEMENTS {
+            let message = format!("the file has more than {MAX_ELEMENTS} elements");
+            return Err(Fault { code: Code::Limit, range, message });
         }
         let mut pairs = Vec::new();
         for attribute in tag.attributes() {

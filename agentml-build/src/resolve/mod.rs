@@ -15,6 +15,8 @@ use crate::source::Sources;
 
 /// The runtime numbers states, transitions, events and instructions in 16 bits.
 pub(crate) const MAX_ITEMS: usize = 30_000;
+/// Each is compared with all the earlier ones.
+const MAX_TRANSITIONS_OF_A_STATE: usize = 2000;
 
 /// A chart, which comes first, and all the charts that it can invoke.
 pub(crate) struct Program {
@@ -67,6 +69,13 @@ fn chart(
             document.states[0].span,
             format!("a chart has at most {MAX_ITEMS} {what}"),
         );
+    }
+
+    for state in
+        document.states.iter().filter(|it| it.transitions.len() > MAX_TRANSITIONS_OF_A_STATE)
+    {
+        let message = format!("a state has at most {MAX_TRANSITIONS_OF_A_STATE} transitions");
+        report.error(diagnostic::Code::Limit, state.span, message);
     }
 
     let mut load = |text: &Option<_>| schemas.load(text.as_ref()?, &document, sources, report);

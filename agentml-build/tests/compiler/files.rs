@@ -48,6 +48,17 @@ fn line_endings_and_encodings_make_no_difference() {
 }
 
 #[test]
+fn a_whole_number_in_a_schema_may_have_a_point() {
+    let code = |number: &str| {
+        let schema = format!(r#"{{"items": {{"enum": [{number}]}}, "maxItems": {number}}}"#);
+        expand(&document(&format!("<state><transition event='e' schema='{schema}'/></state>")))
+            .unwrap()
+            .code
+    };
+    assert_eq!(code("20.0"), code("20"));
+}
+
+#[test]
 fn every_file_that_is_read_is_a_dependency() {
     let agent = document(
         r#"<datamodel><data id="d" src="d.json"/></datamodel><state><invoke src="child.aml"/></state>"#,

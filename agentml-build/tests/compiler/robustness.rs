@@ -46,6 +46,8 @@ fn input_past_a_limit_is_refused() {
     let documents = [
         document(&format!("<state {}/>", numbered(100_000, |n| format!("a{n}='' ")))),
         document(&"<state/>".repeat(30_001)),
+        document(&"<state/>".repeat(150_000)),
+        document(&format!("<state>{}</state>", "<transition event='e'/>".repeat(2001))),
         taking(format!(r#"{{"enum": [{} 0]}}"#, numbered(30_000, |n| format!("{n},")))),
         taking(format!(
             r##"{{"$ref": "#/$defs/a0", "$defs": {{{} "a2000": {{}}}}}}"##,

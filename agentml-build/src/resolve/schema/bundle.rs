@@ -153,6 +153,7 @@ impl<'a> Bundler<'a> {
         {
             let mut schema = self.files.get(&origin)?.clone();
             self.rewrite(&mut schema, &origin, true);
+            drop_zero_fractions(&mut schema);
             values += count_values(&schema);
             if values > MAX_VALUES || self.references.len() > MAX_DEFINITIONS {
                 let message = format!(
@@ -265,6 +266,19 @@ impl<'a> Bundler<'a> {
             .unwrap_or_default();
         self.references.insert(target, reference.clone());
         reference
+    }
+}
+
+/// `20.0` is the integer 20 to JSON Schema, and some programs save it so.
+fn drop_zero_fractions(json: &mut Json) {
+    match json {
+        Json::Number(number) => {
+            let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2f64.powi(53));
+            *number = whole.map_or_else(|| number.clone(), |it| (it as i64).into());
+        }
+        Json::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
+        Json::Object(object) => object.values_mut().for_each(drop_zero_fractions),
+        _ => {}
     }
 }
 
