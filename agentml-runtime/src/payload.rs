@@ -2,10 +2,9 @@
 
 use serde_json::Value as Json;
 
-use crate::js::exact_integer;
+use crate::js::{MAX_DEPTH, exact_integer};
 use crate::schema::{at, is_safe_integer};
 
-const MAX_DEPTH: usize = 128;
 const MAX_BYTES: usize = 16 << 20;
 
 enum Flaw {
@@ -18,7 +17,16 @@ enum Flaw {
 /// Writes `4.0` as `4`, since JSON Schema calls it an integer and serde does not. It refuses integers that
 /// an expression would round, and a value that is too deep or too large.
 pub(crate) fn normalize(json: &mut Json) -> Result<(), String> {
-    walk(json, 0, &mut 0).map_err(|flaw| {
+    normalize_within(json, MAX_BYTES)
+}
+
+/// As [`normalize`], but of any size: whatever a variable has come to hold must be restored.
+pub(crate) fn normalize_variable(json: &mut Json) -> Result<(), String> {
+    normalize_within(json, usize::MAX)
+}
+
+fn normalize_within(json: &mut Json, mut room: usize) -> Result<(), String> {
+    walk(json, 0, &mut room).map_err(|flaw| {
         dismantle(json.take());
         match flaw {
             Flaw::TooDeep => format!("it is nested more than {MAX_DEPTH} deep"),
@@ -40,10 +48,9 @@ pub(crate) fn size(json: &Json) -> usize {
     }
 }
 
-fn walk(json: &mut Json, depth: usize, bytes: &mut usize) -> Result<(), Flaw> {
-    *bytes += 1 + json.as_str().map_or(0, str::len);
+fn walk(json: &mut Json, depth: usize, room: &mut usize) -> Result<(), Flaw> {
+    *room = room.checked_sub(1 + json.as_str().map_or(0, str::len)).ok_or(Flaw::TooLarge)?;
     match json {
-        _ if *bytes > MAX_BYTES => Err(Flaw::TooLarge),
         Json::Number(number) if number.is_f64() => {
             if let Some(integer) = number.as_f64().and_then(exact_integer) {
                 *number = integer.into();
@@ -55,11 +62,11 @@ fn walk(json: &mut Json, depth: usize, bytes: &mut usize) -> Result<(), Flaw> {
         }
         Json::Array(_) | Json::Object(_) if depth == MAX_DEPTH => Err(Flaw::TooDeep),
         Json::Array(items) => (items.iter_mut().enumerate()).try_for_each(|(index, item)| {
-            walk(item, depth + 1, bytes).map_err(|it| it.under(index))
+            walk(item, depth + 1, room).map_err(|it| it.under(index))
         }),
         Json::Object(map) => map.iter_mut().try_for_each(|(key, item)| {
-            *bytes += key.len();
-            walk(item, depth + 1, bytes).map_err(|it| it.under(key))
+            *room = room.saturating_sub(key.len());
+            walk(item, depth + 1, room).map_err(|it| it.under(key))
         }),
         _ => Ok(()),
     }

@@ -13,8 +13,7 @@ pub use crate::envelope::deserialize_event;
 pub use crate::error::error_payload;
 pub use crate::host::{call_typed, unknown_function};
 pub use crate::js::{
-    Eval, Fault, Object, Value, fail, globals, methods, number_to_string, operators,
-    string_to_number,
+    Eval, Fault, Value, fail, globals, methods, number_to_string, operators, string_to_number,
 };
 pub use crate::model::Provider;
 pub use crate::model::request::question;

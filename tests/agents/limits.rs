@@ -45,3 +45,54 @@ fn a_chart_cannot_send_itself_events_without_end() {
         "{reported:?}"
     );
 }
+
+#[test]
+fn the_reason_for_a_refusal_is_bounded_too() {
+    let formula =
+        |depth| (0..depth).fold(json!("x"), |inner, _| json!({"of": [inner], "op": "sum"}));
+    assert!(send("formula", formula(3)).unwrap_err().contains("oneOf"));
+    assert!(send("formula", formula(60)).unwrap_err().contains("too deep to say where"));
+    assert!(send("words", json!(vec![1; 1000])).unwrap_err().contains("at /0:"));
+    assert!(send("words", json!(vec![1; 100_000])).unwrap_err().contains("too large"));
+    assert!(send("named", json!({"k".repeat(1 << 20): 1})).unwrap_err().len() < 4096);
+}
+
+/// Sends `event` until it fails, and gives the number that did not, with the error.
+fn repeat(machine: &mut limits::Machine, event: &str) -> (usize, String) {
+    let failure = (0..1000).find_map(|count| {
+        machine.send_json(event, Value::Null).unwrap();
+        Some((count, crate::reported(machine).pop()?))
+    });
+    failure.expect("a limit is reached")
+}
+
+#[test]
+fn a_value_cannot_grow_without_end() {
+    let (deep, large) = ("nested more than 128 deep", "grew past 67108864 bytes");
+    for (event, times, reason) in [
+        ("wrap", 127, deep),
+        ("embed", 63, deep),
+        ("double", 19, large),
+        ("join", 21, large),
+        ("stretch", 34, large),
+    ] {
+        let (count, error) = repeat(&mut limits::Machine::builder("c").start().unwrap(), event);
+        assert!(count == times && error.contains(reason), "{event}: {count}, {error}");
+    }
+}
+
+#[test]
+fn a_value_that_has_shrunk_can_grow_again() {
+    let mut machine = limits::Machine::builder("c").start().unwrap();
+    repeat(&mut machine, "embed");
+    machine.send(limits::Event::Prune).unwrap();
+    assert_eq!(repeat(&mut machine, "embed").0, 63);
+}
+
+#[test]
+fn a_variable_that_is_larger_than_any_payload_is_restored() {
+    let mut machine = limits::Machine::builder("c").start().unwrap();
+    machine.send(limits::Event::Fill).unwrap();
+    let restored = limits::Machine::restore(&machine.checkpoint().unwrap()).unwrap();
+    assert_eq!(restored.data().text.len(), 17_000_000);
+}

@@ -17,6 +17,13 @@ pub(super) fn check(id: DocumentId, charts: &[Chart], schemas: &Schemas, report:
         check_role(chart, name, report);
         check_payload(chart, name, Some(Json::Null), schemas, report);
     }
+    let children = document
+        .invokes
+        .iter()
+        .filter(|invoke| !matches!(invoke.service, Service::Host(_) | Service::Extension(_)));
+    let mut known: Vec<_> =
+        children.filter_map(|invoke| Some(format!("#_{}", invoke.id.as_ref()?))).collect();
+    known.extend(["#_internal", "#_parent"].map(str::to_owned));
     for send in &document.sends {
         if let Either::Fixed(name) = &send.event {
             for receiver in receivers(id, charts, send) {
@@ -25,13 +32,6 @@ pub(super) fn check(id: DocumentId, charts: &[Chart], schemas: &Schemas, report:
             }
         }
         let Some(Either::Fixed(target)) = &send.target else { continue };
-        let children = document
-            .invokes
-            .iter()
-            .filter(|invoke| !matches!(invoke.service, Service::Host(_) | Service::Extension(_)));
-        let mut known: Vec<_> =
-            children.filter_map(|invoke| Some(format!("#_{}", invoke.id.as_ref()?))).collect();
-        known.extend(["#_internal", "#_parent"].map(str::to_owned));
         let is_lost = report.lost_ids.contains(target.as_str().trim_start_matches("#_"));
         if !is_lost
             && !target.as_str().starts_with("#_scxml_")

@@ -313,12 +313,12 @@ impl Native<'_> {
     fn array(&self, items: &[(Term, bool)]) -> Rust {
         let values = items.iter().map(|(item, _)| self.value(item));
         if items.iter().all(|(_, spread)| !spread) {
-            return Rust::Value(quote!(Value::array([#(#values),*])));
+            return Rust::Value(quote!(Value::array([#(#values),*]).bounded()?));
         }
         let runs = values.zip(items).map(|(value, (_, spread))| {
             if *spread { quote!(operators::spread_items(&#value)?) } else { quote!(vec![#value]) }
         });
-        Rust::Value(quote!(Value::array([#(#runs),*].concat())))
+        Rust::Value(quote!(Value::array([#(#runs),*].concat()).bounded()?))
     }
 
     fn object(&self, properties: &[(Option<Term>, Term)]) -> Rust {
@@ -328,7 +328,7 @@ impl Native<'_> {
                 (None, value) => quote!(operators::spread_properties(&#value)),
             }
         });
-        Rust::Value(quote!(Value::from_runs([#(#runs),*])))
+        Rust::Value(quote!(Value::from_runs([#(#runs),*]).bounded()?))
     }
 
     /// The operands of a run of string `+`, which are joined in one go.

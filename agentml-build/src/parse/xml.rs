@@ -105,6 +105,10 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn document(&mut self) -> Result<Element, Fault> {
+        if let Some(at) = self.text.find('\0') {
+            let message = "XML cannot hold a NUL; a file in UTF-32, or in UTF-16 with no byte-order mark, must be saved as UTF-8";
+            return fault(at..at + 1, message);
+        }
         while self.position < self.text.len() {
             match self.next_markup() - self.position {
                 0 => self.markup()?,

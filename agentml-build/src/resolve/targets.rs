@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use indexmap::IndexMap;
+
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Document, History, Kind, ROOT, StateId, TransitionId};
 use crate::source::{Span, Text};
@@ -15,7 +17,7 @@ pub(crate) enum Target {
 pub(crate) struct States {
     /// Each state's id, made up where the document gives none.
     pub(crate) ids: Vec<String>,
-    pub(crate) by_id: HashMap<String, (Target, Span)>,
+    pub(crate) by_id: IndexMap<String, (Target, Span)>,
     /// Where each compound state starts, and each parallel state's regions.
     pub(crate) initial: Vec<Vec<Target>>,
     pub(crate) history_defaults: Vec<Vec<Target>>,
@@ -31,7 +33,7 @@ pub(super) fn resolve(document: &Document, report: &mut Report) -> States {
     let mut named: Vec<_> =
         states.chain(histories).filter_map(|(id, target)| Some((id.as_ref()?, target))).collect();
     named.sort_by_key(|(id, _)| id.span());
-    let mut by_id = HashMap::new();
+    let mut by_id = IndexMap::new();
     for (id, target) in named {
         let (_, first) = *by_id.entry(id.to_string()).or_insert((target, id.span()));
         if first != id.span() {
@@ -77,7 +79,7 @@ pub(super) fn resolve(document: &Document, report: &mut Report) -> States {
 
 struct Resolver<'a> {
     document: &'a Document,
-    by_id: &'a HashMap<String, (Target, Span)>,
+    by_id: &'a IndexMap<String, (Target, Span)>,
     report: &'a mut Report,
 }
 
@@ -123,7 +125,7 @@ impl Resolver<'_> {
                 continue;
             }
             let Some(&(target, _)) = self.by_id.get(name.as_str()) else {
-                let ids: BTreeSet<_> = self.by_id.keys().map(String::as_str).collect();
+                let ids = self.by_id.keys().map(String::as_str);
                 self.report
                     .error(Code::UnknownTarget, name.span(), format!("there is no state `{name}`"))
                     .suggest(name.as_str(), ids);

@@ -48,6 +48,18 @@ fn line_endings_and_encodings_make_no_difference() {
 }
 
 #[test]
+fn a_wide_encoding_that_cannot_be_read_is_named() {
+    let agent = document("<state/>");
+    let unmarked: Vec<_> = agent.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf32: Vec<_> =
+        format!("\u{feff}{agent}").chars().flat_map(|it| u32::from(it).to_le_bytes()).collect();
+    for bytes in [unmarked, utf32] {
+        let error = only_error(expand_files(&[("agent.aml", &bytes)]));
+        assert!(error.message().contains("UTF-32, or in UTF-16 with no byte-order mark"));
+    }
+}
+
+#[test]
 fn a_whole_number_in_a_schema_may_have_a_point() {
     let code = |number: &str| {
         let schema = format!(r#"{{"items": {{"enum": [{number}]}}, "maxItems": {number}}}"#);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Engine, World};
 use crate::chart::Chart;
 use crate::effect::{EffectId, EffectKind, Log};
-use crate::js::{Eval, Fault, Value};
+use crate::js::{Array, Eval, Fault, Value};
 use crate::program::{Block, Op, Payload, Test, Text};
 
 /// A block is waiting for an effect.
@@ -18,7 +18,7 @@ pub(super) type Flow = Result<(), Blocked>;
 pub(super) struct Cursor {
     pub(super) next: usize,
     /// Each open `<foreach>`: its own copy of the array, and the index that comes next.
-    pub(super) loops: Vec<(Arc<Vec<Value>>, usize)>,
+    pub(super) loops: Vec<(Arc<Array>, usize)>,
     /// An element failed, so the rest of its block is passed over.
     pub(super) failed: bool,
     /// The extension's call that it waits for.

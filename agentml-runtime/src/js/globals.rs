@@ -76,7 +76,7 @@ fn entries(arguments: &[Value], each: fn((String, Value)) -> Value) -> Eval<Valu
         value if value.is_nullish() => {
             Err(Fault::new(format!("cannot list the properties of {}", value.to_text())))
         }
-        value => Ok(Value::array(value.entries().into_iter().map(each))),
+        value => Value::array(value.entries().into_iter().map(each)).bounded(),
     }
 }
 
@@ -94,7 +94,7 @@ pub fn object_entries(arguments: &[Value]) -> Eval<Value> {
 
 pub fn json_parse(arguments: &[Value]) -> Eval<Value> {
     match serde_json::from_str::<serde_json::Value>(&argument(arguments, 0).to_text()) {
-        Ok(json) => Ok(Value::from(&json)),
+        Ok(json) => Value::from(&json).bounded(),
         Err(error) => Err(Fault::new(format!("JSON.parse: {error}"))),
     }
 }

@@ -6,10 +6,7 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::{Eval, Fault, MAX_SAFE_INTEGER, Value};
-
-/// The depth to which serde_json reads JSON back.
-const MAX_DEPTH: usize = 128;
+use super::{Eval, Fault, MAX_DEPTH, MAX_SAFE_INTEGER, Value};
 
 impl Value {
     /// The value of a JSON text that the compiler wrote.
@@ -19,7 +16,8 @@ impl Value {
 
     /// The JSON that `JSON.stringify` would write, with `null` for `undefined`.
     pub fn to_json(&self) -> Eval<Json> {
-        self.to_json_within(MAX_DEPTH)
+        // A scalar at the bottom takes a level too.
+        self.to_json_within(MAX_DEPTH + 1)
     }
 
     fn to_json_within(&self, depth: usize) -> Eval<Json> {

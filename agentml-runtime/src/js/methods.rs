@@ -7,7 +7,9 @@ use std::ops::Range;
 
 use super::convert::{is_space, join_parts};
 use super::globals::argument;
-use super::{Eval, Fault, Value, check_length, number_to_string, operators};
+use super::{
+    Eval, Fault, MAX_BYTES, VALUE_BYTES, Value, check_length, number_to_string, operators,
+};
 
 fn missing(method: &str, this: &Value) -> Fault {
     let kind = if this.is_nullish() { this.to_text() } else { this.type_of().into() };
@@ -74,10 +76,10 @@ pub fn char_code_at(this: &Value, arguments: &[Value]) -> Eval<f64> {
 pub fn concat(this: &Value, arguments: &[Value]) -> Eval<Value> {
     if let Value::Array(items) = this {
         let added = arguments.iter().flat_map(|argument| match argument {
-            Value::Array(items) => items.as_slice(),
+            Value::Array(items) => &items[..],
             single => std::slice::from_ref(single),
         });
-        return Ok(Value::array(items.iter().chain(added).cloned()));
+        return Value::array(items.iter().chain(added).cloned()).bounded();
     }
     let start = Value::from(string("concat", this)?);
     arguments.iter().try_fold(start, |text, argument| operators::add(&text, argument))
@@ -179,12 +181,17 @@ pub fn split(this: &Value, arguments: &[Value]) -> Eval<Value> {
         limit => operators::int32(limit.to_number()).cast_unsigned() as usize,
     };
     let separator = argument(arguments, 0);
-    let parts: Vec<Value> = match &*separator.to_text() {
-        _ if matches!(separator, Value::Undefined) => vec![this.clone()],
-        "" => this.entries().into_iter().map(|(_, unit)| unit).collect(),
-        separator => text.split(separator).map(Value::from).collect(),
+    // One more than can be held is enough to be refused.
+    let limit = limit.min(MAX_BYTES / VALUE_BYTES + 1);
+    let unit = |unit: u16| String::from_utf16_lossy(&[unit]).into();
+    let parts = match &*separator.to_text() {
+        _ if matches!(separator, Value::Undefined) => {
+            Value::array(Some(this.clone()).filter(|_| limit > 0))
+        }
+        "" => Value::array(text.encode_utf16().map(unit).take(limit)),
+        separator => Value::array(text.split(separator).map(Value::from).take(limit)),
     };
-    Ok(Value::array(parts.into_iter().take(limit)))
+    parts.bounded()
 }
 
 pub fn repeat(this: &Value, arguments: &[Value]) -> Eval<String> {

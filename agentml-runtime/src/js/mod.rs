@@ -2,6 +2,7 @@
 //!
 //! Strings are UTF-8 here but are measured, indexed and ordered in UTF-16 code units.
 
+mod containers;
 mod convert;
 pub mod globals;
 mod json;
@@ -10,13 +11,16 @@ mod number;
 pub mod operators;
 mod value;
 
+pub(crate) use containers::{Array, VALUE_BYTES};
 pub(crate) use json::exact_integer;
 pub(crate) use number::MAX_SAFE_INTEGER;
 pub use number::{number_to_string, string_to_number};
-pub use value::{Object, Value};
+pub use value::Value;
 
-/// The longest string that an expression may build, in bytes.
-pub(crate) const MAX_STRING_BYTES: usize = 64 << 20;
+/// The largest string, array or object that an expression may build.
+pub(crate) const MAX_BYTES: usize = 64 << 20;
+/// The depth to which serde_json reads JSON back.
+pub(crate) const MAX_DEPTH: usize = 128;
 
 /// Why an expression or an element failed. It becomes an `error.execution` event.
 ///
@@ -49,8 +53,8 @@ pub fn fail<T>(message: &str) -> Eval<T> {
 }
 
 fn check_length(bytes: usize) -> Eval<()> {
-    if bytes > MAX_STRING_BYTES {
-        return Err(Fault::new(format!("a string grew past {MAX_STRING_BYTES} bytes")));
+    if bytes > MAX_BYTES {
+        return Err(Fault::new(format!("a string grew past {MAX_BYTES} bytes")));
     }
     Ok(())
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
+use super::containers::{Array, Extent, Object, VALUE_BYTES, array_index};
 use super::{Eval, Fault};
 
 /// An ECMAScript value other than a function. Arrays and objects are copied on write.
@@ -21,36 +20,9 @@ pub enum Value {
     /// A string.
     String(Arc<str>),
     /// An array.
-    Array(Arc<Vec<Value>>),
+    Array(Arc<Array>),
     /// A plain object.
     Object(Arc<Object>),
-}
-
-/// Properties in ECMAScript's order: array indices ascending, then the rest as they were added.
-#[derive(Clone, Default)]
-pub struct Object(IndexMap<Arc<str>, Value>);
-
-impl Object {
-    pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key)
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.0.iter().map(|(key, value)| (&**key, value))
-    }
-
-    pub(crate) fn insert(&mut self, key: &str, value: Value) {
-        match array_index(key) {
-            Some(index) if !self.0.contains_key(key) => {
-                let sorts_before = |other: &str| array_index(other).is_some_and(|it| it < index);
-                let position = self.0.partition_point(|other, _| sorts_before(other));
-                self.0.shift_insert(position, key.into(), value);
-            }
-            _ => {
-                self.0.insert(key.into(), value);
-            }
-        }
-    }
 }
 
 /// Holes are stored, so an assignment may leave only this many after an array's end.
@@ -76,6 +48,12 @@ impl Value {
         Self::object(runs.into_iter().flatten())
     }
 
+    /// Refuses a new array or object that is past a limit. Sharing makes one cheap to build, but not to
+    /// print or to drop.
+    pub fn bounded(self) -> Eval<Self> {
+        Extent::of(&self).check().map(|()| self)
+    }
+
     /// Whether this is `null` or `undefined`.
     pub fn is_nullish(&self) -> bool {
         matches!(self, Self::Undefined | Self::Null)
@@ -99,36 +77,54 @@ impl Value {
 
     /// `self[path[0]][path[1]].. = value`. A failure changes nothing.
     pub fn set_path(&mut self, path: &[Value], value: Value) -> Eval<()> {
+        let depth = path.len() + Extent::of(&value).depth;
+        self.write(path, value, Extent { depth, bytes: Extent::of(self).bytes })
+    }
+
+    /// `whole` has the depth that the write reaches, and the size of the variable before it.
+    fn write(&mut self, path: &[Value], value: Value, whole: Extent) -> Eval<()> {
+        let grow =
+            |bytes: usize| Extent { bytes: whole.bytes.saturating_add(bytes), ..whole }.check();
+        let added = Extent::of(&value).bytes;
         let Some((key, rest)) = path.split_first() else {
+            grow(added.saturating_sub(Extent::of(self).bytes))?;
             *self = value;
             return Ok(());
         };
         let key = key.to_text();
         let missing = || Fault::new("cannot set a property of undefined");
         match self {
-            Self::Object(object) if rest.is_empty() => Arc::make_mut(object).insert(&key, value),
+            Self::Object(object) if rest.is_empty() && object.get(&key).is_none() => {
+                grow(added.saturating_add(key.len()))?;
+                Arc::make_mut(object).insert(&key, value);
+            }
             Self::Object(object) => {
-                let inner = Arc::make_mut(object).0.get_mut(&*key).ok_or_else(missing)?;
-                inner.set_path(rest, value)?;
+                let written = Arc::make_mut(object).update(&key, |it| it.write(rest, value, whole));
+                written.ok_or_else(missing)??;
             }
             Self::Array(items) => {
-                let items = Arc::make_mut(items);
-                let within_reach = |length: &usize| *length <= items.len() + MAX_ARRAY_GAP;
+                let (end, items) = (items.len(), Arc::make_mut(items));
+                let within_reach = |length: &usize| *length <= end + MAX_ARRAY_GAP;
+                let holes = |length: usize| length.saturating_sub(end) * VALUE_BYTES;
                 if key == "length" && rest.is_empty() {
                     let length = array_index(&super::number_to_string(value.to_number()));
                     let length = length.filter(within_reach);
-                    items.resize(
-                        length.ok_or_else(|| Fault::new("invalid array length"))?,
-                        Self::Undefined,
-                    );
+                    let length = length.ok_or_else(|| Fault::new("invalid array length"))?;
+                    grow(holes(length))?;
+                    items.resize(length);
                     return Ok(());
                 }
                 let index = array_index(&key).filter(within_reach);
                 let index = index.ok_or_else(|| Fault::new("invalid array index"))?;
-                if rest.is_empty() && index >= items.len() {
-                    items.resize(index + 1, Self::Undefined);
+                if rest.is_empty() && index >= end {
+                    grow(added.saturating_add(holes(index)))?;
+                    items.resize(index);
+                    items.extend([value]);
+                } else {
+                    items
+                        .update(index, |it| it.write(rest, value, whole))
+                        .ok_or_else(missing)??;
                 }
-                items.get_mut(index).ok_or_else(missing)?.set_path(rest, value)?;
             }
             Self::Null => return Err(Fault::new("cannot set a property of null")),
             other => {
@@ -167,13 +163,6 @@ impl Value {
             _ => Vec::new(),
         }
     }
-}
-
-/// The index that `key` spells in canonical form: `"1"`, but not `"01"` or `"+1"`.
-fn array_index(key: &str) -> Option<usize> {
-    let canonical = key == "0" || key.starts_with(|first| matches!(first, '1'..='9'));
-    let index = key.parse::<u32>().ok().filter(|&index| canonical && index != u32::MAX)?;
-    Some(index as usize)
 }
 
 impl From<bool> for Value {

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::chart::Chart;
 use crate::engine::Context;
-use crate::js::{Eval, Fault, Value, operators};
+use crate::js::{Eval, Fault, MAX_BYTES, MAX_DEPTH, VALUE_BYTES, Value, operators};
 use crate::schema::Schema;
 use crate::set::Set;
 
@@ -20,9 +20,6 @@ const MAX_STACK_BYTES: usize = 256 << 10;
 /// QuickJS polls once in 10,000 calls or backward jumps. Counting polls needs no clock, so a
 /// conversation replays the same on a slower machine.
 const MAX_POLLS: u32 = 1_000;
-/// The limits on a value that leaves the script. The first also stops at a cycle.
-const MAX_DEPTH: usize = 128;
-const MAX_PARTS: usize = 1 << 22;
 
 /// Defines the system variables and `__agentml`, through which this file reaches the script.
 const PRELUDE: &str = include_str!("prelude.js");
@@ -258,36 +255,47 @@ impl<'js> IntoJs<'js> for &Value {
 }
 
 fn export(value: &Js<'_>) -> rquickjs::Result<Value> {
-    export_within(value, MAX_DEPTH, &mut { MAX_PARTS })
+    export_within(value, MAX_DEPTH + 1, &mut { MAX_BYTES })
 }
 
-fn export_within(value: &Js<'_>, depth: usize, parts: &mut usize) -> rquickjs::Result<Value> {
-    if depth == 0 || *parts == 0 {
+/// The limit on depth also stops at a cycle. A shared part is copied, and so counted, each time.
+fn export_within(value: &Js<'_>, depth: usize, room: &mut usize) -> rquickjs::Result<Value> {
+    if depth == 0 || *room < VALUE_BYTES {
         return Err(rquickjs::Exception::throw_range(
             value.ctx(),
             "a value is circular, too deep or too large",
         ));
     }
-    *parts -= 1;
-    let mut inner = |value: rquickjs::Result<Js<'_>>| export_within(&value?, depth - 1, parts);
+    *room -= VALUE_BYTES;
+    let mut inner = |key: &str, value: Js<'_>| {
+        *room = room.saturating_sub(key.len());
+        export_within(&value, depth - 1, room)
+    };
     Ok(match value.type_of() {
         Type::Null => Value::Null,
         Type::Bool => Value::Bool(value.get()?),
         Type::Int | Type::Float => Value::Number(value.get()?),
-        Type::String => bridge::<Function<'_>>(value.ctx(), "wellFormed")?
-            .call::<_, String>((value.clone(),))?
-            .into(),
+        Type::String => {
+            let text: String =
+                bridge::<Function<'_>>(value.ctx(), "wellFormed")?.call((value.clone(),))?;
+            *room = room.saturating_sub(text.len());
+            text.into()
+        }
         Type::Array => Value::array(
-            value.get::<Array<'_>>()?.iter().map(inner).collect::<rquickjs::Result<Vec<_>>>()?,
+            value
+                .get::<Array<'_>>()?
+                .iter()
+                .map(|item| inner("", item?))
+                .collect::<rquickjs::Result<Vec<_>>>()?,
         ),
         Type::Object | Type::Exception => {
             let object = value.get::<Object<'_>>()?;
             if let Ok(to_json) = object.get::<_, Function<'_>>("toJSON") {
-                return inner(to_json.call((rquickjs::function::This(object),)));
+                return inner("", to_json.call((rquickjs::function::This(object),))?);
             }
-            let properties = object
-                .props::<String, Js<'_>>()
-                .map(|property| property.and_then(|(key, value)| Ok((key, inner(Ok(value))?))));
+            let properties = object.props::<String, Js<'_>>().map(|property| {
+                property.and_then(|(key, value)| inner(&key, value).map(|it| (key, it)))
+            });
             Value::object(properties.collect::<rquickjs::Result<Vec<_>>>()?)
         }
         _ => Value::Undefined,

@@ -39,6 +39,7 @@ fn a_script_past_a_limit_raises_an_error_and_the_machine_goes_on() {
         (Event::Recurse, "stack"),
         (Event::Hoard, "out of memory"),
         (Event::Cycle, "circular"),
+        (Event::Share, "too large"),
         (Event::Compile, "code from text"),
     ];
     for (event, reason) in cases {

@@ -1,5 +1,7 @@
 //! Validation against the schemas that a chart embeds.
 
+mod effort;
+
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -14,6 +16,7 @@ use crate::payload;
 const MAX_FAULTS: usize = 5;
 /// A longer message is given without the value that it quotes.
 const MAX_MESSAGE_BYTES: usize = 240;
+const MAX_QUOTED_BYTES: usize = 2 << 10;
 /// These two bound the time that a pattern which backtracks can take.
 const MAX_BACKTRACKS: usize = 10_000;
 const MAX_BACKTRACKED_BYTES: usize = 64 << 10;
@@ -79,6 +82,9 @@ impl Schema {
                 "it is larger than {MAX_BACKTRACKED_BYTES} bytes, the most for a schema with a pattern that backtracks"
             );
         }
+        if !effort::is_modest(self.json(), value) {
+            return "it is invalid, and too large or too deep to say where".to_owned();
+        }
         let errors = self.compiled().validator.iter_errors(value).take(MAX_FAULTS);
         let faults = errors.map(|error| at(error.instance_path().as_str(), &describe(&error)));
         faults.reduce(|all, fault| all + "; " + &fault).unwrap_or_default()
@@ -87,7 +93,8 @@ impl Schema {
     /// The pointers to the parts of `value` that are at fault.
     #[cfg(feature = "inbox")]
     pub(crate) fn refused_parts(&self, value: &Json) -> Vec<String> {
-        let errors = self.can_check(value).then(|| self.compiled().validator.iter_errors(value));
+        let is_quick = self.can_check(value) && effort::is_modest(self.json(), value);
+        let errors = is_quick.then(|| self.compiled().validator.iter_errors(value));
         errors
             .into_iter()
             .flatten()
@@ -101,7 +108,7 @@ impl Schema {
             Fault::new(format!("the value does not fit the schema of `{variable}`: {reason}"))
         };
         let mut json = value.to_json()?;
-        payload::normalize(&mut json).map_err(|reason| refuse(&reason))?;
+        payload::normalize_variable(&mut json).map_err(|reason| refuse(&reason))?;
         if !self.accepts(&json) {
             return Err(refuse(&self.explain_masked(&json)));
         }
@@ -125,7 +132,16 @@ fn options() -> ValidationOptions<'static> {
 }
 
 pub(crate) fn at(pointer: &str, message: &str) -> String {
-    if pointer.is_empty() { message.to_owned() } else { ["at ", pointer, ": ", message].concat() }
+    if pointer.is_empty() {
+        return shortened(message);
+    }
+    format!("at {}: {}", shortened(pointer), shortened(message))
+}
+
+/// A payload's keys can be of any length, and show in both pointers and messages.
+fn shortened(text: &str) -> String {
+    let end = text.floor_char_boundary(MAX_QUOTED_BYTES);
+    [&text[..end], if end < text.len() { "..." } else { "" }].concat()
 }
 
 /// Whether an expression can hold `integer` exactly.
