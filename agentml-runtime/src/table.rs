@@ -111,11 +111,13 @@ impl<C: Chart> Tables<C> {
 
     /// The longest name in the chart that is `name` or a dotted prefix of it.
     pub(crate) fn resolve(&self, name: &str) -> EventId {
-        let prefixes = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
+        let parents = name.rmatch_indices('.').map(|(end, _)| &name[..end]);
         let find = |prefix: &str| {
             self.events.binary_search_by(|event| compare_dotted(event.name, prefix)).ok()
         };
-        prefixes.filter_map(find).next().map_or(UNNAMED, |index| index as EventId)
+        find(name)
+            .or_else(|| parents.filter_map(find).next())
+            .map_or(UNNAMED, |index| index as EventId)
     }
 }
 

@@ -12,6 +12,11 @@ const MAX_VISITS: usize = 50_000;
 /// An error under an alternative keeps a copy of its part. This much of one counts as a visit.
 const BYTES_PER_VISIT: usize = 256;
 
+/// The size up to which a value needs no count. With no `$ref`, a subschema meets a part once at most.
+pub(super) fn surely_modest_size(schema: &str) -> usize {
+    if schema.contains("$ref") { 0 } else { (MAX_VISITS / schema.len()).min(BYTES_PER_VISIT) }
+}
+
 /// Counts every visit that the validator could make, until there are too many.
 pub(super) fn is_modest(root: &Json, value: &Json) -> bool {
     let mut pending = vec![(root, value, false)];

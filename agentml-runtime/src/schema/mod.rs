@@ -2,6 +2,7 @@
 
 mod effort;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -32,6 +33,7 @@ struct Compiled {
     validator: Validator,
     /// Some pattern has a look-around or a back-reference, and so cannot be matched in linear time.
     backtracks: bool,
+    surely_modest_size: usize,
 }
 
 impl Schema {
@@ -47,7 +49,8 @@ impl Schema {
             let backtracks = linear.is_err();
             let validator = linear.or_else(|_| validator(&json));
             let validator = validator.expect("the compiler built this validator too");
-            Compiled { json, validator, backtracks }
+            let surely_modest_size = effort::surely_modest_size(self.text);
+            Compiled { json, validator, backtracks, surely_modest_size }
         })
     }
 
@@ -61,6 +64,11 @@ impl Schema {
 
     fn can_check(&self, value: &Json) -> bool {
         !self.compiled().backtracks || payload::size(value) <= MAX_BACKTRACKED_BYTES
+    }
+
+    fn can_list_faults(&self, value: &Json) -> bool {
+        let Compiled { json, surely_modest_size, .. } = self.compiled();
+        payload::size(value) < *surely_modest_size || effort::is_modest(json, value)
     }
 
     /// Why `value` does not fit, in words for a model or a developer.
@@ -82,7 +90,7 @@ impl Schema {
                 "it is larger than {MAX_BACKTRACKED_BYTES} bytes, the most for a schema with a pattern that backtracks"
             );
         }
-        if !effort::is_modest(self.json(), value) {
+        if !self.can_list_faults(value) {
             return "it is invalid, and too large or too deep to say where".to_owned();
         }
         let errors = self.compiled().validator.iter_errors(value).take(MAX_FAULTS);
@@ -93,7 +101,7 @@ impl Schema {
     /// The pointers to the parts of `value` that are at fault.
     #[cfg(feature = "inbox")]
     pub(crate) fn refused_parts(&self, value: &Json) -> Vec<String> {
-        let is_quick = self.can_check(value) && effort::is_modest(self.json(), value);
+        let is_quick = self.can_check(value) && self.can_list_faults(value);
         let errors = is_quick.then(|| self.compiled().validator.iter_errors(value));
         errors
             .into_iter()
@@ -133,15 +141,15 @@ fn options() -> ValidationOptions<'static> {
 
 pub(crate) fn at(pointer: &str, message: &str) -> String {
     if pointer.is_empty() {
-        return shortened(message);
+        return shortened(message).into_owned();
     }
-    format!("at {}: {}", shortened(pointer), shortened(message))
+    ["at ", &shortened(pointer), ": ", &shortened(message)].concat()
 }
 
 /// A payload's keys can be of any length, and show in both pointers and messages.
-fn shortened(text: &str) -> String {
+fn shortened(text: &str) -> Cow<'_, str> {
     let end = text.floor_char_boundary(MAX_QUOTED_BYTES);
-    [&text[..end], if end < text.len() { "..." } else { "" }].concat()
+    if end < text.len() { format!("{}...", &text[..end]).into() } else { text.into() }
 }
 
 /// Whether an expression can hold `integer` exactly.
