@@ -92,6 +92,12 @@ fn main() {
     project.write("refund.aml", REFUND);
     project.report_clean_build("default features");
 
+    let reworded = project.rebuild(|round| {
+        let document = REFUND.replace("The customer wrote", &format!("Customer {round} wrote"));
+        assert_ne!(document, REFUND);
+        project.write("refund.aml", &document);
+    });
+    println!("rebuild after a prompt is edited in refund.aml: {reworded:.1} s");
     let edited = project.rebuild(|round| {
         let state =
             format!(r#"<state id="new{round}" rs:allow="unreachable-state dead-end"/></agentml>"#);
