@@ -20,6 +20,14 @@ fn model(api: Api) -> HttpModel {
     client(api, &url(api)).model("smollm2").timeout(std::time::Duration::from_secs(600))
 }
 
+/// llama-server lets prose come before a forced call, and a small model may never get to the call
+/// unless it is told to start there.
+fn flight_wish(api: Api) -> Value {
+    let is_offered_tools = matches!(api, Api::OpenAiResponses | Api::Anthropic);
+    let hint = if is_offered_tools { "\nStart your answer with <tool_call>" } else { "" };
+    json!({"text": format!("I need a flight from Boston to Paris{hint}")})
+}
+
 /// A small model may ramble, which is no fault of the wire.
 fn input_and_cached(result: Result<Reply, ModelError>) -> (u64, u64) {
     let usage = match result {
@@ -38,7 +46,7 @@ async fn each_api_decides_repairs_and_streams() {
             model(api),
             flight_search::Session::builder().model(model(api)).start().await.unwrap(),
         );
-        let message = json!({"text": "I need a flight from Boston to Paris"});
+        let message = flight_wish(api);
         session.send_json("traveller.message", message.clone()).await.unwrap();
         session.next().await.unwrap();
         let step = session.next().await.unwrap().unwrap();
