@@ -1,7 +1,7 @@
 //! Structured output with no chart: a model fills a Rust struct, which its schema then validates.
 //!
 //! ```sh
-//! cargo run --release --example extract_contact -- "Ada Byron here. Write to ada@example.com."
+//! cargo run --release --example extract_contact -- "My name is Ada Byron and my email is ada@example.com"
 //! ```
 
 use std::sync::Arc;
