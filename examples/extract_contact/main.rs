@@ -1,7 +1,7 @@
 //! Structured output with no chart: a model fills a Rust struct, which its schema then validates.
 //!
 //! ```sh
-//! cargo run --release --example extract_contact -- "My name is Ada Byron and my email is ada@example.com"
+//! cargo run --release --example extract_contact -- "My name is Ada Byron, my email is ada@example.com and my phone is 555-0100"
 //! ```
 
 use std::sync::Arc;
@@ -25,7 +25,8 @@ struct Contact {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let text = argument_or("Ada Byron here. Write to ada@example.com, or call 555-0100.");
+    let text =
+        argument_or("My name is Ada Byron, my email is ada@example.com and my phone is 555-0100");
     let model = match variable("AGENTML_MODEL") {
         Some(_) => model::from_env()?,
         None => Arc::new(embedded().await?),
