@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Expects, Model, ModelError, Repair, Request, ValueSchema, traced, value_in};
-use crate::schema::Schema;
+use crate::protocol::{Expects, ModelError, Repair, Request, ValueSchema, value_in};
+use crate::services::model::{Model, traced};
+use crate::value::schema::Schema;
 
 const ATTEMPTS: usize = 3;
 
@@ -93,7 +94,8 @@ fn describe<T: JsonSchema + 'static>() -> Result<(&'static Schema, &'static str)
     }
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.meta_schema = None);
     let json = settings.into_generator().into_root_schema_for::<T>().to_value();
-    crate::schema::validator(&json).map_err(|error| ExtractError::Schema(error.to_string()))?;
+    crate::value::schema::validator(&json)
+        .map_err(|error| ExtractError::Schema(error.to_string()))?;
     let prefix = format!(
         "Read the user's text, and reply with what it says as JSON that fits this schema:\n{json}"
     );

@@ -21,32 +21,21 @@ mod chart;
 mod checkpoint;
 #[cfg(feature = "session")]
 pub mod durable;
-mod effect;
 mod engine;
-#[cfg(feature = "session")]
-mod env;
-mod envelope;
 mod error;
-pub mod extension;
 #[cfg(feature = "extract")]
 mod extract;
-mod host;
-mod js;
 mod machine;
 mod macros;
-pub mod model;
-mod payload;
-mod program;
-mod schema;
+mod protocol;
 #[cfg(feature = "script")]
 mod script;
+mod services;
 #[cfg(feature = "session")]
 mod session;
-mod set;
-mod snapshot;
-mod table;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod value;
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -58,14 +47,37 @@ pub use schemars;
 pub use serde_json;
 
 pub use crate::chart::{Chart, Transition};
-pub use crate::effect::{Effect, EffectId, EffectKind, Log, Outcome};
 pub use crate::engine::Step;
 pub use crate::error::{Error, ErrorPayload};
 #[cfg(feature = "extract")]
 pub use crate::extract::{ExtractError, extract};
-pub use crate::host::{Call, Dispatch, HostCall, HostError, HostFuture};
 pub use crate::machine::{DEFAULT_STEP_LIMIT, Disposition, Machine, MachineBuilder};
-pub use crate::model::{Model, ScriptedModel};
+pub use crate::protocol::{
+    Call, Effect, EffectId, EffectKind, HostCall, HostError, Log, Outcome, Snapshot,
+};
 #[cfg(feature = "session")]
-pub use crate::session::{Agent, NoHost, Sender, Session, SessionBuilder};
-pub use crate::snapshot::Snapshot;
+pub use crate::services::Agent;
+pub use crate::services::model::{Model, ScriptedModel};
+pub use crate::services::{Dispatch, HostFuture};
+#[cfg(feature = "session")]
+pub use crate::session::{NoHost, Sender, Session, SessionBuilder};
+
+/// Language models: the trait, the requests that it is given, and the models that come built in.
+pub mod model {
+    pub use crate::chart::Provider;
+    pub use crate::protocol::{
+        Budget, Expects, Message, ModelError, ModelErrorKind, Offer, Repair, Reply, Request, Role,
+        Usage, ValueSchema,
+    };
+    #[cfg(feature = "session")]
+    pub use crate::services::model::choice::from_env;
+    pub use crate::services::model::*;
+}
+
+/// XML namespaces: the trait that carries out their elements, and the namespaces that come built in.
+pub mod extension {
+    pub use crate::protocol::{Answer, Element};
+    pub use crate::services::extension::*;
+    #[cfg(feature = "inbox")]
+    pub use crate::session::Inbox;
+}

@@ -7,16 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::chart::Chart;
+use crate::chart::envelope::Envelope;
+use crate::chart::set::Set;
 use crate::checkpoint;
-use crate::effect::{Effect, EffectId, Outcome};
 use crate::engine::{Actor, Context, Engine, Step, World, persist};
-use crate::envelope::Envelope;
 use crate::error::Error;
-use crate::js::Value;
-use crate::model::{Budget, Usage, usage_of};
-use crate::payload;
-use crate::set::Set;
-use crate::snapshot::Snapshot;
+use crate::protocol::{Budget, Effect, EffectId, Outcome, Snapshot, Usage, usage_of};
+use crate::value::js::Value;
+use crate::value::payload;
 
 /// How many steps a chart may take on one input, unless [`MachineBuilder::step_limit`] says otherwise.
 pub const DEFAULT_STEP_LIMIT: u32 = 100_000;

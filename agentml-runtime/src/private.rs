@@ -6,23 +6,23 @@ use std::fmt;
 pub use agentml_macros::compile;
 pub use serde;
 
+pub use crate::chart::Provider;
+pub use crate::chart::envelope::deserialize_event;
+pub use crate::chart::program::*;
+pub use crate::chart::set::{Bits, List, Set};
+pub use crate::chart::table::*;
 #[cfg(feature = "session")]
 pub use crate::durable::turn;
 pub use crate::engine::{Context, Environment, Spawn, spawn};
-pub use crate::envelope::deserialize_event;
 pub use crate::error::error_payload;
-pub use crate::host::{call_typed, unknown_function};
-pub use crate::js::{
-    Eval, Fault, Value, fail, globals, methods, number_to_string, operators, string_to_number,
-};
-pub use crate::model::Provider;
-pub use crate::model::request::question;
-pub use crate::program::*;
-pub use crate::schema::{Schema, admit_integer, is_safe_integer};
+pub use crate::protocol::question;
 #[cfg(feature = "script")]
 pub use crate::script::{Script, keep_unless};
-pub use crate::set::{Bits, List, Set};
-pub use crate::table::*;
+pub use crate::services::{call_typed, unknown_function};
+pub use crate::value::js::{
+    Eval, Fault, Value, fail, globals, methods, number_to_string, operators, string_to_number,
+};
+pub use crate::value::schema::{Schema, admit_integer, is_safe_integer};
 pub use crate::{
     __agentml_if_session as if_session, __agentml_require_http as require_http,
     __agentml_require_mcp as require_mcp, __agentml_require_memory as require_memory,

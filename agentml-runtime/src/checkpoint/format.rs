@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::outcome::SavedOutcome;
-use crate::envelope::Source;
-use crate::model::{Account, Usage};
+use crate::chart::envelope::Source;
+use crate::protocol::{Account, Usage};
 
 pub(crate) type Name = Cow<'static, str>;
 

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::values::{MAX_DEPTH, is_shallow};
-use crate::effect::Outcome;
-use crate::model::{ModelError, ModelErrorKind, Reply, Usage};
+use crate::protocol::{ModelError, ModelErrorKind, Outcome, Reply, Usage};
 
 /// An [`Outcome`] that can be stored.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

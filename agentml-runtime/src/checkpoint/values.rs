@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use crate::js::{Value, exact_integer, number_to_string, string_to_number};
+use crate::value::js::{Value, exact_integer, number_to_string, string_to_number};
 
 /// With the checkpoint around it, this is within the 128 levels that serde_json reads.
 pub(crate) const MAX_DEPTH: usize = 100;

@@ -18,10 +18,10 @@ use super::record::Header;
 use super::turn::{self, Input, SavedOutcome, Turn};
 use super::{Commit, Filter, Key, Query, Record, Store, StoreError};
 use crate::chart::Chart;
-use crate::effect::{Effect, EffectKind};
 use crate::error::Error;
 use crate::machine::Disposition;
-use crate::session::Agent;
+use crate::protocol::{Effect, EffectKind};
+use crate::services::Agent;
 
 /// Writers in one process take turns by these, and so do not spoil each other's commits.
 const LOCKS: usize = 1024;

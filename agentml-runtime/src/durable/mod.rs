@@ -23,7 +23,7 @@ use self::turn::Input;
 use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::{Disposition, Machine};
-use crate::session::Agent;
+use crate::services::Agent;
 
 const LIST_PAGE: u32 = 1000;
 

@@ -9,14 +9,14 @@ use serde_json::Value as Json;
 
 use super::Entry;
 use crate::chart::Chart;
+use crate::chart::envelope::Envelope;
 pub use crate::checkpoint::outcome::SavedOutcome;
 use crate::checkpoint::values::is_shallow;
-use crate::effect::{Effect, EffectId, EffectKind, Log};
 use crate::engine::Step;
-use crate::envelope::Envelope;
 use crate::error::Error;
 use crate::machine::{Disposition, Machine};
-use crate::session::Agent;
+use crate::protocol::{Effect, EffectId, EffectKind, Log};
+use crate::services::Agent;
 
 /// What moves a conversation. Timers that are due fire before any of these.
 #[derive(Clone, Serialize, Deserialize)]

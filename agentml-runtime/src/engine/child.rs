@@ -6,11 +6,11 @@ use super::persist::Restoring;
 use super::send::Deadline;
 use super::{Context, Engine, Queued, World};
 use crate::chart::Chart;
+use crate::chart::envelope::{Details, Message, Source};
 use crate::checkpoint::format;
-use crate::effect::{EffectId, Outcome};
-use crate::envelope::{Details, Message, Source};
 use crate::error::Error;
-use crate::js::Value;
+use crate::protocol::{EffectId, Outcome};
+use crate::value::js::Value;
 
 /// Makes a child chart, ready to be started.
 #[derive(Clone, Copy)]

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Engine, World};
 use crate::chart::Chart;
-use crate::effect::{EffectId, EffectKind, Log};
-use crate::js::{Array, Eval, Fault, Value};
-use crate::program::{Block, Op, Payload, Test, Text};
+use crate::chart::program::{Block, Op, Payload, Test, Text};
+use crate::protocol::{EffectId, EffectKind, Log};
+use crate::value::js::{Array, Eval, Fault, Value};
 
 /// A block is waiting for an effect.
 pub(super) struct Blocked;

@@ -6,14 +6,12 @@ use super::invoke::Work;
 use super::raise::{COMMUNICATION, EXECUTION};
 use super::{Engine, World};
 use crate::chart::Chart;
-use crate::effect::EffectId;
-use crate::envelope::{Details, Message, Source};
+use crate::chart::envelope::{Details, Message, Source};
+use crate::chart::program::{ElementCall, Op};
 use crate::error::Error;
-use crate::extension::{Answer, namespace_of};
-use crate::host::{Call, HostCall, HostError};
-use crate::js::{Eval, Value};
-use crate::payload;
-use crate::program::{ElementCall, Op};
+use crate::protocol::{Answer, Call, EffectId, HostCall, HostError, namespace_of};
+use crate::value::js::{Eval, Value};
+use crate::value::payload;
 
 impl<C: Chart> Engine<C> {
     /// The name tells a stored conversation from an earlier one of the same id.
@@ -101,7 +99,11 @@ impl<C: Chart> Engine<C> {
         }
     }
 
-    fn failure_of(call: &ElementCall<C>, reason: &str, line: u32) -> crate::envelope::Envelope<C> {
+    fn failure_of(
+        call: &ElementCall<C>,
+        reason: &str,
+        line: u32,
+    ) -> crate::chart::envelope::Envelope<C> {
         let name = if call.is_communication { COMMUNICATION } else { EXECUTION };
         Self::located_error(name, &format!("<{}> failed: {reason}", call.function), line)
     }

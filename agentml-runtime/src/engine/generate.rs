@@ -7,17 +7,17 @@ use super::prompt::Prompt;
 use super::raise::{BUDGET, VALIDATION};
 use super::select::Selection;
 use super::{Engine, Queued, World};
+use crate::chart::envelope::{Envelope, Source};
+use crate::chart::program::{Candidate, Content, Decision, Generate};
+use crate::chart::set::Set;
+use crate::chart::table::{EventInfo, StateId};
 use crate::chart::{Chart, Transition};
-use crate::effect::{EffectId, EffectKind, Outcome};
-use crate::envelope::{Envelope, Source};
 use crate::error::Error;
-use crate::js::{Eval, Value};
-use crate::model::{
-    Expects, ModelError, Offer, Repair, Reply, Request, ValueSchema, json_in, value_in,
+use crate::protocol::{
+    EffectId, EffectKind, Expects, ModelError, Offer, Outcome, Repair, Reply, Request, ValueSchema,
+    json_in, value_in,
 };
-use crate::program::{Candidate, Content, Decision, Generate};
-use crate::set::Set;
-use crate::table::{EventInfo, StateId};
+use crate::value::js::{Eval, Value};
 
 /// What upstream's documentation calls a failed `generate`.
 const ACTION_ERROR: &str = "action.error";
@@ -109,7 +109,7 @@ impl<C: Chart> Engine<C> {
             {
                 let state = C::TABLES.state(decision.state);
                 self.raise_fault(
-                    &crate::js::Fault::new(format!(
+                    &crate::value::js::Fault::new(format!(
                         "`{}` has no event to offer the model",
                         state.id
                     )),

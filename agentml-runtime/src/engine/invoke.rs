@@ -5,14 +5,13 @@ use serde_json::Value as Json;
 use super::child::{Actor, Parent, Spawn};
 use super::{Engine, World};
 use crate::chart::Chart;
-use crate::effect::{EffectId, EffectKind};
-use crate::envelope::{Envelope, Message, Source};
+use crate::chart::envelope::{Envelope, Message, Source};
+use crate::chart::program::{Invoke, Service};
+use crate::chart::set::Set;
+use crate::chart::table::StateId;
 use crate::error::Error;
-use crate::host::{Call, HostCall, HostError};
-use crate::js::{Eval, Fault, Value};
-use crate::program::{Invoke, Service};
-use crate::set::Set;
-use crate::table::StateId;
+use crate::protocol::{Call, EffectId, EffectKind, HostCall, HostError};
+use crate::value::js::{Eval, Fault, Value};
 
 /// Charts may invoke each other in a cycle, so their nesting needs a limit.
 const MAX_CHILD_DEPTH: u32 = 32;

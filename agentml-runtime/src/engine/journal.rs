@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime};
 use super::Engine;
 use super::select::Selection;
 use crate::chart::Chart;
-use crate::envelope::Envelope;
-use crate::model::Usage;
-use crate::set::{Mask, Set};
-use crate::table::{StateId, TransitionId};
+use crate::chart::envelope::Envelope;
+use crate::chart::set::{Mask, Set};
+use crate::chart::table::{StateId, TransitionId};
+use crate::protocol::Usage;
 
 /// One event that was taken, with the states left and entered up to the next event.
 pub struct Step<C: Chart> {

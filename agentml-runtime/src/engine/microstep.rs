@@ -3,11 +3,11 @@
 use super::content::{Blocked, Flow};
 use super::select::Selection;
 use super::{Engine, Status, World};
+use crate::chart::set::Set;
+use crate::chart::table::{HistoryId, Kind, Name, ROOT, Route, StateId, StateNode};
 use crate::chart::{Chart, Transition};
 use crate::checkpoint::format::Stage;
-use crate::js::Value;
-use crate::set::Set;
-use crate::table::{HistoryId, Kind, Name, ROOT, Route, StateId, StateNode};
+use crate::value::js::Value;
 
 /// A microstep that a blocking element has stopped.
 pub(super) struct Suspended<C: Chart> {
@@ -282,8 +282,10 @@ impl<C: Chart> Engine<C> {
     fn set_output(&mut self, node: &StateNode<C>, data: Option<Value>) {
         self.output = Self::output_of(node, data);
         if self.output.is_none() {
-            let fault =
-                crate::js::Fault::new(format!("the data of `{}` does not fit `Output`", node.id));
+            let fault = crate::value::js::Fault::new(format!(
+                "the data of `{}` does not fit `Output`",
+                node.id
+            ));
             self.raise_fault(&fault, node.line);
         }
     }

@@ -4,7 +4,6 @@
 
 mod child;
 mod content;
-mod context;
 mod element;
 mod generate;
 mod invoke;
@@ -16,13 +15,13 @@ mod prompt;
 mod raise;
 mod select;
 mod send;
+mod snapshot;
 mod world;
 
 use std::collections::VecDeque;
 
 pub(crate) use self::child::Actor;
 pub use self::child::{Spawn, spawn};
-pub use self::context::Context;
 pub use self::journal::Step;
 pub use self::persist::Environment;
 pub(crate) use self::world::World;
@@ -31,12 +30,13 @@ use self::{
     lazy::Lazy, microstep::Suspended, persist::Carried, send::Timer,
 };
 use crate::chart::Chart;
-use crate::effect::{EffectId, Outcome};
-use crate::envelope::{Envelope, Source};
+pub use crate::chart::context::Context;
+use crate::chart::envelope::{Envelope, Source};
+use crate::chart::set::{Array, Mask, Set};
 use crate::error::Error;
-use crate::js::{Eval, Fault, Value};
 use crate::machine::Disposition;
-use crate::set::{Array, Mask, Set};
+use crate::protocol::{EffectId, Outcome};
+use crate::value::js::{Eval, Fault, Value};
 
 /// How many events may wait for a conversation that cannot take them yet.
 pub(crate) const MAX_QUEUED_EVENTS: usize = 10_000;

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use super::Engine;
 use crate::chart::Chart;
-use crate::js::{Eval, Fault, Value};
-use crate::program::Piece;
+use crate::chart::program::Piece;
+use crate::value::js::{Eval, Fault, Value};
 
 /// A prompt's text, with the places where fetched text is still to go.
 #[derive(Default)]

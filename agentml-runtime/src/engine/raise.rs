@@ -2,11 +2,11 @@
 
 use super::{Engine, Queued, Status, World};
 use crate::chart::Chart;
-use crate::effect::EffectKind;
-use crate::envelope::{Envelope, Message, Source, is_error};
+use crate::chart::envelope::{Envelope, Message, Source, is_error};
+use crate::chart::table::{EventId, Name, UNNAMED};
 use crate::error::{Error, error_payload};
-use crate::js::{Fault, Value};
-use crate::table::{EventId, Name, UNNAMED};
+use crate::protocol::EffectKind;
+use crate::value::js::{Fault, Value};
 
 pub(super) const EXECUTION: &str = "error.execution";
 pub(super) const VALIDATION: &str = "error.execution.validation";

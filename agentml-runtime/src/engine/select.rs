@@ -1,9 +1,9 @@
 //! Choosing the transitions of one microstep.
 
 use super::Engine;
+use crate::chart::set::{Array, Set};
+use crate::chart::table::{EventId, TransitionId};
 use crate::chart::{Chart, Transition};
-use crate::set::{Array, Set};
-use crate::table::{EventId, TransitionId};
 
 /// Transitions that do not conflict, in the order that their content runs.
 pub(super) struct Selection<C: Chart> {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::context::{SCXML_PROCESSOR, SESSION_TARGET};
 use super::raise::{COMMUNICATION, EXECUTION, VALIDATION};
 use super::{Engine, World};
 use crate::chart::Chart;
-use crate::envelope::{Details, Envelope, MODEL_ROLE, Message, Source};
-use crate::js::{Eval, Fault, Value};
-use crate::program::{Delay, EventName, SendOp};
+use crate::chart::context::{SCXML_PROCESSOR, SESSION_TARGET};
+use crate::chart::envelope::{Details, Envelope, MODEL_ROLE, Message, Source};
+use crate::chart::program::{Delay, EventName, SendOp};
+use crate::value::js::{Eval, Fault, Value};
 
 /// When a timer is due, and then the order in which timers were set.
 pub(crate) type Deadline = (Duration, u64);

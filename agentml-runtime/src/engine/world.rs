@@ -5,9 +5,7 @@ use std::collections::VecDeque;
 use serde_json::{Map, Value as Json};
 
 use super::lazy::Lazy;
-use crate::effect::{Effect, EffectId, EffectKind};
-use crate::host::HostCall;
-use crate::model::Account;
+use crate::protocol::{Account, Effect, EffectId, EffectKind, HostCall};
 
 pub(crate) struct World {
     pub(crate) effects: Lazy<VecDeque<Effect>>,

@@ -10,10 +10,10 @@ use rquickjs::{Array, Coerced, Ctx, Function, IntoJs, Object, Runtime, Type};
 use serde::de::DeserializeOwned;
 
 use crate::chart::Chart;
+use crate::chart::set::Set;
 use crate::engine::Context;
-use crate::js::{Eval, Fault, MAX_BYTES, MAX_DEPTH, VALUE_BYTES, Value, operators};
-use crate::schema::Schema;
-use crate::set::Set;
+use crate::value::js::{Eval, Fault, MAX_BYTES, MAX_DEPTH, VALUE_BYTES, Value, operators};
+use crate::value::schema::Schema;
 
 const MAX_MEMORY_BYTES: usize = 64 << 20;
 const MAX_STACK_BYTES: usize = 256 << 10;

@@ -8,17 +8,17 @@ use std::time::SystemTime;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::agent::{FetchFuture, Services, TextHandler};
-use super::{Agent, Mailbox, Session, extensions, models};
+use super::{Mailbox, Session};
 use crate::chart::Chart;
-use crate::effect::Log;
 use crate::error::Error;
-use crate::extension::Extension;
-#[cfg(feature = "inbox")]
-use crate::extension::Inbox;
-use crate::host::{Dispatch, HostError};
 use crate::machine::{Limits, Machine, MachineBuilder};
-use crate::model::{Budget, Model};
+use crate::protocol::{Budget, HostError, Log};
+use crate::services::agent::{FetchFuture, Services, TextHandler};
+use crate::services::extension::Extension;
+use crate::services::model::{Model, choice};
+use crate::services::{Agent, Dispatch, namespaces};
+#[cfg(feature = "inbox")]
+use crate::session::Inbox;
 
 /// The host of a session that was given none. Only a chart with no host functions can start with it.
 #[derive(Debug, Clone, Copy)]
@@ -165,7 +165,7 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         H: Send + Sync + 'static,
     {
         #[cfg(feature = "inbox")]
-        self.settings.inbox.iter().try_for_each(crate::extension::Inbox::check_role::<C>)?;
+        self.settings.inbox.iter().try_for_each(crate::session::Inbox::check_role::<C>)?;
         let Settings { machine, checkpoint, services, .. } = self.settings;
         let agent = services.into_agent(self.host, machine.limits)?;
         let started = (SystemTime::now(), Instant::now());
@@ -220,7 +220,7 @@ impl Choices {
         let Self { model, fetch, log, on_text, extensions } = self;
         let model = match model {
             Some(model) => model,
-            None => models::for_chart(C::TABLES.providers)?,
+            None => choice::for_chart(C::TABLES.providers)?,
         };
         let no_fetcher = || {
             Error::Config("a prompt uses `{{fetch}}`, so the session needs a `.fetcher(..)`".into())
@@ -233,7 +233,7 @@ impl Choices {
             }),
         };
         let host = Arc::new(host);
-        let extensions = extensions::for_chart::<C, H>(extensions, &host)?;
+        let extensions = namespaces::for_chart::<C, H>(extensions, &host)?;
         let host = Box::new(move |call| C::dispatch(Arc::clone(&host), call));
         Ok(Agent::new(
             Services {

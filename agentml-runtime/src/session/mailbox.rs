@@ -9,8 +9,8 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::chart::Chart;
+use crate::chart::envelope::Envelope;
 use crate::engine::MAX_QUEUED_EVENTS;
-use crate::envelope::Envelope;
 use crate::error::Error;
 
 /// A refused payload is queued too, since a state may be waiting to hear of one.

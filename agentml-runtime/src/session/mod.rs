@@ -1,11 +1,9 @@
 //! The tokio driver, which carries out a machine's effects.
 
-mod agent;
 mod builder;
-mod extensions;
-pub(crate) mod mailbox;
-pub(crate) mod models;
-mod occupancy;
+#[cfg(feature = "inbox")]
+mod inbox;
+mod mailbox;
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
@@ -18,18 +16,19 @@ use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::Instant;
 use tracing::Span;
 
-pub use self::agent::Agent;
 pub use self::builder::{NoHost, SessionBuilder};
+#[cfg(feature = "inbox")]
+pub use self::inbox::Inbox;
 use self::mailbox::Mailbox;
 pub use self::mailbox::Sender;
 use crate::chart::Chart;
-use crate::effect::{Effect, EffectId, EffectKind, Outcome};
+use crate::chart::envelope::Envelope;
 use crate::engine::Step;
-use crate::envelope::Envelope;
 use crate::error::Error;
+use crate::protocol::{Effect, EffectId, EffectKind, ModelErrorKind, Outcome};
 
 use crate::machine::Machine;
-use crate::model::ModelErrorKind;
+use crate::services::Agent;
 
 /// A running conversation: a [`Machine`] with a model, a host and a clock.
 pub struct Session<C: Chart> {

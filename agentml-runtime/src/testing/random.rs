@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use rand::seq::IndexedRandom;
 
 use super::values::Values;
-use crate::model::{Expects, Model, ModelError, ModelErrorKind, ModelFuture, Reply, Request};
+use crate::protocol::{Expects, ModelError, ModelErrorKind, Reply, Request};
+use crate::services::model::{Model, ModelFuture};
 
 /// A model that picks one of the offered events at random, with data that fits its schema.
 ///

@@ -8,10 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::model::{
-    Expects, Model, ModelError, ModelErrorKind, ModelFuture, OnText, Reply, Request, Usage,
-    usage_of,
-};
+use crate::protocol::{Expects, ModelError, ModelErrorKind, Reply, Request, Usage, usage_of};
+use crate::services::model::{Model, ModelFuture, OnText};
 
 const VERSION: u32 = 1;
 

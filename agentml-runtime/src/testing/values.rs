@@ -5,8 +5,8 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value as Json, json};
 
-use crate::model::strict::merge::{MAX_HOPS, flatten, list};
-use crate::schema::Schema;
+use crate::services::model::strict::merge::{MAX_HOPS, flatten, list};
+use crate::value::schema::Schema;
 
 const TRIES: usize = 200;
 /// Past this depth a value has only what it must. Past twice it, it is given up.

@@ -9,14 +9,14 @@ use serde_json::Value as Json;
 
 use super::random::answer;
 use super::values::Values;
+use crate::chart::set::{Mask, Set};
+use crate::chart::table::{StateId, TransitionId, UNNAMED};
 use crate::chart::{Chart, Transition};
-use crate::effect::{Effect, EffectKind, Outcome};
 use crate::error::Error;
-use crate::extension::Answer;
 use crate::machine::Machine;
-use crate::model::{Budget, ModelError, ModelErrorKind, Reply};
-use crate::set::{Mask, Set};
-use crate::table::{StateId, TransitionId, UNNAMED};
+use crate::protocol::{
+    Answer, Budget, Effect, EffectKind, ModelError, ModelErrorKind, Outcome, Reply,
+};
 
 /// How often a call fails.
 const FAILURE_RATE: f64 = 0.1;

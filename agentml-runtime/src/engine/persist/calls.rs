@@ -3,19 +3,17 @@
 use super::states::{find, name};
 use super::{Refusal, Restoring};
 use crate::chart::Chart;
+use crate::chart::program::{Content, ElementCall, Invoke, Payload, Piece, Service};
+use crate::chart::set::Set;
+use crate::chart::table::{EventId, StateId};
 use crate::checkpoint::format;
 use crate::checkpoint::values::is_shallow;
-use crate::effect::{Effect, EffectId, EffectKind};
 use crate::engine::generate::{ModelCall, Purpose};
 use crate::engine::invoke::{Invocation, Work};
 use crate::engine::prompt::Prompt;
 use crate::engine::{Engine, Queued, Spawn, World};
 use crate::error::Error;
-use crate::host::HostCall;
-use crate::model::Repair;
-use crate::program::{Content, ElementCall, Invoke, Payload, Piece, Service};
-use crate::set::Set;
-use crate::table::{EventId, StateId};
+use crate::protocol::{Effect, EffectId, EffectKind, HostCall, Repair};
 
 pub(super) fn save_model_call<C: Chart>(call: &ModelCall<C>) -> format::ModelCall {
     let decision = call.decision().map(|own| {

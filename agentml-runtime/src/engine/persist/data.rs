@@ -6,14 +6,14 @@ use serde_json::{Map, Value as Json};
 
 use super::{Refusal, unsaveable};
 use crate::chart::Chart;
+use crate::chart::program::Op;
+use crate::chart::set::Set;
+use crate::chart::table::{ROOT, Variable};
 use crate::checkpoint::format::{self, Name};
 use crate::checkpoint::values::{Reader, Writer, read_one, write_one};
 use crate::engine::{Engine, World};
 use crate::error::Error;
-use crate::js::Value;
-use crate::program::Op;
-use crate::set::Set;
-use crate::table::{ROOT, Variable};
+use crate::value::js::Value;
 
 /// A script's variables, as a checkpoint reaches them.
 pub trait Environment {

@@ -2,15 +2,15 @@
 
 use super::{Refusal, unsaveable};
 use crate::chart::Chart;
+use crate::chart::envelope::{Details, Envelope, Message};
+use crate::chart::set::Set;
+use crate::chart::table::EventId;
 use crate::checkpoint::format::{self, Notice, Recipient, Taker};
 use crate::checkpoint::values::{read_one, write_one};
-use crate::effect::{EffectId, EffectKind};
 use crate::engine::send::{Delivery, Timer};
 use crate::engine::{Engine, Queued};
-use crate::envelope::{Details, Envelope, Message};
 use crate::error::Error;
-use crate::set::Set;
-use crate::table::EventId;
+use crate::protocol::{EffectId, EffectKind};
 
 fn save_message(message: Message) -> Result<format::Event, Error> {
     let Message {

@@ -16,10 +16,10 @@ use self::states::{find_all, names};
 pub(crate) use self::world::{restore, save};
 use super::{Engine, Status, World};
 use crate::chart::Chart;
+use crate::chart::set::Set;
 use crate::checkpoint::format;
 use crate::error::Error;
-use crate::js::Value;
-use crate::set::Set;
+use crate::value::js::Value;
 
 /// Why a stored conversation does not fit the present chart.
 type Refusal = String;

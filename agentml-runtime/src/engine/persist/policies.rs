@@ -6,10 +6,10 @@ use super::Refusal;
 use super::data::find_variable;
 use super::states::{find, name};
 use crate::chart::Chart;
+use crate::chart::set::{Mask, Set};
+use crate::chart::table::{Policy, StateId};
 use crate::checkpoint::format::{self, Name};
 use crate::engine::Engine;
-use crate::set::{Mask, Set};
-use crate::table::{Policy, StateId};
 
 /// No approval has been waited for yet.
 const UNWAITED: &str = "unwaited";

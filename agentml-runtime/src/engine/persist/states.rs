@@ -2,11 +2,11 @@
 
 use super::Refusal;
 use crate::chart::Chart;
+use crate::chart::set::{Mask, Set};
+use crate::chart::table::{HistoryId, Kind, ROOT, StateId};
 use crate::checkpoint::format::{self, Name, Stage};
 use crate::engine::Engine;
 use crate::engine::microstep::Suspended;
-use crate::set::{Mask, Set};
-use crate::table::{HistoryId, Kind, ROOT, StateId};
 
 const APART: &str = "its active states can no longer be active together";
 

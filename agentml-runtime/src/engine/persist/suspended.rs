@@ -5,21 +5,20 @@ use std::time::SystemTime;
 use super::data::find_variable;
 use super::states::{find, find_all, find_histories, name, names, save_history};
 use super::{Refusal, unsaveable};
+use crate::chart::envelope::{Envelope, Source};
+use crate::chart::program::{Block, Content, Op};
+use crate::chart::set::Set;
+use crate::chart::table::{StateId, TransitionId};
 use crate::chart::{Chart, Transition};
 use crate::checkpoint::format::{self, Name, Stage, Taker};
 use crate::checkpoint::values::{read_one, write_one};
-use crate::effect::EffectId;
 use crate::engine::content::Cursor;
 use crate::engine::microstep::{Microstep, Suspended};
 use crate::engine::select::Selection;
 use crate::engine::{Engine, Status, Step};
-use crate::envelope::{Envelope, Source};
 use crate::error::Error;
-use crate::js::Value;
-use crate::model::Usage;
-use crate::program::{Block, Content, Op};
-use crate::set::Set;
-use crate::table::{StateId, TransitionId};
+use crate::protocol::{EffectId, Usage};
+use crate::value::js::Value;
 
 fn state_name<C: Chart>(state: &C::State) -> Name {
     C::TABLES.id_of(*state).into()

@@ -4,11 +4,10 @@ use super::{Refusal, Restoring, calls, unsaveable};
 use crate::chart::Chart;
 use crate::checkpoint::format::{self, Conversation, Notice};
 use crate::checkpoint::{damaged, values};
-use crate::effect::{Effect, EffectId, EffectKind, Log};
 use crate::engine::{Context, Engine, World};
 use crate::error::Error;
-use crate::host::{Call, HostCall};
-use crate::js::Value;
+use crate::protocol::{Call, Effect, EffectId, EffectKind, HostCall, Log};
+use crate::value::js::Value;
 
 pub(crate) fn save<C: Chart>(engine: &Engine<C>, world: &World) -> Result<Conversation, Error> {
     let mut charts = Vec::new();

@@ -1,0 +1,22 @@
+//! What passes between a machine and its driver: effects, requests and their results. It is all plain data.
+
+mod effect;
+mod element;
+mod host;
+mod model_error;
+mod reply;
+mod request;
+mod snapshot;
+mod usage;
+
+pub use self::effect::{Effect, EffectId, EffectKind, Log, Outcome};
+pub(crate) use self::element::namespace_of;
+pub use self::element::{Answer, Element};
+pub use self::host::{Call, HostCall, HostError};
+pub use self::model_error::{ModelError, ModelErrorKind};
+pub use self::reply::Reply;
+pub(crate) use self::reply::{json_in, usage_of, value_in};
+pub use self::request::{Expects, Message, Offer, Repair, Request, Role, ValueSchema, question};
+pub use self::snapshot::Snapshot;
+pub(crate) use self::usage::Account;
+pub use self::usage::{Budget, Usage};

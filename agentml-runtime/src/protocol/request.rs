@@ -1,0 +1,185 @@
+//! What a model is asked.
+
+use std::borrow::Cow;
+
+use serde_json::Value as Json;
+
+use super::Reply;
+use crate::chart::Provider;
+use crate::value::schema::Schema;
+
+/// A reason may quote a reply, and ends up in an error event that the chart can read.
+const MAX_REASON_BYTES: usize = 1500;
+
+/// One call to a model.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Request {
+    /// The chart's descriptions, outline and event schemas. It is the same in every request of a
+    /// chart, so that it can be cached.
+    pub prefix: &'static str,
+    /// The conversation's present state.
+    pub snapshot: String,
+    /// The `generate` element's prompt.
+    pub prompt: String,
+    /// What kind of answer is wanted.
+    pub expects: Expects,
+    /// The earlier attempts at this request, oldest first.
+    pub repairs: Vec<Repair>,
+    /// The provider that the document names.
+    pub provider: Option<Provider>,
+    /// The model that the document names.
+    pub model: Option<String>,
+    /// The element's `max-output-tokens`.
+    pub max_output_tokens: Option<u32>,
+    /// The element's `temperature`.
+    pub temperature: Option<f64>,
+    /// The element's `reasoning`.
+    pub reasoning: Option<&'static str>,
+    pub(crate) chart_events: fn() -> Vec<Offer>,
+}
+
+/// The kinds of answer that a [`Request`] can want.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Expects {
+    /// One of these events, as `{"event": NAME, "data": {...}}`.
+    Event(Vec<Offer>),
+    /// Any text.
+    Text,
+    /// A JSON value that fits a schema.
+    Value(ValueSchema),
+}
+
+/// An event that a model may answer with.
+#[derive(Debug, Clone)]
+pub struct Offer {
+    pub(crate) name: &'static str,
+    pub(crate) schemas: Vec<&'static Schema>,
+    /// Whether the chart reads its data as a dynamic value.
+    pub(crate) is_read: bool,
+}
+
+impl Offer {
+    /// The event's name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The schemas of which its data must fit one. An event with no data has none.
+    pub fn schemas(&self) -> impl Iterator<Item = &'static Json> {
+        self.schemas.iter().map(|schema| schema.json())
+    }
+}
+
+/// The schema of a variable that a model is to fill.
+#[derive(Debug, Clone, Copy)]
+pub struct ValueSchema {
+    pub(crate) schema: &'static Schema,
+    /// There is none where the prefix has the schema.
+    pub(crate) notation: Option<&'static str>,
+}
+
+impl ValueSchema {
+    /// The JSON Schema.
+    pub fn json(&self) -> &'static Json {
+        self.schema.json()
+    }
+}
+
+/// A reply that could not be used.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Repair {
+    /// What the model said.
+    pub reply: String,
+    /// Why it was sent back.
+    pub reason: String,
+    /// The reply's [`Reply::native`].
+    pub native: Option<Json>,
+}
+
+impl Repair {
+    pub(crate) fn new(reply: Reply, mut reason: String) -> Self {
+        reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
+        Self { reply: reply.text, reason, native: reply.native }
+    }
+
+    /// What to tell the model.
+    pub fn instruction(&self) -> String {
+        format!("That reply cannot be used: {}. Reply again.", self.reason)
+    }
+}
+
+/// A turn in a chat.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Message<'a> {
+    /// Who speaks.
+    pub role: Role,
+    /// What is said.
+    pub content: Cow<'a, str>,
+}
+
+/// Who speaks a [`Message`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// The prefix.
+    System,
+    /// The snapshot and prompt, or the reason for a repair.
+    User,
+    /// An earlier reply.
+    Assistant,
+}
+
+impl Request {
+    /// The events that the model may answer with. Only a decision has any.
+    pub fn offered(&self) -> &[Offer] {
+        match &self.expects {
+            Expects::Event(offers) => offers,
+            Expects::Text | Expects::Value(_) => &[],
+        }
+    }
+
+    /// Every event that any of the chart's decisions can offer. It is the same in each of its requests.
+    pub fn chart_events(&self) -> Vec<Offer> {
+        (self.chart_events)()
+    }
+
+    /// The first user message: the snapshot, the form of the answer, and the prompt.
+    pub fn question(&self) -> String {
+        match &self.expects {
+            Expects::Value(ValueSchema { notation: None, .. }) => self.prompt.clone(),
+            Expects::Value(value) => question(&self.snapshot, true, value.notation, &self.prompt),
+            Expects::Text => question(&self.snapshot, true, None, &self.prompt),
+            Expects::Event(_) => question(&self.snapshot, false, None, &self.prompt),
+        }
+    }
+
+    /// The request as a chat: the prefix, then the snapshot and prompt, then each repair.
+    pub fn messages(&self) -> Vec<Message<'_>> {
+        let mut messages = vec![
+            Message { role: Role::System, content: self.prefix.into() },
+            Message { role: Role::User, content: self.question().into() },
+        ];
+        for repair in &self.repairs {
+            messages.push(Message { role: Role::Assistant, content: repair.reply.as_str().into() });
+            messages.push(Message { role: Role::User, content: repair.instruction().into() });
+        }
+        messages
+    }
+}
+
+/// The first user message. `notation` is that of the schema that content must fit.
+pub fn question(snapshot: &str, is_content: bool, notation: Option<&str>, prompt: &str) -> String {
+    let form = match notation {
+        Some(notation) => {
+            format!("\nNo event is offered: reply with JSON of this form:\n{notation}")
+        }
+        None if is_content => "\nNo event is offered: reply with plain text.".to_owned(),
+        None => String::new(),
+    };
+    format!("{snapshot}{form}\n\n{prompt}").trim_end().to_owned()
+}

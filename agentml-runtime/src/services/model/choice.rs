@@ -1,0 +1,101 @@
+//! The models that a document and the environment name.
+
+use std::sync::Arc;
+
+use super::{Fallback, Model, ModelFuture, OnText};
+use crate::chart::Provider;
+use crate::error::Error;
+use crate::protocol::{ModelError, ModelErrorKind, Request};
+use crate::services::env::variable;
+
+const OVERRIDE: &str = "AGENTML_MODEL";
+const FALLBACK: &str = "AGENTML_FALLBACK_MODEL";
+pub(crate) const PROVIDERS: [Provider; 4] =
+    [Provider::OpenAi, Provider::Anthropic, Provider::Gemini, Provider::Ollama];
+
+/// The model that `AGENTML_MODEL` names as `provider/name`, backed by any that `AGENTML_FALLBACK_MODEL` names.
+///
+/// # Errors
+///
+/// If it names none, or the provider's key is missing.
+pub fn from_env() -> Result<Arc<dyn Model>, Error> {
+    for_chart(&[None])
+}
+
+/// A model for every `generate` of a chart, whose providers are `wanted`.
+pub(crate) fn for_chart(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, Error> {
+    if wanted.is_empty() {
+        return Ok(Arc::new(ByProvider(Vec::new())));
+    }
+    let unnamed = || {
+        Error::Config(format!(
+            "no model is named: set {OVERRIDE}=provider/name, or supply one in code"
+        ))
+    };
+    let own = wanted.iter().map(|provider| {
+        provider.ok_or_else(unnamed).and_then(|provider| Ok((provider, connect(provider, None)?)))
+    });
+    let first = match named_by(OVERRIDE)? {
+        Some(model) => model,
+        None => Arc::new(ByProvider(own.collect::<Result<_, _>>()?)),
+    };
+    Ok(match named_by(FALLBACK)? {
+        Some(second) => Arc::new(Fallback::new(first, second)),
+        None => first,
+    })
+}
+
+fn named_by(setting: &str) -> Result<Option<Arc<dyn Model>>, Error> {
+    let Some(choice) = variable(setting)? else { return Ok(None) };
+    let (provider, name) = choice.split_once('/').unwrap_or_default();
+    match PROVIDERS.into_iter().find(|known| known.to_string() == provider && !name.is_empty()) {
+        Some(provider) => connect(provider, Some(name)).map(Some),
+        None => Err(Error::Config(format!(
+            "{setting} is `{choice}`, but must be `openai`, `anthropic`, `gemini` or `ollama`, a slash and a name"
+        ))),
+    }
+}
+
+#[cfg(feature = "http")]
+fn connect(provider: Provider, name: Option<&str>) -> Result<Arc<dyn Model>, Error> {
+    let client = crate::services::model::HttpModel::from_env(provider)?;
+    Ok(Arc::new(match name {
+        Some(name) => client.model(name),
+        None => client,
+    }))
+}
+
+#[cfg(not(feature = "http"))]
+fn connect(provider: Provider, _: Option<&str>) -> Result<Arc<dyn Model>, Error> {
+    Err(Error::Config(format!(
+        "the provider `{provider}` needs the `http` feature of agentml-runtime"
+    )))
+}
+
+struct ByProvider(Vec<(Provider, Arc<dyn Model>)>);
+
+impl ByProvider {
+    fn ask<'a>(
+        &'a self,
+        request: &Request,
+        ask: impl FnOnce(&'a dyn Model) -> ModelFuture<'a>,
+    ) -> ModelFuture<'a> {
+        match self.0.iter().find(|(provider, _)| Some(*provider) == request.provider) {
+            Some((_, model)) => ask(&**model),
+            None => Box::pin(std::future::ready(Err(ModelError::new(
+                ModelErrorKind::Unsupported,
+                "the request names no provider",
+            )))),
+        }
+    }
+}
+
+impl Model for ByProvider {
+    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+        self.ask(request, |model| model.generate(request))
+    }
+
+    fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
+        self.ask(request, |model| model.stream(request, on_text))
+    }
+}

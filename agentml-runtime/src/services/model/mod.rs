@@ -1,0 +1,70 @@
+//! Language models: the trait, and the models that come built in.
+
+#[cfg(feature = "session")]
+pub(crate) mod choice;
+mod embedder;
+mod fallback;
+#[cfg(feature = "http")]
+mod http;
+mod scripted;
+pub(crate) mod strict;
+#[cfg(any(feature = "session", feature = "extract"))]
+pub(crate) mod traced;
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+pub use self::embedder::{Embedder, EmbeddingFuture};
+pub use self::fallback::Fallback;
+#[cfg(feature = "http")]
+pub use self::http::{Api, HttpModel, Offering};
+pub use self::scripted::ScriptedModel;
+pub use self::strict::StrictSchema;
+use crate::protocol::{ModelError, Reply, Request};
+
+/// A model's answer on its way.
+pub type ModelFuture<'a> = Pin<Box<dyn Future<Output = Result<Reply, ModelError>> + Send + 'a>>;
+
+/// Takes each piece of a reply's text as it arrives.
+pub type OnText<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+/// Something that answers a [`Request`].
+///
+/// An implementation only carries text. The machine validates every reply and asks for repairs.
+///
+/// ```
+/// use agentml_runtime::model::{Model, ModelFuture, Reply, Request};
+///
+/// struct Agreeable;
+///
+/// impl Model for Agreeable {
+///     fn generate<'a>(&'a self, _request: &'a Request) -> ModelFuture<'a> {
+///         Box::pin(async { Ok(Reply::new(r#"{"event": "yes"}"#)) })
+///     }
+/// }
+/// ```
+pub trait Model: Send + Sync + 'static {
+    /// Answers `request`. Dropping the future cancels the call.
+    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a>;
+
+    /// Answers a request for plain text, and passes the text on as it arrives. By default that is in one piece.
+    fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
+        Box::pin(async move { self.generate(request).await.inspect(|reply| on_text(&reply.text)) })
+    }
+}
+
+macro_rules! forward {
+    ($($pointer:ident),*) => {$(
+        impl<M: Model + ?Sized> Model for $pointer<M> {
+            fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+                (**self).generate(request)
+            }
+
+            fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
+                (**self).stream(request, on_text)
+            }
+        }
+    )*};
+}
+
+forward!(Arc, Box);

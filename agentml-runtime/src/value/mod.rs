@@ -1,0 +1,5 @@
+//! Values, and what they must meet: ECMAScript's semantics, JSON Schemas and the limits on a payload.
+
+pub(crate) mod js;
+pub(crate) mod payload;
+pub(crate) mod schema;

@@ -1,0 +1,167 @@
+//! Validation against the schemas that a chart embeds.
+
+mod effort;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::OnceLock;
+
+use jsonschema::{PatternOptions, ValidationError, ValidationOptions, Validator};
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use crate::value::js::{Eval, Fault, MAX_SAFE_INTEGER, Value, exact_integer};
+use crate::value::payload;
+
+/// A reason names this many faults at most, since a model pays to read it.
+const MAX_FAULTS: usize = 5;
+/// A longer message is given without the value that it quotes.
+const MAX_MESSAGE_BYTES: usize = 240;
+const MAX_QUOTED_BYTES: usize = 2 << 10;
+/// These two bound the time that a pattern which backtracks can take.
+const MAX_BACKTRACKS: usize = 10_000;
+const MAX_BACKTRACKED_BYTES: usize = 64 << 10;
+
+/// A self-contained JSON Schema. Its validator is built on first use.
+pub struct Schema {
+    text: &'static str,
+    compiled: OnceLock<Compiled>,
+}
+
+struct Compiled {
+    json: Json,
+    validator: Validator,
+    /// Some pattern has a look-around or a back-reference, and so cannot be matched in linear time.
+    backtracks: bool,
+    surely_modest_size: usize,
+}
+
+impl Schema {
+    /// `text` must be a schema that the compiler has checked.
+    pub const fn new(text: &'static str) -> Self {
+        Self { text, compiled: OnceLock::new() }
+    }
+
+    fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| {
+            let json = serde_json::from_str(self.text).expect("the compiler emits valid JSON");
+            let linear = options().with_pattern_options(PatternOptions::regex()).build(&json);
+            let backtracks = linear.is_err();
+            let validator = linear.or_else(|_| validator(&json));
+            let validator = validator.expect("the compiler built this validator too");
+            let surely_modest_size = effort::surely_modest_size(self.text);
+            Compiled { json, validator, backtracks, surely_modest_size }
+        })
+    }
+
+    pub(crate) fn json(&self) -> &Json {
+        &self.compiled().json
+    }
+
+    pub(crate) fn accepts(&self, value: &Json) -> bool {
+        self.can_check(value) && self.compiled().validator.is_valid(value)
+    }
+
+    fn can_check(&self, value: &Json) -> bool {
+        !self.compiled().backtracks || payload::size(value) <= MAX_BACKTRACKED_BYTES
+    }
+
+    fn can_list_faults(&self, value: &Json) -> bool {
+        let Compiled { json, surely_modest_size, .. } = self.compiled();
+        payload::size(value) < *surely_modest_size || effort::is_modest(json, value)
+    }
+
+    /// Why `value` does not fit, in words for a model or a developer.
+    pub(crate) fn explain(&self, value: &Json) -> String {
+        self.faults(value, |error| {
+            let message = error.to_string();
+            if message.len() > MAX_MESSAGE_BYTES { error.masked().to_string() } else { message }
+        })
+    }
+
+    /// As [`Self::explain`], but quoting no value.
+    pub(crate) fn explain_masked(&self, value: &Json) -> String {
+        self.faults(value, |error| error.masked().to_string())
+    }
+
+    fn faults(&self, value: &Json, describe: impl Fn(&ValidationError<'_>) -> String) -> String {
+        if !self.can_check(value) {
+            return format!(
+                "it is larger than {MAX_BACKTRACKED_BYTES} bytes, the most for a schema with a pattern that backtracks"
+            );
+        }
+        if !self.can_list_faults(value) {
+            return "it is invalid, and too large or too deep to say where".to_owned();
+        }
+        let errors = self.compiled().validator.iter_errors(value).take(MAX_FAULTS);
+        let faults = errors.map(|error| at(error.instance_path().as_str(), &describe(&error)));
+        faults.reduce(|all, fault| all + "; " + &fault).unwrap_or_default()
+    }
+
+    /// The pointers to the parts of `value` that are at fault.
+    #[cfg(feature = "inbox")]
+    pub(crate) fn refused_parts(&self, value: &Json) -> Vec<String> {
+        let is_quick = self.can_check(value) && self.can_list_faults(value);
+        let errors = is_quick.then(|| self.compiled().validator.iter_errors(value));
+        errors
+            .into_iter()
+            .flatten()
+            .map(|error| error.instance_path().as_str().to_owned())
+            .collect()
+    }
+
+    /// Checks a value that is about to be stored in `variable`, and gives it its Rust type.
+    pub fn admit<T: DeserializeOwned>(&self, variable: &str, value: &Value) -> Eval<T> {
+        let refuse = |reason: &str| {
+            Fault::new(format!("the value does not fit the schema of `{variable}`: {reason}"))
+        };
+        let mut json = value.to_json()?;
+        payload::normalize_variable(&mut json).map_err(|reason| refuse(&reason))?;
+        if !self.accepts(&json) {
+            return Err(refuse(&self.explain_masked(&json)));
+        }
+        serde_json::from_value(json).map_err(|_| refuse("it is out of range for its Rust type"))
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text)
+    }
+}
+
+pub(crate) fn validator(schema: &Json) -> Result<Validator, ValidationError<'static>> {
+    let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
+    options().with_pattern_options(patterns).build(schema)
+}
+
+fn options() -> ValidationOptions<'static> {
+    jsonschema::options().offline().should_validate_formats(true)
+}
+
+pub(crate) fn at(pointer: &str, message: &str) -> String {
+    if pointer.is_empty() {
+        return shortened(message).into_owned();
+    }
+    ["at ", &shortened(pointer), ": ", &shortened(message)].concat()
+}
+
+/// A payload's keys can be of any length, and show in both pointers and messages.
+fn shortened(text: &str) -> Cow<'_, str> {
+    let end = text.floor_char_boundary(MAX_QUOTED_BYTES);
+    if end < text.len() { format!("{}...", &text[..end]).into() } else { text.into() }
+}
+
+/// Whether an expression can hold `integer` exactly.
+#[inline]
+pub fn is_safe_integer(integer: i64) -> bool {
+    (-MAX_SAFE_INTEGER..=MAX_SAFE_INTEGER).contains(&integer)
+}
+
+/// The value for an integer variable whose schema has no other constraint.
+#[inline]
+pub fn admit_integer(variable: &str, number: f64) -> Eval<i64> {
+    exact_integer(number).ok_or_else(|| {
+        Fault::new(format!("the value for `{variable}` is not an integer below 2^53"))
+    })
+}
