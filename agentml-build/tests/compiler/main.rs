@@ -3,6 +3,7 @@
 mod codes;
 mod dialect;
 mod files;
+mod goldens;
 mod locks;
 mod namespaces;
 mod policies;

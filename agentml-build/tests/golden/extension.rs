@@ -1,0 +1,337 @@
+/// The agent `extension`.
+///
+/// # States
+///
+/// - `done` (final)
+#[allow(unused, nonstandard_style, unreachable_pub, unused_qualifications, rustdoc::all)]
+#[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+pub mod extension {
+    __agentml_runtime!();
+    /// One conversation with this chart. It does no I/O.
+    pub type Machine = __agentml::Machine<Chart>;
+    __agentml::__private::if_session! {
+        #[doc = r" One running conversation with this chart."] pub type Session =
+        __agentml::Session < Chart >;
+    }
+    pub use self::tables::TRANSITIONS;
+    /// This chart, as the runtime's generic types take it.
+    #[derive(Debug, Clone, Copy)]
+    pub enum Chart {}
+    /// The chart's states, in document order.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum State {
+        /// `done`
+        Done,
+    }
+    impl State {
+        /// The state's `id`.
+        pub fn id(self) -> &'static str {
+            __agentml::__private::state_id::<Chart>(self as usize)
+        }
+        /// The state that this one is directly inside.
+        pub fn parent(self) -> ::std::option::Option<State> {
+            __agentml::__private::state_parent::<Chart>(self as usize)
+        }
+    }
+    impl ::std::fmt::Display for State {
+        fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+            f.pad(self.id())
+        }
+    }
+    /// The events that the chart names.
+    #[derive(Clone, PartialEq)]
+    pub enum Event {}
+    impl Event {
+        /// The event's dotted name.
+        pub fn name(&self) -> &str {
+            match *self {}
+        }
+    }
+    impl ::std::fmt::Debug for Event {
+        fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+            match *self {}
+        }
+    }
+    /// The datamodel. Each `<data>` that has a schema is a field here; serialising it gives them all.
+    #[non_exhaustive]
+    pub struct Data {
+        fallback: ::std::string::String,
+        region: __agentml::__private::Value,
+    }
+    impl __agentml::__private::serde::Serialize for Data {
+        fn serialize<__S>(
+            &self,
+            serializer: __S,
+        ) -> ::std::result::Result<__S::Ok, __S::Error>
+        where
+            __S: __agentml::__private::serde::Serializer,
+        {
+            __agentml::__private::serialize_data::<Chart, __S>(self, serializer)
+        }
+    }
+    impl ::std::fmt::Debug for Data {
+        fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+            __agentml::__private::debug_data::<Chart>(self, f)
+        }
+    }
+    #[allow(warnings)]
+    mod tables {
+        use super::__agentml::{self, __private::*, serde_json};
+        use super::{Chart, Data, Event, State, schemas::*};
+        type Cx = Context<Chart>;
+        type States = Bits<1usize>;
+        impl __agentml::Chart for Chart {
+            type State = State;
+            type Event = Event;
+            type Data = Data;
+            type Init = super::Init;
+            type Output = super::Output;
+            type Set = States;
+            type Slots = [TransitionId; 1usize];
+            type Histories = [States; 0usize];
+            type HistorySet = Bits<1usize>;
+            const TABLES: &'static Tables<Self> = &TABLES;
+            fn blank_data() -> Data {
+                Data {
+                    fallback: String::from("eu"),
+                    region: Value::constant("\"\""),
+                }
+            }
+            #[inline]
+            fn event_id(event: &Event) -> EventId {
+                match *event {}
+            }
+            #[inline]
+            fn is_proved(event: &Event) -> bool {
+                match event {
+                    _ => false,
+                }
+            }
+            fn encode(
+                event: &Event,
+            ) -> (&str, Option<serde_json::Result<serde_json::Value>>) {
+                let data = match event {
+                    _ => None,
+                };
+                (event.name(), data)
+            }
+            fn decode(
+                id: EventId,
+                alternative: usize,
+                name: &str,
+                data: serde_json::Value,
+            ) -> serde_json::Result<Option<Event>> {
+                Ok(
+                    Some(
+                        match (id, alternative) {
+                            _ => return Ok(None),
+                        },
+                    ),
+                )
+            }
+        }
+        const TABLES: Tables<Chart> = Tables {
+            name: "extension",
+            file: "extension.aml",
+            states: &STATES,
+            transitions: &TRANSITIONS,
+            histories: &HISTORIES,
+            events: &EVENTS,
+            variables: &VARIABLES,
+            leaves: Bits::of(&[1]),
+            prefix: PREFIX,
+            providers: &[],
+            fetches: false,
+            functions: &[],
+            elements: &["env:get"],
+            policies: &POLICIES,
+            script: None,
+            uses: Uses {
+                eventless: false,
+                history: false,
+                on_exit: false,
+                default_actions: false,
+                activities: false,
+                blocking: true,
+                system_objects: false,
+            },
+        };
+        static POLICIES: [Policy<Chart>; 0usize] = [];
+        static PREFIX: &str = "";
+        static HISTORIES: [History<Chart>; 0usize] = [];
+        static EVENTS: [EventInfo; 1usize] = [
+            EventInfo {
+                name: "",
+                schemas: &[],
+                role: None,
+                dynamic: false,
+                private: false,
+            },
+        ];
+        /// The chart's transitions, in document order. The engine runs on this table.
+        pub static TRANSITIONS: [__agentml::Transition<Chart>; 0usize] = [];
+        static STATES: [StateNode<Chart>; 2usize] = [
+            StateNode {
+                id: "",
+                kind: Kind::Compound,
+                parent: 0,
+                end: 2,
+                line: 1u32,
+                initial: Route {
+                    enter: States::of(&[1]),
+                    histories: &[],
+                },
+                ..StateNode::BLANK
+            },
+            StateNode {
+                id: "done",
+                kind: Kind::Final,
+                parent: 0,
+                end: 2,
+                line: 7u32,
+                state: Some(State::Done),
+                on_entry: &[
+                    (
+                        8u32,
+                        Op::Call(
+                            &ElementCall {
+                                function: "env:get",
+                                label: "<env:get> into region",
+                                skeleton: "{\"name\":\"get\",\"attributes\":{\"name\":\"REGION\",\"default\":null},\"text\":\"\",\"children\":[],\"listens\":false,\"has_location\":true,\"is_in_state\":false,\"declared\":[]}",
+                                holes: &[
+                                    (
+                                        "/attributes/default",
+                                        |data: &mut Data, cx: &Cx| {
+                                            let value = Value::from(data.fallback.as_str());
+                                            Ok(value)
+                                        },
+                                    ),
+                                ],
+                                store: Some(|data: &mut Data, cx: &Cx, value: Value| {
+                                    set_1(data, value)
+                                }),
+                                result: None,
+                                events: &[],
+                                is_communication: false,
+                            },
+                        ),
+                    ),
+                ],
+                ..StateNode::BLANK
+            },
+        ];
+        static VARIABLES: [Variable<Chart>; 2usize] = [
+            Variable {
+                name: "fallback",
+                was: &[],
+                private: false,
+                get: |data| Value::from(data.fallback.as_str()),
+                set: set_0,
+            },
+            Variable {
+                name: "region",
+                was: &[],
+                private: true,
+                get: |data| data.region.clone(),
+                set: set_1,
+            },
+        ];
+        fn set_0(data: &mut Data, value: Value) -> Eval<()> {
+            set_string(&mut data.fallback, &value.to_text());
+            Ok(())
+        }
+        fn set_1(data: &mut Data, value: Value) -> Eval<()> {
+            data.region = value;
+            Ok(())
+        }
+    }
+    /// The events that `model` may send. Deserialising one validates it.
+    #[derive(Clone, PartialEq)]
+    pub enum ModelEvent {}
+    impl ::std::fmt::Debug for ModelEvent {
+        fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+            match *self {}
+        }
+    }
+    impl ::std::convert::From<ModelEvent> for Event {
+        fn from(event: ModelEvent) -> Self {
+            match event {}
+        }
+    }
+    impl<'de> __agentml::__private::serde::Deserialize<'de> for ModelEvent {
+        fn deserialize<__D>(deserializer: __D) -> ::std::result::Result<Self, __D::Error>
+        where
+            __D: __agentml::__private::serde::Deserializer<'de>,
+        {
+            __agentml::__private::deserialize_event::<
+                Chart,
+                _,
+                _,
+            >(
+                deserializer,
+                "model",
+                |event| match event {
+                    _ => ::std::option::Option::None,
+                },
+            )
+        }
+    }
+    /// Starting values. Each that is `Some` takes the place of the document's.
+    #[derive(Clone, Default, PartialEq)]
+    #[derive(__agentml::__private::serde::Serialize)]
+    #[serde(crate = "__agentml::__private::serde")]
+    pub struct Init {}
+    impl ::std::fmt::Debug for Init {
+        fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+            match self {
+                Self {} => f.debug_struct("Init").finish(),
+            }
+        }
+    }
+    /// The final answer: a variant for each top-level `<final>`.
+    #[derive(Clone, PartialEq)]
+    #[derive(
+        __agentml::__private::serde::Serialize,
+        __agentml::__private::serde::Deserialize
+    )]
+    #[serde(crate = "__agentml::__private::serde")]
+    pub enum Output {
+        /// The chart ended in `done`.
+        #[serde(rename = "done")]
+        Done,
+    }
+    impl ::std::fmt::Debug for Output {
+        fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+            match self {
+                Self::Done => f.write_str("Done"),
+            }
+        }
+    }
+    /// The functions that the chart and its children call.
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is not a host for this agent",
+        note = "implement the agent's `Host` trait, and pass the value to `.host(..)` before `.start()`"
+    )]
+    pub trait Host: ::std::marker::Send + ::std::marker::Sync + 'static {}
+    impl<__H> __agentml::Dispatch<__H> for Chart {
+        fn extension<'a>(
+            host: &'a __H,
+            namespace: &str,
+        ) -> ::std::option::Option<&'a dyn __agentml::extension::Extension> {
+            match namespace {
+                _ => ::std::option::Option::None,
+            }
+        }
+        fn dispatch(
+            host: ::std::sync::Arc<__H>,
+            call: __agentml::HostCall,
+        ) -> __agentml::HostFuture {
+            match call.function {
+                _ => __agentml::__private::unknown_function(&call),
+            }
+        }
+    }
+    mod schemas {
+        use super::__agentml::__private::Schema;
+    }
+}

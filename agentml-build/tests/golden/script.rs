@@ -1,0 +1,124 @@
+/// The agent `script`.
+///
+/// # States
+///
+/// - `done` (final)
+#[allow(unused, nonstandard_style, unreachable_pub, unused_qualifications, rustdoc::all)]
+#[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+pub mod script {
+    __agentml_runtime!();
+    __agentml::__private::require_script! {
+        "[needs-script]: <script> needs the `script` feature\n --> tests/golden/script.aml:3:11\n  |\n3 |   <script>function sum(numbers) { return numbers.reduce((a, b) => a + b, 0); }</script>\n  |           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  |\n  = help: turn it on in Cargo.toml: agentml-runtime = { version = \"0.1\", features = [\"script\"] }";
+        #[doc = r" One conversation with this chart. It does no I/O."] pub type Machine =
+        __agentml::Machine < Chart >; __agentml::__private::if_session! { #[doc =
+        r" One running conversation with this chart."] pub type Session =
+        __agentml::Session < Chart >; } pub use self::tables::TRANSITIONS; #[doc =
+        r" This chart, as the runtime's generic types take it."] #[derive(Debug, Clone,
+        Copy)] pub enum Chart {} #[doc = r" The chart's states, in document order."]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)] pub enum
+        State { #[doc = " `done`"] Done, } impl State { #[doc = r" The state's `id`."]
+        pub fn id(self) -> & 'static str { __agentml::__private::state_id:: < Chart >
+        (self as usize) } #[doc = r" The state that this one is directly inside."] pub fn
+        parent(self) -> ::std::option::Option < State > {
+        __agentml::__private::state_parent:: < Chart > (self as usize) } } impl
+        ::std::fmt::Display for State { fn fmt(& self, f : & mut ::std::fmt::Formatter <
+        '_ >) -> ::std::fmt::Result { f.pad(self.id()) } } #[doc =
+        r" The events that the chart names."] #[derive(Clone, PartialEq)] pub enum Event
+        {} impl Event { #[doc = r" The event's dotted name."] pub fn name(& self) -> &
+        str { match * self {} } } impl ::std::fmt::Debug for Event { fn fmt(& self, f : &
+        mut ::std::fmt::Formatter < '_ >) -> ::std::fmt::Result { match * self {} } }
+        #[doc =
+        r" The datamodel. Each `<data>` that has a schema is a field here; serialising it gives them all."]
+        #[non_exhaustive] pub struct Data { #[doc = " `total`"] pub total : i64,
+        total_value : __agentml::__private::Value, __script :
+        __agentml::__private::Script, } impl __agentml::__private::serde::Serialize for
+        Data { fn serialize < __S > (& self, serializer : __S) -> ::std::result::Result <
+        __S::Ok, __S::Error > where __S : __agentml::__private::serde::Serializer, {
+        __agentml::__private::serialize_data:: < Chart, __S > (self, serializer) } } impl
+        ::std::fmt::Debug for Data { fn fmt(& self, f : & mut ::std::fmt::Formatter < '_
+        >) -> ::std::fmt::Result { __agentml::__private::debug_data:: < Chart > (self, f)
+        } } #[allow(warnings)] mod tables { use super::__agentml:: { self, __private:: *,
+        serde_json }; use super:: { Chart, Data, Event, State, schemas:: * }; type Cx =
+        Context < Chart >; type States = Bits < 1usize >; impl __agentml::Chart for Chart
+        { type State = State; type Event = Event; type Data = Data; type Init =
+        super::Init; type Output = super::Output; type Set = States; type Slots =
+        [TransitionId; 1usize]; type Histories = [States; 0usize]; type HistorySet = Bits
+        < 1usize >; const TABLES : & 'static Tables < Self > = & TABLES; fn blank_data()
+        -> Data { Data { total : typed_constant("0"), total_value : Value::constant("0"),
+        __script : Script::new(& [("total", Value::constant("0"))], & ["sum"]), } }
+        #[inline] fn event_id(event : & Event) -> EventId { match * event {} } #[inline]
+        fn is_proved(event : & Event) -> bool { match event { _ => false } } fn
+        encode(event : & Event) -> (& str, Option < serde_json::Result <
+        serde_json::Value >>) { let data = match event { _ => None }; (event.name(),
+        data) } fn decode(id : EventId, alternative : usize, name : & str, data :
+        serde_json::Value) -> serde_json::Result < Option < Event >> { Ok(Some(match (id,
+        alternative) { _ => return Ok(None) })) } } const TABLES : Tables < Chart > =
+        Tables { name : "script", file : "script.aml", states : & STATES, transitions : &
+        TRANSITIONS, histories : & HISTORIES, events : & EVENTS, variables : & VARIABLES,
+        leaves : Bits::of(& [1]), prefix : PREFIX, providers : & [], fetches : false,
+        functions : & [], elements : & [], policies : & POLICIES, script : Some(| data |
+        & data.__script), uses : Uses { eventless : false, history : false, on_exit :
+        false, default_actions : false, activities : false, blocking : false,
+        system_objects : true }, }; static POLICIES : [Policy < Chart >; 0usize] = [];
+        static PREFIX : & str = ""; static HISTORIES : [History < Chart >; 0usize] = [];
+        static EVENTS : [EventInfo; 1usize] = [EventInfo { name : "", schemas : & [],
+        role : None, dynamic : true, private : false }]; #[doc =
+        r" The chart's transitions, in document order. The engine runs on this table."]
+        pub static TRANSITIONS : [__agentml::Transition < Chart >; 0usize] = []; static
+        STATES : [StateNode < Chart >; 2usize] = [StateNode { id : "", kind :
+        Kind::Compound, parent : 0, end : 2, line : 1u32, on_entry : & [(3u32, Op::Run(|
+        data : & mut Data, cx : & Cx | synced(data.__script.run(cx,
+        "function sum(numbers) { return numbers.reduce((a, b) => a + b, 0); }", true),
+        data)))], initial : Route { enter : States::of(& [1]), histories : & [] },
+        ..StateNode::BLANK }, StateNode { id : "done", kind : Kind::Final, parent : 0,
+        end : 2, line : 5u32, state : Some(State::Done), on_entry : & [(6u32, Op::Run(|
+        data : & mut Data, cx : & Cx | synced(data.__script.assign(cx, "total",
+        "sum([1, 2, 3])"), data)))], ..StateNode::BLANK }]; static VARIABLES : [Variable
+        < Chart >; 1usize] = [Variable { name : "total", was : & [], private : false, get
+        : | data | data.__script.get("total"), set : set_0 }]; fn set_0(data : & mut
+        Data, value : Value) -> Eval < () > { data.total = SCHEMA_0.admit("total", &
+        value) ?; data.total_value = value.clone(); data.__script.set("total", & value) }
+        fn synced < T > (result : Eval < T >, data : & mut Data) -> Eval < T > { result
+        .and_then(keep_unless(data.__script.sync("total", & SCHEMA_0, & mut data.total, &
+        mut data.total_value))) } } #[doc =
+        " The events that `model` may send. Deserialising one validates it."]
+        #[derive(Clone, PartialEq)] pub enum ModelEvent {} impl ::std::fmt::Debug for
+        ModelEvent { fn fmt(& self, f : & mut ::std::fmt::Formatter < '_ >) ->
+        ::std::fmt::Result { match * self {} } } impl ::std::convert::From < ModelEvent >
+        for Event { fn from(event : ModelEvent) -> Self { match event {} } } impl < 'de >
+        __agentml::__private::serde::Deserialize < 'de > for ModelEvent { fn deserialize
+        < __D > (deserializer : __D) -> ::std::result::Result < Self, __D::Error > where
+        __D : __agentml::__private::serde::Deserializer < 'de >, {
+        __agentml::__private::deserialize_event:: < Chart, _, _ > (deserializer, "model",
+        | event | match event { _ => ::std::option::Option::None, }) } } #[doc =
+        r" Starting values. Each that is `Some` takes the place of the document's."]
+        #[derive(Clone, Default, PartialEq)]
+        #[derive(__agentml::__private::serde::Serialize)] #[serde(crate =
+        "__agentml::__private::serde")] pub struct Init { #[doc = " `total`"]
+        #[serde(rename = "total", skip_serializing_if =
+        "::std::option::Option::is_none")] pub total : ::std::option::Option < i64 >, }
+        impl ::std::fmt::Debug for Init { fn fmt(& self, f : & mut ::std::fmt::Formatter
+        < '_ >) -> ::std::fmt::Result { match self { Self { total : field_0 } => f
+        .debug_struct("Init").field("total", field_0).finish(), } } } #[doc =
+        r" The final answer: a variant for each top-level `<final>`."] #[derive(Clone,
+        PartialEq)] #[derive(__agentml::__private::serde::Serialize,
+        __agentml::__private::serde::Deserialize)] #[serde(crate =
+        "__agentml::__private::serde")] pub enum Output { #[doc =
+        " The chart ended in `done`."] #[serde(rename = "done")] Done, } impl
+        ::std::fmt::Debug for Output { fn fmt(& self, f : & mut ::std::fmt::Formatter <
+        '_ >) -> ::std::fmt::Result { match self { Self::Done => f.write_str("Done"), } }
+        } #[doc = r" The functions that the chart and its children call."]
+        #[diagnostic::on_unimplemented(message = "`{Self}` is not a host for this agent",
+        note =
+        "implement the agent's `Host` trait, and pass the value to `.host(..)` before `.start()`")]
+        pub trait Host : ::std::marker::Send + ::std::marker::Sync + 'static {} impl <
+        __H > __agentml::Dispatch < __H > for Chart { fn extension < 'a > (host : & 'a
+        __H, namespace : & str) -> ::std::option::Option < & 'a dyn
+        __agentml::extension::Extension > { match namespace { _ =>
+        ::std::option::Option::None } } fn dispatch(host : ::std::sync::Arc < __H >, call
+        : __agentml::HostCall) -> __agentml::HostFuture { match call.function { _ =>
+        __agentml::__private::unknown_function(& call), } } } mod schemas { use
+        super::__agentml::__private::Schema; pub (super) static SCHEMA_0 : Schema =
+        Schema::new("{\"type\":\"integer\"}"); }
+    }
+}
