@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
-use crate::compile::{self, Compilation, Module};
+use crate::compile::{self, Compilation};
 use crate::diagnostic::{Code, Diagnostic, Level};
-use crate::emit;
+use crate::emit::{self, Module};
 
 /// Compiles a document with the default options. See [`Builder::compile`].
 ///

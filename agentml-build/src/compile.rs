@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use proc_macro2::TokenStream;
 
 use crate::diagnostic::{Code, Diagnostic, Report};
+use crate::emit::Module;
 use crate::lock::Locked;
 use crate::lower::Plan;
-use crate::lower::names::field_name;
+use crate::outline::Outline;
 use crate::parse::syntax::Document;
 use crate::source::{ReadError, Sources};
 use crate::{check, emit, lock, lower, parse, resolve};
@@ -24,26 +24,19 @@ pub struct Compilation<T> {
     pub files: Vec<PathBuf>,
 }
 
-/// The name and visibility of a generated module.
-#[derive(Debug, Clone)]
-pub struct Module {
-    /// As Rust, such as `pub(crate)`.
-    pub visibility: TokenStream,
-    /// Its name.
-    pub name: Ident,
-}
-
-impl Module {
-    /// A public module that is named after the stem of `path`.
-    pub fn named_after(path: &Path) -> Self {
-        let name = field_name(&path.file_stem().unwrap_or_default().to_string_lossy());
-        Self { visibility: quote!(pub), name: Ident::new(&name, proc_macro2::Span::call_site()) }
-    }
-}
-
 /// Compiles a document to a module.
 pub fn generate(path: &Path, lenient: bool, module: &Module) -> Compilation<TokenStream> {
     run(path, lenient, |plan, sources, report| emit::emit(plan, module, sources, report))
+}
+
+/// Compiles a document as far as its outline.
+pub fn outline(path: &Path, lenient: bool) -> Compilation<Outline> {
+    run(path, lenient, |plan, sources, _| Outline::of(&plan.charts[0], plan.schemas, sources))
+}
+
+/// The text for a document's lock file. It keeps what the present one lists, unless `force` is set.
+pub fn lock(path: &Path, lenient: bool, force: bool) -> Compilation<String> {
+    run_locked(path, lenient, !force, |plan, locked, _, _| lock::text(plan, &locked))
 }
 
 /// Runs the passes up to the plan, and then `last`.
@@ -56,7 +49,7 @@ pub(crate) fn run<T>(
 }
 
 /// As [`run`]. `last` also gets what the lock file lists, if it is heeded.
-pub(crate) fn run_locked<T>(
+fn run_locked<T>(
     path: &Path,
     lenient: bool,
     heeds_lock: bool,

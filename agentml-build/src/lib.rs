@@ -30,7 +30,8 @@ pub use crate::diagnostic::{Diagnostic, Level, PathStep, codes, explain};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::check::Trigger;
-    pub use crate::compile::{Compilation, Module, generate};
-    pub use crate::lock::{lock, lock_path};
-    pub use crate::outline::{Outline, OutlineRequest, OutlineState, OutlineTransition, outline};
+    pub use crate::compile::{Compilation, generate, lock, outline};
+    pub use crate::emit::Module;
+    pub use crate::lock::lock_path;
+    pub use crate::outline::{Outline, OutlineRequest, OutlineState, OutlineTransition};
 }

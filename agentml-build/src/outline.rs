@@ -1,18 +1,14 @@
 //! A chart as plain data, for rustdoc, diagrams and showing prompts.
 
-use std::path::Path;
-
 use serde_json::Value as Json;
 
 use crate::check::Trigger;
-use crate::compile::{self, Compilation};
 use crate::lower::ChartPlan;
-use crate::lower::notation::one_line;
 use crate::parse::syntax::{Kind, Piece, ROOT, Site};
 use crate::resolve::Target;
 use crate::resolve::code::term::{self, Term};
 use crate::resolve::schema::Schemas;
-use crate::source::Sources;
+use crate::source::{Sources, one_line};
 
 /// The root chart of a document.
 #[derive(Debug)]
@@ -74,13 +70,6 @@ pub struct OutlineRequest {
     pub notation: Option<String>,
     /// The prompt, with what is filled in at run time left as a template.
     pub prompt: String,
-}
-
-/// Compiles a document as far as its outline.
-pub fn outline(path: &Path, lenient: bool) -> Compilation<Outline> {
-    compile::run(path, lenient, |plan, sources, _| {
-        Outline::of(&plan.charts[0], plan.schemas, sources)
-    })
 }
 
 impl Outline {

@@ -220,6 +220,11 @@ pub(crate) fn offset_in(whole: &str, part: &str) -> usize {
     part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
+/// `text` with each run of white space as one space.
+pub(crate) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// The encoding of every file that has no way to declare one.
 pub(crate) fn utf8(_: &[u8]) -> &'static Encoding {
     encoding_rs::UTF_8

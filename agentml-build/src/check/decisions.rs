@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use crate::diagnostic::{Code, Report};
+use crate::parse::event_names::is_platform;
 use crate::parse::syntax::{
     ActionKind, Block, DocumentId, Either, Generate, ROOT, Site, StateId, TransitionId,
 };
 use crate::resolve::schema::SchemaId;
-use crate::resolve::{Chart, EventId, is_platform};
+use crate::resolve::{Chart, EventId};
 use crate::source::Span;
 
 pub(crate) const MODEL_ROLE: &str = "model";

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use serde_json::{Value as Json, json};
 
 use super::Reach;
+use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Site, Written};
+use crate::resolve::Chart;
 use crate::resolve::code::term::{Base, Kind, Step, Term};
 use crate::resolve::schema::walk::{self, each};
 use crate::resolve::schema::{SchemaId, Schemas};
-use crate::resolve::{Chart, is_error};
 
 static ERROR_SCHEMA: LazyLock<Json> = LazyLock::new(
     || json!({"type": "object", "required": ["message"], "properties": {"message": {"type": "string"}}}),

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::Candidate;
+use crate::parse::event_names::is_platform;
 use crate::parse::syntax::Either;
-use crate::resolve::{Chart, Descriptor, EventId, is_platform};
+use crate::resolve::{Chart, Descriptor, EventId};
 
 /// What sets a transition off. Where its events differ, the first of these counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

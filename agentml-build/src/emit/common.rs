@@ -3,10 +3,10 @@
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
-use crate::lower::notation::one_line;
 use crate::lower::shape::{Field, Shape};
 use crate::lower::types::Types;
 use crate::resolve::schema::SchemaId;
+use crate::source::one_line;
 
 pub(super) fn ident(name: &str) -> Ident {
     Ident::new(name, Span::call_site())

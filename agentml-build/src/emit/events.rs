@@ -9,7 +9,8 @@ use super::common::{
 };
 use crate::lower::events::{PayloadType, Sender};
 use crate::lower::shape::{Body, Shape, Struct};
-use crate::resolve::{EventId, UNNAMED, is_platform};
+use crate::parse::event_names::is_platform;
+use crate::resolve::{EventId, UNNAMED};
 
 impl Emitter<'_> {
     fn named_events(self) -> std::ops::Range<EventId> {

@@ -8,6 +8,7 @@ mod data;
 mod events;
 mod extensions;
 mod interface;
+mod module;
 mod native;
 mod overview;
 mod schema_types;
@@ -20,7 +21,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use self::common::{doc, schema_name};
-use crate::compile::Module;
+pub use self::module::Module;
 use crate::diagnostic::{Code, Report};
 use crate::lower::{ChartPlan, Plan};
 use crate::outline::Outline;

@@ -10,10 +10,10 @@ use super::actions::provider;
 use super::common::{former_names, ident, number, option, schema_name};
 use crate::check::{Proved, Trigger};
 use crate::lower::blocks::Instructions;
-use crate::lower::notation::one_line;
 use crate::lower::tables::Route;
 use crate::parse::syntax::{Kind, Piece, ROOT, StateId, TransitionId};
 use crate::resolve::code::term;
+use crate::source::one_line;
 
 fn bits(states: impl IntoIterator<Item = StateId>) -> TokenStream {
     let states = states.into_iter().map(number);

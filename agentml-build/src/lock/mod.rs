@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::compile::{self, Compilation};
 use crate::diagnostic::{Code, Report};
 use crate::lower::Plan;
 use crate::parse::syntax::ROOT;
@@ -78,31 +77,25 @@ pub fn lock_path(path: &Path) -> PathBuf {
     path.with_added_extension("lock")
 }
 
-/// The text for a document's lock file. It keeps what the present one lists, unless `force` is set.
-pub fn lock(path: &Path, lenient: bool, force: bool) -> Compilation<String> {
-    compile::run_locked(path, lenient, !force, |plan, locked, _, _| {
-        let mut lines = vec![HEADER.to_owned()];
-        for chart in &plan.charts {
-            let name = &chart.chart.name;
-            let mut entries = vec![Entry::Chart(name.clone())];
-            entries.extend(describe::chart(chart, plan));
-            let earlier =
-                locked.iter().filter(|it| it.chart == *name && !entries.contains(&it.entry));
-            let earlier = earlier
-                .map(|it| &it.entry)
-                .filter(|it| compare::is_still_needed(it, chart, &entries));
-            lines.extend(
-                entries
-                    .iter()
-                    .chain(earlier)
-                    .map(|it| serde_json::to_string(it).expect("every key is a string")),
-            );
-        }
-        lines.join("\n") + "\n"
-    })
+/// The text of a plan's lock file, with the lines of the old one that still matter.
+pub(crate) fn text(plan: &Plan<'_>, locked: &[Locked]) -> String {
+    let mut lines = vec![HEADER.to_owned()];
+    for chart in &plan.charts {
+        let name = &chart.chart.name;
+        let mut entries = vec![Entry::Chart(name.clone())];
+        entries.extend(describe::chart(chart, plan));
+        let earlier = locked
+            .iter()
+            .filter(|line| line.chart == *name && !entries.contains(&line.entry))
+            .map(|line| &line.entry)
+            .filter(|entry| compare::is_still_needed(entry, chart, &entries));
+        let to_line = |entry| serde_json::to_string(entry).expect("every key is a string");
+        lines.extend(entries.iter().chain(earlier).map(to_line));
+    }
+    lines.join("\n") + "\n"
 }
 
-/// Holds the plan to the lock file beside its document, if there is one, and gives that file's lines.
+/// Checks the plan against the lock file beside its document, if there is one, and returns that file's lines.
 pub(crate) fn check(plan: &Plan<'_>, sources: &mut Sources, report: &mut Report) -> Vec<Locked> {
     let root = &plan.charts[0].chart.document;
     let path = lock_path(&sources[root.file].path);

@@ -7,9 +7,10 @@ use super::shape::{Shape, Variant};
 use super::types::{Types, type_proves};
 use crate::check::{Facts, MODEL_ROLE, Usage};
 use crate::diagnostic::Report;
+use crate::parse::event_names::is_error;
 use crate::parse::syntax::Service;
 use crate::resolve::schema::Schemas;
-use crate::resolve::{Chart, Event, EventId, UNNAMED, is_error};
+use crate::resolve::{Chart, Event, EventId, UNNAMED};
 
 pub(crate) struct EventPlan {
     pub(crate) variant: String,

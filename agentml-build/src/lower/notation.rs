@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value as Json};
 
 use crate::resolve::schema::walk::{self, Holds, each};
+use crate::source::one_line;
 
 /// The schema without its own top-level description.
 pub(crate) fn notation(root: &Json) -> String {
@@ -158,8 +159,4 @@ impl<'a> Writer<'a> {
         };
         Some(format!("{keyword} {value}"))
     }
-}
-
-pub(crate) fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -3,11 +3,12 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
-use super::notation::{notation, one_line};
+use super::notation::notation;
 use crate::check::{Facts, Privacy};
 use crate::parse::syntax::{Kind, ROOT};
 use crate::resolve::Chart;
 use crate::resolve::schema::Schemas;
+use crate::source::one_line;
 
 const HOW_TO_REPLY: &str =
     r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use super::blocks::{self, Instructions, Op};
 use super::variables::VariablePlan;
+use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Block, Document, Kind, ROOT, StateId, TransitionId};
 use crate::resolve::schema::{SchemaId, Schemas};
-use crate::resolve::{Chart, States, Target, is_error};
+use crate::resolve::{Chart, States, Target};
 
 pub(crate) struct Tables<'a> {
     pub(crate) states: Vec<StateRow<'a>>,

@@ -5,6 +5,7 @@ use serde_json::{Map, Value as Json, json};
 use super::Builder;
 use super::attributes::{Attributes, choose};
 use super::declaration::{AttributeRule, Declaration, ElementRule, Failure, Placement};
+use super::event_names::is_platform;
 use super::syntax::{Call, Either, Form, Hole, Invoke, Service, Site, StateId, Written};
 use super::xml::Element;
 use crate::diagnostic::Code;
@@ -96,7 +97,7 @@ impl Builder<'_, '_> {
                 "<finalize> cannot wait for an extension",
             );
         }
-        if let Some(event) = call.events.iter().find(|event| crate::resolve::is_platform(event)) {
+        if let Some(event) = call.events.iter().find(|event| is_platform(event)) {
             self.report().error(
                 Code::Role,
                 call.span,

@@ -3,6 +3,7 @@
 mod attributes;
 mod content;
 mod declaration;
+pub(crate) mod event_names;
 mod extension;
 mod generate;
 mod invoke;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::schema::{SchemaId, Schemas};
 use crate::diagnostic::{Code, Report};
+use crate::parse::event_names::{is_error, is_platform};
 use crate::parse::syntax::{Document, Either, TransitionId};
 use crate::source::{Span, Text};
 
@@ -61,15 +62,6 @@ impl Events {
             .partition_point(|event| id == UNNAMED || event.name.starts_with(&prefix));
         id..id + 1 + descendants
     }
-}
-
-pub(crate) fn is_error(name: &str) -> bool {
-    name == "error" || name.starts_with("error.")
-}
-
-/// Whether only the machine sends this event.
-pub(crate) fn is_platform(name: &str) -> bool {
-    is_error(name) || name.starts_with("done.")
 }
 
 /// The name in a descriptor: `a.b`, `a.b.` and `a.b.*` all name `a.b`, and `*` names nothing.

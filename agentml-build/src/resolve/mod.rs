@@ -6,7 +6,7 @@ pub(crate) mod schema;
 mod targets;
 
 use self::code::{Code, Variable};
-pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED, is_error, is_platform};
+pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED};
 use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};
 use crate::diagnostic::{self, Report};

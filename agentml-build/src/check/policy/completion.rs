@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::check::Graph;
+use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Either, Kind, TransitionId};
-use crate::resolve::is_error;
 
 /// Whether `transition` is taken only while its own state is complete.
 ///

@@ -6,7 +6,7 @@ use crate::check::Graph;
 use crate::parse::syntax::{ROOT, StateId, TransitionId};
 use crate::resolve::Target;
 use crate::resolve::code::term::VariableId;
-use crate::source::Span;
+use crate::source::{Span, one_line};
 
 #[derive(Clone, Copy)]
 pub(super) enum Note {
@@ -103,9 +103,7 @@ fn describe_transition(graph: &Graph<'_>, id: TransitionId) -> String {
     let list = |names: &[crate::source::Text]| {
         names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(" ")
     };
-    let cond = transition.cond.map(|cond| {
-        crate::lower::notation::one_line(graph.document.expressions[cond].text.as_str())
-    });
+    let cond = transition.cond.map(|cond| one_line(graph.document.expressions[cond].text.as_str()));
     let parts = [
         (" -> ", list(&transition.targets)),
         (" on ", list(&transition.events)),

@@ -1,0 +1,10 @@
+//! What an event's name says of who sends it.
+
+pub(crate) fn is_error(name: &str) -> bool {
+    name == "error" || name.starts_with("error.")
+}
+
+/// Whether only the machine sends this event.
+pub(crate) fn is_platform(name: &str) -> bool {
+    is_error(name) || name.starts_with("done.")
+}
