@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use proc_macro2::TokenStream;
 
+use crate::analysis::Analysis;
 use crate::diagnostic::{Code, Diagnostic, Report};
 use crate::emit::Module;
 use crate::lock::Locked;
@@ -82,15 +83,16 @@ fn passes<T>(
     report: &mut Report,
     last: impl FnOnce(&Plan<'_>, Vec<Locked>, &Sources, &mut Report) -> T,
 ) -> Option<T> {
-    let program = resolve::resolve(documents, sources, report);
+    let mut program = resolve::resolve(documents, sources, report);
     if report.errors().any(|code| code == Code::Limit) {
         return None;
     }
     if report.errors().any(leaves_gaps) {
         report.doubt_the_rest();
     }
-    let checked = check::check(program, report);
-    let plan = lower::lower(&checked, report);
+    let analysis = Analysis::of(&mut program);
+    let policies = check::check(&analysis, report);
+    let plan = lower::lower(&analysis, &policies, report);
     let is_sound = |report: &Report| report.errors().next().is_none();
     let locked = if heeds_lock && is_sound(report) {
         lock::check(&plan, sources, report)

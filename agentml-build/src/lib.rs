@@ -11,6 +11,7 @@
 //! `agentml_runtime::include_agent!("refund")` then brings the module in. It is the same module that
 //! `agentml_runtime::agentml!` makes.
 
+mod analysis;
 mod builder;
 mod check;
 mod compile;
@@ -29,7 +30,7 @@ pub use crate::diagnostic::{Diagnostic, Level, PathStep, codes, explain};
 /// What the macro and the command line use. Nothing here is covered by semver.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::check::Trigger;
+    pub use crate::analysis::Trigger;
     pub use crate::compile::{Compilation, generate, lock, outline};
     pub use crate::emit::Module;
     pub use crate::lock::lock_path;

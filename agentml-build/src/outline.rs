@@ -2,7 +2,8 @@
 
 use serde_json::Value as Json;
 
-use crate::check::Trigger;
+use crate::analysis::Trigger;
+use crate::analysis::calls::{CallSite, Callee};
 use crate::lower::ChartPlan;
 use crate::parse::syntax::{Kind, Piece, ROOT, Site};
 use crate::resolve::Target;
@@ -121,22 +122,25 @@ impl Outline {
             transitions: transitions.collect(),
             prefix: plan.prefix.clone(),
             variables: variables.collect(),
-            requests: (0..document.generates.len())
-                .map(|id| request(plan, id, schemas, sources))
+            requests: plan
+                .calls
+                .iter()
+                .filter_map(|call| request(plan, call, schemas, sources))
                 .collect(),
         }
     }
 }
 
+/// The request that `call` makes, if it calls a model.
 fn request(
     plan: &ChartPlan<'_>,
-    id: usize,
+    call: &CallSite<'_>,
     schemas: &Schemas,
     sources: &Sources,
-) -> OutlineRequest {
+) -> Option<OutlineRequest> {
+    let Callee::Model { generate, position, .. } = call.callee else { return None };
     let (chart, document) = (plan.chart, &plan.chart.document);
-    let (generate, decision) = (&document.generates[id], &plan.facts.decisions[id]);
-    let state = document.holder(generate.site);
+    let (state, decision) = (call.state, &plan.facts.decisions[position]);
     let mut active = chart.states.may_enter(document, ROOT, &[Target::State(state)]);
     // Content is asked for in the middle of the entry, before any later state is active.
     active.retain(|&it| decision.is_some() || generate.site != Site::Entry(state) || it <= state);
@@ -147,9 +151,11 @@ fn request(
         .filter(|it| active.contains(&document.transitions[it.transition].source))
     {
         let name = &chart.events.all[candidate.event].name;
-        offered.extend((!offered.contains(name)).then(|| name.clone()));
+        if !offered.contains(name) {
+            offered.push(name.clone());
+        }
     }
-    OutlineRequest {
+    Some(OutlineRequest {
         state,
         line: sources.line(generate.span),
         active: active.into_iter().collect(),
@@ -160,7 +166,7 @@ fn request(
             .and_then(|it| plan.content_schema(it, schemas))
             .map(|(_, notation)| notation),
         prompt: template(plan, &generate.prompt, sources),
-    }
+    })
 }
 
 /// Joined text as that text, with `${...}` for each part that is computed.

@@ -1,142 +1,74 @@
-//! Which `generate` elements are decisions, that they stand where one may, and what they offer.
+//! Each `generate` stands where it may, and each decision has something to offer.
 
 use std::collections::HashSet;
 
+use crate::analysis::calls::{CallSite, Callee};
+use crate::analysis::{Analysis, Candidate, Inferred};
 use crate::diagnostic::{Code, Report};
-use crate::parse::event_names::is_platform;
-use crate::parse::syntax::{
-    ActionKind, Block, DocumentId, Either, Generate, ROOT, Site, StateId, TransitionId,
-};
-use crate::resolve::schema::SchemaId;
-use crate::resolve::{Chart, EventId};
+use crate::parse::syntax::{ActionKind, Block, Document, DocumentId, ROOT, Site};
 use crate::source::Span;
 
-pub(crate) const MODEL_ROLE: &str = "model";
-
-/// An event that a decision offers while the transition's state is active.
-pub(crate) struct Candidate {
-    pub(crate) transition: TransitionId,
-    pub(crate) event: EventId,
-    pub(crate) schemas: Vec<SchemaId>,
-}
-
-pub(super) fn check(
-    id: DocumentId,
-    charts: &[Chart],
-    report: &mut Report,
-) -> Vec<Option<Vec<Candidate>>> {
-    let chart = &charts[id];
-    let offers = Offers {
-        chart,
-        sent: sent_by_charts(id, charts),
-        uses_roles: chart.events.all.iter().any(|it| it.role.is_some()),
-    };
-    let decisions: Vec<_> =
-        chart.document.generates.iter().map(|generate| offers.classify(generate, report)).collect();
-
+pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
+    let (chart, facts) = (&analysis.charts[id], &analysis.facts[id]);
     let mut placed = HashSet::new();
     for state in &chart.document.states {
         let mut earlier = None;
         for block in &state.on_entry {
-            Paths { decisions: &decisions, placed: &mut placed, report }.walk(
-                block,
-                false,
-                &mut earlier,
-            );
+            let mut paths = Paths { decisions: &facts.decisions, placed: &mut placed, report };
+            paths.walk(block, false, &mut earlier);
         }
     }
-    for (index, generate) in chart.document.generates.iter().enumerate() {
-        if decisions[index].is_some() && !placed.contains(&index) {
+
+    for call in analysis.calls.in_chart(id) {
+        let Callee::Model { position, is_decision, .. } = call.callee else { continue };
+        if let Some(candidates) = &facts.decisions[position]
+            && matches!(call.site, Site::Entry(state) if state != ROOT)
+        {
+            check_offer(call, candidates, &chart.document, report);
+        }
+        if is_decision && !placed.contains(&position) {
             report
-                .error(Code::Decision, generate.span, "a decision must stand in an <onentry>")
+                .error(Code::Decision, call.span, "a decision must stand in an <onentry>")
                 .help("move it there, or give it a `location` to make it produce content");
-        } else if matches!(generate.site, Site::Finalize(_)) {
-            report.error(Code::Structure, generate.span, "<finalize> cannot wait for a model");
+        } else if matches!(call.site, Site::Finalize(_)) {
+            report.error(Code::Structure, call.span, "<finalize> cannot wait for a model");
         }
     }
-    decisions
-}
 
-/// The events of chart `id` that it sends to itself, or that another chart sends.
-fn sent_by_charts(id: DocumentId, charts: &[Chart]) -> HashSet<EventId> {
-    let sends = charts.iter().enumerate().flat_map(|(sender, chart)| {
-        chart.document.sends.iter().filter(move |it| {
-            if sender == id { it.may_reach_own_chart() } else { it.may_reach_other_charts() }
-        })
-    });
-    let names = sends
-        .filter_map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
-    names
-        .chain(&charts[id].document.raises)
-        .map(|name| name.as_str())
-        .chain(charts[id].document.calls.iter().flat_map(|call| &call.events).map(String::as_str))
-        .map(|name| charts[id].events.resolve(name))
-        .collect()
-}
-
-struct Offers<'a> {
-    chart: &'a Chart,
-    sent: HashSet<EventId>,
-    uses_roles: bool,
-}
-
-impl Offers<'_> {
-    fn classify(&self, generate: &Generate, report: &mut Report) -> Option<Vec<Candidate>> {
-        let state = match generate.site {
-            Site::Entry(state) if state != ROOT => state,
-            _ => return generate.location.is_none().then(Vec::new),
+    for &Inferred { event, span, schema } in &facts.inferred {
+        let name = &chart.events.all[event].name;
+        let outcome = match schema {
+            Some(schema) => format!("this one is inferred: {}", analysis.schemas[schema].json),
+            None => "it takes no data".to_owned(),
         };
-        let candidates = self.candidates(state);
-        let is_own = |it: &Candidate| {
-            self.chart.document.transitions[it.transition].source == state && !it.schemas.is_empty()
-        };
-        if let Some(location) = generate.location {
-            if !candidates.iter().any(is_own) {
-                return None;
-            }
-            let location = &self.chart.document.expressions[location].text;
-            report
-                .warning(Code::AmbiguousGenerate, location.span(), format!("this is a decision, since its state offers events, so `{location}` is never written"))
-                .help("leave out `location`, or move this to a state of its own to have it produce content");
-        }
-        if candidates.is_empty() {
-            report
-                .warning(Code::NothingOffered, generate.span, "this decision has no event to offer the model, and will raise `error.execution`")
-                .help("add a transition for the model to take, or a `location` for its text");
-        }
-        Some(candidates)
+        let message = format!("`{name}` is offered to the model without a schema, so {outcome}");
+        report
+            .warning(Code::InferredSchema, span, message)
+            .help("add a `schema` whose descriptions tell the model what the event means");
     }
+}
 
-    fn candidates(&self, state: StateId) -> Vec<Candidate> {
-        let Chart { document, events, transition_schemas, .. } = self.chart;
-        let sources = (state..document.states[state].end).chain(document.ancestors(state));
-        let transitions = sources.flat_map(|source| &document.states[source].transitions);
-        let named = transitions
-            .flat_map(|&id| events.descriptors[id].iter().map(move |descriptor| (id, descriptor)));
-        let offered = named.filter(|(id, descriptor)| {
-            let event = &events.all[descriptor.events.start];
-            let is_inherited = !document.contains(state, document.transitions[*id].source);
-            match &event.role {
-                Some(role) => role.as_str() == MODEL_ROLE,
-                None if is_platform(&event.name) || event.name == "action.error" => false,
-                None => {
-                    !(descriptor.wildcard
-                        || self.sent.contains(&descriptor.events.start)
-                        || (is_inherited && self.uses_roles))
-                }
-            }
-        });
-        let candidate = |(transition, descriptor): (TransitionId, &crate::resolve::Descriptor)| {
-            let event = descriptor.events.start;
-            let all = events.all[event].schemas.iter().map(|(schema, _)| *schema);
-            Candidate {
-                transition,
-                event,
-                schemas: transition_schemas[transition]
-                    .map_or_else(|| all.collect(), |own| vec![own]),
-            }
-        };
-        offered.map(candidate).collect()
+fn check_offer(
+    decision: &CallSite<'_>,
+    candidates: &[Candidate],
+    document: &Document,
+    report: &mut Report,
+) {
+    if let Some(location) = decision.location {
+        let location = &document.expressions[location].text;
+        let message = format!(
+            "this is a decision, since its state offers events, so `{location}` is never written"
+        );
+        report.warning(Code::AmbiguousGenerate, location.span(), message).help(
+            "leave out `location`, or move this to a state of its own to have it produce content",
+        );
+    }
+    if candidates.is_empty() {
+        let message =
+            "this decision has no event to offer the model, and will raise `error.execution`";
+        report
+            .warning(Code::NothingOffered, decision.span, message)
+            .help("add a transition for the model to take, or a `location` for its text");
     }
 }
 

@@ -2,27 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value as Json;
-
-use super::{Described, Reader};
+use crate::analysis::{Described, Reader};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::Site;
-use crate::resolve::code::term::{Base, Kind, Step, Term};
+use crate::resolve::code::term::{Base, Step};
 use crate::resolve::schema::walk::{self, Members};
 
-/// How much of an event's payload the document uses.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Usage {
-    Unread,
-    Fields,
-    /// All of it, or keys that its schema does not name.
-    Whole,
-}
-
-pub(super) fn check(reader: Reader<'_>, report: &mut Report) -> Vec<Usage> {
-    let Reader { chart, reach, schemas } = reader;
+pub(super) fn check(reader: Reader<'_>, report: &mut Report) {
+    let Reader { chart, reach, .. } = reader;
     check_variables(reader, report);
-    let mut usage = vec![Usage::Unread; chart.events.all.len()];
     for (expression, code) in chart.document.expressions.iter().zip(&chart.code) {
         let Some(reach) = reach.get(&expression.site) else { continue };
         let events = reach.events(chart);
@@ -30,7 +18,7 @@ pub(super) fn check(reader: Reader<'_>, report: &mut Report) -> Vec<Usage> {
         let is_certain =
             !report.is_doubtful() || matches!(expression.site, Site::Transition(_)) && reach.exact;
         let roots = reader.base(Base::Payload, expression.site).filter(|_| is_certain);
-        for (read, user) in code.term.payload_reads() {
+        for (read, _) in code.term.payload_reads() {
             let path = read.payload_path().unwrap_or_default();
             if let Some((step, known)) = roots.as_ref().and_then(|roots| unknown_step(&path, roots))
             {
@@ -50,23 +38,8 @@ pub(super) fn check(reader: Reader<'_>, report: &mut Report) -> Vec<Usage> {
                     })
                     .suggest(step.key, known());
             }
-            for &event in &events {
-                let own: Vec<_> = chart.events.all[event]
-                    .schemas
-                    .iter()
-                    .map(|(schema, _)| &schemas[*schema].json)
-                    .collect();
-                let is_whole = if path.is_empty() {
-                    !is_only_tested(user)
-                } else {
-                    !own.is_empty() && !names_first_key(&own, path[0].key)
-                };
-                usage[event] =
-                    usage[event].max(if is_whole { Usage::Whole } else { Usage::Fields });
-            }
         }
     }
-    usage
 }
 
 /// A variable may have been given more than its schema names, so this is not certain.
@@ -87,18 +60,6 @@ fn check_variables(reader: Reader<'_>, report: &mut Report) {
             }
         }
     }
-}
-
-fn is_only_tested(user: Option<&Term>) -> bool {
-    matches!(
-        user.map(|user| &user.kind),
-        Some(Kind::Unary(..) | Kind::Binary("==" | "===" | "!=" | "!==", ..))
-    )
-}
-
-fn names_first_key(roots: &[&Json], key: &str) -> bool {
-    let mut applied = roots.iter().flat_map(|root| walk::applying(root, root));
-    applied.any(|schema| schema.get("properties").is_some_and(|fields| fields.get(key).is_some()))
 }
 
 /// The first step that no schema names, with the names that they have there.

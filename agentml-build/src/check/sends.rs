@@ -2,31 +2,29 @@
 
 use serde_json::Value as Json;
 
-use super::MODEL_ROLE;
+use crate::analysis::calls::{CallSite, Callee};
+use crate::analysis::{Analysis, MODEL_ROLE};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{DocumentId, Either, Payload, Send, Service};
+use crate::parse::syntax::{DocumentId, Either, Payload, Send};
 use crate::resolve::Chart;
 use crate::resolve::schema::Schemas;
 use crate::source::Text;
 
-pub(super) fn check(id: DocumentId, charts: &[Chart], schemas: &Schemas, report: &mut Report) {
-    let chart = &charts[id];
+pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
+    let (chart, calls) = (&analysis.charts[id], analysis.calls.in_chart(id));
+    let schemas = analysis.schemas;
     let document = &chart.document;
-    check_references(chart, report);
+    check_references(chart, calls, report);
     for name in &document.raises {
         check_role(chart, name, report);
         check_payload(chart, name, Some(Json::Null), schemas, report);
     }
-    let children = document
-        .invokes
-        .iter()
-        .filter(|invoke| !matches!(invoke.service, Service::Host(_) | Service::Extension(_)));
-    let mut known: Vec<_> =
-        children.filter_map(|invoke| Some(format!("#_{}", invoke.id.as_ref()?))).collect();
+    let children = calls.iter().filter(|call| matches!(call.callee, Callee::Child { .. }));
+    let mut known: Vec<_> = children.filter_map(|call| Some(format!("#_{}", call.id?))).collect();
     known.extend(["#_internal", "#_parent"].map(str::to_owned));
     for send in &document.sends {
         if let Either::Fixed(name) = &send.event {
-            for receiver in receivers(id, charts, send) {
+            for receiver in receivers(id, analysis, send) {
                 check_role(receiver, name, report);
                 check_payload(receiver, name, constant_payload(chart, send), schemas, report);
             }
@@ -46,31 +44,24 @@ pub(super) fn check(id: DocumentId, charts: &[Chart], schemas: &Schemas, report:
 }
 
 /// The charts that a `<send>` is known to reach, or with a computed target its own.
-fn receivers<'a>(id: DocumentId, charts: &'a [Chart], send: &Send) -> Vec<&'a Chart> {
-    let invokes_it = |parent: &&Chart| {
-        parent
-            .document
-            .invokes
-            .iter()
-            .any(|it| matches!(it.service, Service::Chart(child) if child == id))
-    };
-    match &send.target {
-        _ if send.may_reach_own_chart() => vec![&charts[id]],
+fn receivers<'a>(id: DocumentId, analysis: &Analysis<'a>, send: &Send) -> Vec<&'a Chart> {
+    let mut receivers = match &send.target {
+        _ if send.may_reach_own_chart() => vec![id],
         Some(Either::Fixed(target)) if target.as_str() == "#_parent" => {
-            charts.iter().filter(invokes_it).collect()
+            let starts = analysis.calls.starting(id).filter(|call| call.fixed_child().is_some());
+            starts.map(|call| call.chart).collect()
         }
         Some(Either::Fixed(target)) => {
-            let named = charts[id].document.invokes.iter().filter(|it| {
-                it.id.as_ref().map(Text::as_str) == target.as_str().strip_prefix("#_")
-            });
-            named
-                .filter_map(|it| {
-                    if let Service::Chart(child) = it.service { Some(&charts[child]) } else { None }
-                })
+            let calls = analysis.calls.in_chart(id).iter();
+            calls
+                .filter(|call| call.id.map(Text::as_str) == target.as_str().strip_prefix("#_"))
+                .filter_map(CallSite::fixed_child)
                 .collect()
         }
         _ => Vec::new(),
-    }
+    };
+    receivers.dedup();
+    receivers.into_iter().map(|receiver| &analysis.charts[receiver]).collect()
 }
 
 fn constant_payload(chart: &Chart, send: &Send) -> Option<Json> {
@@ -110,13 +101,13 @@ fn check_payload(
 }
 
 /// Each `done.invoke.ID` and `<cancel>` names something that exists.
-fn check_references(chart: &Chart, report: &mut Report) {
+fn check_references(chart: &Chart, calls: &[CallSite<'_>], report: &mut Report) {
     let document = &chart.document;
     // An invocation without an id gets one that starts with its state's.
-    let ids: Vec<_> = document
-        .invokes
+    let ids: Vec<_> = calls
         .iter()
-        .map(|it| it.id.as_ref().map_or(&*chart.states.ids[it.state], Text::as_str))
+        .filter(|call| call.is_invocation())
+        .map(|call| call.id.map_or(&*chart.states.ids[call.state], Text::as_str))
         .collect();
     for event in &chart.events.all {
         let Some(id) =

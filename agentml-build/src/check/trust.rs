@@ -1,43 +1,62 @@
 //! No value from outside becomes SQL, a command or the like, by any chain of variables, events and charts.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
-use super::Facts;
-use super::flows::{Flows, Place};
+use crate::analysis::Analysis;
+use crate::analysis::calls::Slot;
+use crate::analysis::values::Place;
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ROOT, Untrusted, Written};
-use crate::resolve::Chart;
+use crate::parse::syntax::{DocumentId, ExprId, ROOT, Untrusted, Written};
+use crate::source::Span;
 
-pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) {
-    let holes = || {
-        let calls = charts
-            .iter()
-            .enumerate()
-            .flat_map(|(id, chart)| chart.document.calls.iter().map(move |call| (id, call)));
-        calls.flat_map(|(id, call)| {
-            call.holes.iter().filter_map(move |hole| Some((id, hole.value, hole.untrusted?)))
-        })
-    };
-    if holes().next().is_none() {
+pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
+    let sinks = sinks(analysis);
+    if sinks.is_empty() {
         return;
     }
-    let mut origins = vec![(Place::Heading, charts[0].document.states[ROOT].span)];
-    for (id, chart) in charts.iter().enumerate() {
-        origins.extend(
-            chart
-                .events
-                .all
-                .iter()
-                .enumerate()
-                .map(|(event, it)| (Place::Payload(id, event), it.span)),
-        );
-        // The environment is the operator's.
+    let untrusted = analysis.values.spread(origins(analysis));
+    let mut reported = HashSet::new();
+    for (id, value, rule) in sinks {
+        let Some((_, span)) = analysis.first_read(id, value, &untrusted) else { continue };
+        if !reported.insert(span) {
+            continue;
+        }
+        let message = "this comes from an event, a model or an extension, so its sender could choose what is run";
+        let finding = report.error(Code::UntrustedInput, span, message);
+        match rule {
+            Untrusted::Allowable => finding
+                .help("write the text itself, and pass values apart from it, as `paramsexpr` does for SQL")
+                .allowed_at(analysis.charts[id].code[value].term.span),
+            Untrusted::Forbidden => finding.help("choose among fixed values with a condition"),
+        };
+    }
+}
+
+/// The arguments that must not come from outside.
+fn sinks(analysis: &Analysis<'_>) -> Vec<(DocumentId, ExprId, Untrusted)> {
+    let mut sinks = Vec::new();
+    for call in analysis.calls.all() {
+        for argument in &call.arguments {
+            if let Slot::Attribute(hole) = argument.slot
+                && let Some(rule) = hole.untrusted
+            {
+                sinks.push((call.chart, argument.value, rule));
+            }
+        }
+    }
+    sinks
+}
+
+/// Every event, and each variable that a model or an extension fills.
+fn origins(analysis: &Analysis<'_>) -> Vec<(Place, Span)> {
+    let mut origins = vec![(Place::Heading, analysis.charts[0].document.states[ROOT].span)];
+    for (id, chart) in analysis.charts.iter().enumerate() {
+        let events = chart.events.all.iter().enumerate();
+        origins.extend(events.map(|(event, named)| (Place::Payload(id, event), named.span)));
+        // The operator sets the environment, so it is trusted.
         let is_setting = |location| {
-            chart
-                .document
-                .calls
-                .iter()
-                .any(|it| it.location == Some(location) && it.namespace == "env")
+            let mut calls = analysis.calls.in_chart(id).iter();
+            calls.any(|call| call.location == Some(location) && call.is_environment())
         };
         for write in &chart.document.writes {
             let location = &chart.code[write.location].term;
@@ -46,34 +65,10 @@ pub(super) fn check(charts: &[Chart], facts: &[Facts], report: &mut Report) {
                 Written::Returned => !is_setting(write.location),
                 Written::Expr(_) | Written::Item(_) | Written::Index | Written::Id => false,
             };
-            origins.extend(
-                location
-                    .root_variable()
-                    .filter(|_| is_outside)
-                    .map(|it| (Place::Variable(id, it), location.span)),
-            );
+            if is_outside && let Some(variable) = location.root_variable() {
+                origins.push((Place::Variable(id, variable), location.span));
+            }
         }
     }
-    let mut flows = Flows::of(charts, facts);
-    flows.add_environment();
-    let untrusted: HashMap<_, _> = flows.spread(origins);
-
-    let mut reported = Vec::new();
-    for (id, value, rule) in holes() {
-        let term = &charts[id].code[value].term;
-        let source = flows
-            .sources(id, value)
-            .into_iter()
-            .find(|(place, _)| untrusted.contains_key(place))
-            .map(|(_, span)| span);
-        let Some(span) = source.filter(|span| !reported.contains(span)) else {
-            continue;
-        };
-        reported.push(span);
-        let finding = report.error(Code::UntrustedInput, span, "this comes from an event, a model or an extension, so its sender could choose what is run");
-        match rule {
-            Untrusted::Allowable => finding.help("write the text itself, and pass values apart from it, as `paramsexpr` does for SQL").allowed_at(term.span),
-            Untrusted::Forbidden => finding.help("choose among fixed values with a condition"),
-        };
-    }
+    origins
 }

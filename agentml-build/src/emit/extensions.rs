@@ -7,23 +7,24 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::common::{doc, option};
+use crate::analysis::calls::CallSite;
 use crate::lower::names::field_name;
 use crate::parse::is_built_in;
-use crate::parse::syntax::Call;
+use crate::parse::syntax::ElementCall;
 
 impl<'a> Emitter<'a> {
-    fn all_calls(self) -> impl Iterator<Item = &'a Call> {
-        self.plan.charts.iter().flat_map(|plan| &plan.chart.document.calls)
+    fn elements(self) -> impl Iterator<Item = &'a ElementCall> {
+        self.plan.calls.all().iter().filter_map(CallSite::element)
     }
 
     /// Each element that is called here or in another of the charts.
     pub(super) fn called_elements(self) -> BTreeSet<String> {
-        self.all_calls().map(Call::function).collect()
+        self.elements().map(ElementCall::function).collect()
     }
 
     pub(super) fn element_call(self, id: usize) -> TokenStream {
         let document = &self.chart.chart.document;
-        let call = &document.calls[id];
+        let call = &document.element_calls[id];
         let (function, label, skeleton) =
             (call.function(), call.label(document), call.skeleton.to_string());
         let (pointers, values): (Vec<_>, Vec<_>) =
@@ -47,7 +48,7 @@ impl<'a> Emitter<'a> {
     /// For each of the user's own namespaces, a method of `Host` and the arm that finds it by name.
     pub(super) fn extension_methods(self) -> (Vec<TokenStream>, Vec<TokenStream>) {
         let own: BTreeSet<_> =
-            self.all_calls().map(|call| &call.namespace).filter(|it| !is_built_in(it)).collect();
+            self.elements().map(|call| &call.namespace).filter(|it| !is_built_in(it)).collect();
         let items = own.into_iter().map(|namespace| {
             let method = format_ident!("{}", field_name(&format!("{namespace} extension")));
             let doc = doc(
@@ -65,7 +66,7 @@ impl<'a> Emitter<'a> {
     /// An item for each built-in namespace that has a feature, which fails the build if that is off.
     pub(super) fn feature_checks(self) -> TokenStream {
         let checks = ["memory", "mcp", "http"].into_iter().filter_map(|feature| {
-            let call = self.all_calls().find(|call| call.namespace == feature)?;
+            let call = self.elements().find(|call| call.namespace == feature)?;
             let place = format!("{}:{}", self.sources[call.span.file].name(), self.sources.line(call.span));
             let error = format!(
                 "{place}: <{}> needs the `{feature}` feature; turn it on in Cargo.toml: agentml-runtime = {{ version = \"0.1\", features = [\"{feature}\"] }}",

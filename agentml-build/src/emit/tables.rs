@@ -8,7 +8,9 @@ use quote::quote;
 use super::Emitter;
 use super::actions::provider;
 use super::common::{former_names, ident, number, option, schema_name};
-use crate::check::{Proved, Trigger};
+use crate::analysis::Trigger;
+use crate::analysis::calls::CallSite;
+use crate::check::Proved;
 use crate::lower::blocks::Instructions;
 use crate::lower::tables::Route;
 use crate::parse::syntax::{Kind, Piece, ROOT, StateId, TransitionId};
@@ -116,7 +118,7 @@ impl Emitter<'_> {
             bits((0..document.states.len()).filter(|state| {
                 matches!(document.states[*state].kind, Kind::Atomic | Kind::Final)
             }));
-        let generates = || self.plan.charts.iter().flat_map(|plan| &plan.chart.document.generates);
+        let generates = || self.plan.calls.all().iter().filter_map(CallSite::generate);
         let providers = generates()
             .map(|generate| generate.provider)
             .collect::<BTreeSet<_>>()
@@ -128,7 +130,7 @@ impl Emitter<'_> {
             .any(|piece| matches!(piece, Piece::Fetch(_)));
         let (uses, functions) = (self.uses(), self.plan.host.iter().map(|function| &function.src));
         let elements = self.called_elements();
-        let policies: Vec<_> = self.chart.facts.policies.iter().map(policy).collect();
+        let policies: Vec<_> = self.chart.policies.iter().map(policy).collect();
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
         quote! {
@@ -145,7 +147,7 @@ impl Emitter<'_> {
     }
 
     fn uses(self) -> TokenStream {
-        let (chart, decisions) = (self.chart.chart, &self.chart.facts.decisions);
+        let (chart, calls) = (self.chart.chart, self.chart.calls);
         let eventless =
             chart.document.transitions.iter().any(|transition| transition.events.is_empty());
         let history = !chart.document.histories.is_empty();
@@ -153,10 +155,8 @@ impl Emitter<'_> {
         let on_exit = tables.states.iter().any(|row| !row.on_exit.is_empty());
         let default_actions = tables.states.iter().any(|row| !row.initial_actions.is_empty())
             || tables.histories.iter().any(|row| !row.default_actions.is_empty());
-        let activities =
-            !chart.document.invokes.is_empty() || decisions.iter().any(Option::is_some);
-        let blocking = decisions.iter().any(Option::is_none)
-            || chart.document.calls.iter().any(|call| call.blocks());
+        let activities = !calls.iter().all(CallSite::blocks);
+        let blocking = calls.iter().any(CallSite::blocks);
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
         let system_objects = self.is_script()
             || terms.any(|it| matches!(it.kind, term::Kind::Event | term::Kind::Processors));

@@ -2,6 +2,8 @@
 
 use super::widening::is_widening;
 use super::{Entry, Locked, Policy, describe};
+use crate::analysis::calls::CallSite;
+use crate::analysis::logic::Condition;
 use crate::check::{FRESH, Proved, UNWAITED};
 use crate::diagnostic::{Code, Report};
 use crate::lower::{ChartPlan, Plan};
@@ -52,8 +54,7 @@ pub(super) fn check(plan: &Plan<'_>, locked: &[Locked], report: &mut Report) {
         for line in *lines {
             comparison.fault(&line.entry).into_iter().for_each(|fault| report(line, fault));
         }
-        for (line, fault) in own.facts.policies.iter().filter_map(|policy| comparison.unmet(policy))
-        {
+        for (line, fault) in own.policies.iter().filter_map(|policy| comparison.unmet(policy)) {
             report(line, fault);
         }
     }
@@ -75,20 +76,6 @@ pub(super) fn is_still_needed(entry: &Entry, own: &ChartPlan<'_>, present: &[Ent
             variable(own.chart, id).is_some_and(|it| own.chart.variables[it].name != *id)
         }
         _ => false,
-    }
-}
-
-/// Whether the condition `old` implies `new`: it is the same, or compares one variable with a tighter bound.
-fn implies(old: &str, new: &str) -> bool {
-    fn comparison(condition: &str) -> Option<(&str, f64)> {
-        let (start, bound) = condition.strip_suffix(')')?.rsplit_once(" $0 ")?;
-        Some((start, bound.parse().ok()?))
-    }
-
-    match (comparison(old), comparison(new)) {
-        (Some((own @ ("(<" | "(<="), old)), Some((other, new))) => own == other && old <= new,
-        (Some((own @ ("(>" | "(>="), old)), Some((other, new))) => own == other && old >= new,
-        _ => old == new,
     }
 }
 
@@ -172,7 +159,7 @@ impl<'a> Comparison<'a> {
                                 .is_some_and(|it| self.chart.variables[it].name == *new)
                     })
                 };
-                let now: Vec<_> = describe::params(self.chart)
+                let now: Vec<_> = describe::params(self.own)
                     .into_iter()
                     .filter(|(own, _)| own == function)
                     .collect();
@@ -181,15 +168,10 @@ impl<'a> Comparison<'a> {
                     .map(|(_, params)| params.iter().find(|it| !is_known(it)))
                     .collect::<Option<Vec<_>>>()?
                     .pop()?;
-                let param = self
-                    .chart
-                    .document
-                    .invokes
-                    .iter()
-                    .flat_map(|it| &it.params)
-                    .find(|(name, _)| name.as_str() == new)?;
+                let mut params = self.own.calls.iter().flat_map(CallSite::params);
+                let (param, _) = params.find(|(name, _)| name.as_str() == new)?;
                 let message = format!("a pending call of `{function}` has no param `{new}`");
-                Some(Fault(param.0.span(), message, "call a new function from a new state".into()))
+                Some(Fault(param.span(), message, "call a new function from a new state".into()))
             }
             Entry::Chart(_) | Entry::Policy(_) => None,
         }
@@ -269,7 +251,7 @@ impl<'a> Comparison<'a> {
         };
         let agrees = |old: &Policy, fact: &str| {
             let has_same_terms = state(chart, &old.enter) == Some(policy.enter)
-                && implies(&old.unless, &policy.unless)
+                && Condition::stored(&old.unless).implies(&Condition::stored(&policy.unless))
                 && variables(&old.reads) == policy.reads;
             old.approval == policy.approval
                 && policy.covers.iter().all(|it| variables(&old.covers).contains(it))

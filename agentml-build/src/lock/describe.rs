@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::{Entry, Policy};
-use crate::check::{Graph, Proved};
+use crate::analysis::calls::{CallSite, Callee};
+use crate::check::Proved;
 use crate::lower::{ChartPlan, Plan};
-use crate::parse::syntax::{Either, Kind, ROOT, Service, StateId};
+use crate::parse::syntax::{Either, Kind, ROOT, StateId};
 use crate::resolve::Chart;
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::VariableId;
@@ -27,9 +28,9 @@ pub(super) fn chart(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<Entry> {
     let timers = timers.filter_map(|send| {
         if let Either::Fixed(name) = &send.event { Some(name.to_string()) } else { None }
     });
-    let results = document.invokes.iter().flat_map(|it| {
-        let id = it.id.as_ref().map(|id| format!(".{id}")).unwrap_or_default();
-        let failure = matches!(it.service, Service::Host(_)).then(|| format!("error.invoke{id}"));
+    let results = own.calls.iter().filter(|call| call.is_invocation()).flat_map(|call| {
+        let id = call.id.map(|id| format!(".{id}")).unwrap_or_default();
+        let failure = call.function().map(|_| format!("error.invoke{id}"));
         failure.into_iter().chain([format!("done.invoke{id}")])
     });
     let awaited = timers.chain(results).collect::<BTreeSet<_>>().into_iter().map(|event| {
@@ -45,19 +46,17 @@ pub(super) fn chart(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<Entry> {
     let calls = calls(own, plan).into_iter().filter(|(state, _)| resting.contains(state));
     let calls =
         calls.map(|(state, call)| Entry::Call { state: chart.states.ids[state].clone(), call });
-    let params =
-        params(chart).into_iter().map(|(function, names)| Entry::Params { function, names });
-    let policies = own.facts.policies.iter().map(|it| Entry::Policy(policy(chart, it, &resting)));
+    let params = params(own).into_iter().map(|(function, names)| Entry::Params { function, names });
+    let policies = own.policies.iter().map(|it| Entry::Policy(policy(chart, it, &resting)));
     states.chain(data).chain(awaited).chain(calls).chain(params).chain(policies).collect()
 }
 
 /// The states that a checkpoint can name.
 fn resting(own: &ChartPlan<'_>) -> BTreeSet<StateId> {
-    let (graph, document) = (Graph::new(own.chart), &own.chart.document);
+    let (graph, document) = (own.graph, &own.chart.document);
     // Content or an extension stops a microstep midway, and history remembers states that were only passed through.
-    let can_stop_anywhere = own.facts.decisions.iter().any(Option::is_none)
-        || document.calls.iter().any(|call| call.blocks())
-        || !document.histories.is_empty();
+    let can_stop_anywhere =
+        own.calls.iter().any(CallSite::blocks) || !document.histories.is_empty();
     (ROOT + 1..document.states.len())
         .filter(|&it| can_stop_anywhere || graph.immediate_exit(it).is_none())
         .collect()
@@ -99,45 +98,34 @@ pub(super) fn takes(chart: &Chart, transition: usize, event: &str) -> bool {
         .any(|it| it.text.as_str() != "*" && it.events.contains(&event))
 }
 
-/// Each call that can be pending, with its state and in words that name it.
+/// Each call that can be pending: its state, and the words that a lock file knows it by.
 pub(super) fn calls(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<(StateId, String)> {
-    let document = &own.chart.document;
-    let generates =
-        document.generates.iter().zip(&own.facts.decisions).map(|(generate, decision)| {
-            let location = generate
-                .location
-                .filter(|_| decision.is_none())
-                .map(|it| document.expressions[it].text.trimmed());
-            (
-                document.holder(generate.site),
-                location.map_or("a decision".into(), |it| format!("content for {it}")),
-            )
-        });
-    let invokes = document.invokes.iter().flat_map(|invoke| {
-        let id = invoke.id.as_ref().map(|id| format!(" as {id}")).unwrap_or_default();
-        let function = if let Service::Host(name) = &invoke.service {
-            Some(format!("the function {name}{id}"))
-        } else {
-            None
-        };
-        let children = document
-            .invoked(invoke)
-            .into_iter()
-            .map(move |child| format!("the chart {}{id}", plan.charts[child].chart.name));
-        function.into_iter().chain(children).map(|call| (invoke.state, call))
-    });
-    let elements =
-        document.calls.iter().map(|call| (document.holder(call.site), call.label(document)));
-    generates.chain(invokes).chain(elements).collect()
+    let (document, mut labelled) = (&own.chart.document, Vec::new());
+    for call in own.calls {
+        let id = call.id.map(|id| format!(" as {id}")).unwrap_or_default();
+        let mut add = |label| labelled.push((call.state, label));
+        match (&call.callee, call.location) {
+            (Callee::Host(function), _) => add(format!("the function {function}{id}")),
+            (Callee::Child { charts, .. }, _) => {
+                for &child in charts {
+                    add(format!("the chart {}{id}", plan.charts[child].chart.name));
+                }
+            }
+            (Callee::Element(element), _) => add(element.label(document)),
+            (Callee::Model { is_decision: false, .. }, Some(location)) => {
+                add(format!("content for {}", document.expressions[location].text.trimmed()));
+            }
+            (Callee::Model { .. }, _) => add("a decision".to_owned()),
+        }
+    }
+    labelled
 }
 
-pub(super) fn params(chart: &Chart) -> BTreeSet<(String, Vec<String>)> {
-    let hosted = chart.document.invokes.iter().filter_map(|invoke| {
-        let Service::Host(function) = &invoke.service else { return None };
-        Some((
-            function.to_string(),
-            invoke.params.iter().map(|(name, _)| name.to_string()).collect(),
-        ))
+/// Each host function, with the names of the params that a call of it gives.
+pub(super) fn params(own: &ChartPlan<'_>) -> BTreeSet<(String, Vec<String>)> {
+    let hosted = own.calls.iter().filter_map(|call| {
+        let names = call.params().map(|(name, _)| name.to_string());
+        Some((call.function()?.to_string(), names.collect()))
     });
     hosted.collect()
 }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::{Namer, type_name};
 use super::shape::{Shape, Variant};
 use super::types::{Types, type_proves};
-use crate::check::{Facts, MODEL_ROLE, Usage};
+use crate::analysis::calls::CallSite;
+use crate::analysis::{Analysis, Facts, MODEL_ROLE, Usage};
 use crate::diagnostic::Report;
 use crate::parse::event_names::is_error;
-use crate::parse::syntax::Service;
+use crate::parse::syntax::DocumentId;
 use crate::resolve::schema::Schemas;
 use crate::resolve::{Chart, Event, EventId, UNNAMED};
 
@@ -47,13 +48,14 @@ pub(crate) struct Sender {
 
 /// `prefix` starts the names of a child chart's types.
 pub(super) fn plan(
-    chart: &Chart,
-    facts: &Facts,
+    id: DocumentId,
+    analysis: &Analysis<'_>,
     prefix: &str,
-    schemas: &Schemas,
     types: &mut Types,
     report: &mut Report,
 ) -> Vec<EventPlan> {
+    let (chart, facts, schemas) = (&analysis.charts[id], &analysis.facts[id], analysis.schemas);
+    let calls = analysis.calls.in_chart(id);
     let mut namer = Namer::reserving(if chart.events.has_other { &["Other"] } else { &[] });
     let variants: Vec<_> = chart
         .events
@@ -93,7 +95,7 @@ pub(super) fn plan(
                     name,
                 },
             };
-            if facts.usage[id] == Usage::Whole && !is_host_result(chart, event) {
+            if facts.usage[id] == Usage::Whole && !is_host_result(calls, event) {
                 match &payload {
                     PayloadType::Typed { shape, .. } => types.keep_unnamed_keys(shape),
                     PayloadType::Alternatives { variants, .. } => {
@@ -140,15 +142,9 @@ fn alternatives(
 }
 
 /// A host function builds its result from the type, so there are no other keys to keep.
-fn is_host_result(chart: &Chart, event: &Event) -> bool {
-    let mut calls =
-        chart.document.invokes.iter().filter(|invoke| matches!(invoke.service, Service::Host(_)));
-    calls.any(|invoke| {
-        invoke
-            .id
-            .as_ref()
-            .is_some_and(|id| event.name.strip_prefix("done.invoke.") == Some(id.as_str()))
-    })
+fn is_host_result(calls: &[CallSite<'_>], event: &Event) -> bool {
+    let mut ids = calls.iter().filter(|call| call.function().is_some()).filter_map(|call| call.id);
+    ids.any(|id| event.name.strip_prefix("done.invoke.") == Some(id.as_str()))
 }
 
 pub(super) fn senders(chart: &Chart, facts: &Facts, types: &mut Types) -> Vec<Sender> {

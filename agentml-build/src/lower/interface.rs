@@ -7,8 +7,9 @@ use super::events::PayloadType;
 use super::names::{Namer, field_name, type_name};
 use super::shape::{Field, Shape, Variant};
 use super::types::Types;
+use crate::analysis::calls::{CallSite, Calls};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ExprId, Invoke, Kind as StateKind, Payload, ROOT, Service};
+use crate::parse::syntax::{ExprId, Kind as StateKind, Payload, ROOT};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::schema::{SchemaId, Schemas};
@@ -36,16 +37,14 @@ pub(crate) enum OutputData {
 
 /// The names of a host function's types, claimed before the events' so that they are always these.
 pub(super) fn claim_names<'a>(
-    invokes: impl Iterator<Item = &'a Invoke>,
+    calls: &Calls<'a>,
     types: &mut Types,
 ) -> IndexMap<&'a str, [String; 2]> {
     let mut names = IndexMap::new();
-    for invoke in invokes {
-        if let Service::Host(src) = &invoke.service {
-            names.entry(src.as_str()).or_insert_with(|| {
-                ["args", "result"].map(|part| types.claim(&type_name(&format!("{src} {part}"))))
-            });
-        }
+    for src in calls.all().iter().filter_map(CallSite::function) {
+        names.entry(src.as_str()).or_insert_with(|| {
+            ["args", "result"].map(|part| types.claim(&type_name(&format!("{src} {part}"))))
+        });
     }
     names
 }
@@ -60,19 +59,13 @@ pub(super) fn host(
     let mut functions: IndexMap<&str, HostFunction> = IndexMap::new();
     let mut namer = Namer::default();
     for plan in charts {
-        for invoke in &plan.chart.document.invokes {
-            let Service::Host(src) = &invoke.service else { continue };
-            let args = plan.fields(
-                invoke
-                    .params
-                    .iter()
-                    .map(|(name, value)| (name.as_str(), &plan.chart.code[*value].term, *value)),
-                types,
-            );
-            let event = invoke
-                .id
-                .as_ref()
-                .and_then(|id| plan.chart.events.find(&format!("done.invoke.{id}")));
+        for call in plan.calls {
+            let Some(src) = call.function() else { continue };
+            let params = call
+                .params()
+                .map(|(name, value)| (name.as_str(), &plan.chart.code[value].term, value));
+            let args = plan.fields(params, types);
+            let event = call.id.and_then(|id| plan.chart.events.find(&format!("done.invoke.{id}")));
             let result_schemas: Vec<_> = event
                 .iter()
                 .flat_map(|it| &plan.chart.events.all[*it].schemas)

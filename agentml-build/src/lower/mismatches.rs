@@ -3,19 +3,23 @@
 use std::collections::BTreeSet;
 
 use super::typing::Typing;
-use crate::check::{Described, Reader};
+use crate::analysis::{Analysis, Described, Reader};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ExprId, Service, Site, Written};
+use crate::parse::syntax::{DocumentId, ExprId, Site, Written};
+use crate::resolve::Chart;
 use crate::resolve::code::Variable;
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Base, Kind, Term};
 use crate::resolve::schema::walk;
-use crate::resolve::{Chart, Program};
 
-pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) {
+pub(super) fn check(
+    id: DocumentId,
+    typing: Typing<'_>,
+    analysis: &Analysis<'_>,
+    report: &mut Report,
+) {
     let Chart { document, code, variables, .. } = typing.chart;
-    let reader =
-        Reader { chart: typing.chart, reach: &typing.facts.reach, schemas: &program.schemas };
+    let reader = analysis.reader(id);
     for write in &document.writes {
         if let Written::Generated(generate) = write.value
             && typing.facts.decisions[generate].is_none()
@@ -45,17 +49,16 @@ pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) 
         }
     }
 
-    for invoke in &document.invokes {
-        let Service::Chart(child) = invoke.service else { continue };
-        let child = &program.charts[child];
-        for (name, value) in &invoke.params {
+    for call in analysis.calls.in_chart(id) {
+        let Some(child) = call.fixed_child() else { continue };
+        let child = &analysis.charts[child];
+        for (name, value) in call.params() {
             match child.variables.iter().find(|variable| variable.name == name.as_str()) {
                 Some(variable @ Variable { schema: Some(schema), .. }) => {
-                    let assignment =
-                        Assignment { typing, reader, site: Site::Invoke(invoke.state), variable };
+                    let assignment = Assignment { typing, reader, site: call.site, variable };
                     assignment.check(
-                        &code[*value].term,
-                        &Described::by(&program.schemas, *schema),
+                        &code[value].term,
+                        &Described::by(analysis.schemas, *schema),
                         true,
                         report,
                     );

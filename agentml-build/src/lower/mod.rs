@@ -1,4 +1,4 @@
-//! The fourth pass: types, names, storage and tables, which is all that the generated code needs.
+//! The fifth pass: types, names, storage and tables, which is all that the generated code needs.
 
 pub(crate) mod blocks;
 pub(crate) mod events;
@@ -23,9 +23,11 @@ use self::tables::Tables;
 use self::types::Types;
 use self::typing::Typing;
 use self::variables::VariablePlan;
-use crate::check::{Checked, Facts, Privacy};
+use crate::analysis::calls::{CallSite, Calls};
+use crate::analysis::{Analysis, Facts, Graph, Privacy};
+use crate::check::Proved;
 use crate::diagnostic::{Code, Diagnostic, Finding, Level, Report};
-use crate::parse::syntax::ExprId;
+use crate::parse::syntax::{DocumentId, ExprId};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::Kind;
 use crate::resolve::schema::{SchemaId, Schemas, walk};
@@ -36,6 +38,7 @@ pub(crate) struct Plan<'a> {
     /// The root chart comes first.
     pub(crate) charts: Vec<ChartPlan<'a>>,
     pub(crate) schemas: &'a Schemas,
+    pub(crate) calls: &'a Calls<'a>,
     pub(crate) types: Types,
     pub(crate) host: Vec<HostFunction>,
     pub(crate) senders: Vec<Sender>,
@@ -45,7 +48,10 @@ pub(crate) struct Plan<'a> {
 pub(crate) struct ChartPlan<'a> {
     pub(crate) chart: &'a Chart,
     pub(crate) facts: &'a Facts,
-    pub(crate) privacy: &'a Privacy,
+    pub(crate) graph: &'a Graph<'a>,
+    pub(crate) calls: &'a [CallSite<'a>],
+    pub(crate) policies: &'a [Proved],
+    pub(crate) privacy: Privacy,
     pub(crate) state_variants: Vec<String>,
     pub(crate) events: Vec<EventPlan>,
     pub(crate) variables: Vec<VariablePlan>,
@@ -112,42 +118,47 @@ impl ChartPlan<'_> {
             .chain(checked.flat_map(|(id, _)| chart.events.matched(id)))
             .chain((0..self.events.len()).filter(|_| all))
             .collect();
-        dynamic.into_iter().for_each(|event| self.events[event].dynamic = true);
+        for event in dynamic {
+            self.events[event].dynamic = true;
+        }
     }
 }
 
-pub(crate) fn lower<'a>(checked: &'a Checked, report: &mut Report) -> Plan<'a> {
-    let program = &checked.program;
+/// `policies` has what was proved of each chart.
+pub(crate) fn lower<'a>(
+    analysis: &'a Analysis<'a>,
+    policies: &'a [Vec<Proved>],
+    report: &mut Report,
+) -> Plan<'a> {
+    let (schemas, calls) = (analysis.schemas, &analysis.calls);
     let mut types = Types::new();
-    let senders = events::senders(&program.charts[0], &checked.facts[0], &mut types);
-    let host_names = interface::claim_names(
-        program.charts.iter().flat_map(|chart| &chart.document.invokes),
-        &mut types,
-    );
-    let charts: Vec<_> =
-        (0..program.charts.len()).map(|id| lower_chart(checked, id, &mut types, report)).collect();
-    let host = interface::host(&charts, &host_names, &program.schemas, &types, report);
+    let senders = events::senders(&analysis.charts[0], &analysis.facts[0], &mut types);
+    let host_names = interface::claim_names(calls, &mut types);
+    let charts: Vec<_> = (0..analysis.charts.len())
+        .map(|id| lower_chart(id, analysis, &policies[id], &mut types, report))
+        .collect();
+    let host = interface::host(&charts, &host_names, schemas, &types, report);
     let outputs = charts[0].outputs(&types);
-    Plan { charts, schemas: &program.schemas, types, host, senders, outputs }
+    Plan { charts, schemas, calls, types, host, senders, outputs }
 }
 
 fn lower_chart<'a>(
-    checked: &'a Checked,
-    id: usize,
+    id: DocumentId,
+    analysis: &'a Analysis<'a>,
+    policies: &'a [Proved],
     types: &mut Types,
     report: &mut Report,
 ) -> ChartPlan<'a> {
-    let (chart, facts, privacy) =
-        (&checked.program.charts[id], &checked.facts[id], &checked.privacy[id]);
-    let schemas = &checked.program.schemas;
+    let (chart, facts, schemas) = (&analysis.charts[id], &analysis.facts[id], analysis.schemas);
+    let (calls, privacy) = (analysis.calls.in_chart(id), Privacy::of(id, analysis));
     let type_prefix = if id == 0 { String::new() } else { type_name(&chart.name) };
-    let events = events::plan(chart, facts, &type_prefix, schemas, types, report);
+    let events = events::plan(id, analysis, &type_prefix, types, report);
     let variables =
         variables::plan(chart, facts.script.is_some(), &type_prefix, schemas, types, report);
     let variable_types = variables::infer(
         Typing { chart, facts, types, events: &events, variables: &[] },
         id,
-        &checked.program,
+        &analysis.calls,
         &variables,
     );
 
@@ -162,10 +173,17 @@ fn lower_chart<'a>(
         .iter()
         .map(|id| if id.is_empty() { String::new() } else { namer.unique(type_name(id)) })
         .collect();
-    let prefix = prefix::prefix(chart, facts, privacy, schemas);
+    let prefix = if calls.iter().any(|call| call.generate().is_some()) {
+        prefix::prefix(chart, facts, &privacy, schemas)
+    } else {
+        String::new()
+    };
     let mut plan = ChartPlan {
         chart,
         facts,
+        graph: &analysis.graphs[id],
+        calls,
+        policies,
         privacy,
         state_variants,
         events,
@@ -175,6 +193,6 @@ fn lower_chart<'a>(
         prefix,
     };
     plan.mark_dynamic_events(types);
-    mismatches::check(plan.typing(types), &checked.program, report);
+    mismatches::check(id, plan.typing(types), analysis, report);
     plan
 }

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
 use super::notation::notation;
-use crate::check::{Facts, Privacy};
+use crate::analysis::{Facts, Privacy};
 use crate::parse::syntax::{Kind, ROOT};
 use crate::resolve::Chart;
 use crate::resolve::schema::Schemas;
@@ -14,9 +14,6 @@ const HOW_TO_REPLY: &str =
     r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;
 
 pub(super) fn prefix(chart: &Chart, facts: &Facts, privacy: &Privacy, schemas: &Schemas) -> String {
-    if chart.document.generates.is_empty() {
-        return String::new();
-    }
     let introduction = chart.document.states[ROOT]
         .description
         .clone()

@@ -3,7 +3,7 @@
 use super::events::{EventPlan, PayloadType};
 use super::shape::{Body, Field, Shape};
 use super::types::Types;
-use crate::check::Facts;
+use crate::analysis::Facts;
 use crate::parse::syntax::{ExprId, Site};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Kind, Term};

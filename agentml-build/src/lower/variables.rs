@@ -6,12 +6,13 @@ use super::names::{Namer, field_name, type_name};
 use super::shape::Shape;
 use super::types::{Types, type_proves};
 use super::typing::Typing;
+use crate::analysis::calls::{CallSite, Calls};
 use crate::diagnostic::Report;
-use crate::parse::syntax::Written;
+use crate::parse::syntax::{DocumentId, Written};
+use crate::resolve::Chart;
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::Kind;
 use crate::resolve::schema::{SchemaId, Schemas};
-use crate::resolve::{Chart, Program};
 
 pub(crate) struct VariablePlan {
     pub(crate) field: String,
@@ -79,16 +80,13 @@ pub(super) fn plan(
 /// Each variable's type: that of its schema, else of its initial value and every assignment, else dynamic.
 pub(super) fn infer(
     typing: Typing<'_>,
-    id: usize,
-    program: &Program,
+    id: DocumentId,
+    calls: &Calls<'_>,
     plans: &[VariablePlan],
 ) -> Vec<Type> {
     let chart = typing.chart;
     let is_param = |name: &str| {
-        let invokes = program.charts.iter().flat_map(|parent| {
-            parent.document.invokes.iter().filter(|it| parent.document.invoked(it).contains(&id))
-        });
-        invokes.flat_map(|invoke| &invoke.params).any(|(param, _)| param.as_str() == name)
+        calls.starting(id).flat_map(CallSite::params).any(|(param, _)| param.as_str() == name)
     };
     let start = |(plan, variable): (&VariablePlan, &crate::resolve::code::Variable)| match (
         &plan.public,
@@ -128,6 +126,8 @@ pub(super) fn infer(
         if widened.is_empty() {
             return types;
         }
-        widened.into_iter().for_each(|variable| types[variable] = Type::Dynamic);
+        for variable in widened {
+            types[variable] = Type::Dynamic;
+        }
     }
 }

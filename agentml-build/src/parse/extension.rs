@@ -6,7 +6,7 @@ use super::Builder;
 use super::attributes::{Attributes, choose};
 use super::declaration::{AttributeRule, Declaration, ElementRule, Failure, Placement};
 use super::event_names::is_platform;
-use super::syntax::{Call, Either, Form, Hole, Invoke, Service, Site, StateId, Written};
+use super::syntax::{Either, ElementCall, Form, Hole, Invoke, Service, Site, StateId, Written};
 use super::xml::Element;
 use crate::diagnostic::Code;
 use crate::source::Text;
@@ -75,7 +75,7 @@ impl Builder<'_, '_> {
         skeleton["listens"] = rule.listens.into();
         skeleton["has_location"] = location.is_some().into();
         skeleton["is_in_state"] = (placement == Placement::State).into();
-        self.push_call(Call {
+        self.push_call(ElementCall {
             span: element.name.span(),
             site: self.site,
             namespace: declaration.name.clone(),
@@ -89,7 +89,7 @@ impl Builder<'_, '_> {
         })
     }
 
-    pub(super) fn push_call(&mut self, call: Call) -> Option<usize> {
+    pub(super) fn push_call(&mut self, call: ElementCall) -> Option<usize> {
         if matches!(call.site, Site::Finalize(_)) {
             self.report().error(
                 Code::Structure,
@@ -104,13 +104,13 @@ impl Builder<'_, '_> {
                 format!("only the machine may send `{event}`"),
             );
         }
-        self.document.calls.push(call);
-        Some(self.document.calls.len() - 1)
+        self.document.element_calls.push(call);
+        Some(self.document.element_calls.len() - 1)
     }
 
     /// Gives each call the root's elements of its namespace, which may stand after it.
     pub(super) fn attach_declared(&mut self) {
-        for call in &mut self.document.calls {
+        for call in &mut self.document.element_calls {
             let own = self.declared.iter().filter(|(namespace, ..)| *namespace == call.namespace);
             call.skeleton["declared"] =
                 own.clone().map(|(_, skeleton, _)| skeleton.clone()).collect();

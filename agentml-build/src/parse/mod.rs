@@ -114,7 +114,7 @@ impl Loader<'_> {
             sends: Vec::new(),
             invokes: Vec::new(),
             generates: Vec::new(),
-            calls: Vec::new(),
+            element_calls: Vec::new(),
             policies: Vec::new(),
             choices: Vec::new(),
         };

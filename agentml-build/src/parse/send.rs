@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::Builder;
 use super::attributes::Attributes;
 use super::declaration::HTTP;
-use super::syntax::{ActionKind, Call, Either, ExprId, Form, Hole, Payload, Send, Written};
+use super::syntax::{ActionKind, Either, ElementCall, ExprId, Form, Hole, Payload, Send, Written};
 use super::xml::Element;
 use crate::diagnostic::Code;
 use crate::source::Text;
@@ -130,7 +130,7 @@ impl Builder<'_, '_> {
                 None => {}
             }
         });
-        self.push_call(Call {
+        self.push_call(ElementCall {
             span: element.name.span(),
             site: self.site,
             namespace: HTTP.into(),

@@ -35,7 +35,7 @@ pub(crate) struct Document {
     pub(crate) sends: Vec<Send>,
     pub(crate) invokes: Vec<Invoke>,
     pub(crate) generates: Vec<Generate>,
-    pub(crate) calls: Vec<Call>,
+    pub(crate) element_calls: Vec<ElementCall>,
     pub(crate) policies: Vec<Policy>,
     /// The documents that a computed `<invoke>` can choose, each with the value that chooses it.
     pub(crate) choices: Vec<(String, DocumentId)>,
@@ -75,15 +75,6 @@ impl Document {
             Site::Entry(state) | Site::Exit(state) | Site::Invoke(state) => state,
             Site::Transition(id) => self.transitions[id].source,
             Site::Finalize(id) => self.invokes[id].state,
-        }
-    }
-
-    /// The documents that `invoke` can start.
-    pub(crate) fn invoked(&self, invoke: &Invoke) -> Vec<DocumentId> {
-        match invoke.service {
-            Service::Host(_) | Service::Extension(_) => Vec::new(),
-            Service::Chart(child) => vec![child],
-            Service::Chosen(_) => self.choices.iter().map(|(_, child)| *child).collect(),
         }
     }
 }
@@ -313,7 +304,7 @@ pub(crate) enum Service {
 }
 
 /// An extension's element, or a `<send>` over HTTP.
-pub(crate) struct Call {
+pub(crate) struct ElementCall {
     pub(crate) span: Span,
     pub(crate) site: Site,
     pub(crate) namespace: String,
@@ -331,7 +322,7 @@ pub(crate) struct Call {
     pub(crate) is_communication: bool,
 }
 
-impl Call {
+impl ElementCall {
     pub(crate) fn function(&self) -> String {
         format!("{}:{}", self.namespace, self.skeleton["name"].as_str().unwrap_or_default())
     }
@@ -341,11 +332,6 @@ impl Call {
         let location =
             self.location.map(|it| format!(" into {}", document.expressions[it].text.trimmed()));
         format!("<{}>{}", self.function(), location.unwrap_or_default())
-    }
-
-    /// Whether a block waits for it.
-    pub(crate) fn blocks(&self) -> bool {
-        !matches!(self.site, Site::Invoke(_))
     }
 }
 

@@ -5,12 +5,13 @@ mod events;
 pub(crate) mod schema;
 mod targets;
 
+use self::code::term::Term;
 use self::code::{Code, Variable};
 pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED};
 use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};
 use crate::diagnostic::{self, Report};
-use crate::parse::syntax::Document;
+use crate::parse::syntax::{Document, TransitionId};
 use crate::source::Sources;
 
 /// The runtime numbers states, transitions, events and instructions in 16 bits.
@@ -35,6 +36,13 @@ pub(crate) struct Chart {
     pub(crate) code: Vec<Code>,
     /// One for each transition.
     pub(crate) transition_schemas: Vec<Option<SchemaId>>,
+}
+
+impl Chart {
+    /// A transition's `cond`.
+    pub(crate) fn guard(&self, transition: TransitionId) -> Option<&Term> {
+        self.document.transitions[transition].cond.map(|cond| &self.code[cond].term)
+    }
 }
 
 pub(crate) fn resolve(

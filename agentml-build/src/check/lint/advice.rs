@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use heck::ToSnakeCase;
 use serde_json::Value as Json;
 
-use crate::check::{Facts, Reader};
+use crate::analysis::{Facts, Reader};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::Written;
 use crate::resolve::EventId;

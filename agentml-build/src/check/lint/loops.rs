@@ -5,34 +5,33 @@ use std::collections::{HashMap, HashSet};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use crate::check::{Facts, Graph, Trigger};
+use crate::analysis::calls::CallSite;
+use crate::analysis::{Facts, Graph, Trigger};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{ROOT, Site, StateId, TransitionId};
 
 /// A transition that is taken from one leaf, and a leaf that it enters.
 type Edge = (StateId, TransitionId, StateId);
 
-pub(super) fn check(graph: &Graph<'_>, facts: &Facts, report: &mut Report) {
+pub(super) fn check(graph: &Graph<'_>, facts: &Facts, calls: &[CallSite<'_>], report: &mut Report) {
     let transitions = &graph.document.transitions;
-    let generates = || graph.document.generates.iter().zip(&facts.decisions);
     let runs = |transition: TransitionId, site| match site {
         Site::Transition(id) => id == transition,
         Site::Entry(state) => graph.entered[transition].contains(&state),
         Site::Exit(state) => graph.exits(transition, state),
         Site::Invoke(_) | Site::Finalize(_) => false,
     };
-    let blocks = |transition| {
-        generates()
-            .any(|(generate, decision)| decision.is_none() && runs(transition, generate.site))
-    };
-    let calls =
-        |transition| graph.document.calls.iter().filter(move |call| runs(transition, call.site));
+    let made_by = |transition| calls.iter().filter(move |call| runs(transition, call.site));
     let mut edges = unguarded_edges(graph, facts);
-    // Waiting for a person is input.
-    edges.retain(|&(_, id, _)| !calls(id).any(|call| call.skeleton["listens"] == true));
+    // An element that listens waits for a person, which counts as input.
+    edges.retain(|&(_, id, _)| {
+        !made_by(id)
+            .filter_map(CallSite::element)
+            .any(|element| element.skeleton["listens"] == true)
+    });
 
     let immediate = edges.iter().copied().filter(|&(_, id, _)| {
-        transitions[id].events.is_empty() && !blocks(id) && calls(id).next().is_none()
+        transitions[id].events.is_empty() && !made_by(id).any(CallSite::blocks)
     });
     for cycle in cycles(immediate.collect()) {
         let message = format!(
@@ -55,10 +54,12 @@ pub(super) fn check(graph: &Graph<'_>, facts: &Facts, report: &mut Report) {
                 })
         });
         let waits = cycle.iter().any(|&(_, id, _)| !transitions[id].events.is_empty());
-        let mut paid = generates().filter(|(generate, decision)| {
-            (waits || decision.is_none()) && cycle.iter().any(|edge| runs(edge.1, generate.site))
+        let mut paid = calls.iter().filter(|call| {
+            call.generate().is_some()
+                && (waits || call.blocks())
+                && cycle.iter().any(|&(_, id, _)| runs(id, call.site))
         });
-        if let Some((generate, _)) = paid.next().filter(|_| !has_deadline) {
+        if !has_deadline && let Some(generate) = paid.next() {
             let message = format!(
                 "this can call the model without end, in a loop with no input, guard or timer: {}",
                 names(graph, &cycle)

@@ -7,19 +7,15 @@ mod states;
 mod values;
 
 pub(super) use self::keywords::check as check_schemas;
-use super::{Facts, Graph, Reader};
+use crate::analysis::Analysis;
 use crate::diagnostic::Report;
-use crate::resolve::schema::Schemas;
+use crate::parse::syntax::DocumentId;
 
-pub(super) fn check_chart(
-    graph: &Graph<'_>,
-    facts: &Facts,
-    schemas: &Schemas,
-    report: &mut Report,
-) {
-    let reader = Reader { chart: graph.chart, reach: &facts.reach, schemas };
+pub(super) fn check_chart(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
+    let (graph, facts) = (&analysis.graphs[id], &analysis.facts[id]);
+    let (reader, calls) = (analysis.reader(id), analysis.calls.in_chart(id));
     values::check(reader, report);
     advice::check(reader, facts, report);
-    states::check(graph, facts, schemas, report);
-    loops::check(graph, facts, report);
+    states::check(graph, calls, analysis.schemas, report);
+    loops::check(graph, facts, calls, report);
 }

@@ -1,17 +1,22 @@
 //! Every state can be reached and left, and every transition and decision can have its turn.
 
-use crate::check::{Facts, Graph};
+use crate::analysis::Graph;
+use crate::analysis::calls::CallSite;
+use crate::analysis::logic::Condition;
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Kind, ROOT, Site, TransitionId};
 use crate::resolve::schema::Schemas;
 
-pub(super) fn check(graph: &Graph<'_>, facts: &Facts, schemas: &Schemas, report: &mut Report) {
+pub(super) fn check(
+    graph: &Graph<'_>,
+    calls: &[CallSite<'_>],
+    schemas: &Schemas,
+    report: &mut Report,
+) {
     let (document, reached) = (graph.document, reachable(graph));
     let mut preempted = Vec::new();
-    for (generate, _) in
-        document.generates.iter().zip(&facts.decisions).filter(|(_, decision)| decision.is_some())
-    {
-        if let Site::Entry(state) = generate.site
+    for decision in calls.iter().filter(|call| call.is_decision()) {
+        if let Site::Entry(state) = decision.site
             && let Some(exit) = graph.immediate_exit(state)
         {
             let message = format!(
@@ -19,7 +24,7 @@ pub(super) fn check(graph: &Graph<'_>, facts: &Facts, schemas: &Schemas, report:
                 graph.id(state)
             );
             report
-                .warning(Code::PreemptedDecision, generate.span, message)
+                .warning(Code::PreemptedDecision, decision.span, message)
                 .related(
                     document.transitions[exit].span,
                     "this needs no event, so it is taken at once",
@@ -82,11 +87,11 @@ fn shadows(
     later: TransitionId,
 ) -> bool {
     let chart = graph.chart;
-    let cond =
-        |id: TransitionId| graph.document.transitions[id].cond.map(|cond| &chart.code[cond].term);
-    let implied = cond(earlier).is_none_or(|first| {
+    let implied = chart.guard(earlier).is_none_or(|first| {
         first.constant() == Some(true.into())
-            || cond(later).is_some_and(|second| second.implies(first))
+            || chart
+                .guard(later)
+                .is_some_and(|second| Condition::of(second).implies(&Condition::of(first)))
     });
     let takes_payload = |event: usize| match (
         chart.transition_schemas[earlier],

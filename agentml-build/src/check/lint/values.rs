@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::check::Reader;
+use crate::analysis::Reader;
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::Site;
 use crate::resolve::code::term::{Base, Kind, Term};

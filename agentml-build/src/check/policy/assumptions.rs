@@ -1,19 +1,21 @@
-//! What a proof takes for granted of a conversation in each state. One that an older chart brought there
-//! is safe only if that chart's proof said the same.
+//! What a proof assumes of a conversation in each state.
+//!
+//! A conversation that came to a state under an older chart is safe only if that chart's proof
+//! established the same facts there.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Proof;
-use super::calls::function;
-use super::flow::{Fact, Flow};
+use super::permits::Fact;
 use super::rule::Grant;
+use crate::analysis::logic::stored_form;
 use crate::parse::syntax::{ROOT, StateId};
-use crate::resolve::code::term::{Kind, Term, VariableId};
+use crate::resolve::code::term::VariableId;
 use crate::source::Span;
 
-/// No approval has been waited for yet.
+/// No state has waited for the approval yet.
 pub(crate) const UNWAITED: &str = "unwaited";
-/// Nothing has been written since one was.
+/// No covered variable has been written since a state first waited for the approval.
 pub(crate) const FRESH: &str = "fresh";
 
 /// A policy in terms that survive renames. Its texts are stored in checkpoints and lock files.
@@ -30,41 +32,31 @@ pub(crate) struct Proved {
 }
 
 impl Proof<'_> {
-    pub(super) fn summary(self, flow: &Flow<'_>, calls: &[Vec<usize>]) -> Proved {
-        let (graph, guarded) = (self.graph(), self.rule.guarded);
-        let needs_freshness = (0..graph.document.transitions.len())
-            .any(|id| self.rule.grant(id) == Some(Grant::Approval));
+    pub(super) fn summary(self) -> Proved {
+        let needs_freshness = self.rule.grants.contains(&Some(Grant::Approval));
         let mut assumptions: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for leaf in self.leading_to_guarded() {
-            let never = |fact| !flow.may_hold(leaf, fact);
-            let is_inside = graph.document.contains(guarded, leaf);
-            let facts = [
-                ("unreachable", never(Fact::Reached)),
-                ("permit", never(Fact::Unpermitted)),
-                ("inside", is_inside),
-                (UNWAITED, needs_freshness && never(Fact::Waited)),
-                (FRESH, needs_freshness && never(Fact::Stale)),
-            ];
-            let uncalled = calls
-                .iter()
-                .enumerate()
-                .filter(|(group, _)| is_inside && never(Fact::Called(*group)));
-            let uncalled = uncalled.filter_map(|(_, ids)| {
-                Some(format!("uncalled {}", function(&graph.document.invokes[ids[0]])?))
-            });
-            for fact in facts
-                .into_iter()
-                .filter(|(_, holds)| *holds)
-                .map(|(fact, _)| fact.to_owned())
-                .chain(uncalled)
-            {
-                assumptions.entry(fact).or_default().push(leaf);
+            let never = |fact| !self.paths.may_hold(leaf, fact);
+            let is_inside = self.rule.guards(leaf);
+            let mut assume_if = |holds: bool, fact: &str| {
+                if holds {
+                    assumptions.entry(fact.to_owned()).or_default().push(leaf);
+                }
+            };
+            assume_if(!self.paths.is_reached(leaf), "unreachable");
+            assume_if(never(Fact::Unpermitted), "permit");
+            assume_if(is_inside, "inside");
+            assume_if(needs_freshness && never(Fact::Waited), UNWAITED);
+            assume_if(needs_freshness && never(Fact::Stale), FRESH);
+            for (position, group) in self.guarded_calls.iter().enumerate() {
+                let fact = format!("uncalled {}", group.function);
+                assume_if(is_inside && never(Fact::Called(position)), &fact);
             }
         }
         let mut reads = Vec::new();
         Proved {
             span: self.policy.span,
-            enter: guarded,
+            enter: self.rule.guarded,
             approval: self
                 .policy
                 .approval
@@ -74,7 +66,7 @@ impl Proof<'_> {
             unless: self
                 .rule
                 .unless
-                .map(|unless| canonical(unless, &mut reads))
+                .map(|unless| stored_form(unless, &mut reads))
                 .unwrap_or_default(),
             reads,
             covers: self.rule.covered.iter().copied().collect(),
@@ -96,27 +88,4 @@ impl Proof<'_> {
         }
         leaves
     }
-}
-
-/// A term in prefix form, whatever its spacing and its variables' names.
-fn canonical(term: &Term, reads: &mut Vec<VariableId>) -> String {
-    let head = match &term.kind {
-        Kind::Variable(variable) => {
-            reads.extend((!reads.contains(variable)).then_some(*variable));
-            return format!("${}", reads.iter().take_while(|it| *it != variable).count());
-        }
-        _ if let Some(constant) = term.constant() => return constant.to_string(),
-        Kind::Number(number) => return number.to_string(),
-        Kind::Unary(operator, _) | Kind::Binary(operator, ..) => operator,
-        Kind::Function(builtin, _) | Kind::Method { builtin, .. } => builtin.name,
-        Kind::Member { .. } => ".",
-        Kind::Conditional(..) => "?",
-        Kind::Template(_) => "template",
-        Kind::Array(_) => "array",
-        Kind::Object(_) => "object",
-        Kind::ChartName => "_name",
-        _ => "",
-    };
-    let operands: Vec<_> = term.children().into_iter().map(|it| canonical(it, reads)).collect();
-    format!("({head} {})", operands.join(" "))
 }

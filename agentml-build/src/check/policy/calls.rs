@@ -3,165 +3,123 @@
 use indexmap::IndexMap;
 
 use super::Proof;
-use super::flow::{Fact, Flow, Scenario};
-use super::trail::Note;
+use super::permits::{Fact, Note};
+use super::rule::Rule;
+use crate::analysis::calls::CallSite;
+use crate::analysis::paths::{Paths, Reachability, Trail};
 use crate::diagnostic::Report;
-use crate::parse::syntax::{DocumentId, Invoke, Service};
-use crate::resolve::code::term::Kind;
-use crate::source::Span;
+use crate::resolve::code::term::{Kind, Term};
 
-pub(super) fn function(invoke: &Invoke) -> Option<&str> {
-    if let Service::Host(name) = &invoke.service { Some(name.as_str()) } else { None }
+/// The calls of one host function in the guarded state. A permit is good for one of them.
+pub(super) struct Group<'a> {
+    pub(super) function: &'a str,
+    pub(super) calls: Vec<&'a CallSite<'a>>,
+}
+
+/// The groups among a chart's `calls`.
+pub(super) fn guarded<'a>(rule: &Rule<'_>, calls: &'a [CallSite<'a>]) -> Vec<Group<'a>> {
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    for call in calls.iter().filter(|call| rule.guards(call.state)) {
+        if let Some(function) = call.function() {
+            groups.entry(function.as_str()).or_default().push(call);
+        }
+    }
+    groups.into_iter().map(|(function, calls)| Group { function, calls }).collect()
 }
 
 impl Proof<'_> {
-    fn is_guarded(self, invoke: &Invoke) -> bool {
-        self.graph().document.contains(self.rule.guarded, invoke.state)
-    }
-
-    /// The invocations in the guarded state, grouped by their host function.
-    pub(super) fn guarded_calls(self) -> Vec<Vec<usize>> {
-        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-        for (id, invoke) in
-            self.graph().document.invokes.iter().enumerate().filter(|(_, it)| self.is_guarded(it))
-        {
-            function(invoke).inspect(|&name| groups.entry(name).or_default().push(id));
+    pub(super) fn check_calls(self, report: &mut Report) {
+        for (position, group) in self.guarded_calls.iter().enumerate() {
+            self.check_nowhere_else(group.function, report);
+            self.check_once(position, report);
+            self.check_params(group, report);
         }
-        groups.into_values().collect()
+        self.check_children(report);
     }
 
-    /// An `<invoke>` that can start the chart `id` a second time in one conversation.
-    pub(super) fn restart(self, id: DocumentId, seen: &mut Vec<DocumentId>) -> Option<Span> {
-        let all = self.graphs.iter().enumerate().flat_map(|(parent, it)| {
-            it.document
-                .invokes
-                .iter()
-                .enumerate()
-                .map(move |(number, invoke)| (parent, number, invoke))
-        });
-        let mut sites = all.filter(|(parent, _, invoke)| {
-            self.graphs[*parent].document.invoked(invoke).contains(&id)
-        });
-        let (parent, number, invoke) = sites.next()?;
-        if id == 0 || sites.next().is_some() || seen.contains(&id) {
-            return Some(invoke.span);
-        }
-        seen.push(id);
-        let calls = [vec![number]];
-        let flow =
-            Flow::solve(self.graphs, parent, Scenario { calls: &calls, ..Scenario::default() });
-        let is_reentered = flow.on_entering(invoke.state, Fact::Called(0)).next().is_some();
-        is_reentered.then_some(invoke.span).or_else(|| self.restart(parent, seen))
+    /// A shortest run that makes `call`, which is in this chart.
+    fn run_to_call(self, call: &CallSite<'_>) -> Option<Trail<Note>> {
+        Some(self.paths.run_to(&[call.state])?.then(Note::Call(call.span)))
     }
 
-    pub(super) fn check_calls(self, flow: &Flow<'_>, calls: &[Vec<usize>], report: &mut Report) {
-        let (document, state) = (self.graph().document, self.guarded_id());
-        for (group, ids) in calls.iter().enumerate() {
-            let name = function(&document.invokes[ids[0]]).unwrap_or_default();
-            self.check_nowhere_else(flow, name, report);
-            for (position, &id) in ids.iter().enumerate() {
-                let invoke = &document.invokes[id];
-                let reached = || flow.while_active(&[invoke.state]);
-                let again = match ids[..position]
-                    .iter()
-                    .find(|&&other| document.invokes[other].state == invoke.state)
-                {
-                    Some(&sibling) => reached().map(|trail| trail.then(Note::Call(sibling))),
-                    // Entering the guarded state itself takes a new permit.
-                    None if invoke.state == self.rule.guarded => None,
-                    None => flow
-                        .on_entering(invoke.state, Fact::Called(group))
-                        .map(|(_, trail)| trail)
-                        .min_by_key(|trail| trail.length()),
-                };
-                if let Some(trail) = again {
-                    let message = format!("`{name}` can be invoked twice on one permit");
-                    self.violation(invoke.span, message, Some(trail.then(Note::Call(id))), report)
-                        .help(format!("to try again, leave `{state}` and get a new permit"));
+    fn check_nowhere_else(self, function: &str, report: &mut Report) {
+        let graphs = &self.analysis.graphs;
+        for call in self.analysis.calls.all() {
+            if call.function().is_none_or(|own| own.as_str() != function) {
+                continue;
+            }
+            let message = format!("`{function}` is invoked outside `{}`", self.guarded_id());
+            if call.chart != self.id {
+                let (graph, mut path) = (&graphs[call.chart], Vec::new());
+                let paths = Paths::solve(graphs, call.chart, Reachability);
+                if let Some(run) = paths.run_to(&[call.state]) {
+                    path = run.describe(graph, |note| match note {});
+                    path.push(Note::Call(call.span).describe(graph));
                 }
+                self.violation(call.span, message, None, report).path(path);
+            } else if !self.rule.guards(call.state) {
+                self.violation(call.span, message, self.run_to_call(call), report);
+            }
+        }
+    }
 
-                let is_covered = |kind: &Kind| !matches!(kind, Kind::Variable(variable) if !self.rule.covered.contains(variable));
-                let faults = invoke.params.iter().filter_map(|(_, value)| {
-                    self.graph().chart.code[*value]
-                        .term
-                        .descendants()
-                        .find(|term| !term.is_plain() || !is_covered(&term.kind))
-                });
-                for term in faults {
+    /// No run makes two calls of the group at this position on one permit.
+    fn check_once(self, group: usize, report: &mut Report) {
+        let Group { function, calls } = &self.guarded_calls[group];
+        for (position, call) in calls.iter().enumerate() {
+            let first_call = match calls[..position].iter().find(|other| other.state == call.state)
+            {
+                Some(sibling) => self.run_to_call(sibling),
+                // Entering the guarded state itself takes a new permit.
+                None if call.state == self.rule.guarded => None,
+                None => self
+                    .paths
+                    .on_entering(call.state, Fact::Called(group))
+                    .map(|(_, trail)| trail)
+                    .min_by_key(Trail::length),
+            };
+            if let Some(trail) = first_call {
+                let message = format!("`{function}` can be invoked twice on one permit");
+                self.violation(call.span, message, Some(trail.then(Note::Call(call.span))), report)
+                    .help(format!(
+                        "to try again, leave `{}` and get a new permit",
+                        self.guarded_id()
+                    ));
+            }
+        }
+    }
+
+    fn check_params(self, Group { function, calls }: &Group<'_>, report: &mut Report) {
+        let is_uncovered = |term: &&Term| match &term.kind {
+            Kind::Variable(variable) => !self.rule.covered.contains(variable),
+            _ => !term.is_plain(),
+        };
+        for call in calls {
+            for (_, value) in call.params() {
+                let mut terms = self.graph().chart.code[value].term.descendants();
+                if let Some(term) = terms.find(is_uncovered) {
                     let message = format!(
-                        "the params of `{name}` may read only literals and covered variables"
+                        "the params of `{function}` may read only literals and covered variables"
                     );
-                    self.violation(
-                        term.span,
-                        message,
-                        reached().map(|trail| trail.then(Note::Call(id))),
-                        report,
-                    )
-                    .help("use a variable that the policy's `covers` lists");
+                    self.violation(term.span, message, self.run_to_call(call), report)
+                        .help("use a variable that the policy's `covers` lists");
                 }
             }
         }
+    }
 
-        for (id, invoke) in
-            document.invokes.iter().enumerate().filter(|(_, it)| self.is_guarded(it))
-        {
-            if let Some(name) = self.function_below(invoke) {
-                let message =
-                    format!("the policy cannot be proved: a child of `{state}` invokes `{name}`");
-                let trail =
-                    flow.while_active(&[invoke.state]).map(|trail| trail.then(Note::Call(id)));
-                self.violation(invoke.span, message, trail, report).help(format!(
+    /// No chart that the guarded state starts calls the host, since the proof cannot follow it there.
+    fn check_children(self, report: &mut Report) {
+        let (calls, state) = (&self.analysis.calls, self.guarded_id());
+        for call in calls.in_chart(self.id).iter().filter(|call| self.rule.guards(call.state)) {
+            if let Some(function) = calls.below(call).into_iter().find_map(CallSite::function) {
+                let message = format!(
+                    "the policy cannot be proved: a child of `{state}` invokes `{function}`"
+                );
+                self.violation(call.span, message, self.run_to_call(call), report).help(format!(
                     "invoke it from `{state}` itself, or move the policy into the child"
                 ));
             }
         }
-    }
-
-    fn check_nowhere_else(self, flow: &Flow<'_>, name: &str, report: &mut Report) {
-        for (chart, graph) in self.graphs.iter().enumerate() {
-            let invokes = graph
-                .document
-                .invokes
-                .iter()
-                .enumerate()
-                .filter(|(_, it)| function(it) == Some(name));
-            for (id, invoke) in invokes.filter(|(_, it)| chart != self.id || !self.is_guarded(it)) {
-                let trail = match chart == self.id {
-                    true => flow.while_active(&[invoke.state]),
-                    false => Flow::solve(self.graphs, chart, Scenario::default())
-                        .while_active(&[invoke.state]),
-                };
-                let path = trail
-                    .map(|trail| trail.then(Note::Call(id)).describe(graph))
-                    .unwrap_or_default();
-                self.violation(
-                    invoke.span,
-                    format!("`{name}` is invoked outside `{}`", self.guarded_id()),
-                    None,
-                    report,
-                )
-                .path(path);
-            }
-        }
-    }
-
-    /// A host function that a chart started by `invoke` can call, itself or through its own children.
-    fn function_below(self, invoke: &Invoke) -> Option<String> {
-        let (mut charts, mut next) = (self.graph().document.invoked(invoke), 0);
-        while let Some(document) = charts.get(next).map(|&id| self.graphs[id].document) {
-            for invoke in &document.invokes {
-                if let Some(name) = function(invoke) {
-                    return Some(name.to_owned());
-                }
-                let unseen: Vec<_> = document
-                    .invoked(invoke)
-                    .into_iter()
-                    .filter(|id| !charts.contains(id))
-                    .collect();
-                charts.extend(unseen);
-            }
-            next += 1;
-        }
-        None
     }
 }

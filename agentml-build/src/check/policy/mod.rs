@@ -2,118 +2,105 @@
 
 mod assumptions;
 mod calls;
-mod completion;
-mod flow;
+mod permits;
+mod restarts;
 mod rule;
-mod trail;
 mod writes;
 
 pub(crate) use self::assumptions::{FRESH, Proved, UNWAITED};
-use self::flow::{Entry, Fact, Flow, Scenario};
+use self::calls::Group;
+use self::permits::{Fact, Note, Permits};
 use self::rule::Rule;
-use self::trail::{Note, Trail};
 use self::writes::CoveredWrite;
-use super::{Facts, Graph, Reader};
+use crate::analysis::paths::{Entry, Paths, Trail};
+use crate::analysis::{Analysis, Graph};
 use crate::diagnostic::{Code, Finding, Report};
 use crate::parse::syntax::{DocumentId, Policy, Site};
 use crate::resolve::code::term::Kind;
-use crate::resolve::schema::Schemas;
 use crate::source::Span;
 
-pub(super) fn check(
-    graphs: &[Graph<'_>],
-    facts: &[Facts],
-    schemas: &Schemas,
+/// Proves each policy of the chart `id`.
+pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) -> Vec<Proved> {
+    let policies = &analysis.charts[id].document.policies;
+    policies.iter().filter_map(|policy| prove(id, policy, analysis, report)).collect()
+}
+
+fn prove(
+    id: DocumentId,
+    policy: &Policy,
+    analysis: &Analysis<'_>,
     report: &mut Report,
-) -> Vec<(DocumentId, Proved)> {
-    let mut proved = Vec::new();
-    for (id, graph) in graphs.iter().enumerate() {
-        for policy in &graph.document.policies {
-            // A chart with gaps has an error already, and a path through it would mislead.
-            let Some(rule) =
-                Rule::new(policy, graph.chart, report).filter(|_| !report.is_doubtful())
-            else {
-                continue;
-            };
-            let reader = Reader { chart: graph.chart, reach: &facts[id].reach, schemas };
-            let is_child = graphs.iter().any(|parent| {
-                parent.document.invokes.iter().any(|it| parent.document.invoked(it).contains(&id))
-            });
-            match writes::find(reader, &facts[id], &rule.covered, is_child) {
-                Ok(writes) => {
-                    let is_script = facts[id].script.is_some();
-                    let proof =
-                        Proof { graphs, id, policy, rule: &rule, writes: &writes, is_script };
-                    proved.push((id, proof.check(report)));
-                }
-                Err((span, why)) => {
-                    let message = format!("the policy cannot be proved: {why}");
-                    report
-                        .error(Code::PolicyViolation, span, message)
-                        .related(policy.span, "the policy");
-                }
-            }
+) -> Option<Proved> {
+    let (graph, calls) = (&analysis.graphs[id], analysis.calls.in_chart(id));
+    // A chart with gaps has an error already, and a path through it would mislead.
+    let rule = &Rule::new(policy, graph.chart, report).filter(|_| !report.is_doubtful())?;
+    let writes = &match writes::find(id, analysis, &rule.covered) {
+        Ok(writes) => writes,
+        Err((span, why)) => {
+            let message = format!("the policy cannot be proved: {why}");
+            report.error(Code::PolicyViolation, span, message).related(policy.span, "the policy");
+            return None;
         }
-    }
-    proved
+    };
+    let guarded_calls = &calls::guarded(rule, calls);
+    let restarted = restarts::find(analysis, id);
+    let permits = Permits { graph, rule, writes, calls, guarded_calls, restarted };
+    let paths = &Paths::solve(&analysis.graphs, id, permits);
+
+    let proof = Proof { analysis, id, policy, rule, writes, guarded_calls, paths };
+    proof.check_functions(report);
+    proof.check_permits(report);
+    proof.check_stillness(report);
+    proof.check_calls(report);
+    Some(proof.summary())
 }
 
 #[derive(Clone, Copy)]
 struct Proof<'a> {
-    graphs: &'a [Graph<'a>],
+    analysis: &'a Analysis<'a>,
     id: DocumentId,
     policy: &'a Policy,
     rule: &'a Rule<'a>,
     writes: &'a [CoveredWrite],
-    is_script: bool,
+    guarded_calls: &'a [Group<'a>],
+    paths: &'a Paths<'a, Permits<'a>>,
 }
 
 impl<'a> Proof<'a> {
     fn graph(self) -> &'a Graph<'a> {
-        &self.graphs[self.id]
+        &self.analysis.graphs[self.id]
     }
 
     fn guarded_id(self) -> &'a str {
         self.graph().id(self.rule.guarded)
     }
 
-    fn check(self, report: &mut Report) -> Proved {
-        let calls = self.guarded_calls();
-        let restarted = self.restart(self.id, &mut Vec::new());
-        let flow = Flow::solve(
-            self.graphs,
-            self.id,
-            Scenario { rule: Some(self.rule), writes: self.writes, calls: &calls, restarted },
-        );
-        self.check_functions(&calls, report);
-        self.check_permits(&flow, report);
-        self.check_stillness(&flow, report);
-        self.check_calls(&flow, &calls, report);
-        self.summary(&flow, &calls)
-    }
-
     fn violation(
         self,
         span: Span,
         message: String,
-        trail: Option<Trail>,
+        trail: Option<Trail<Note>>,
         report: &mut Report,
     ) -> &mut Finding {
-        let path = trail.map(|trail| trail.describe(self.graph())).unwrap_or_default();
+        let graph = self.graph();
+        let path = trail
+            .map(|trail| trail.describe(graph, |note| note.describe(graph)))
+            .unwrap_or_default();
         report
             .error(Code::PolicyViolation, span, message)
             .related(self.policy.span, "the policy")
             .path(path)
     }
 
-    /// What the proof relies on calls no function that a script could have replaced.
-    fn check_functions(self, calls: &[Vec<usize>], report: &mut Report) {
-        let chart = self.graph().chart;
-        let params = calls.iter().flatten().flat_map(|&id| &chart.document.invokes[id].params);
-        let relied_on = self.policy.unless.into_iter().chain(params.map(|(_, value)| *value));
-        for term in
-            relied_on.filter(|_| self.is_script).flat_map(|id| chart.code[id].term.descendants())
-        {
+    /// Neither `unless` nor a guarded call's param uses a built-in function that a script could replace.
+    fn check_functions(self, report: &mut Report) {
+        if self.analysis.facts[self.id].script.is_none() {
+            return;
+        }
+        let calls = self.guarded_calls.iter().flat_map(|group| &group.calls);
+        let params = calls.flat_map(|call| call.params()).map(|(_, value)| value);
+        let relied_on = self.policy.unless.into_iter().chain(params);
+        for term in relied_on.flat_map(|id| self.graph().chart.code[id].term.descendants()) {
             if let Kind::Function(builtin, _) = term.kind {
                 let message =
                     format!("the policy cannot be proved: a script can replace `{}`", builtin.name);
@@ -124,10 +111,10 @@ impl<'a> Proof<'a> {
     }
 
     /// Each entry into the guarded state has a permit.
-    fn check_permits(self, flow: &Flow<'_>, report: &mut Report) {
+    fn check_permits(self, report: &mut Report) {
         let (graph, state) = (self.graph(), self.guarded_id());
         let mut unpermitted: Vec<_> =
-            flow.on_entering(self.rule.guarded, Fact::Unpermitted).collect();
+            self.paths.on_entering(self.rule.guarded, Fact::Unpermitted).collect();
         unpermitted.sort_by_key(|(_, trail)| trail.length());
         if let Some((span, fault)) = &self.rule.role_fault {
             let trail = unpermitted.into_iter().next().map(|(_, trail)| trail);
@@ -140,7 +127,10 @@ impl<'a> Proof<'a> {
                 Entry::Start => graph.document.states[self.rule.guarded].span,
                 Entry::By(transition) => graph.document.transitions[transition].span,
             };
-            let help = match trail.notes().iter().rfind(|note| matches!(note, Note::Stale(_) | Note::Write(..) | Note::Spend(_))) {
+            let cause = trail
+                .notes()
+                .find(|note| matches!(note, Note::Stale(_) | Note::Write(..) | Note::Spend(_)));
+            let help = match cause {
                 Some(Note::Stale(_)) => "write nothing once the wait has begun, or have the approval's `cond` compare every covered variable with its payload".to_owned(),
                 Some(Note::Write(..)) => "make that write before the permit is granted".to_owned(),
                 _ => self.rule.how_to_get_a_permit(self.policy, graph),
@@ -155,8 +145,8 @@ impl<'a> Proof<'a> {
         }
     }
 
-    /// Nothing writes while the guarded state is active.
-    fn check_stillness(self, flow: &Flow<'_>, report: &mut Report) {
+    /// No covered variable is written while the guarded state is active.
+    fn check_stillness(self, report: &mut Report) {
         let (graph, guarded) = (self.graph(), self.rule.guarded);
         for write in self.writes {
             let is_outside = |state| state != guarded && graph.document.contains(state, guarded);
@@ -165,8 +155,9 @@ impl<'a> Proof<'a> {
                 Site::Transition(id) if graph.exits(id, guarded) => continue,
                 site => graph.document.holder(site),
             };
-            if let Some(trail) = flow
-                .while_active(&[guarded, holder])
+            if let Some(trail) = self
+                .paths
+                .run_to(&[guarded, holder])
                 .filter(|_| graph.are_coactive(guarded, holder))
             {
                 let message = format!(

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::check::{Graph, MODEL_ROLE};
+use crate::analysis::logic::{Condition, conjuncts};
+use crate::analysis::{Graph, MODEL_ROLE};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Policy, StateId, TransitionId};
 use crate::resolve::code::term::{Base, Kind, Term, VariableId};
@@ -17,15 +18,18 @@ pub(super) struct Rule<'a> {
     approval: Option<EventId>,
     pub(super) role_fault: Option<(Span, String)>,
     pub(super) unless: Option<&'a Term>,
+    /// What taking each transition grants.
+    pub(super) grants: Vec<Option<Grant>>,
 }
 
 /// Why taking a transition grants a permit.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Grant {
+    /// Its guard implies `unless`.
     Guard,
-    /// It is good only for the values that were waiting.
+    /// It takes the approval, which is good only if no covered variable has changed during the wait.
     Approval,
-    /// Its guard compares every covered variable with its payload.
+    /// It takes the approval, and its guard compares every covered variable with the payload.
     BoundApproval,
 }
 
@@ -113,15 +117,19 @@ impl<'a> Rule<'a> {
             }
         }
         let guarded = guarded.filter(|_| report.errors().count() == errors_before)?;
-        Some(Self { chart, guarded, covered, approval, role_fault, unless })
+        let mut rule =
+            Self { chart, guarded, covered, approval, role_fault, unless, grants: Vec::new() };
+        rule.grants = (0..chart.document.transitions.len()).map(|id| rule.grant(id)).collect();
+        Some(rule)
     }
 
-    fn guard(&self, transition: TransitionId) -> Option<&'a Term> {
-        self.chart.document.transitions[transition].cond.map(|cond| &self.chart.code[cond].term)
+    /// Whether `state` is the guarded state or lies inside it.
+    pub(super) fn guards(&self, state: StateId) -> bool {
+        self.chart.document.contains(self.guarded, state)
     }
 
     /// Whether only the approving event enables a transition.
-    pub(super) fn is_approval(&self, transition: TransitionId) -> bool {
+    fn is_approval(&self, transition: TransitionId) -> bool {
         let Chart { document, events, .. } = self.chart;
         // `staff.approved` also matches `staff.approved.revoked`, unless an earlier transition takes that.
         let is_taken_first = |event: EventId| {
@@ -149,14 +157,11 @@ impl<'a> Rule<'a> {
             .any(|it| self.approval.is_some_and(|event| it.events.contains(&event)))
     }
 
-    pub(super) fn grant(&self, transition: TransitionId) -> Option<Grant> {
-        let guard = self.guard(transition);
+    fn grant(&self, transition: TransitionId) -> Option<Grant> {
+        let guard = self.chart.guard(transition);
         if self.is_approval(transition) {
-            let compared: BTreeSet<_> = guard
-                .into_iter()
-                .flat_map(Term::conjuncts)
-                .filter_map(compared_with_payload)
-                .collect();
+            let compared: BTreeSet<_> =
+                guard.into_iter().flat_map(conjuncts).filter_map(compared_with_payload).collect();
             return Some(if compared.is_superset(&self.covered) {
                 Grant::BoundApproval
             } else {
@@ -165,7 +170,7 @@ impl<'a> Rule<'a> {
         }
         guard
             .zip(self.unless)
-            .is_some_and(|(guard, unless)| guard.implies(unless))
+            .is_some_and(|(guard, unless)| Condition::of(guard).implies(&Condition::of(unless)))
             .then_some(Grant::Guard)
     }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::check::{Described, Facts, Reader};
-use crate::parse::syntax::{Site, Written};
+use crate::analysis::{Analysis, Described, Reader};
+use crate::parse::syntax::{DocumentId, Site, Written};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Base, Kind, Term, VariableId};
 use crate::source::Span;
@@ -18,11 +18,12 @@ pub(super) struct CoveredWrite {
 
 /// Fails with a place and a reason if a write could happen where none is seen.
 pub(super) fn find(
-    reader: Reader<'_>,
-    facts: &Facts,
+    id: DocumentId,
+    analysis: &Analysis<'_>,
     covered: &BTreeSet<VariableId>,
-    is_child: bool,
 ) -> Result<Vec<CoveredWrite>, (Span, String)> {
+    let (reader, facts) = (analysis.reader(id), &analysis.facts[id]);
+    let is_child = analysis.calls.starting(id).next().is_some();
     let (chart, document) = (reader.chart, &reader.chart.document);
     // Natively, objects are copied on write. A script's may be changed through any other name.
     let aliased = covered.iter().copied().find(|&it| {

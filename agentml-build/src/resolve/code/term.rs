@@ -185,55 +185,6 @@ impl Term {
         )
     }
 
-    /// The operands of a run of `&&`.
-    pub(crate) fn conjuncts(&self) -> Vec<&Term> {
-        match &self.kind {
-            Kind::Binary("&&", left, right) => [left.conjuncts(), right.conjuncts()].concat(),
-            _ => vec![self],
-        }
-    }
-
-    /// Whether each conjunct of `other` is one of this term's.
-    pub(crate) fn implies(&self, other: &Term) -> bool {
-        other
-            .conjuncts()
-            .iter()
-            .all(|wanted| self.conjuncts().iter().any(|own| own.is_same(wanted)))
-    }
-
-    /// Whether two terms are the same computation. Opaque code is the same as nothing.
-    fn is_same(&self, other: &Term) -> bool {
-        use Kind::*;
-        if let (Binary(one, left, right), Binary(other, other_left, other_right)) =
-            (&self.kind, &other.kind)
-            && matches!((*one, *other), ("<", ">") | (">", "<") | ("<=", ">=") | (">=", "<="))
-        {
-            return left.is_same(other_right) && right.is_same(other_left);
-        }
-        let is_same_node = match (&self.kind, &other.kind) {
-            (Bool(one), Bool(other))
-            | (Member { optional: one, .. }, Member { optional: other, .. }) => one == other,
-            (Number(one), Number(other)) => one.to_bits() == other.to_bits(),
-            (Text(one), Text(other)) => one == other,
-            (Variable(one), Variable(other)) | (In(one), In(other)) => one == other,
-            (Unary(one, _), Unary(other, _)) | (Binary(one, ..), Binary(other, ..)) => one == other,
-            (Function(one, _), Function(other, _)) => one.name == other.name,
-            (
-                Method { builtin: one, optional: a, .. },
-                Method { builtin: other, optional: b, .. },
-            ) => (one.name, a) == (other.name, b),
-            (Array(one), Array(other)) => {
-                one.iter().map(|(_, spread)| spread).eq(other.iter().map(|(_, spread)| spread))
-            }
-            (Json(_) | Object(_) | Opaque(_) | Fail(_), _) => false,
-            (one, other) => std::mem::discriminant(one) == std::mem::discriminant(other),
-        };
-        let (own, others) = (self.children(), other.children());
-        is_same_node
-            && own.len() == others.len()
-            && own.iter().zip(others).all(|(one, other)| one.is_same(other))
-    }
-
     /// The value of a term that is made only of literals that JSON can hold.
     pub(crate) fn constant(&self) -> Option<Json> {
         Some(match &self.kind {

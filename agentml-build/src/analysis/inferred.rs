@@ -5,54 +5,53 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::{Value as Json, json};
 
 use super::{Candidate, Reach};
-use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Site, TransitionId};
 use crate::resolve::code::term::{Kind, Term};
-use crate::resolve::schema::Schemas;
+use crate::resolve::schema::{SchemaId, Schemas};
 use crate::resolve::{Chart, EventId};
+use crate::source::Span;
 
-/// Also replaces each candidate's schema with the one, alike but for annotations, that its event has.
+/// An event that is offered to a model without a schema.
+pub(crate) struct Inferred {
+    pub(crate) event: EventId,
+    /// The first transition that offers it.
+    pub(crate) span: Span,
+    /// There is none if nothing reads its payload.
+    pub(crate) schema: Option<SchemaId>,
+}
+
+/// Where a candidate's schema differs from its event's only in annotations, it also gets the event's.
 pub(super) fn add_schemas(
     chart: &Chart,
     reach: &HashMap<Site, Reach>,
     decisions: &mut [Option<Vec<Candidate>>],
     schemas: &mut Schemas,
-    report: &mut Report,
-) {
+) -> Vec<Inferred> {
     let mut bare: BTreeMap<EventId, BTreeSet<TransitionId>> = BTreeMap::new();
     for candidate in
         decisions.iter().flatten().flatten().filter(|candidate| candidate.schemas.is_empty())
     {
         bare.entry(candidate.event).or_default().insert(candidate.transition);
     }
-    let mut inferred = HashMap::new();
+    let mut inferred = BTreeMap::new();
     for (event, transitions) in bare {
         let Some(&first) = transitions.first() else { continue };
-        let (name, span) = (&chart.events.all[event].name, chart.document.transitions[first].span);
-        let schema = infer(chart, reach, &transitions);
-        let outcome = schema.as_ref().map_or("it takes no data".to_owned(), |schema| {
-            format!("this one is inferred: {schema}")
-        });
-        report
-            .warning(
-                Code::InferredSchema,
-                span,
-                format!("`{name}` is offered to the model without a schema, so {outcome}"),
-            )
-            .help("add a `schema` whose descriptions tell the model what the event means");
-        inferred.extend(schema.map(|schema| (event, schemas.add_inferred(schema, span))));
+        let span = chart.document.transitions[first].span;
+        let schema = infer(chart, reach, &transitions).map(|json| schemas.add_inferred(json, span));
+        inferred.insert(event, Inferred { event, span, schema });
     }
     for candidate in decisions.iter_mut().flatten().flatten() {
         let known = &chart.events.all[candidate.event].schemas;
         for schema in &mut candidate.schemas {
             *schema = known
                 .iter()
-                .map(|(it, _)| *it)
-                .find(|it| schemas.are_alike(*it, *schema))
+                .map(|(own, _)| *own)
+                .find(|own| schemas.are_alike(*own, *schema))
                 .unwrap_or(*schema);
         }
-        candidate.schemas.extend(inferred.get(&candidate.event));
+        candidate.schemas.extend(inferred.get(&candidate.event).and_then(|own| own.schema));
     }
+    inferred.into_values().collect()
 }
 
 /// A field is required if each of the transitions reads it itself.

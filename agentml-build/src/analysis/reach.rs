@@ -10,7 +10,8 @@ use crate::resolve::{Chart, EventId};
 pub(crate) struct Reach {
     /// Transitions that have an `event`.
     pub(crate) transitions: BTreeSet<TransitionId>,
-    /// Whether `_event` is always one that they match. If not, it is so in all but odd runs.
+    /// Whether `_event` is always one that they match. After a transition with no event, or in an
+    /// `<invoke>`, it may be some other event too.
     pub(crate) exact: bool,
 }
 

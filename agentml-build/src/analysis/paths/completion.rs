@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::check::Graph;
+use crate::analysis::Graph;
 use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Either, Kind, TransitionId};
 

@@ -28,7 +28,9 @@ impl<'a> Graph<'a> {
         let entered: Vec<_> = entered.collect();
         let mut entering = vec![Vec::new(); document.states.len()];
         for (id, states) in entered.iter().enumerate() {
-            states.iter().for_each(|&state| entering[state].push(id));
+            for &state in states {
+                entering[state].push(id);
+            }
         }
         let initial = states.may_enter(document, ROOT, &states.initial[ROOT]);
         Self { chart, document, domains, initial, entered, entering }
@@ -86,7 +88,7 @@ impl<'a> Graph<'a> {
             && self.are_coactive(state, self.source(transition))
     }
 
-    /// A transition that needs nothing, where such transitions leave `state` whichever of its leaves is active.
+    /// If `state` is always left as soon as it is entered, a transition with no event or guard that leaves it.
     pub(crate) fn immediate_exit(&self, state: StateId) -> Option<TransitionId> {
         let transitions = &self.document.transitions;
         let exit_from = |leaf| {

@@ -1,0 +1,240 @@
+//! Every place where a chart calls out: to the host, a child chart, an extension or a model.
+
+use super::Facts;
+use crate::parse::syntax::{
+    Document, DocumentId, ElementCall, ExprId, Generate, Hole, Invoke, Piece, Service, Site,
+    StateId,
+};
+use crate::resolve::Chart;
+use crate::source::{Span, Text};
+
+/// The call sites of all the charts.
+pub(crate) struct Calls<'a> {
+    /// By chart. Within one, models come first, then invocations, then elements. Lock files keep this order.
+    sites: Vec<CallSite<'a>>,
+}
+
+pub(crate) struct CallSite<'a> {
+    pub(crate) chart: DocumentId,
+    /// The state that it belongs to.
+    pub(crate) state: StateId,
+    pub(crate) site: Site,
+    pub(crate) span: Span,
+    pub(crate) callee: Callee<'a>,
+    /// The `ID` in its `done.invoke.ID`, if the document gives one.
+    pub(crate) id: Option<&'a Text>,
+    pub(crate) arguments: Vec<Argument<'a>>,
+    /// The location that the document names for its result.
+    pub(crate) location: Option<ExprId>,
+}
+
+pub(crate) enum Callee<'a> {
+    /// A host function, by its name.
+    Host(&'a Text),
+    Child {
+        /// The chart that it starts, or those that a computed source chooses among.
+        charts: Vec<DocumentId>,
+        is_computed: bool,
+        autoforward: bool,
+    },
+    Element(&'a ElementCall),
+    Model {
+        generate: &'a Generate,
+        /// Its position among its document's `generate` elements.
+        position: usize,
+        /// Whether the model chooses an event. If not, it writes content.
+        is_decision: bool,
+    },
+}
+
+/// A computed value that a call is given.
+pub(crate) struct Argument<'a> {
+    pub(crate) slot: Slot<'a>,
+    pub(crate) value: ExprId,
+}
+
+/// What an argument is to the callee.
+pub(crate) enum Slot<'a> {
+    Param(&'a Text),
+    Attribute(&'a Hole),
+    Prompt,
+    ModelName,
+}
+
+impl<'a> Calls<'a> {
+    pub(super) fn of(charts: &'a [Chart], facts: &[Facts]) -> Self {
+        let mut sites = Vec::new();
+        for (id, (Chart { document, .. }, facts)) in charts.iter().zip(facts).enumerate() {
+            for (position, decision) in facts.decisions.iter().enumerate() {
+                sites.push(CallSite::of_generate(id, document, position, decision.is_some()));
+            }
+            for invoke in &document.invokes {
+                sites.extend(CallSite::of_invoke(id, document, invoke));
+            }
+            for element in &document.element_calls {
+                sites.push(CallSite::of_element(id, document, element));
+            }
+        }
+        Self { sites }
+    }
+
+    pub(crate) fn all(&self) -> &[CallSite<'a>] {
+        &self.sites
+    }
+
+    pub(crate) fn in_chart(&self, id: DocumentId) -> &[CallSite<'a>] {
+        let start = self.sites.partition_point(|call| call.chart < id);
+        let end = self.sites.partition_point(|call| call.chart <= id);
+        &self.sites[start..end]
+    }
+
+    /// The calls that can start the chart `child`.
+    pub(crate) fn starting(&self, child: DocumentId) -> impl Iterator<Item = &CallSite<'a>> {
+        self.sites.iter().filter(move |call| call.children().contains(&child))
+    }
+
+    /// The calls of every chart that `call` can start, itself or through others, nearest first.
+    pub(crate) fn below(&self, call: &CallSite<'_>) -> Vec<&CallSite<'a>> {
+        let (mut charts, mut next, mut below) = (call.children().to_vec(), 0, Vec::new());
+        while let Some(&id) = charts.get(next) {
+            below.extend(self.in_chart(id));
+            for child in self.in_chart(id).iter().flat_map(CallSite::children) {
+                if !charts.contains(child) {
+                    charts.push(*child);
+                }
+            }
+            next += 1;
+        }
+        below
+    }
+}
+
+impl<'a> CallSite<'a> {
+    /// The name of the host function, if it calls one.
+    pub(crate) fn function(&self) -> Option<&'a Text> {
+        if let Callee::Host(name) = self.callee { Some(name) } else { None }
+    }
+
+    pub(crate) fn element(&self) -> Option<&'a ElementCall> {
+        if let Callee::Element(element) = self.callee { Some(element) } else { None }
+    }
+
+    pub(crate) fn generate(&self) -> Option<&'a Generate> {
+        if let Callee::Model { generate, .. } = self.callee { Some(generate) } else { None }
+    }
+
+    /// The charts that it can start.
+    pub(crate) fn children(&self) -> &[DocumentId] {
+        if let Callee::Child { charts, .. } = &self.callee { charts } else { &[] }
+    }
+
+    /// The chart that it starts, unless that is chosen at run time.
+    pub(crate) fn fixed_child(&self) -> Option<DocumentId> {
+        match &self.callee {
+            Callee::Child { charts, is_computed: false, .. } => charts.first().copied(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_decision(&self) -> bool {
+        matches!(self.callee, Callee::Model { is_decision: true, .. })
+    }
+
+    /// Whether it starts once its state is entered and ends with a `done.invoke` event.
+    pub(crate) fn is_invocation(&self) -> bool {
+        matches!(self.site, Site::Invoke(_))
+    }
+
+    /// Whether the block that it stands in waits for it. Any other call runs beside the chart.
+    pub(crate) fn blocks(&self) -> bool {
+        !self.is_invocation() && !self.is_decision()
+    }
+
+    /// Whether it reads or sets the environment.
+    pub(crate) fn is_environment(&self) -> bool {
+        self.element().is_some_and(|element| element.namespace == "env")
+    }
+
+    /// Each `<param>` and each name in `namelist`.
+    pub(crate) fn params(&self) -> impl Iterator<Item = (&'a Text, ExprId)> {
+        self.arguments.iter().filter_map(|argument| match argument.slot {
+            Slot::Param(name) => Some((name, argument.value)),
+            _ => None,
+        })
+    }
+
+    fn of_generate(
+        chart: DocumentId,
+        document: &'a Document,
+        position: usize,
+        is_decision: bool,
+    ) -> Self {
+        let generate = &document.generates[position];
+        let mut arguments = Vec::new();
+        for piece in generate.prompt.iter().flat_map(Piece::shown) {
+            if let Piece::Value(value) = *piece {
+                arguments.push(Argument { slot: Slot::Prompt, value });
+            }
+        }
+        if let Some(value) = generate.model_expr {
+            arguments.push(Argument { slot: Slot::ModelName, value });
+        }
+        Self {
+            chart,
+            state: document.holder(generate.site),
+            site: generate.site,
+            span: generate.span,
+            callee: Callee::Model { generate, position, is_decision },
+            id: None,
+            arguments,
+            location: generate.location,
+        }
+    }
+
+    /// An element that stands in a state is an `Invoke` too, but is listed with the other elements.
+    fn of_invoke(chart: DocumentId, document: &Document, invoke: &'a Invoke) -> Option<Self> {
+        let autoforward = invoke.autoforward;
+        let callee = match &invoke.service {
+            Service::Host(name) => Callee::Host(name),
+            Service::Chart(child) => {
+                Callee::Child { charts: vec![*child], is_computed: false, autoforward }
+            }
+            Service::Chosen(_) => {
+                let charts = document.choices.iter().map(|(_, child)| *child).collect();
+                Callee::Child { charts, is_computed: true, autoforward }
+            }
+            Service::Extension(_) => return None,
+        };
+        let arguments = invoke
+            .params
+            .iter()
+            .map(|(name, value)| Argument { slot: Slot::Param(name), value: *value });
+        Some(Self {
+            chart,
+            state: invoke.state,
+            site: Site::Invoke(invoke.state),
+            span: invoke.span,
+            callee,
+            id: invoke.id.as_ref(),
+            arguments: arguments.collect(),
+            location: None,
+        })
+    }
+
+    fn of_element(chart: DocumentId, document: &Document, element: &'a ElementCall) -> Self {
+        let arguments = element
+            .holes
+            .iter()
+            .map(|hole| Argument { slot: Slot::Attribute(hole), value: hole.value });
+        Self {
+            chart,
+            state: document.holder(element.site),
+            site: element.site,
+            span: element.span,
+            callee: Callee::Element(element),
+            id: None,
+            arguments: arguments.collect(),
+            location: element.location,
+        }
+    }
+}

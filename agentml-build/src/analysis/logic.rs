@@ -1,0 +1,130 @@
+//! When one condition implies another.
+//!
+//! The prover, the lint for shadowed transitions and the lock file all ask [`Condition::implies`].
+//! It never says yes wrongly, and says no wherever it cannot tell.
+
+use crate::resolve::code::term::{Kind, Term, VariableId};
+
+/// Claims that all hold.
+pub(crate) struct Condition<'a>(Vec<Claim<'a>>);
+
+enum Claim<'a> {
+    /// This code gives a true value.
+    Code(&'a Term),
+    /// The same, for code in its stored form.
+    Stored(&'a str),
+    /// The first variable of a stored condition is compared with a number.
+    Bound { operator: &'a str, limit: f64 },
+}
+
+impl<'a> Condition<'a> {
+    /// An expression of a chart, with a claim for each of its conjuncts.
+    pub(crate) fn of(term: &'a Term) -> Self {
+        Self(conjuncts(term).into_iter().map(Claim::Code).collect())
+    }
+
+    /// What [`stored_form`] wrote.
+    ///
+    /// It stays one claim. A restore compares stored conditions whole, and a lock file must not pass
+    /// an edit that a restore would refuse.
+    pub(crate) fn stored(text: &'a str) -> Self {
+        let bound = || {
+            let (operator, limit) =
+                text.strip_prefix('(')?.strip_suffix(')')?.split_once(" $0 ")?;
+            let limit = limit.parse().ok()?;
+            matches!(operator, "<" | "<=" | ">" | ">=").then_some(Claim::Bound { operator, limit })
+        };
+        Self(vec![bound().unwrap_or(Claim::Stored(text))])
+    }
+
+    /// Whether each claim of `other` follows from one of this condition's.
+    pub(crate) fn implies(&self, other: &Self) -> bool {
+        other.0.iter().all(|wanted| self.0.iter().any(|known| known.implies(wanted)))
+    }
+}
+
+impl Claim<'_> {
+    fn implies(&self, wanted: &Self) -> bool {
+        match (self, wanted) {
+            (Self::Code(known), Self::Code(wanted)) => is_same(known, wanted),
+            (Self::Stored(known), Self::Stored(wanted)) => known == wanted,
+            (Self::Bound { operator, limit }, Self::Bound { operator: same, limit: wanted })
+                if operator == same =>
+            {
+                if operator.starts_with('<') {
+                    limit <= wanted
+                } else {
+                    limit >= wanted
+                }
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The operands of a run of `&&`.
+pub(crate) fn conjuncts(term: &Term) -> Vec<&Term> {
+    match &term.kind {
+        Kind::Binary("&&", left, right) => [conjuncts(left), conjuncts(right)].concat(),
+        _ => vec![term],
+    }
+}
+
+/// Whether two terms are the same computation. Opaque code is the same as nothing.
+fn is_same(one: &Term, other: &Term) -> bool {
+    use Kind::*;
+    if let (Binary(one, left, right), Binary(other, other_left, other_right)) =
+        (&one.kind, &other.kind)
+        && matches!((*one, *other), ("<", ">") | (">", "<") | ("<=", ">=") | (">=", "<="))
+    {
+        return is_same(left, other_right) && is_same(right, other_left);
+    }
+    let is_same_node = match (&one.kind, &other.kind) {
+        (Bool(one), Bool(other))
+        | (Member { optional: one, .. }, Member { optional: other, .. }) => one == other,
+        (Number(one), Number(other)) => one.to_bits() == other.to_bits(),
+        (Text(one), Text(other)) => one == other,
+        (Variable(one), Variable(other)) | (In(one), In(other)) => one == other,
+        (Unary(one, _), Unary(other, _)) | (Binary(one, ..), Binary(other, ..)) => one == other,
+        (Function(one, _), Function(other, _)) => one.name == other.name,
+        (Method { builtin: one, optional: a, .. }, Method { builtin: other, optional: b, .. }) => {
+            (one.name, a) == (other.name, b)
+        }
+        (Array(one), Array(other)) => {
+            one.iter().map(|(_, spread)| spread).eq(other.iter().map(|(_, spread)| spread))
+        }
+        (Json(_) | Object(_) | Opaque(_) | Fail(_), _) => false,
+        (one, other) => std::mem::discriminant(one) == std::mem::discriminant(other),
+    };
+    let (own, others) = (one.children(), other.children());
+    is_same_node
+        && own.len() == others.len()
+        && own.iter().zip(others).all(|(one, other)| is_same(one, other))
+}
+
+/// A condition as lock files and checkpoints store it: in prefix form, so that spacing does not matter.
+/// Each variable is written as its position in `reads`, which it is added to, so that names do not either.
+pub(crate) fn stored_form(term: &Term, reads: &mut Vec<VariableId>) -> String {
+    let head = match &term.kind {
+        Kind::Variable(variable) => {
+            if !reads.contains(variable) {
+                reads.push(*variable);
+            }
+            return format!("${}", reads.iter().take_while(|read| *read != variable).count());
+        }
+        _ if let Some(constant) = term.constant() => return constant.to_string(),
+        Kind::Number(number) => return number.to_string(),
+        Kind::Unary(operator, _) | Kind::Binary(operator, ..) => operator,
+        Kind::Function(builtin, _) | Kind::Method { builtin, .. } => builtin.name,
+        Kind::Member { .. } => ".",
+        Kind::Conditional(..) => "?",
+        Kind::Template(_) => "template",
+        Kind::Array(_) => "array",
+        Kind::Object(_) => "object",
+        Kind::ChartName => "_name",
+        _ => "",
+    };
+    let operands: Vec<_> =
+        term.children().into_iter().map(|operand| stored_form(operand, reads)).collect();
+    format!("({head} {})", operands.join(" "))
+}
