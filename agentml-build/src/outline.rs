@@ -84,7 +84,7 @@ impl Outline {
             initial: chart.states.initial[id]
                 .iter()
                 .filter(|_| state.kind == Kind::Compound)
-                .map(|it| it.state(document))
+                .map(|target| target.state(document))
                 .collect(),
         });
         let transitions =
@@ -92,12 +92,12 @@ impl Outline {
                 source: transition.source,
                 targets: chart.states.targets[id]
                     .iter()
-                    .map(|it| (it.state(document), matches!(it, Target::History(_))))
+                    .map(|target| (target.state(document), matches!(target, Target::History(_))))
                     .collect(),
                 events: transition
                     .events
                     .iter()
-                    .map(|it| it.as_str())
+                    .map(|event| event.as_str())
                     .collect::<Vec<_>>()
                     .join(" "),
                 cond: transition
@@ -105,11 +105,10 @@ impl Outline {
                     .map(|cond| one_line(document.expressions[cond].text.as_str())),
                 trigger: plan.facts.triggers[id],
             });
-        let shown = chart
-            .variables
-            .iter()
-            .enumerate()
-            .filter(|(id, it)| !it.is_script_global && !plan.privacy.variables[*id]);
+        let shown =
+            chart.variables.iter().enumerate().filter(|(id, variable)| {
+                !variable.is_script_global && !plan.privacy.variables[*id]
+            });
         let variables = shown.map(|(id, variable)| {
             let is_unset = document.data.get(id).is_none_or(|data| data.initial.is_none());
             (
@@ -143,12 +142,14 @@ fn request(
     let (state, decision) = (call.state, &plan.facts.decisions[position]);
     let mut active = chart.states.may_enter(document, ROOT, &[Target::State(state)]);
     // Content is asked for in the middle of the entry, before any later state is active.
-    active.retain(|&it| decision.is_some() || generate.site != Site::Entry(state) || it <= state);
+    active.retain(|&other| {
+        decision.is_some() || generate.site != Site::Entry(state) || other <= state
+    });
     let mut offered: Vec<String> = Vec::new();
     for candidate in decision
         .iter()
         .flatten()
-        .filter(|it| active.contains(&document.transitions[it.transition].source))
+        .filter(|candidate| active.contains(&document.transitions[candidate.transition].source))
     {
         let name = &chart.events.all[candidate.event].name;
         if !offered.contains(name) {
@@ -163,7 +164,7 @@ fn request(
         notation: generate
             .location
             .filter(|_| decision.is_none())
-            .and_then(|it| plan.content_schema(it, schemas))
+            .and_then(|location| plan.content_schema(location, schemas))
             .map(|(_, notation)| notation),
         prompt: template(plan, &generate.prompt, sources),
     })

@@ -30,8 +30,8 @@ pub(super) fn classify(id: DocumentId, charts: &[Chart]) -> Vec<Option<Vec<Candi
 /// The events of chart `id` that it sends to itself, or that another chart sends.
 fn sent_by_charts(id: DocumentId, charts: &[Chart]) -> HashSet<EventId> {
     let sends = charts.iter().enumerate().flat_map(|(sender, chart)| {
-        chart.document.sends.iter().filter(move |it| {
-            if sender == id { it.may_reach_own_chart() } else { it.may_reach_other_charts() }
+        chart.document.sends.iter().filter(move |send| {
+            if sender == id { send.may_reach_own_chart() } else { send.may_reach_other_charts() }
         })
     });
     let names = sends

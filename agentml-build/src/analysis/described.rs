@@ -38,10 +38,10 @@ impl<'a> Described<'a> {
             let applied = walk::describing(schema, root);
             let declared: Vec<_> = applied
                 .iter()
-                .filter_map(|it| Some((it.get("properties")?.get(key)?, root)))
+                .filter_map(|part| Some((part.get("properties")?.get(key)?, root)))
                 .collect();
             field.optional |= !declared.is_empty()
-                && !applied.iter().any(|it| each(it.get("required")).contains(&key.into()));
+                && !applied.iter().any(|part| each(part.get("required")).contains(&key.into()));
             field.schemas.extend(declared);
         }
         (!field.schemas.is_empty()).then_some(field)
@@ -67,7 +67,8 @@ impl<'a> Described<'a> {
         })
     }
 
-    /// All that `read` finds in the alternatives, if it finds something in each.
+    /// What `read` finds in each schema, or else in each of its `anyOf` or `oneOf` branches.
+    /// It is `None` if one of them gives nothing.
     fn gather<T>(
         &self,
         read: impl Fn(&serde_json::Map<String, Json>) -> Option<Vec<T>>,
@@ -86,7 +87,7 @@ impl<'a> Described<'a> {
                     each(Some(flat.get("anyOf").or(flat.get("oneOf"))?))
                         .iter()
                         .rev()
-                        .map(|it| (walk::flatten(it, root), root)),
+                        .map(|branch| (walk::flatten(branch, root), root)),
                 ),
             }
         }
@@ -105,7 +106,7 @@ pub(crate) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(crate) fn describe(self, term: &Term, site: Site) -> Option<Described<'a>> {
         if let Kind::Chain(inner) = &term.kind {
-            return self.describe(inner, site).map(|it| Described { optional: true, ..it });
+            return self.describe(inner, site).map(|value| Described { optional: true, ..value });
         }
         let (base, steps) = term.path()?;
         steps.iter().try_fold(self.base(base, site)?, |object, step| object.field(step.key))
@@ -120,7 +121,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Nothing is known if some event can arrive without a schema.
+    /// The schemas of `_event.data` at `site`, unless some event can arrive there without one.
     fn payload(self, site: Site) -> Option<Described<'a>> {
         let Self { chart, schemas, .. } = self;
         let (mut ids, mut errors) = (BTreeSet::new(), false);
@@ -141,7 +142,7 @@ impl<'a> Reader<'a> {
         let roots =
             ids.into_iter().map(|id| &schemas[id].json).chain(errors.then(|| &*ERROR_SCHEMA));
         Some(Described { schemas: roots.map(|root| (root, root)).collect(), optional: false })
-            .filter(|it| !it.schemas.is_empty())
+            .filter(|payload| !payload.schemas.is_empty())
     }
 
     /// Whether code that can run before `site` seems to test that there is a value at a path.
@@ -150,7 +151,7 @@ impl<'a> Reader<'a> {
         let comes_before = |other: Site| match (base, other) {
             (Base::Variable(_), _) => true,
             (_, Site::Transition(id))
-                if self.reach.get(&site).is_some_and(|it| it.transitions.contains(&id)) =>
+                if self.reach.get(&site).is_some_and(|reach| reach.transitions.contains(&id)) =>
             {
                 true
             }
@@ -161,8 +162,8 @@ impl<'a> Reader<'a> {
             _ => other == site,
         };
         let is_stored = |id| {
-            document.writes.iter().any(|it| {
-                it.location == id || matches!(it.value, Written::Expr(value) if value == id)
+            document.writes.iter().any(|write| {
+                write.location == id || matches!(write.value, Written::Expr(value) if value == id)
             })
         };
         let mut nearby = document

@@ -71,8 +71,10 @@ impl<'a> Graph<'a> {
 
     /// Whether two states can be active at once.
     pub(crate) fn are_coactive(&self, one: StateId, other: StateId) -> bool {
-        let common =
-            self.lineage(one).find(|&it| self.document.contains(it, other)).unwrap_or(ROOT);
+        let common = self
+            .lineage(one)
+            .find(|&ancestor| self.document.contains(ancestor, other))
+            .unwrap_or(ROOT);
         common == one || common == other || self.document.states[common].kind == Kind::Parallel
     }
 
@@ -115,9 +117,10 @@ impl<'a> Graph<'a> {
             (self.source(one).min(self.source(other)), self.source(one).max(self.source(other)));
         // An ancestor's transition is chosen beside its descendant's only through another region.
         let has_regions = || {
-            (outer..document.states[outer].end).any(|it| document.states[it].kind == Kind::Parallel)
+            (outer..document.states[outer].end)
+                .any(|state| document.states[state].kind == Kind::Parallel)
         };
-        // Each region tries a state's guards afresh, and a script's may not answer the same twice.
+        // Each region evaluates a state's guards again, and a script guard may answer differently each time.
         let has_fickle_guard = || {
             let mut guards = document.states[outer]
                 .transitions

@@ -24,7 +24,7 @@ impl Reach {
 pub(super) fn analyze(graph: &Graph<'_>) -> HashMap<Site, Reach> {
     let mut known = HashMap::new();
     for (expression, code) in graph.document.expressions.iter().zip(&graph.chart.code) {
-        if code.term.descendants().any(|it| matches!(it.kind, Kind::Payload | Kind::Event)) {
+        if code.term.descendants().any(|term| matches!(term.kind, Kind::Payload | Kind::Event)) {
             known.entry(expression.site).or_insert_with(|| reach(graph, expression.site));
         }
     }

@@ -15,11 +15,13 @@ pub(super) fn needs_script(chart: &Chart) -> Option<(Span, String)> {
     beyond_native.or_else(|| mutation_through_alias(chart))
 }
 
-/// The object `depth` members down in `variable`, which a value holds `nesting` members down.
+/// An object that a value shares with a variable. In `[order.items]` it is `order.items`.
 #[derive(Clone, Copy)]
 pub(super) struct Held {
     pub(super) variable: VariableId,
+    /// How many members down in the variable the object is.
     depth: usize,
+    /// How many members down in the value it is.
     nesting: usize,
 }
 
@@ -51,9 +53,10 @@ fn mutation_through_alias(chart: &Chart) -> Option<(Span, String)> {
     locations().find_map(|(write, target, keys, _)| {
         let mut aliases = written(chart, write)
             .into_iter()
-            .filter(|it| (it.variable, it.depth) != (target, keys + it.nesting));
-        let span = aliases
-            .find_map(|it| changed(it.variable, it.depth).or(changed(target, keys + it.nesting)))?;
+            .filter(|alias| (alias.variable, alias.depth) != (target, keys + alias.nesting));
+        let span = aliases.find_map(|alias| {
+            changed(alias.variable, alias.depth).or(changed(target, keys + alias.nesting))
+        })?;
         Some((span, "changing an object that two places may hold".to_owned()))
     })
 }
@@ -96,7 +99,7 @@ fn held(term: &Term) -> Vec<Held> {
             "slice" | "reverse" => copied(this),
             "concat" => arguments
                 .iter()
-                .flat_map(|it| nested(held(it)))
+                .flat_map(|argument| nested(held(argument)))
                 .chain(arguments.iter().chain([&**this]).flat_map(copied))
                 .collect(),
             _ => Vec::new(),
@@ -107,13 +110,13 @@ fn held(term: &Term) -> Vec<Held> {
 }
 
 fn member(held: Vec<Held>) -> Vec<Held> {
-    let step = |it: Held| match it.nesting {
-        0 => Held { depth: it.depth + 1, ..it },
-        nesting => Held { nesting: nesting - 1, ..it },
+    let step = |object: Held| match object.nesting {
+        0 => Held { depth: object.depth + 1, ..object },
+        nesting => Held { nesting: nesting - 1, ..object },
     };
     held.into_iter().map(step).collect()
 }
 
 fn nested(held: Vec<Held>) -> Vec<Held> {
-    held.into_iter().map(|it| Held { nesting: it.nesting + 1, ..it }).collect()
+    held.into_iter().map(|object| Held { nesting: object.nesting + 1, ..object }).collect()
 }

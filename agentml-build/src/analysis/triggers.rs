@@ -7,7 +7,7 @@ use crate::parse::event_names::is_platform;
 use crate::parse::syntax::Either;
 use crate::resolve::{Chart, Descriptor, EventId};
 
-/// What sets a transition off. Where its events differ, the first of these counts.
+/// What sets a transition off. If its events are of several kinds, the one listed first here counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trigger {
     /// A model's decision.
@@ -46,7 +46,7 @@ pub(super) fn classify(chart: &Chart, decisions: &[Option<Vec<Candidate>>]) -> V
         true => Trigger::Model,
         false => descriptors
             .iter()
-            .map(|it| of_event(it.events.start))
+            .map(|descriptor| of_event(descriptor.events.start))
             .min()
             .unwrap_or(Trigger::Internal),
     };

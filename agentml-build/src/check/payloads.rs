@@ -42,7 +42,7 @@ pub(super) fn check(reader: Reader<'_>, report: &mut Report) {
     }
 }
 
-/// A variable may have been given more than its schema names, so this is not certain.
+/// Only a warning, since a variable can hold fields that its schema does not name.
 fn check_variables(reader: Reader<'_>, report: &mut Report) {
     for (expression, code) in reader.chart.document.expressions.iter().zip(&reader.chart.code) {
         for (base, path) in code.term.reads().into_iter().filter_map(|(read, _)| read.path()) {

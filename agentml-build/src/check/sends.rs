@@ -33,7 +33,7 @@ pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report
         let is_lost = report.lost_ids.contains(target.as_str().trim_start_matches("#_"));
         if !is_lost
             && !target.as_str().starts_with("#_scxml_")
-            && !known.iter().any(|it| it == target.as_str())
+            && !known.iter().any(|name| name == target.as_str())
         {
             report
                 .doomed(Code::InvalidSend, target.span(), format!("`{target}` is not a target that can be sent to"))

@@ -28,7 +28,7 @@ impl<'a> Emitter<'a> {
         let (function, label, skeleton) =
             (call.function(), call.label(document), call.skeleton.to_string());
         let (pointers, values): (Vec<_>, Vec<_>) =
-            call.holes.iter().map(|it| (&it.pointer, self.expr(it.value))).unzip();
+            call.holes.iter().map(|hole| (&hole.pointer, self.expr(hole.value))).unzip();
         let store = option(call.location.map(|location| self.store(location)));
         let result = option(call.result.as_ref().map(ToString::to_string).map(|schema| {
             quote!({
@@ -47,8 +47,11 @@ impl<'a> Emitter<'a> {
 
     /// For each of the user's own namespaces, a method of `Host` and the arm that finds it by name.
     pub(super) fn extension_methods(self) -> (Vec<TokenStream>, Vec<TokenStream>) {
-        let own: BTreeSet<_> =
-            self.elements().map(|call| &call.namespace).filter(|it| !is_built_in(it)).collect();
+        let own: BTreeSet<_> = self
+            .elements()
+            .map(|call| &call.namespace)
+            .filter(|namespace| !is_built_in(namespace))
+            .collect();
         let items = own.into_iter().map(|namespace| {
             let method = format_ident!("{}", field_name(&format!("{namespace} extension")));
             let doc = doc(

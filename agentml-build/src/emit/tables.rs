@@ -159,7 +159,7 @@ impl Emitter<'_> {
         let blocking = calls.iter().any(CallSite::blocks);
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
         let system_objects = self.is_script()
-            || terms.any(|it| matches!(it.kind, term::Kind::Event | term::Kind::Processors));
+            || terms.any(|term| matches!(term.kind, term::Kind::Event | term::Kind::Processors));
         quote!(Uses { eventless: #eventless, history: #history, on_exit: #on_exit, default_actions: #default_actions,
             activities: #activities, blocking: #blocking, system_objects: #system_objects })
     }
@@ -182,8 +182,8 @@ impl Emitter<'_> {
             .document
             .invokes
             .iter()
-            .filter(|it| it.state == state)
-            .map(|it| self.invoke(it))
+            .filter(|invoke| invoke.state == state)
+            .map(|invoke| self.invoke(invoke))
             .collect();
         let optional = [
             ("state", (state != ROOT).then(|| some(self.state(state)))),

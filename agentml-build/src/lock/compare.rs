@@ -42,17 +42,21 @@ pub(super) fn check(plan: &Plan<'_>, locked: &[Locked], report: &mut Report) {
     let sections: Vec<_> =
         locked.chunk_by(|_, next| !matches!(next.entry, Entry::Chart(_))).collect();
     for (position, lines) in sections.iter().enumerate() {
-        let earlier =
-            sections[..position].iter().filter(|it| it[0].chart == lines[0].chart).count();
+        let earlier = sections[..position]
+            .iter()
+            .filter(|section| section[0].chart == lines[0].chart)
+            .count();
         // A child that is gone is reported at the call of it.
         let Some(own) =
-            plan.charts.iter().filter(|it| it.chart.name == lines[0].chart).nth(earlier)
+            plan.charts.iter().filter(|own| own.chart.name == lines[0].chart).nth(earlier)
         else {
             continue;
         };
         let comparison = Comparison { plan, own, chart: own.chart, lines };
         for line in *lines {
-            comparison.fault(&line.entry).into_iter().for_each(|fault| report(line, fault));
+            if let Some(fault) = comparison.fault(&line.entry) {
+                report(line, fault);
+            }
         }
         for (line, fault) in own.policies.iter().filter_map(|policy| comparison.unmet(policy)) {
             report(line, fault);
@@ -66,21 +70,22 @@ pub(super) fn is_still_needed(entry: &Entry, own: &ChartPlan<'_>, present: &[Ent
         // Its timer may still be set, though the chart no longer sends it.
         Entry::Awaited { event, .. } => !present
             .iter()
-            .any(|it| matches!(it, Entry::Awaited { event: own, .. } if own == event)),
+            .any(|other| matches!(other, Entry::Awaited { event: own, .. } if own == event)),
         // It has been renamed, or new conversations no longer rest in it.
         Entry::State { id, .. } => {
-            !present.iter().any(|it| matches!(it, Entry::State { id: own, .. } if own == id))
+            !present.iter().any(|other| matches!(other, Entry::State { id: own, .. } if own == id))
         }
-        // This keeps an `rs:was` in place. For the rest, the present lines ask at least as much.
+        // The old name of a renamed variable stays, so that its `rs:was` cannot be removed.
         Entry::Data { id, .. } => {
-            variable(own.chart, id).is_some_and(|it| own.chart.variables[it].name != *id)
+            variable(own.chart, id).is_some_and(|found| own.chart.variables[found].name != *id)
         }
+        // The present lines ask at least as much as any other old one.
         _ => false,
     }
 }
 
 fn was(names: &[Text], name: &str) -> bool {
-    names.iter().any(|it| it.as_str() == name)
+    names.iter().any(|former| former.as_str() == name)
 }
 
 fn state(chart: &Chart, name: &str) -> Option<StateId> {
@@ -94,7 +99,7 @@ fn state(chart: &Chart, name: &str) -> Option<StateId> {
 
 fn variable(chart: &Chart, name: &str) -> Option<VariableId> {
     let renamed = || chart.document.data.iter().position(|data| was(&data.was, name));
-    chart.variables.iter().position(|it| it.name == name).or_else(renamed)
+    chart.variables.iter().position(|variable| variable.name == name).or_else(renamed)
 }
 
 struct Comparison<'a> {
@@ -137,8 +142,8 @@ impl<'a> Comparison<'a> {
                 let holder = state(self.chart, name)?;
                 let filled =
                     call.strip_prefix("content for ").and_then(|old| variable(self.chart, old));
-                let call = filled.map_or(call.clone(), |it| {
-                    format!("content for {}", self.chart.variables[it].name)
+                let call = filled.map_or(call.clone(), |variable| {
+                    format!("content for {}", self.chart.variables[variable].name)
                 });
                 let message =
                     format!("a conversation in `{name}` may be waiting for {call}, which is gone");
@@ -156,7 +161,7 @@ impl<'a> Comparison<'a> {
                     names.iter().any(|old| {
                         old == new
                             || variable(self.chart, old)
-                                .is_some_and(|it| self.chart.variables[it].name == *new)
+                                .is_some_and(|renamed| self.chart.variables[renamed].name == *new)
                     })
                 };
                 let now: Vec<_> = describe::params(self.own)
@@ -165,7 +170,7 @@ impl<'a> Comparison<'a> {
                     .collect();
                 let new = now
                     .iter()
-                    .map(|(_, params)| params.iter().find(|it| !is_known(it)))
+                    .map(|(_, params)| params.iter().find(|param| !is_known(param)))
                     .collect::<Option<Vec<_>>>()?
                     .pop()?;
                 let mut params = self.own.calls.iter().flat_map(CallSite::params);
@@ -194,7 +199,7 @@ impl<'a> Comparison<'a> {
             |region: &&String| !regions.iter().any(|old| state(chart, old) == state(chart, region));
         let change = match present.iter().find(is_new) {
             _ if now != kind => format!("was {kind} and is now {now}"),
-            _ if holder.is_some_and(|it| it != chart.document.states[own].parent) => {
+            _ if holder.is_some_and(|holder| holder != chart.document.states[own].parent) => {
                 "has moved into another state".into()
             }
             Some(region) => format!("has the new region `{region}`"),
@@ -213,7 +218,7 @@ impl<'a> Comparison<'a> {
         let Some(own) = variable(chart, id) else {
             // A variable may be dropped, but beside a new one that is more likely a rename.
             let is_locked = |new| {
-                self.lines.iter().any(|it| matches!(&it.entry, Entry::Data { id, .. } if variable(chart, id) == Some(new)))
+                self.lines.iter().any(|line| matches!(&line.entry, Entry::Data { id, .. } if variable(chart, id) == Some(new)))
             };
             let new =
                 &chart.variables[(0..chart.document.data.len()).find(|&new| !is_locked(new))?];
@@ -238,38 +243,54 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// A released state in which the proof of `policy` assumes what no released policy had proved.
+    /// The first locked state in which the proof of `policy` assumes a fact that no locked policy proved.
     fn unmet(&self, policy: &Proved) -> Option<(&'a Locked, Fault)> {
         let chart = self.chart;
         let released = || {
-            self.lines
-                .iter()
-                .filter_map(|it| if let Entry::Policy(old) = &it.entry { Some(old) } else { None })
+            self.lines.iter().filter_map(|line| {
+                if let Entry::Policy(old) = &line.entry { Some(old) } else { None }
+            })
         };
         let variables = |names: &[String]| {
-            names.iter().filter_map(|it| variable(chart, it)).collect::<Vec<_>>()
+            names.iter().filter_map(|name| variable(chart, name)).collect::<Vec<_>>()
         };
         let agrees = |old: &Policy, fact: &str| {
             let has_same_terms = state(chart, &old.enter) == Some(policy.enter)
                 && Condition::stored(&old.unless).implies(&Condition::stored(&policy.unless))
                 && variables(&old.reads) == policy.reads;
             old.approval == policy.approval
-                && policy.covers.iter().all(|it| variables(&old.covers).contains(it))
+                && policy.covers.iter().all(|covered| variables(&old.covers).contains(covered))
                 && (matches!(fact, UNWAITED | FRESH) || has_same_terms)
         };
         self.lines.iter().find_map(|line| {
             let Entry::State { id, .. } = &line.entry else { return None };
             let leaf = state(chart, id)?;
-            let held = |old: &Policy, fact: &str| old.holds.get(fact).is_some_and(|all| all.iter().any(|it| state(chart, it) == Some(leaf)));
-            let facts: Vec<_> = policy.assumptions.iter().filter(|(_, all)| all.contains(&leaf)).map(|(fact, _)| &**fact).collect();
-            let is_early = facts.contains(&UNWAITED) && released().all(|old| old.approval != policy.approval || held(old, UNWAITED));
-            let is_met = |fact: &&str| released().any(|old| agrees(old, fact) && held(old, fact)) || (is_early && matches!(*fact, UNWAITED | FRESH));
-            let message = format!("a stored conversation may have come to `{id}` without having to meet this policy");
-            let help = match chart.document.ancestors(leaf).chain([leaf]).any(|it| it == policy.enter) {
-                true => format!("wait until no conversation is in `{id}`"),
-                false => format!("leave `{id}` with no way to the guarded state, and give its place to a state with a new id"),
+            let held = |old: &Policy, fact: &str| {
+                let mut states = old.holds.get(fact).into_iter().flatten();
+                states.any(|name| state(chart, name) == Some(leaf))
             };
-            (!facts.iter().all(is_met)).then_some((line, Fault(policy.span, message, help)))
+            let assumed = policy.assumptions.iter().filter(|(_, states)| states.contains(&leaf));
+            let facts: Vec<_> = assumed.map(|(fact, _)| &**fact).collect();
+            // A conversation that has not waited yet can still be held to an approval that is new.
+            let is_early = facts.contains(&UNWAITED)
+                && released().all(|old| old.approval != policy.approval || held(old, UNWAITED));
+            let is_met = |fact: &&str| {
+                released().any(|old| agrees(old, fact) && held(old, fact))
+                    || (is_early && matches!(*fact, UNWAITED | FRESH))
+            };
+            if facts.iter().all(is_met) {
+                return None;
+            }
+            let message = format!(
+                "a stored conversation may have come to `{id}` without having to meet this policy"
+            );
+            let help = match chart.document.contains(policy.enter, leaf) {
+                true => format!("wait until no conversation is in `{id}`"),
+                false => format!(
+                    "leave `{id}` with no way to the guarded state, and give its place to a state with a new id"
+                ),
+            };
+            Some((line, Fault(policy.span, message, help)))
         })
     }
 }

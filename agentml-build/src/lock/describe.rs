@@ -18,9 +18,12 @@ pub(super) fn chart(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<Entry> {
     let (chart, document) = (own.chart, &own.chart.document);
     let resting = resting(own);
     let states = resting.iter().map(|&id| state(chart, id));
-    let variables = chart.variables.iter().enumerate().filter(|(_, it)| !it.is_script_global);
-    let data = variables
-        .map(|(id, it)| Entry::Data { id: it.name.clone(), schema: schema(own, id, plan) });
+    let variables =
+        chart.variables.iter().enumerate().filter(|(_, variable)| !variable.is_script_global);
+    let data = variables.map(|(id, variable)| Entry::Data {
+        id: variable.name.clone(),
+        schema: schema(own, id, plan),
+    });
 
     let is_delayed = |delay: &Either<std::time::Duration>| !matches!(delay, Either::Fixed(delay) if delay.is_zero());
     let timers =
@@ -47,7 +50,7 @@ pub(super) fn chart(own: &ChartPlan<'_>, plan: &Plan<'_>) -> Vec<Entry> {
     let calls =
         calls.map(|(state, call)| Entry::Call { state: chart.states.ids[state].clone(), call });
     let params = params(own).into_iter().map(|(function, names)| Entry::Params { function, names });
-    let policies = own.policies.iter().map(|it| Entry::Policy(policy(chart, it, &resting)));
+    let policies = own.policies.iter().map(|proved| Entry::Policy(policy(chart, proved, &resting)));
     states.chain(data).chain(awaited).chain(calls).chain(params).chain(policies).collect()
 }
 
@@ -58,7 +61,7 @@ fn resting(own: &ChartPlan<'_>) -> BTreeSet<StateId> {
     let can_stop_anywhere =
         own.calls.iter().any(CallSite::blocks) || !document.histories.is_empty();
     (ROOT + 1..document.states.len())
-        .filter(|&it| can_stop_anywhere || graph.immediate_exit(it).is_none())
+        .filter(|&state| can_stop_anywhere || graph.immediate_exit(state).is_none())
         .collect()
 }
 
@@ -95,7 +98,7 @@ pub(super) fn takes(chart: &Chart, transition: usize, event: &str) -> bool {
     let event = chart.events.resolve(event);
     chart.events.descriptors[transition]
         .iter()
-        .any(|it| it.text.as_str() != "*" && it.events.contains(&event))
+        .any(|descriptor| descriptor.text.as_str() != "*" && descriptor.events.contains(&event))
 }
 
 /// Each call that can be pending: its state, and the words that a lock file knows it by.

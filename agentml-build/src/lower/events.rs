@@ -99,7 +99,7 @@ pub(super) fn plan(
                 match &payload {
                     PayloadType::Typed { shape, .. } => types.keep_unnamed_keys(shape),
                     PayloadType::Alternatives { variants, .. } => {
-                        variants.iter().for_each(|it| types.keep_unnamed_keys(&it.value))
+                        variants.iter().for_each(|variant| types.keep_unnamed_keys(&variant.value))
                     }
                     _ => {}
                 }

@@ -68,7 +68,7 @@ pub(super) fn host(
             let event = call.id.and_then(|id| plan.chart.events.find(&format!("done.invoke.{id}")));
             let result_schemas: Vec<_> = event
                 .iter()
-                .flat_map(|it| &plan.chart.events.all[*it].schemas)
+                .flat_map(|event| &plan.chart.events.all[*event].schemas)
                 .map(|(schema, _)| *schema)
                 .collect();
             let result = match event.map(|event| (event, &plan.events[event].payload)) {
@@ -115,7 +115,7 @@ fn merge(known: &mut HostFunction, call: HostFunction, schemas: &Schemas, report
     let mut namer =
         Namer::reserving(&known.args.iter().map(|field| &*field.name).collect::<Vec<_>>());
     for field in call.args {
-        match known.args.iter_mut().find(|it| it.key == field.key) {
+        match known.args.iter_mut().find(|own| own.key == field.key) {
             Some(same) => {
                 same.private |= field.private;
                 same.shape = match (&same.shape, field.shape) {
@@ -164,7 +164,7 @@ impl ChartPlan<'_> {
             let data = match &document.states[state].done_data {
                 None => OutputData::None,
                 Some(Payload::Params(params)) => OutputData::Fields(self.fields(
-                    params.iter().map(|(name, it)| (name.as_str(), &code[*it].term, *it)),
+                    params.iter().map(|(name, value)| (name.as_str(), &code[*value].term, *value)),
                     types,
                 )),
                 Some(Payload::Content(content)) => match fixed_properties(&code[*content].term) {

@@ -67,9 +67,10 @@ pub(super) fn check(
                 None => {
                     let message =
                         format!("this param has no effect: the child has no variable `{name}`");
-                    report
-                        .warning(Code::NoEffect, name.span(), message)
-                        .suggest(name.as_str(), child.variables.iter().map(|it| &*it.name));
+                    report.warning(Code::NoEffect, name.span(), message).suggest(
+                        name.as_str(),
+                        child.variables.iter().map(|variable| &*variable.name),
+                    );
                 }
             }
         }
@@ -80,7 +81,7 @@ pub(super) fn check(
 fn check_generated(reader: Reader<'_>, location: ExprId, report: &mut Report) {
     let (term, site) =
         (&reader.chart.code[location].term, reader.chart.document.expressions[location].site);
-    let types = reader.describe(term, site).and_then(|it| it.types());
+    let types = reader.describe(term, site).and_then(|described| described.types());
     if matches!(term.kind, Kind::Member { .. })
         && types.is_some_and(|types| !types.contains("string"))
     {
@@ -118,20 +119,23 @@ impl Assignment<'_> {
                     .as_ref()
                     .and_then(Term::constant)
                     .and_then(|key| target.field(key.as_str()?));
-                field.inspect(|field| self.check(inner, field, false, report));
+                if let Some(field) = field {
+                    self.check(inner, &field, false, report);
+                }
             }
         }
         let (Some(found), Some(wanted)) = (self.types(value), target.types()) else { return };
         let list =
             |types: &BTreeSet<&str>| types.iter().copied().collect::<Vec<_>>().join("` or `");
-        let is_absent = self.reader.describe(value, self.site).is_some_and(|it| it.optional)
-            && !target.optional
-            && !wanted.contains("null");
+        let is_absent =
+            self.reader.describe(value, self.site).is_some_and(|described| described.optional)
+                && !target.optional
+                && !wanted.contains("null");
         let is_tested = || {
             value.path().is_some_and(|(base, steps)| self.reader.is_tested(base, &steps, self.site))
         };
-        let stranger = value.constant().filter(|it| {
-            it.is_string() && target.values().is_some_and(|values| !values.contains(it))
+        let stranger = value.constant().filter(|constant| {
+            constant.is_string() && target.values().is_some_and(|values| !values.contains(constant))
         });
         if found.is_disjoint(&wanted) || (!found.is_subset(&wanted) && !is_tested()) {
             self.report(

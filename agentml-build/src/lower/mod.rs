@@ -84,7 +84,7 @@ impl ChartPlan<'_> {
             walk::is_annotation(keyword) || (keyword == "type" && value == "string")
         };
         let description =
-            json["description"].as_str().map(|it| format!(" /* {it} */")).unwrap_or_default();
+            json["description"].as_str().map(|text| format!(" /* {text} */")).unwrap_or_default();
         (!json.as_object()?.iter().all(is_any_text))
             .then(|| (id, notation::notation(json) + &description))
     }
@@ -106,14 +106,18 @@ impl ChartPlan<'_> {
     fn mark_dynamic_events(&mut self, types: &Types) {
         let (chart, typing) = (self.chart, self.typing(types));
         let expressions = chart.document.expressions.iter().zip(&chart.code);
-        let untyped =
-            expressions.filter(|(it, code)| typing.reads_dynamically(&code.term, it.site));
+        let untyped = expressions
+            .filter(|(expression, code)| typing.reads_dynamically(&code.term, expression.site));
         let read =
             untyped.flat_map(|(expression, _)| self.facts.reach[&expression.site].events(chart));
         let checked =
             self.tables.transitions.iter().enumerate().filter(|(_, row)| row.must_fit.is_some());
         let all = self.facts.script.is_some()
-            || chart.document.invokes.iter().any(|it| it.autoforward || !it.finalize.is_empty());
+            || chart
+                .document
+                .invokes
+                .iter()
+                .any(|invoke| invoke.autoforward || !invoke.finalize.is_empty());
         let dynamic: Vec<_> = read
             .chain(checked.flat_map(|(id, _)| chart.events.matched(id)))
             .chain((0..self.events.len()).filter(|_| all))

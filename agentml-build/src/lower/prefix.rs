@@ -41,25 +41,27 @@ fn outline(chart: &Chart) -> Vec<String> {
             Kind::Atomic | Kind::Compound => "",
         };
         let transitions =
-            state.transitions.iter().map(|it| &document.transitions[*it]).map(|transition| {
-                let arrow = (!transition.targets.is_empty()).then(|| "->".to_owned());
-                let words = transition
-                    .events
-                    .iter()
-                    .map(ToString::to_string)
-                    .chain(arrow)
-                    .chain(transition.targets.iter().map(ToString::to_string));
-                words
-                    .chain(transition.description.iter().map(|it| format!("({it})")))
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            });
+            state.transitions.iter().map(|transition| &document.transitions[*transition]).map(
+                |transition| {
+                    let arrow = (!transition.targets.is_empty()).then(|| "->".to_owned());
+                    let words = transition
+                        .events
+                        .iter()
+                        .map(ToString::to_string)
+                        .chain(arrow)
+                        .chain(transition.targets.iter().map(ToString::to_string));
+                    words
+                        .chain(transition.description.iter().map(|text| format!("({text})")))
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                },
+            );
         let details: Vec<_> = state
             .description
             .clone()
             .into_iter()
             .chain(transitions)
-            .filter(|it| !it.is_empty())
+            .filter(|detail| !detail.is_empty())
             .collect::<IndexSet<_>>()
             .into_iter()
             .collect();
@@ -110,7 +112,7 @@ fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
         let entry = |description: Option<&str>, data: String| {
             let description = description
                 .or(event.description.as_deref())
-                .map(|it| format!("{}:\n", one_line(it).trim_end_matches('.')));
+                .map(|text| format!("{}:\n", one_line(text).trim_end_matches('.')));
             format!(r#"{}{{"event": {name}{data}}}"#, description.unwrap_or_default())
         };
         lines.extend(ids.is_empty().then(|| entry(None, String::new())));

@@ -45,7 +45,7 @@ pub(super) fn plan(
     let mut fields: Vec<_> = chart
         .variables
         .iter()
-        .map(|it| it.schema.map(|_| namer.unique(field_name(&it.name))))
+        .map(|variable| variable.schema.map(|_| namer.unique(field_name(&variable.name))))
         .collect();
     let plans = chart.variables.iter().enumerate().map(|(id, variable)| {
         let field = fields[id].take().unwrap_or_else(|| namer.unique(field_name(&variable.name)));
@@ -64,8 +64,9 @@ pub(super) fn plan(
                 None => {
                     !(is_scalar
                         && is_early
-                        && initial
-                            .is_some_and(|it| !matches!(chart.code[it].term.kind, Kind::Undefined)))
+                        && initial.is_some_and(|initial| {
+                            !matches!(chart.code[initial].term.kind, Kind::Undefined)
+                        }))
                 }
             };
             let shadow = (optional || !is_scalar || is_script)
@@ -104,9 +105,9 @@ pub(super) fn infer(
         let typing = Typing { variables: &types, ..typing };
         let widened = chart.document.writes.iter().filter_map(|write| {
             let location = &chart.code[write.location].term;
-            let variable = location
-                .root_variable()
-                .filter(|it| types[*it] != Type::Dynamic && plans[*it].public.is_none())?;
+            let variable = location.root_variable().filter(|variable| {
+                types[*variable] != Type::Dynamic && plans[*variable].public.is_none()
+            })?;
             let written = match write.value {
                 _ if !matches!(location.kind, Kind::Variable(_)) => Type::Dynamic,
                 Written::Generated(generate) if typing.facts.decisions[generate].is_some() => {

@@ -210,7 +210,7 @@ impl Builder<'_, '_> {
         let mut children = Vec::new();
         for child in &element.children {
             let is_allowed = child.name.namespace == element.name.namespace
-                && rule.children.iter().any(|it| it == child.name.local());
+                && rule.children.iter().any(|name| name == child.name.local());
             let Some(own) = declaration.rule(child.name.local()).filter(|_| is_allowed) else {
                 self.unexpected(
                     child,

@@ -47,7 +47,7 @@ impl Document {
         let Written::Expr(value) = write.value else { return None };
         let text = |id: ExprId| self.expressions[id].text.as_str().trim();
         let location = text(write.location);
-        let is_name = location.chars().all(|it| it.is_alphanumeric() || it == '_');
+        let is_name = location.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
         (is_name && text(value).strip_suffix(".reverse()") == Some(location)).then_some(value)
     }
 
@@ -329,8 +329,9 @@ impl ElementCall {
 
     /// What a checkpoint knows it by.
     pub(crate) fn label(&self, document: &Document) -> String {
-        let location =
-            self.location.map(|it| format!(" into {}", document.expressions[it].text.trimmed()));
+        let location = self
+            .location
+            .map(|location| format!(" into {}", document.expressions[location].text.trimmed()));
         format!("<{}>{}", self.function(), location.unwrap_or_default())
     }
 }

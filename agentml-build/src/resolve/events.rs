@@ -138,7 +138,7 @@ pub(super) fn resolve(
                 assign_role(&mut events, descriptor, role, report);
             }
         }
-        if descriptors.iter().all(|it| is_error(&events.all[it.events.start].name))
+        if descriptors.iter().all(|descriptor| is_error(&events.all[descriptor.events.start].name))
             && let (Some(schema), Some(text)) = (transition_schemas[id].take(), &transition.schema)
             && !schemas.accepts(schema, &serde_json::json!({"message": "…"}))
         {

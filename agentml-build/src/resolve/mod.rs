@@ -80,7 +80,7 @@ fn chart(
     }
 
     for state in
-        document.states.iter().filter(|it| it.transitions.len() > MAX_TRANSITIONS_OF_A_STATE)
+        document.states.iter().filter(|state| state.transitions.len() > MAX_TRANSITIONS_OF_A_STATE)
     {
         let message = format!("a state has at most {MAX_TRANSITIONS_OF_A_STATE} transitions");
         report.error(diagnostic::Code::Limit, state.span, message);
@@ -88,8 +88,8 @@ fn chart(
 
     let mut load = |text: &Option<_>| schemas.load(text.as_ref()?, &document, sources, report);
     let mut transition_schemas: Vec<_> =
-        document.transitions.iter().map(|it| load(&it.schema)).collect();
-    let data_schemas: Vec<_> = document.data.iter().map(|it| load(&it.schema)).collect();
+        document.transitions.iter().map(|transition| load(&transition.schema)).collect();
+    let data_schemas: Vec<_> = document.data.iter().map(|data| load(&data.schema)).collect();
     let states = targets::resolve(&document, report);
     let events = events::resolve(&document, &mut transition_schemas, schemas, report);
     let (variables, code) = code::resolve(&document, &states, &data_schemas, report);

@@ -23,7 +23,7 @@ pub(super) fn needs_completion(
     }
     let sent = graphs
         .iter()
-        .flat_map(|it| &it.document.sends)
+        .flat_map(|sender| &sender.document.sends)
         .map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
     let Some(sent): Option<Vec<_>> = sent.chain(document.raises.iter().map(Some)).collect() else {
         return false;
@@ -54,11 +54,11 @@ pub(super) fn needs_completion(
     // A transition that takes the event itself takes it out of the queue.
     let consumes = |id: TransitionId| is_only_on_done(id) && graph.source(id) == state;
     let interruptions = (0..document.transitions.len())
-        .filter(|&id| !consumes(id) && finals.iter().any(|&it| graph.exits(id, it)));
+        .filter(|&id| !consumes(id) && finals.iter().any(|&leaf| graph.exits(id, leaf)));
     let mut pending: Vec<_> = interruptions.filter(is_internal).collect();
     let mut entered = BTreeSet::new();
     while let Some(id) = pending.pop() {
-        for &next in graph.entered[id].iter().filter(|&&it| entered.insert(it)) {
+        for &next in graph.entered[id].iter().filter(|&&next| entered.insert(next)) {
             if document.contains(state, next) {
                 return false;
             }

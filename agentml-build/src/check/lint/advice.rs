@@ -24,8 +24,13 @@ const NEGATIONS: [&str; 4] = ["un", "dis", "de", "non"];
 
 pub(super) fn check(reader: Reader<'_>, facts: &Facts, report: &mut Report) {
     let chart = reader.chart;
-    let offered: BTreeSet<_> =
-        facts.decisions.iter().flatten().flatten().map(|it| (it.event, it.transition)).collect();
+    let offered: BTreeSet<_> = facts
+        .decisions
+        .iter()
+        .flatten()
+        .flatten()
+        .map(|candidate| (candidate.event, candidate.transition))
+        .collect();
     for (event, transition) in offered {
         let named = &chart.events.all[event];
         if named.name.to_snake_case().split('_').all(|word| GENERIC.contains(&word)) {
@@ -102,7 +107,7 @@ impl<'a> Advisor<'a> {
             .objects()
             .into_iter()
             .flatten()
-            .filter(|it| is_bare(it.schema) && it.schema.get("const").is_none())
+            .filter(|field| is_bare(field.schema) && field.schema.get("const").is_none())
             .collect();
         if let Some(first) = bare.first() {
             let keys: Vec<_> = bare.iter().map(|field| field.key).collect();
@@ -126,8 +131,10 @@ impl<'a> Advisor<'a> {
         for fields in self.objects() {
             let flags: Vec<_> = fields
                 .iter()
-                .filter(|it| {
-                    walk::flatten(it.schema, root).get("type").is_some_and(|it| it == "boolean")
+                .filter(|field| {
+                    walk::flatten(field.schema, root)
+                        .get("type")
+                        .is_some_and(|kind| kind == "boolean")
                 })
                 .collect();
             for (position, second) in flags.iter().enumerate() {
@@ -176,7 +183,10 @@ impl<'a> Advisor<'a> {
         let is_filled = chart.document.writes.iter().any(|write| {
             let Written::Expr(value) = write.value else { return false };
             chart.code[write.location].term.root_variable() == Some(variable)
-                && chart.code[value].term.descendants().any(|it| matches!(it.kind, Kind::Payload))
+                && chart.code[value]
+                    .term
+                    .descendants()
+                    .any(|term| matches!(term.kind, Kind::Payload))
                 && self.reader.reach[&chart.document.expressions[value].site]
                     .events(chart)
                     .contains(&self.event)

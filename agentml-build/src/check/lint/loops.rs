@@ -86,7 +86,7 @@ fn unguarded_edges(graph: &Graph<'_>, facts: &Facts) -> Vec<Edge> {
                     .filter(|&id| {
                         events.descriptors[id]
                             .iter()
-                            .filter(|it| decided.insert(it.events.start))
+                            .filter(|descriptor| decided.insert(descriptor.events.start))
                             .count()
                             > 0
                     })

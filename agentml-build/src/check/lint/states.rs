@@ -45,7 +45,10 @@ pub(super) fn check(
                 );
             }
         } else if node.kind == Kind::Atomic
-            && !graph.chain(state).chain(graph.alongside(state)).any(|it| graph.exits(it, state))
+            && !graph
+                .chain(state)
+                .chain(graph.alongside(state))
+                .any(|transition| graph.exits(transition, state))
         {
             report
                 .warning(Code::DeadEnd, span, format!("`{id}` can never be left, and is not final"))
@@ -107,8 +110,8 @@ fn shadows(
     let [first, second] = [earlier, later].map(|id| &chart.events.descriptors[id]);
     implied
         && first.is_empty() == second.is_empty()
-        && chart
-            .events
-            .matched(later)
-            .all(|event| first.iter().any(|it| it.events.contains(&event)) && takes_payload(event))
+        && chart.events.matched(later).all(|event| {
+            first.iter().any(|descriptor| descriptor.events.contains(&event))
+                && takes_payload(event)
+        })
 }

@@ -30,14 +30,17 @@ fn check_comparison(
     site: Site,
     report: &mut Report,
 ) {
-    let Some(constant) = literal.constant().filter(|it| !it.is_null()) else { return };
-    let Some(values) = reader.describe(subject, site).and_then(|it| it.values()) else { return };
+    let Some(constant) = literal.constant().filter(|constant| !constant.is_null()) else { return };
+    let Some(values) = reader.describe(subject, site).and_then(|described| described.values())
+    else {
+        return;
+    };
     // `==` converts between types, so it is judged only within one.
     let is_comparable = operator.len() == 3
-        || values.iter().all(|it| {
-            it.is_null()
-                || (it.is_string() && constant.is_string())
-                || (it.is_number() && constant.is_number())
+        || values.iter().all(|value| {
+            value.is_null()
+                || (value.is_string() && constant.is_string())
+                || (value.is_number() && constant.is_number())
         });
     let equals = |value: &Json| {
         *value == constant || value.as_f64().is_some_and(|number| constant.as_f64() == Some(number))
@@ -46,10 +49,10 @@ fn check_comparison(
         return;
     }
     let message = format!("{constant} is not one of the values that the schema allows here");
-    let reads_payload = subject.descendants().any(|it| matches!(it.kind, Kind::Payload));
+    let reads_payload = subject.descendants().any(|term| matches!(term.kind, Kind::Payload));
     let is_certain = !reads_payload
-        || reader.reach.get(&site).is_some_and(|it| {
-            it.exact && (!report.is_doubtful() || matches!(site, Site::Transition(_)))
+        || reader.reach.get(&site).is_some_and(|reach| {
+            reach.exact && (!report.is_doubtful() || matches!(site, Site::Transition(_)))
         });
     let finding = if is_certain {
         report.doomed(Code::NeverEqual, literal.span, message)
@@ -86,7 +89,7 @@ fn check_access(
         let Some(field) = value.field(step.key) else { return };
         let may_be_missing = (field.optional
             && (base == Base::Payload || !is_ever_written(reader, base, step.key)))
-            || field.types().is_some_and(|it| it.contains("null"));
+            || field.types().is_some_and(|types| types.contains("null"));
         let goes_on = steps.get(position + 1).map_or(is_dereferenced, |next| !next.optional);
         if may_be_missing && goes_on && !reader.is_tested(base, &steps[..=position], site) {
             let message = format!(

@@ -82,8 +82,8 @@ impl Proof<'_> {
         while let Some(leaf) = pending.pop() {
             for &id in graph.entering[leaf].iter().filter(|&&id| followed.insert(id)) {
                 let sources =
-                    graph.leaves(ROOT).filter(|&it| graph.are_coactive(it, graph.source(id)));
-                pending.extend(sources.filter(|&it| leaves.insert(it)));
+                    graph.leaves(ROOT).filter(|&other| graph.are_coactive(other, graph.source(id)));
+                pending.extend(sources.filter(|&source| leaves.insert(source)));
             }
         }
         leaves

@@ -49,7 +49,7 @@ impl<'a> Rule<'a> {
         };
         let unless = policy.unless.map(|unless| &chart.code[unless].term);
         if let Some(other) =
-            unless.and_then(|unless| unless.descendants().find(|it| !it.is_plain()))
+            unless.and_then(|unless| unless.descendants().find(|term| !term.is_plain()))
         {
             report.error(
                 Code::InvalidPolicy,
@@ -62,7 +62,7 @@ impl<'a> Rule<'a> {
             match chart
                 .variables
                 .iter()
-                .position(|it| it.name == name.as_str() && !it.is_script_global)
+                .position(|variable| variable.name == name.as_str() && !variable.is_script_global)
             {
                 Some(variable) => covered.extend([variable]),
                 None => drop(
@@ -72,7 +72,10 @@ impl<'a> Rule<'a> {
                             name.span(),
                             format!("there is no variable `{name}`"),
                         )
-                        .suggest(name.as_str(), chart.variables.iter().map(|it| &*it.name)),
+                        .suggest(
+                            name.as_str(),
+                            chart.variables.iter().map(|variable| &*variable.name),
+                        ),
                 ),
             }
         }
@@ -112,7 +115,7 @@ impl<'a> Rule<'a> {
                             name.span(),
                             format!("no transition takes `{name}`"),
                         )
-                        .suggest(name.as_str(), chart.events.all.iter().map(|it| &*it.name)),
+                        .suggest(name.as_str(), chart.events.all.iter().map(|event| &*event.name)),
                 ),
             }
         }
@@ -138,13 +141,15 @@ impl<'a> Rule<'a> {
                 let earlier = &document.transitions[id];
                 earlier.cond.is_none()
                     && earlier.schema.is_none()
-                    && events.matched(id).any(|it| it == event)
+                    && events.matched(id).any(|matched| matched == event)
             })
         };
         let descriptors = &events.descriptors[transition];
         !descriptors.is_empty()
-            && descriptors.iter().all(|it| Some(it.events.start) == self.approval)
-            && events.matched(transition).all(|it| Some(it) == self.approval || is_taken_first(it))
+            && descriptors.iter().all(|descriptor| Some(descriptor.events.start) == self.approval)
+            && events
+                .matched(transition)
+                .all(|event| Some(event) == self.approval || is_taken_first(event))
     }
 
     pub(super) fn waits_in(&self, state: StateId) -> bool {
@@ -153,8 +158,8 @@ impl<'a> Rule<'a> {
             .iter()
             .flat_map(|&id| &self.chart.events.descriptors[id]);
         descriptors
-            .filter(|it| it.text.as_str() != "*")
-            .any(|it| self.approval.is_some_and(|event| it.events.contains(&event)))
+            .filter(|descriptor| descriptor.text.as_str() != "*")
+            .any(|descriptor| self.approval.is_some_and(|event| descriptor.events.contains(&event)))
     }
 
     fn grant(&self, transition: TransitionId) -> Option<Grant> {

@@ -16,7 +16,7 @@ pub(super) struct CoveredWrite {
     pub(super) copies_payload: bool,
 }
 
-/// Fails with a place and a reason if a write could happen where none is seen.
+/// Fails with a place and a reason if a script could change one where the proof cannot see it.
 pub(super) fn find(
     id: DocumentId,
     analysis: &Analysis<'_>,
@@ -26,8 +26,9 @@ pub(super) fn find(
     let is_child = analysis.calls.starting(id).next().is_some();
     let (chart, document) = (reader.chart, &reader.chart.document);
     // Natively, objects are copied on write. A script's may be changed through any other name.
-    let aliased = covered.iter().copied().find(|&it| {
-        facts.script.is_some() && !Primitives { reader, is_child, assumed: Vec::new() }.holds(it)
+    let aliased = covered.iter().copied().find(|&variable| {
+        facts.script.is_some()
+            && !Primitives { reader, is_child, assumed: Vec::new() }.holds(variable)
     });
     let mut writes = Vec::new();
     for write in &document.writes {
@@ -35,7 +36,7 @@ pub(super) fn find(
             (&chart.code[write.location].term, document.expressions[write.location].site);
         let in_place =
             matches!(location.kind, Kind::Member { .. }) || document.reversal(write).is_some();
-        let own = location.root_variable().filter(|it| covered.contains(it));
+        let own = location.root_variable().filter(|variable| covered.contains(variable));
         let Some(variable) = own.or(aliased.filter(|_| in_place)) else { continue };
         let copies_payload = match write.value {
             Written::Generated(generate) if facts.decisions[generate].is_some() => continue,
@@ -54,7 +55,10 @@ pub(super) fn find(
             continue;
         };
         let among = |names: &BTreeSet<String>| {
-            covered.iter().copied().find(|&it| names.contains(&chart.variables[it].name))
+            covered
+                .iter()
+                .copied()
+                .find(|&variable| names.contains(&chart.variables[variable].name))
         };
         let refuse = |variable: VariableId, why: &str| {
             Err((*span, format!("`{}` {why}", chart.variables[variable].name)))
@@ -93,7 +97,7 @@ struct Primitives<'a> {
     reader: Reader<'a>,
     /// A parent's params can start a child's variables with any value.
     is_child: bool,
-    /// Those that are being looked into, and are taken to be primitive meanwhile.
+    /// The variables that are being checked. They count as primitive meanwhile, which ends a cycle.
     assumed: Vec<VariableId>,
 }
 
@@ -112,7 +116,7 @@ impl Primitives<'_> {
             .document
             .writes
             .iter()
-            .filter(|it| chart.code[it.location].term.root_variable() == Some(variable));
+            .filter(|write| chart.code[write.location].term.root_variable() == Some(variable));
         !self.is_child
             && chart.code.iter().all(|code| {
                 !code.effects.written.contains(name) && !code.effects.deferred.contains(name)
@@ -142,7 +146,7 @@ impl Primitives<'_> {
             | Kind::Template(_)
             | Kind::Unary(..)
             | Kind::Binary(..) => true,
-            _ => self.reader.describe(term, site).is_some_and(|it| is_primitive(&it)),
+            _ => self.reader.describe(term, site).is_some_and(|described| is_primitive(&described)),
         }
     }
 }

@@ -78,7 +78,9 @@ impl<'a> Visit<'a> for Effects {
     }
 
     fn visit_function(&mut self, function: &ast::Function<'a>, flags: ScopeFlags) {
-        function.id.iter().for_each(|name| self.visit_binding_identifier(name));
+        if let Some(name) = &function.id {
+            self.visit_binding_identifier(name);
+        }
         self.in_function(|this| walk::walk_function(this, function, flags));
     }
 

@@ -164,7 +164,7 @@ impl Term {
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = VariableId> {
         self.descendants()
-            .filter_map(|it| if let Kind::Variable(id) = it.kind { Some(id) } else { None })
+            .filter_map(|term| if let Kind::Variable(id) = term.kind { Some(id) } else { None })
     }
 
     /// Whether this is a literal, a variable, or an operation that depends on its operands alone.
