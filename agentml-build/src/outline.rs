@@ -1,18 +1,15 @@
 //! A chart as plain data, for rustdoc, diagrams and showing prompts.
 
-use std::path::Path;
-
 use serde_json::Value as Json;
 
-use crate::check::Trigger;
-use crate::compile::{self, Compilation};
+use crate::analysis::Trigger;
+use crate::analysis::calls::{CallSite, Callee};
 use crate::lower::ChartPlan;
-use crate::lower::notation::one_line;
 use crate::parse::syntax::{Kind, Piece, ROOT, Site};
 use crate::resolve::Target;
 use crate::resolve::code::term::{self, Term};
 use crate::resolve::schema::Schemas;
-use crate::source::Sources;
+use crate::source::{Sources, one_line};
 
 /// The root chart of a document.
 #[derive(Debug)]
@@ -76,13 +73,6 @@ pub struct OutlineRequest {
     pub prompt: String,
 }
 
-/// Compiles a document as far as its outline.
-pub fn outline(path: &Path, lenient: bool) -> Compilation<Outline> {
-    compile::run(path, lenient, |plan, sources, _| {
-        Outline::of(&plan.charts[0], plan.schemas, sources)
-    })
-}
-
 impl Outline {
     pub(crate) fn of(plan: &ChartPlan<'_>, schemas: &Schemas, sources: &Sources) -> Self {
         let (chart, document) = (plan.chart, &plan.chart.document);
@@ -94,7 +84,7 @@ impl Outline {
             initial: chart.states.initial[id]
                 .iter()
                 .filter(|_| state.kind == Kind::Compound)
-                .map(|it| it.state(document))
+                .map(|target| target.state(document))
                 .collect(),
         });
         let transitions =
@@ -102,12 +92,12 @@ impl Outline {
                 source: transition.source,
                 targets: chart.states.targets[id]
                     .iter()
-                    .map(|it| (it.state(document), matches!(it, Target::History(_))))
+                    .map(|target| (target.state(document), matches!(target, Target::History(_))))
                     .collect(),
                 events: transition
                     .events
                     .iter()
-                    .map(|it| it.as_str())
+                    .map(|event| event.as_str())
                     .collect::<Vec<_>>()
                     .join(" "),
                 cond: transition
@@ -115,11 +105,10 @@ impl Outline {
                     .map(|cond| one_line(document.expressions[cond].text.as_str())),
                 trigger: plan.facts.triggers[id],
             });
-        let shown = chart
-            .variables
-            .iter()
-            .enumerate()
-            .filter(|(id, it)| !it.is_script_global && !plan.privacy.variables[*id]);
+        let shown =
+            chart.variables.iter().enumerate().filter(|(id, variable)| {
+                !variable.is_script_global && !plan.privacy.variables[*id]
+            });
         let variables = shown.map(|(id, variable)| {
             let is_unset = document.data.get(id).is_none_or(|data| data.initial.is_none());
             (
@@ -132,35 +121,42 @@ impl Outline {
             transitions: transitions.collect(),
             prefix: plan.prefix.clone(),
             variables: variables.collect(),
-            requests: (0..document.generates.len())
-                .map(|id| request(plan, id, schemas, sources))
+            requests: plan
+                .calls
+                .iter()
+                .filter_map(|call| request(plan, call, schemas, sources))
                 .collect(),
         }
     }
 }
 
+/// The request that `call` makes, if it calls a model.
 fn request(
     plan: &ChartPlan<'_>,
-    id: usize,
+    call: &CallSite<'_>,
     schemas: &Schemas,
     sources: &Sources,
-) -> OutlineRequest {
+) -> Option<OutlineRequest> {
+    let Callee::Model { generate, position, .. } = call.callee else { return None };
     let (chart, document) = (plan.chart, &plan.chart.document);
-    let (generate, decision) = (&document.generates[id], &plan.facts.decisions[id]);
-    let state = document.holder(generate.site);
+    let (state, decision) = (call.state, &plan.facts.decisions[position]);
     let mut active = chart.states.may_enter(document, ROOT, &[Target::State(state)]);
     // Content is asked for in the middle of the entry, before any later state is active.
-    active.retain(|&it| decision.is_some() || generate.site != Site::Entry(state) || it <= state);
+    active.retain(|&other| {
+        decision.is_some() || generate.site != Site::Entry(state) || other <= state
+    });
     let mut offered: Vec<String> = Vec::new();
     for candidate in decision
         .iter()
         .flatten()
-        .filter(|it| active.contains(&document.transitions[it.transition].source))
+        .filter(|candidate| active.contains(&document.transitions[candidate.transition].source))
     {
         let name = &chart.events.all[candidate.event].name;
-        offered.extend((!offered.contains(name)).then(|| name.clone()));
+        if !offered.contains(name) {
+            offered.push(name.clone());
+        }
     }
-    OutlineRequest {
+    Some(OutlineRequest {
         state,
         line: sources.line(generate.span),
         active: active.into_iter().collect(),
@@ -168,10 +164,10 @@ fn request(
         notation: generate
             .location
             .filter(|_| decision.is_none())
-            .and_then(|it| plan.content_schema(it, schemas))
+            .and_then(|location| plan.content_schema(location, schemas))
             .map(|(_, notation)| notation),
         prompt: template(plan, &generate.prompt, sources),
-    }
+    })
 }
 
 /// Joined text as that text, with `${...}` for each part that is computed.

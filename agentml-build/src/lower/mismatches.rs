@@ -3,19 +3,23 @@
 use std::collections::BTreeSet;
 
 use super::typing::Typing;
-use crate::check::{Described, Reader};
+use crate::analysis::{Analysis, Described, Reader};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ExprId, Service, Site, Written};
+use crate::parse::syntax::{DocumentId, ExprId, Site, Written};
+use crate::resolve::Chart;
 use crate::resolve::code::Variable;
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Base, Kind, Term};
 use crate::resolve::schema::walk;
-use crate::resolve::{Chart, Program};
 
-pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) {
+pub(super) fn check(
+    id: DocumentId,
+    typing: Typing<'_>,
+    analysis: &Analysis<'_>,
+    report: &mut Report,
+) {
     let Chart { document, code, variables, .. } = typing.chart;
-    let reader =
-        Reader { chart: typing.chart, reach: &typing.facts.reach, schemas: &program.schemas };
+    let reader = analysis.reader(id);
     for write in &document.writes {
         if let Written::Generated(generate) = write.value
             && typing.facts.decisions[generate].is_none()
@@ -45,17 +49,16 @@ pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) 
         }
     }
 
-    for invoke in &document.invokes {
-        let Service::Chart(child) = invoke.service else { continue };
-        let child = &program.charts[child];
-        for (name, value) in &invoke.params {
+    for call in analysis.calls.in_chart(id) {
+        let Some(child) = call.fixed_child() else { continue };
+        let child = &analysis.charts[child];
+        for (name, value) in call.params() {
             match child.variables.iter().find(|variable| variable.name == name.as_str()) {
                 Some(variable @ Variable { schema: Some(schema), .. }) => {
-                    let assignment =
-                        Assignment { typing, reader, site: Site::Invoke(invoke.state), variable };
+                    let assignment = Assignment { typing, reader, site: call.site, variable };
                     assignment.check(
-                        &code[*value].term,
-                        &Described::by(&program.schemas, *schema),
+                        &code[value].term,
+                        &Described::by(analysis.schemas, *schema),
                         true,
                         report,
                     );
@@ -64,9 +67,10 @@ pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) 
                 None => {
                     let message =
                         format!("this param has no effect: the child has no variable `{name}`");
-                    report
-                        .warning(Code::NoEffect, name.span(), message)
-                        .suggest(name.as_str(), child.variables.iter().map(|it| &*it.name));
+                    report.warning(Code::NoEffect, name.span(), message).suggest(
+                        name.as_str(),
+                        child.variables.iter().map(|variable| &*variable.name),
+                    );
                 }
             }
         }
@@ -77,7 +81,7 @@ pub(super) fn check(typing: Typing<'_>, program: &Program, report: &mut Report) 
 fn check_generated(reader: Reader<'_>, location: ExprId, report: &mut Report) {
     let (term, site) =
         (&reader.chart.code[location].term, reader.chart.document.expressions[location].site);
-    let types = reader.describe(term, site).and_then(|it| it.types());
+    let types = reader.describe(term, site).and_then(|described| described.types());
     if matches!(term.kind, Kind::Member { .. })
         && types.is_some_and(|types| !types.contains("string"))
     {
@@ -115,20 +119,23 @@ impl Assignment<'_> {
                     .as_ref()
                     .and_then(Term::constant)
                     .and_then(|key| target.field(key.as_str()?));
-                field.inspect(|field| self.check(inner, field, false, report));
+                if let Some(field) = field {
+                    self.check(inner, &field, false, report);
+                }
             }
         }
         let (Some(found), Some(wanted)) = (self.types(value), target.types()) else { return };
         let list =
             |types: &BTreeSet<&str>| types.iter().copied().collect::<Vec<_>>().join("` or `");
-        let is_absent = self.reader.describe(value, self.site).is_some_and(|it| it.optional)
-            && !target.optional
-            && !wanted.contains("null");
+        let is_absent =
+            self.reader.describe(value, self.site).is_some_and(|described| described.optional)
+                && !target.optional
+                && !wanted.contains("null");
         let is_tested = || {
             value.path().is_some_and(|(base, steps)| self.reader.is_tested(base, &steps, self.site))
         };
-        let stranger = value.constant().filter(|it| {
-            it.is_string() && target.values().is_some_and(|values| !values.contains(it))
+        let stranger = value.constant().filter(|constant| {
+            constant.is_string() && target.values().is_some_and(|values| !values.contains(constant))
         });
         if found.is_disjoint(&wanted) || (!found.is_subset(&wanted) && !is_tested()) {
             self.report(

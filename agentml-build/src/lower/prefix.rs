@@ -3,19 +3,17 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
-use super::notation::{notation, one_line};
-use crate::check::{Facts, Privacy};
+use super::notation::notation;
+use crate::analysis::{Facts, Privacy};
 use crate::parse::syntax::{Kind, ROOT};
 use crate::resolve::Chart;
 use crate::resolve::schema::Schemas;
+use crate::source::one_line;
 
 const HOW_TO_REPLY: &str =
     r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;
 
 pub(super) fn prefix(chart: &Chart, facts: &Facts, privacy: &Privacy, schemas: &Schemas) -> String {
-    if chart.document.generates.is_empty() {
-        return String::new();
-    }
     let introduction = chart.document.states[ROOT]
         .description
         .clone()
@@ -43,25 +41,27 @@ fn outline(chart: &Chart) -> Vec<String> {
             Kind::Atomic | Kind::Compound => "",
         };
         let transitions =
-            state.transitions.iter().map(|it| &document.transitions[*it]).map(|transition| {
-                let arrow = (!transition.targets.is_empty()).then(|| "->".to_owned());
-                let words = transition
-                    .events
-                    .iter()
-                    .map(ToString::to_string)
-                    .chain(arrow)
-                    .chain(transition.targets.iter().map(ToString::to_string));
-                words
-                    .chain(transition.description.iter().map(|it| format!("({it})")))
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            });
+            state.transitions.iter().map(|transition| &document.transitions[*transition]).map(
+                |transition| {
+                    let arrow = (!transition.targets.is_empty()).then(|| "->".to_owned());
+                    let words = transition
+                        .events
+                        .iter()
+                        .map(ToString::to_string)
+                        .chain(arrow)
+                        .chain(transition.targets.iter().map(ToString::to_string));
+                    words
+                        .chain(transition.description.iter().map(|text| format!("({text})")))
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                },
+            );
         let details: Vec<_> = state
             .description
             .clone()
             .into_iter()
             .chain(transitions)
-            .filter(|it| !it.is_empty())
+            .filter(|detail| !detail.is_empty())
             .collect::<IndexSet<_>>()
             .into_iter()
             .collect();
@@ -112,7 +112,7 @@ fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
         let entry = |description: Option<&str>, data: String| {
             let description = description
                 .or(event.description.as_deref())
-                .map(|it| format!("{}:\n", one_line(it).trim_end_matches('.')));
+                .map(|text| format!("{}:\n", one_line(text).trim_end_matches('.')));
             format!(r#"{}{{"event": {name}{data}}}"#, description.unwrap_or_default())
         };
         lines.extend(ids.is_empty().then(|| entry(None, String::new())));

@@ -6,12 +6,13 @@ use super::names::{Namer, field_name, type_name};
 use super::shape::Shape;
 use super::types::{Types, type_proves};
 use super::typing::Typing;
+use crate::analysis::calls::{CallSite, Calls};
 use crate::diagnostic::Report;
-use crate::parse::syntax::Written;
+use crate::parse::syntax::{DocumentId, Written};
+use crate::resolve::Chart;
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::Kind;
 use crate::resolve::schema::{SchemaId, Schemas};
-use crate::resolve::{Chart, Program};
 
 pub(crate) struct VariablePlan {
     pub(crate) field: String,
@@ -44,7 +45,7 @@ pub(super) fn plan(
     let mut fields: Vec<_> = chart
         .variables
         .iter()
-        .map(|it| it.schema.map(|_| namer.unique(field_name(&it.name))))
+        .map(|variable| variable.schema.map(|_| namer.unique(field_name(&variable.name))))
         .collect();
     let plans = chart.variables.iter().enumerate().map(|(id, variable)| {
         let field = fields[id].take().unwrap_or_else(|| namer.unique(field_name(&variable.name)));
@@ -63,8 +64,9 @@ pub(super) fn plan(
                 None => {
                     !(is_scalar
                         && is_early
-                        && initial
-                            .is_some_and(|it| !matches!(chart.code[it].term.kind, Kind::Undefined)))
+                        && initial.is_some_and(|initial| {
+                            !matches!(chart.code[initial].term.kind, Kind::Undefined)
+                        }))
                 }
             };
             let shadow = (optional || !is_scalar || is_script)
@@ -79,16 +81,13 @@ pub(super) fn plan(
 /// Each variable's type: that of its schema, else of its initial value and every assignment, else dynamic.
 pub(super) fn infer(
     typing: Typing<'_>,
-    id: usize,
-    program: &Program,
+    id: DocumentId,
+    calls: &Calls<'_>,
     plans: &[VariablePlan],
 ) -> Vec<Type> {
     let chart = typing.chart;
     let is_param = |name: &str| {
-        let invokes = program.charts.iter().flat_map(|parent| {
-            parent.document.invokes.iter().filter(|it| parent.document.invoked(it).contains(&id))
-        });
-        invokes.flat_map(|invoke| &invoke.params).any(|(param, _)| param.as_str() == name)
+        calls.starting(id).flat_map(CallSite::params).any(|(param, _)| param.as_str() == name)
     };
     let start = |(plan, variable): (&VariablePlan, &crate::resolve::code::Variable)| match (
         &plan.public,
@@ -106,9 +105,9 @@ pub(super) fn infer(
         let typing = Typing { variables: &types, ..typing };
         let widened = chart.document.writes.iter().filter_map(|write| {
             let location = &chart.code[write.location].term;
-            let variable = location
-                .root_variable()
-                .filter(|it| types[*it] != Type::Dynamic && plans[*it].public.is_none())?;
+            let variable = location.root_variable().filter(|variable| {
+                types[*variable] != Type::Dynamic && plans[*variable].public.is_none()
+            })?;
             let written = match write.value {
                 _ if !matches!(location.kind, Kind::Variable(_)) => Type::Dynamic,
                 Written::Generated(generate) if typing.facts.decisions[generate].is_some() => {
@@ -128,6 +127,8 @@ pub(super) fn infer(
         if widened.is_empty() {
             return types;
         }
-        widened.into_iter().for_each(|variable| types[variable] = Type::Dynamic);
+        for variable in widened {
+            types[variable] = Type::Dynamic;
+        }
     }
 }

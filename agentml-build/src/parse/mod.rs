@@ -3,6 +3,7 @@
 mod attributes;
 mod content;
 mod declaration;
+pub(crate) mod event_names;
 mod extension;
 mod generate;
 mod invoke;
@@ -113,7 +114,7 @@ impl Loader<'_> {
             sends: Vec::new(),
             invokes: Vec::new(),
             generates: Vec::new(),
-            calls: Vec::new(),
+            element_calls: Vec::new(),
             policies: Vec::new(),
             choices: Vec::new(),
         };

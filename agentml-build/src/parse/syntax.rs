@@ -35,7 +35,7 @@ pub(crate) struct Document {
     pub(crate) sends: Vec<Send>,
     pub(crate) invokes: Vec<Invoke>,
     pub(crate) generates: Vec<Generate>,
-    pub(crate) calls: Vec<Call>,
+    pub(crate) element_calls: Vec<ElementCall>,
     pub(crate) policies: Vec<Policy>,
     /// The documents that a computed `<invoke>` can choose, each with the value that chooses it.
     pub(crate) choices: Vec<(String, DocumentId)>,
@@ -47,7 +47,7 @@ impl Document {
         let Written::Expr(value) = write.value else { return None };
         let text = |id: ExprId| self.expressions[id].text.as_str().trim();
         let location = text(write.location);
-        let is_name = location.chars().all(|it| it.is_alphanumeric() || it == '_');
+        let is_name = location.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
         (is_name && text(value).strip_suffix(".reverse()") == Some(location)).then_some(value)
     }
 
@@ -75,15 +75,6 @@ impl Document {
             Site::Entry(state) | Site::Exit(state) | Site::Invoke(state) => state,
             Site::Transition(id) => self.transitions[id].source,
             Site::Finalize(id) => self.invokes[id].state,
-        }
-    }
-
-    /// The documents that `invoke` can start.
-    pub(crate) fn invoked(&self, invoke: &Invoke) -> Vec<DocumentId> {
-        match invoke.service {
-            Service::Host(_) | Service::Extension(_) => Vec::new(),
-            Service::Chart(child) => vec![child],
-            Service::Chosen(_) => self.choices.iter().map(|(_, child)| *child).collect(),
         }
     }
 }
@@ -313,7 +304,7 @@ pub(crate) enum Service {
 }
 
 /// An extension's element, or a `<send>` over HTTP.
-pub(crate) struct Call {
+pub(crate) struct ElementCall {
     pub(crate) span: Span,
     pub(crate) site: Site,
     pub(crate) namespace: String,
@@ -331,21 +322,17 @@ pub(crate) struct Call {
     pub(crate) is_communication: bool,
 }
 
-impl Call {
+impl ElementCall {
     pub(crate) fn function(&self) -> String {
         format!("{}:{}", self.namespace, self.skeleton["name"].as_str().unwrap_or_default())
     }
 
     /// What a checkpoint knows it by.
     pub(crate) fn label(&self, document: &Document) -> String {
-        let location =
-            self.location.map(|it| format!(" into {}", document.expressions[it].text.trimmed()));
+        let location = self
+            .location
+            .map(|location| format!(" into {}", document.expressions[location].text.trimmed()));
         format!("<{}>{}", self.function(), location.unwrap_or_default())
-    }
-
-    /// Whether a block waits for it.
-    pub(crate) fn blocks(&self) -> bool {
-        !matches!(self.site, Site::Invoke(_))
     }
 }
 

@@ -5,12 +5,13 @@ mod events;
 pub(crate) mod schema;
 mod targets;
 
+use self::code::term::Term;
 use self::code::{Code, Variable};
-pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED, is_error, is_platform};
+pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED};
 use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};
 use crate::diagnostic::{self, Report};
-use crate::parse::syntax::Document;
+use crate::parse::syntax::{Document, TransitionId};
 use crate::source::Sources;
 
 /// The runtime numbers states, transitions, events and instructions in 16 bits.
@@ -35,6 +36,13 @@ pub(crate) struct Chart {
     pub(crate) code: Vec<Code>,
     /// One for each transition.
     pub(crate) transition_schemas: Vec<Option<SchemaId>>,
+}
+
+impl Chart {
+    /// A transition's `cond`.
+    pub(crate) fn guard(&self, transition: TransitionId) -> Option<&Term> {
+        self.document.transitions[transition].cond.map(|cond| &self.code[cond].term)
+    }
 }
 
 pub(crate) fn resolve(
@@ -72,7 +80,7 @@ fn chart(
     }
 
     for state in
-        document.states.iter().filter(|it| it.transitions.len() > MAX_TRANSITIONS_OF_A_STATE)
+        document.states.iter().filter(|state| state.transitions.len() > MAX_TRANSITIONS_OF_A_STATE)
     {
         let message = format!("a state has at most {MAX_TRANSITIONS_OF_A_STATE} transitions");
         report.error(diagnostic::Code::Limit, state.span, message);
@@ -80,8 +88,8 @@ fn chart(
 
     let mut load = |text: &Option<_>| schemas.load(text.as_ref()?, &document, sources, report);
     let mut transition_schemas: Vec<_> =
-        document.transitions.iter().map(|it| load(&it.schema)).collect();
-    let data_schemas: Vec<_> = document.data.iter().map(|it| load(&it.schema)).collect();
+        document.transitions.iter().map(|transition| load(&transition.schema)).collect();
+    let data_schemas: Vec<_> = document.data.iter().map(|data| load(&data.schema)).collect();
     let states = targets::resolve(&document, report);
     let events = events::resolve(&document, &mut transition_schemas, schemas, report);
     let (variables, code) = code::resolve(&document, &states, &data_schemas, report);

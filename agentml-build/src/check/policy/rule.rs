@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::check::{Graph, MODEL_ROLE};
+use crate::analysis::logic::{Condition, conjuncts};
+use crate::analysis::{Graph, MODEL_ROLE};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Policy, StateId, TransitionId};
 use crate::resolve::code::term::{Base, Kind, Term, VariableId};
@@ -17,15 +18,18 @@ pub(super) struct Rule<'a> {
     approval: Option<EventId>,
     pub(super) role_fault: Option<(Span, String)>,
     pub(super) unless: Option<&'a Term>,
+    /// What taking each transition grants.
+    pub(super) grants: Vec<Option<Grant>>,
 }
 
 /// Why taking a transition grants a permit.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Grant {
+    /// Its guard implies `unless`.
     Guard,
-    /// It is good only for the values that were waiting.
+    /// It takes the approval, which is good only if no covered variable has changed during the wait.
     Approval,
-    /// Its guard compares every covered variable with its payload.
+    /// It takes the approval, and its guard compares every covered variable with the payload.
     BoundApproval,
 }
 
@@ -45,7 +49,7 @@ impl<'a> Rule<'a> {
         };
         let unless = policy.unless.map(|unless| &chart.code[unless].term);
         if let Some(other) =
-            unless.and_then(|unless| unless.descendants().find(|it| !it.is_plain()))
+            unless.and_then(|unless| unless.descendants().find(|term| !term.is_plain()))
         {
             report.error(
                 Code::InvalidPolicy,
@@ -58,7 +62,7 @@ impl<'a> Rule<'a> {
             match chart
                 .variables
                 .iter()
-                .position(|it| it.name == name.as_str() && !it.is_script_global)
+                .position(|variable| variable.name == name.as_str() && !variable.is_script_global)
             {
                 Some(variable) => covered.extend([variable]),
                 None => drop(
@@ -68,7 +72,10 @@ impl<'a> Rule<'a> {
                             name.span(),
                             format!("there is no variable `{name}`"),
                         )
-                        .suggest(name.as_str(), chart.variables.iter().map(|it| &*it.name)),
+                        .suggest(
+                            name.as_str(),
+                            chart.variables.iter().map(|variable| &*variable.name),
+                        ),
                 ),
             }
         }
@@ -108,20 +115,24 @@ impl<'a> Rule<'a> {
                             name.span(),
                             format!("no transition takes `{name}`"),
                         )
-                        .suggest(name.as_str(), chart.events.all.iter().map(|it| &*it.name)),
+                        .suggest(name.as_str(), chart.events.all.iter().map(|event| &*event.name)),
                 ),
             }
         }
         let guarded = guarded.filter(|_| report.errors().count() == errors_before)?;
-        Some(Self { chart, guarded, covered, approval, role_fault, unless })
+        let mut rule =
+            Self { chart, guarded, covered, approval, role_fault, unless, grants: Vec::new() };
+        rule.grants = (0..chart.document.transitions.len()).map(|id| rule.grant(id)).collect();
+        Some(rule)
     }
 
-    fn guard(&self, transition: TransitionId) -> Option<&'a Term> {
-        self.chart.document.transitions[transition].cond.map(|cond| &self.chart.code[cond].term)
+    /// Whether `state` is the guarded state or lies inside it.
+    pub(super) fn guards(&self, state: StateId) -> bool {
+        self.chart.document.contains(self.guarded, state)
     }
 
     /// Whether only the approving event enables a transition.
-    pub(super) fn is_approval(&self, transition: TransitionId) -> bool {
+    fn is_approval(&self, transition: TransitionId) -> bool {
         let Chart { document, events, .. } = self.chart;
         // `staff.approved` also matches `staff.approved.revoked`, unless an earlier transition takes that.
         let is_taken_first = |event: EventId| {
@@ -130,13 +141,15 @@ impl<'a> Rule<'a> {
                 let earlier = &document.transitions[id];
                 earlier.cond.is_none()
                     && earlier.schema.is_none()
-                    && events.matched(id).any(|it| it == event)
+                    && events.matched(id).any(|matched| matched == event)
             })
         };
         let descriptors = &events.descriptors[transition];
         !descriptors.is_empty()
-            && descriptors.iter().all(|it| Some(it.events.start) == self.approval)
-            && events.matched(transition).all(|it| Some(it) == self.approval || is_taken_first(it))
+            && descriptors.iter().all(|descriptor| Some(descriptor.events.start) == self.approval)
+            && events
+                .matched(transition)
+                .all(|event| Some(event) == self.approval || is_taken_first(event))
     }
 
     pub(super) fn waits_in(&self, state: StateId) -> bool {
@@ -145,18 +158,15 @@ impl<'a> Rule<'a> {
             .iter()
             .flat_map(|&id| &self.chart.events.descriptors[id]);
         descriptors
-            .filter(|it| it.text.as_str() != "*")
-            .any(|it| self.approval.is_some_and(|event| it.events.contains(&event)))
+            .filter(|descriptor| descriptor.text.as_str() != "*")
+            .any(|descriptor| self.approval.is_some_and(|event| descriptor.events.contains(&event)))
     }
 
-    pub(super) fn grant(&self, transition: TransitionId) -> Option<Grant> {
-        let guard = self.guard(transition);
+    fn grant(&self, transition: TransitionId) -> Option<Grant> {
+        let guard = self.chart.guard(transition);
         if self.is_approval(transition) {
-            let compared: BTreeSet<_> = guard
-                .into_iter()
-                .flat_map(Term::conjuncts)
-                .filter_map(compared_with_payload)
-                .collect();
+            let compared: BTreeSet<_> =
+                guard.into_iter().flat_map(conjuncts).filter_map(compared_with_payload).collect();
             return Some(if compared.is_superset(&self.covered) {
                 Grant::BoundApproval
             } else {
@@ -165,7 +175,7 @@ impl<'a> Rule<'a> {
         }
         guard
             .zip(self.unless)
-            .is_some_and(|(guard, unless)| guard.implies(unless))
+            .is_some_and(|(guard, unless)| Condition::of(guard).implies(&Condition::of(unless)))
             .then_some(Grant::Guard)
     }
 

@@ -10,7 +10,8 @@ use crate::resolve::{Chart, EventId};
 pub(crate) struct Reach {
     /// Transitions that have an `event`.
     pub(crate) transitions: BTreeSet<TransitionId>,
-    /// Whether `_event` is always one that they match. If not, it is so in all but odd runs.
+    /// Whether `_event` is always one that they match. After a transition with no event, or in an
+    /// `<invoke>`, it may be some other event too.
     pub(crate) exact: bool,
 }
 
@@ -23,7 +24,7 @@ impl Reach {
 pub(super) fn analyze(graph: &Graph<'_>) -> HashMap<Site, Reach> {
     let mut known = HashMap::new();
     for (expression, code) in graph.document.expressions.iter().zip(&graph.chart.code) {
-        if code.term.descendants().any(|it| matches!(it.kind, Kind::Payload | Kind::Event)) {
+        if code.term.descendants().any(|term| matches!(term.kind, Kind::Payload | Kind::Event)) {
             known.entry(expression.site).or_insert_with(|| reach(graph, expression.site));
         }
     }
