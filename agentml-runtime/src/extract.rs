@@ -67,7 +67,7 @@ pub async fn extract<T: JsonSchema + DeserializeOwned + 'static>(
         max_output_tokens: None,
         temperature: None,
         reasoning: None,
-        chart_events: Vec::new,
+        chart: None,
     };
     loop {
         let reply = traced::call(model, &request, None).await?;

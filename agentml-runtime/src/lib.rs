@@ -36,6 +36,7 @@ mod session;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod value;
+mod work;
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -47,13 +48,12 @@ pub use schemars;
 pub use serde_json;
 
 pub use crate::chart::{Chart, Transition};
-pub use crate::engine::Step;
 pub use crate::error::{Error, ErrorPayload};
 #[cfg(feature = "extract")]
 pub use crate::extract::{ExtractError, extract};
-pub use crate::machine::{DEFAULT_STEP_LIMIT, Disposition, Machine, MachineBuilder};
+pub use crate::machine::{Machine, MachineBuilder, Step};
 pub use crate::protocol::{
-    Call, Effect, EffectId, EffectKind, HostCall, HostError, Log, Outcome, Snapshot,
+    Call, Disposition, Effect, EffectId, EffectKind, HostCall, HostError, Log, Outcome, Snapshot,
 };
 #[cfg(feature = "session")]
 pub use crate::services::Agent;
@@ -61,6 +61,7 @@ pub use crate::services::model::{Model, ScriptedModel};
 pub use crate::services::{Dispatch, HostFuture};
 #[cfg(feature = "session")]
 pub use crate::session::{NoHost, Sender, Session, SessionBuilder};
+pub use crate::work::DEFAULT_STEP_LIMIT;
 
 /// Language models: the trait, the requests that it is given, and the models that come built in.
 pub mod model {

@@ -6,14 +6,15 @@ use std::fmt;
 pub use agentml_macros::compile;
 pub use serde;
 
-pub use crate::chart::Provider;
-pub use crate::chart::envelope::deserialize_event;
+pub use crate::chart::admit::deserialize_event;
+pub use crate::chart::code::*;
+pub use crate::chart::context::Context;
 pub use crate::chart::program::*;
 pub use crate::chart::set::{Bits, List, Set};
 pub use crate::chart::table::*;
+pub use crate::chart::{Provider, Spawn};
 #[cfg(feature = "session")]
 pub use crate::durable::turn;
-pub use crate::engine::{Context, Environment, Spawn, spawn};
 pub use crate::error::error_payload;
 pub use crate::protocol::question;
 #[cfg(feature = "script")]
@@ -43,19 +44,18 @@ pub fn serialize_data<C: crate::Chart, S: serde::Serializer>(
     data: &C::Data,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(
-        C::TABLES.variables.iter().map(|variable| (variable.name, (variable.get)(data))),
-    )
+    let variables = C::TABLES.variables.iter().zip(C::CODE.variables);
+    serializer.collect_map(variables.map(|(variable, code)| (variable.name, (code.get)(data))))
 }
 
 /// Formats a datamodel without its private values.
 pub fn debug_data<C: crate::Chart>(data: &C::Data, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut fields = f.debug_struct("Data");
-    for variable in C::TABLES.variables {
+    for (variable, code) in C::TABLES.variables.iter().zip(C::CODE.variables) {
         if variable.private {
             fields.field(variable.name, &Private);
         } else {
-            fields.field(variable.name, &(variable.get)(data));
+            fields.field(variable.name, &(code.get)(data));
         }
     }
     fields.finish()
@@ -75,7 +75,7 @@ pub fn state_id<C: crate::Chart>(position: usize) -> &'static str {
 
 /// The parent of the `position`th variant of a chart's `State`.
 pub fn state_parent<C: crate::Chart>(position: usize) -> Option<C::State> {
-    C::TABLES.state(C::TABLES.states[position + 1].parent).state
+    C::CODE.states[usize::from(C::TABLES.states[position + 1].parent)].state
 }
 
 /// The initial value of a typed variable.

@@ -28,30 +28,50 @@ impl Emitter<'_> {
         quote!(&[#((#lines, Op::#ops)),*])
     }
 
+    pub(super) fn expr(self, id: ExprId) -> TokenStream {
+        let position = self.functions.exprs.add(self.expr_fn(id));
+        quote!(Expr(#position))
+    }
+
+    pub(super) fn store(self, location: ExprId) -> TokenStream {
+        let position = self.functions.stores.add(self.store_fn(location));
+        quote!(Store(#position))
+    }
+
+    fn action(self, function: TokenStream) -> TokenStream {
+        let position = self.functions.actions.add(function);
+        quote!(Action(#position))
+    }
+
     fn op(self, op: &Op<'_>) -> TokenStream {
         let call = |name: TokenStream, argument: TokenStream| quote!(#name(#argument));
         match *op {
-            Op::Assign { location, value } => call(quote!(Run), self.assign(location, value)),
-            Op::Script(script) => call(quote!(Run), self.script_element(script)),
+            Op::Assign { location, value } => {
+                call(quote!(Run), self.action(self.assign(location, value)))
+            }
+            Op::Script(script) => call(quote!(Run), self.action(self.script_element(script))),
             Op::Bind { variable, location, value, late } => {
-                let (variable, action) = (number(variable), self.assign(location, value));
+                let (variable, action) =
+                    (number(variable), self.action(self.assign(location, value)));
                 quote!(Bind { variable: #variable, action: #action, late: #late })
             }
             Op::JumpUnless(cond, target) => {
-                let (test, target) = (self.test(cond), number(target));
-                quote!(JumpUnless(#test, #target))
+                let (test, target) = (self.functions.tests.add(self.test_fn(cond)), number(target));
+                quote!(JumpUnless(Test(#test), #target))
             }
             Op::Jump(target) => {
                 let target = number(target);
                 quote!(Jump(#target))
             }
-            Op::Loop(array) => call(
-                quote!(Loop),
-                if self.runs_as_script(array) { self.script_loop(array) } else { self.expr(array) },
-            ),
+            Op::Loop(array) if self.runs_as_script(array) => {
+                let position = self.functions.exprs.add(self.script_loop(array));
+                quote!(Loop(Expr(#position)))
+            }
+            Op::Loop(array) => call(quote!(Loop), self.expr(array)),
             Op::Next { array, item, index, end } => {
                 let item = if self.runs_as_script(item) {
-                    self.script_item(array, item)
+                    let position = self.functions.stores.add(self.script_item(array, item));
+                    quote!(Store(#position))
                 } else {
                     self.store(item)
                 };
@@ -137,10 +157,12 @@ impl Emitter<'_> {
         quote!(&SendOp { event: #event, target: #target, processor: #processor, delay: #delay, #identity, payload: #payload })
     }
 
-    fn spawn(self, child: DocumentId) -> TokenStream {
+    fn child(self, child: DocumentId) -> TokenStream {
         let up = if self.id == 0 { quote!(super) } else { quote!(super::super) };
         let module = (child != 0).then(|| format_ident!("chart_{child}")).into_iter();
-        quote!(spawn::<#up #(::#module)* ::Chart>())
+        let number = self.functions.children.add(quote!(#up #(::#module)* ::Chart));
+        let name = &self.plan.charts[child].chart.name;
+        quote!(Child { name: #name, number: #number })
     }
 
     pub(super) fn invoke(self, invoke: &Invoke) -> TokenStream {
@@ -150,24 +172,24 @@ impl Emitter<'_> {
                 quote!(Host(#function))
             }
             Service::Chart(child) => {
-                let spawn = self.spawn(*child);
-                quote!(Chart(#spawn))
+                let child = self.child(*child);
+                quote!(Chart(#child))
             }
             Service::Extension(id) => {
                 let call = self.element_call(*id);
                 quote!(Extension(#call))
             }
             Service::Chosen(source) => {
-                let (keys, spawns): (Vec<_>, Vec<_>) = self
+                let (keys, children): (Vec<_>, Vec<_>) = self
                     .chart
                     .chart
                     .document
                     .choices
                     .iter()
-                    .map(|(key, child)| (key, self.spawn(*child)))
+                    .map(|(key, child)| (key, self.child(*child)))
                     .unzip();
                 let source = self.expr(*source);
-                quote!(Chosen(#source, &[#((#keys, #spawns)),*]))
+                quote!(Chosen(#source, &[#((#keys, #children)),*]))
             }
         };
         let (kind, identity, params) = (

@@ -159,7 +159,7 @@ impl<'a> Emitter<'a> {
         quote!(Data { #(#fields)* #script })
     }
 
-    /// `VARIABLES`, and a function that checks and stores a value for each.
+    /// `VARIABLES` and `VARIABLE_CODE`, and a function that checks and stores a value for each.
     pub(super) fn variable_table(self) -> TokenStream {
         let rows = self.variables().map(|(id, _)| {
             let (name, private, set) = (
@@ -172,9 +172,14 @@ impl<'a> Emitter<'a> {
             } else {
                 self.variable_value(id)
             };
-            let was = former_names(self.chart.chart.document.data.get(id).map_or(&[], |data| &data.was));
-quote!(Variable { name: #name, was: #was, private: #private, get: |data| #get, set: #set })
+            let was =
+                former_names(self.chart.chart.document.data.get(id).map_or(&[], |data| &data.was));
+            (
+                quote!(Variable { name: #name, was: #was, private: #private }),
+                quote!(VariableCode { get: |data| #get, set: #set }),
+            )
         });
+        let (rows, code): (Vec<_>, Vec<_>) = rows.unzip();
         let setters = self.variables().map(|(id, plan)| {
             let (name, field, set) = (
                 &self.chart.chart.variables[id].name,
@@ -199,7 +204,8 @@ quote!(Variable { name: #name, was: #was, private: #private, get: |data| #get, s
         let (count, sync) =
             (self.variables().count(), self.is_script().then(|| self.sync_function()));
         quote! {
-            static VARIABLES: [Variable<Chart>; #count] = [#(#rows),*];
+            static VARIABLES: [Variable; #count] = [#(#rows),*];
+            static VARIABLE_CODE: [VariableCode<Chart>; #count] = [#(#code),*];
             #(#setters)*
             #sync
         }

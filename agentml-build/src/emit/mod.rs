@@ -7,6 +7,7 @@ mod common;
 mod data;
 mod events;
 mod extensions;
+mod functions;
 mod interface;
 mod module;
 mod native;
@@ -21,6 +22,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use self::common::{doc, schema_name};
+use self::functions::Functions;
 pub use self::module::Module;
 use crate::diagnostic::{Code, Report};
 use crate::lower::{ChartPlan, Plan};
@@ -35,7 +37,15 @@ pub(crate) fn emit(
     sources: &Sources,
     report: &mut Report,
 ) -> TokenStream {
-    let root = Emitter { plan, id: 0, chart: &plan.charts[0], sources };
+    let functions: Vec<_> = plan.charts.iter().map(|_| Functions::default()).collect();
+    let emitter = |id: DocumentId| Emitter {
+        plan,
+        id,
+        chart: &plan.charts[id],
+        functions: &functions[id],
+        sources,
+    };
+    let root = emitter(0);
     let types = schema_types::emit(&plan.types).unwrap_or_else(|error| {
         report.error(
             Code::Unsupported,
@@ -48,9 +58,8 @@ pub(crate) fn emit(
         let (name, text) = (schema_name(id), schema.json.to_string());
         quote!(pub(super) static #name: Schema = Schema::new(#text);)
     });
-    let children = plan.charts.iter().enumerate().skip(1).map(|(id, chart)| {
-        let (name, items) =
-            (format_ident!("chart_{id}"), Emitter { plan, id, chart, sources }.chart_items());
+    let children = (1..plan.charts.len()).map(|id| {
+        let (name, items) = (format_ident!("chart_{id}"), emitter(id).chart_items());
         quote! {
             mod #name {
                 use super::*;
@@ -109,6 +118,7 @@ struct Emitter<'a> {
     plan: &'a Plan<'a>,
     id: DocumentId,
     chart: &'a ChartPlan<'a>,
+    functions: &'a Functions,
     sources: &'a Sources,
 }
 

@@ -17,9 +17,14 @@ use crate::parse::syntax::{Kind, Piece, ROOT, StateId, TransitionId};
 use crate::resolve::code::term;
 use crate::source::one_line;
 
-fn bits(states: impl IntoIterator<Item = StateId>) -> TokenStream {
+fn state_list(states: impl IntoIterator<Item = StateId>) -> TokenStream {
     let states = states.into_iter().map(number);
-    quote!(Bits::of(&[#(#states),*]))
+    quote!(&[#(#states),*])
+}
+
+fn bits(states: impl IntoIterator<Item = StateId>) -> TokenStream {
+    let states = state_list(states);
+    quote!(Bits::of(#states))
 }
 
 fn route(Route { enter, histories }: &Route) -> TokenStream {
@@ -34,7 +39,7 @@ fn policy(
     let (enter, reads, covers) =
         (number(*enter), reads.iter().copied().map(number), covers.iter().copied().map(number));
     let (facts, states) =
-        (assumptions.keys(), assumptions.values().map(|states| bits(states.iter().copied())));
+        (assumptions.keys(), assumptions.values().map(|states| state_list(states.iter().copied())));
     quote! {
         Policy {
             enter: #enter, approval: #approval, unless: #unless, reads: &[#(#reads),*], covers: &[#(#covers),*],
@@ -47,8 +52,10 @@ impl Emitter<'_> {
     pub(super) fn tables(self) -> TokenStream {
         let document = &self.chart.chart.document;
         let (state_count, transition_count) = (document.states.len(), document.transitions.len());
-        let states = (0..state_count).map(|state| self.state_row(state));
-        let transitions = (0..transition_count).map(|transition| self.transition_row(transition));
+        let states: Vec<_> = (0..state_count).map(|state| self.state_row(state)).collect();
+        let state_code = (0..state_count).map(|state| self.state_code(state));
+        let transitions: Vec<_> =
+            (0..transition_count).map(|transition| self.transition_row(transition)).collect();
         let (set, width, histories) =
             (self.set_type(), self.chart.tables.width, document.histories.len());
         let history_words = histories.div_ceil(64).max(1);
@@ -59,6 +66,8 @@ impl Emitter<'_> {
         };
         let (root, variables, blank_data, conversions) =
             (self.root_table(), self.variable_table(), self.blank_data(), self.event_conversions());
+        // Only now has every row been written, and with it every function.
+        let (functions, child) = (self.functions.statics(), self.functions.child_method());
         quote! {
             type States = #set;
 
@@ -72,18 +81,22 @@ impl Emitter<'_> {
                 type Slots = [TransitionId; #width];
                 type Histories = [States; #histories];
                 type HistorySet = Bits<#history_words>;
-                const TABLES: &'static Tables<Self> = &TABLES;
+                const TABLES: &'static Tables = &TABLES;
+                const CODE: &'static Code<Self> = &CODE;
 
                 fn blank_data() -> Data { #blank_data }
                 #conversions
+                #child
             }
 
             #root
 
             /// The chart's transitions, in document order. The engine runs on this table.
             pub static TRANSITIONS: [__agentml::Transition<Chart>; #transition_count] = [#(#transitions),*];
-            static STATES: [StateNode<Chart>; #state_count] = [#(#states),*];
+            static STATES: [StateNode; #state_count] = [#(#states),*];
+            static STATE_CODE: [StateCode<Chart>; #state_count] = [#(#state_code),*];
             #variables
+            #(#functions)*
         }
     }
 
@@ -106,8 +119,9 @@ impl Emitter<'_> {
         let histories = document.histories.iter().zip(&self.chart.tables.histories).map(|(history, row)| {
             let (parent, covers, default, actions) = (number(history.parent), bits(row.covers.iter().copied()), route(&row.default), self.block(&row.default_actions));
             let is_deep = history.deep;
-            quote!(History { parent: #parent, is_deep: #is_deep, covers: #covers, default: #default, default_actions: #actions })
+            (quote!(History { parent: #parent, is_deep: #is_deep, default_actions: #actions }), quote!(HistoryCode { covers: #covers, default: #default }))
         });
+        let (histories, history_code): (Vec<_>, Vec<_>) = histories.unzip();
         let events = chart.events.all.iter().zip(&self.chart.events).zip(&self.chart.privacy.events).map(|((event, plan), private)| {
             let (name, role, dynamic) = (&event.name, option(event.role.as_ref().map(|role| role.as_str())), plan.dynamic);
             let schemas = event.schemas.iter().map(|(schema, _)| schema_name(*schema));
@@ -134,14 +148,19 @@ impl Emitter<'_> {
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
         quote! {
-            const TABLES: Tables<Chart> = Tables {
-                name: #name, file: #file, states: &STATES, transitions: &TRANSITIONS, histories: &HISTORIES, events: &EVENTS,
-                variables: &VARIABLES, leaves: #leaves, prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches,
-                functions: &[#(#functions),*], elements: &[#(#elements),*], policies: &POLICIES, script: #script, uses: #uses,
+            const TABLES: Tables = Tables {
+                name: #name, file: #file, states: &STATES, histories: &HISTORIES, events: &EVENTS, variables: &VARIABLES,
+                prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches, functions: &[#(#functions),*],
+                elements: &[#(#elements),*], policies: &POLICIES, code: &CODE,
             };
-            static POLICIES: [Policy<Chart>; #policy_count] = [#(#policies),*];
+            const CODE: Code<Chart> = Code {
+                states: &STATE_CODE, transitions: &TRANSITIONS, histories: &HISTORY_CODE, variables: &VARIABLE_CODE,
+                exprs: &EXPRS, tests: &TESTS, actions: &ACTIONS, stores: &STORES, leaves: #leaves, script: #script, uses: #uses,
+            };
+            static POLICIES: [Policy; #policy_count] = [#(#policies),*];
             static PREFIX: &str = #prefix;
-            static HISTORIES: [History<Chart>; #history_count] = [#(#histories),*];
+            static HISTORIES: [History; #history_count] = [#(#histories),*];
+            static HISTORY_CODE: [HistoryCode<Chart>; #history_count] = [#(#history_code),*];
             static EVENTS: [EventInfo; #event_count] = [#(#events),*];
         }
     }
@@ -186,16 +205,11 @@ impl Emitter<'_> {
             .map(|invoke| self.invoke(invoke))
             .collect();
         let optional = [
-            ("state", (state != ROOT).then(|| some(self.state(state)))),
             ("was", (!node.was.is_empty()).then(|| former_names(&node.was))),
             ("evented", row.evented.map(|first| option(Some(number(first))))),
             ("eventless", row.eventless.map(|first| option(Some(number(first))))),
             ("on_entry", block(&row.on_entry)),
             ("on_exit", block(&row.on_exit)),
-            (
-                "initial",
-                matches!(node.kind, Kind::Compound | Kind::Parallel).then(|| route(&row.initial)),
-            ),
             ("initial_actions", block(&row.initial_actions)),
             ("invokes", (!invokes.is_empty()).then(|| quote!(&[#(#invokes),*]))),
             ("done", row.can_complete.then(|| some(self.name(&format!("done.state.{id}"))))),
@@ -214,6 +228,15 @@ impl Emitter<'_> {
         quote!(StateNode { id: #id, kind: Kind::#kind, parent: #parent, end: #end, line: #line, #(#names: #values,)* ..StateNode::BLANK })
     }
 
+    fn state_code(self, state: StateId) -> TokenStream {
+        let variant = option((state != ROOT).then(|| self.state(state)));
+        let initial = match self.chart.chart.document.states[state].kind {
+            Kind::Compound | Kind::Parallel => route(&self.chart.tables.states[state].initial),
+            Kind::Atomic | Kind::Final => quote!(Route::NONE),
+        };
+        quote!(StateCode { state: #variant, initial: #initial })
+    }
+
     fn transition_row(self, id: TransitionId) -> TokenStream {
         let (chart, row) = (self.chart.chart, &self.chart.tables.transitions[id]);
         let transition = &chart.document.transitions[id];
@@ -225,11 +248,10 @@ impl Emitter<'_> {
             );
             quote!(Descriptor { text: #text, first: #first, end: #end })
         });
-        let guard = option(transition.cond.map(|cond| {
-            let (test, text) =
-                (self.test(cond), one_line(chart.document.expressions[cond].text.as_str()));
-            quote!((#test, #text))
-        }));
+        let guard = option(transition.cond.map(|cond| self.test_fn(cond)));
+        let cond = option(
+            transition.cond.map(|cond| one_line(chart.document.expressions[cond].text.as_str())),
+        );
         let targets =
             chart.states.targets[id].iter().map(|target| self.state(target.state(&chart.document)));
         let (source, next) = (number(transition.source), option(row.next.map(number)));
@@ -240,8 +262,10 @@ impl Emitter<'_> {
         let takes_input = self.chart.facts.triggers[id] == Trigger::Host;
         quote! {
             __agentml::Transition {
-                source: #source, descriptors: &[#(#descriptors),*], next: #next, must_fit: #must_fit, guard: #guard,
-                targets: &[#(#targets),*], exits: #first_exit..#end_exit, route: #route, actions: #actions, takes_input: #takes_input, line: #line,
+                node: TransitionNode {
+                    source: #source, descriptors: &[#(#descriptors),*], cond: #cond, actions: #actions, takes_input: #takes_input, line: #line,
+                },
+                next: #next, must_fit: #must_fit, guard: #guard, targets: &[#(#targets),*], exits: #first_exit..#end_exit, route: #route,
             }
         }
     }

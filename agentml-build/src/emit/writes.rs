@@ -28,8 +28,8 @@ impl<'a> Emitter<'a> {
         self.native(self.chart.chart.document.expressions[id].site)
     }
 
-    /// The runtime's `Expr`.
-    pub(super) fn expr(self, id: ExprId) -> TokenStream {
+    /// The runtime's `ExprFn`.
+    pub(super) fn expr_fn(self, id: ExprId) -> TokenStream {
         if self.runs_as_script(id) {
             return self.script_value(id);
         }
@@ -37,8 +37,8 @@ impl<'a> Emitter<'a> {
         quote!(|data: &mut Data, cx: &Cx| { let value = #value; Ok(value) })
     }
 
-    /// The runtime's `Test`.
-    pub(super) fn test(self, id: ExprId) -> TokenStream {
+    /// The runtime's `TestFn`.
+    pub(super) fn test_fn(self, id: ExprId) -> TokenStream {
         if self.runs_as_script(id) {
             return self.script_test(id);
         }
@@ -46,8 +46,8 @@ impl<'a> Emitter<'a> {
         quote!(|data: &mut Data, cx: &Cx| Ok(#test))
     }
 
-    /// The runtime's `Store`.
-    pub(super) fn store(self, location: ExprId) -> TokenStream {
+    /// The runtime's `StoreFn`.
+    pub(super) fn store_fn(self, location: ExprId) -> TokenStream {
         let body = self.store_value(location);
         quote!(|data: &mut Data, cx: &Cx, value: Value| { #body })
     }
@@ -75,7 +75,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The runtime's `Action` for an assignment.
+    /// The runtime's `ActionFn` for an assignment.
     pub(super) fn assign(self, location: ExprId, value: ExprId) -> TokenStream {
         if self.runs_as_script(location) && self.runs_as_script(value) {
             return self.script_assign(location, value);

@@ -1,5 +1,7 @@
 //! What generated code implements, and the public view of its transition table.
 
+pub(crate) mod admit;
+pub(crate) mod code;
 pub(crate) mod context;
 pub(crate) mod envelope;
 pub(crate) mod program;
@@ -14,10 +16,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use self::program::{Block, Test};
+use self::code::{Code, Route, TestFn};
 pub use self::provider::Provider;
 use self::set::{Array, Set};
-use self::table::{Descriptor, EventId, Route, StateId, Tables, TransitionId};
+use self::table::{EventId, StateId, Tables, TransitionId, TransitionNode};
 use crate::value::schema::Schema;
 
 /// A compiled AgentML document. The compiler implements this; do not implement it by hand.
@@ -45,7 +47,9 @@ pub trait Chart: Sized + 'static {
     #[doc(hidden)]
     type HistorySet: Set;
     #[doc(hidden)]
-    const TABLES: &'static Tables<Self>;
+    const TABLES: &'static Tables;
+    #[doc(hidden)]
+    const CODE: &'static Code<Self>;
 
     /// The datamodel before any `<data>` is bound.
     #[doc(hidden)]
@@ -70,15 +74,25 @@ pub trait Chart: Sized + 'static {
         name: &str,
         data: Json,
     ) -> serde_json::Result<Option<Self::Event>>;
+
+    /// Makes the child chart that has this number.
+    #[doc(hidden)]
+    fn child<T: Spawn>(number: u32) -> T {
+        unreachable!("`{}` has no child {number}", Self::TABLES.name)
+    }
+}
+
+/// What can be made for any chart. It lets a chart name its children without naming the engine.
+pub trait Spawn {
+    /// The one for `C`.
+    fn spawn<C: Chart>() -> Self;
 }
 
 /// One `<transition>`: a row of a chart's `TRANSITIONS`, which is the table that the engine runs on.
 #[repr(align(64))]
 pub struct Transition<C: Chart> {
     #[doc(hidden)]
-    pub source: StateId,
-    #[doc(hidden)]
-    pub descriptors: &'static [Descriptor],
+    pub node: TransitionNode,
     /// The transition to try next: a later one of the same state, else an ancestor's first.
     #[doc(hidden)]
     pub next: Option<TransitionId>,
@@ -86,37 +100,30 @@ pub struct Transition<C: Chart> {
     #[doc(hidden)]
     pub must_fit: Option<&'static Schema>,
     #[doc(hidden)]
-    pub guard: Option<(Test<C>, &'static str)>,
+    pub guard: Option<TestFn<C>>,
     #[doc(hidden)]
     pub targets: &'static [C::State],
-    /// The states of which it leaves those that are active: its domain's descendants, or none.
+    /// It leaves every active state in this range: its domain's descendants, or none.
     #[doc(hidden)]
     pub exits: Range<StateId>,
     #[doc(hidden)]
     pub route: Route<C>,
-    #[doc(hidden)]
-    pub actions: Block<C>,
-    /// Whether its events come from outside the chart.
-    #[doc(hidden)]
-    pub takes_input: bool,
-    #[doc(hidden)]
-    pub line: u32,
 }
 
 impl<C: Chart> Transition<C> {
     /// The state that holds the transition.
     pub fn source(&self) -> C::State {
-        C::TABLES.state(self.source).public()
+        C::CODE.state(self.node.source)
     }
 
     /// The descriptors in its `event` attribute. An eventless transition has none.
     pub fn events(&self) -> impl Iterator<Item = &'static str> + use<C> {
-        self.descriptors.iter().map(|descriptor| descriptor.text)
+        self.node.events()
     }
 
     /// Its `cond`, as written.
     pub fn cond(&self) -> Option<&'static str> {
-        self.guard.map(|(_, text)| text)
+        self.node.cond
     }
 
     /// The states in its `target`. A history state shows as the state that holds it.
@@ -126,14 +133,7 @@ impl<C: Chart> Transition<C> {
 
     /// Its line in the document.
     pub fn line(&self) -> u32 {
-        self.line
-    }
-
-    #[inline]
-    pub(crate) fn matches(&self, event: EventId) -> bool {
-        self.descriptors
-            .iter()
-            .any(|descriptor| (descriptor.first..descriptor.end).contains(&event))
+        self.node.line
     }
 }
 

@@ -3,113 +3,133 @@
 
 use std::time::Duration;
 
+use super::Provider;
 use super::table::{EventId, Name, StateId};
-use super::{Chart, Provider};
-use crate::engine::{Context, Spawn};
-use crate::value::js::{Eval, Value};
 use crate::value::schema::Schema;
 
-pub type Expr<C> = fn(&mut <C as Chart>::Data, &Context<C>) -> Eval<Value>;
-pub type Test<C> = fn(&mut <C as Chart>::Data, &Context<C>) -> Eval<bool>;
-pub type Action<C> = fn(&mut <C as Chart>::Data, &Context<C>) -> Eval<()>;
-pub type Store<C> = fn(&mut <C as Chart>::Data, &Context<C>, Value) -> Eval<()>;
+// Compiled expressions are named by their position in the chart's `Code`, which keeps the chart's types out
+// of everything here.
+
+/// An expression that gives a value.
+#[derive(Clone, Copy)]
+pub struct Expr(pub u32);
+
+/// A condition.
+#[derive(Clone, Copy)]
+pub struct Test(pub u32);
+
+/// An assignment or a script.
+#[derive(Clone, Copy)]
+pub struct Action(pub u32);
+
+/// A location that takes a value.
+#[derive(Clone, Copy)]
+pub struct Store(pub u32);
 
 /// Instructions, each with its line in the document.
-pub type Block<C> = &'static [(u32, Op<C>)];
+pub type Block = &'static [(u32, Op)];
 
-pub enum Op<C: Chart> {
+pub enum Op {
     /// `<assign>` or `<script>`.
-    Run(Action<C>),
+    Run(Action),
     /// Gives a `<data>` its initial value, unless it has been given one.
     Bind {
         variable: u16,
-        action: Action<C>,
+        action: Action,
         late: bool,
     },
-    JumpUnless(Test<C>, u16),
+    JumpUnless(Test, u16),
     Jump(u16),
     /// Starts a `<foreach>`.
-    Loop(Expr<C>),
+    Loop(Expr),
     /// Stores the innermost loop's next item, or leaves the loop for `end`.
     Next {
-        item: Store<C>,
-        index: Option<Store<C>>,
+        item: Store,
+        index: Option<Store>,
         end: u16,
     },
     Raise(Name),
     Log {
         label: Option<&'static str>,
-        value: Option<Expr<C>>,
+        value: Option<Expr>,
     },
-    Send(&'static SendOp<C>),
-    Cancel(Text<C>),
-    Decide(&'static Decision<C>),
-    Generate(&'static Content<C>),
-    Call(&'static ElementCall<C>),
+    Send(&'static SendOp),
+    Cancel(Text),
+    Decide(&'static Decision),
+    Generate(&'static Content),
+    Call(&'static ElementCall),
     /// Where execution picks up after an error: the start of the next `<onentry>` or the like.
     EndBlock,
 }
 
 /// An attribute such as `event`, or its twin such as `eventexpr`.
-pub enum Text<C: Chart> {
+pub enum Text {
     Fixed(&'static str),
-    Computed(Expr<C>),
+    Computed(Expr),
 }
 
-pub enum Payload<C: Chart> {
-    Params(&'static [(&'static str, Expr<C>)]),
-    Content(Expr<C>),
+pub enum Payload {
+    Params(&'static [(&'static str, Expr)]),
+    Content(Expr),
 }
 
-pub struct SendOp<C: Chart> {
-    pub event: EventName<C>,
-    pub target: Option<Text<C>>,
+pub struct SendOp {
+    pub event: EventName,
+    pub target: Option<Text>,
     /// `typeexpr`. The compiler checks a fixed `type`.
-    pub processor: Option<Expr<C>>,
-    pub delay: Delay<C>,
+    pub processor: Option<Expr>,
+    pub delay: Delay,
     pub id: Option<&'static str>,
-    pub id_location: Option<Store<C>>,
-    pub payload: Option<Payload<C>>,
+    pub id_location: Option<Store>,
+    pub payload: Option<Payload>,
 }
 
-pub enum EventName<C: Chart> {
+pub enum EventName {
     Fixed(Name),
-    Computed(Expr<C>),
+    Computed(Expr),
 }
 
-pub enum Delay<C: Chart> {
+pub enum Delay {
     Fixed(Duration),
-    Computed(Expr<C>),
+    Computed(Expr),
 }
 
-pub struct Invoke<C: Chart> {
-    pub service: Service<C>,
+pub struct Invoke {
+    pub service: Service,
     /// `typeexpr`. The compiler checks a fixed `type`.
-    pub kind: Option<Expr<C>>,
+    pub kind: Option<Expr>,
     pub id: Option<&'static str>,
-    pub id_location: Option<Store<C>>,
-    pub params: Payload<C>,
+    pub id_location: Option<Store>,
+    pub params: Payload,
     pub autoforward: bool,
-    pub finalize: Block<C>,
+    pub finalize: Block,
     pub line: u32,
 }
 
-pub enum Service<C: Chart> {
+pub enum Service {
     /// A method of `Host`.
     Host(&'static str),
-    Chart(Spawn),
+    Chart(Child),
     /// An extension's element that stands directly in a state.
-    Extension(&'static ElementCall<C>),
+    Extension(&'static ElementCall),
     /// The chart, among those known at compile time, that an expression names.
-    Chosen(Expr<C>, &'static [(&'static str, Spawn)]),
+    Chosen(Expr, &'static [(&'static str, Child)]),
+}
+
+/// A chart that this one can invoke.
+#[derive(Clone, Copy)]
+pub struct Child {
+    pub name: &'static str,
+    /// What to give `Chart::child`.
+    pub number: u32,
 }
 
 /// What both forms of `generate` have.
-pub struct Generate<C: Chart> {
+pub struct Generate {
     pub provider: Option<Provider>,
     pub model: Option<&'static str>,
-    pub model_expr: Option<Expr<C>>,
-    pub prompt: &'static [Piece<C>],
+    pub model_expr: Option<Expr>,
+    pub prompt: &'static [Piece],
     pub attempts: u32,
     pub max_output_tokens: Option<u32>,
     pub temperature: Option<f64>,
@@ -117,26 +137,26 @@ pub struct Generate<C: Chart> {
 }
 
 /// A part of a prompt.
-pub enum Piece<C: Chart> {
+pub enum Piece {
     Text(&'static str),
-    Value(Expr<C>),
+    Value(Expr),
     /// A path from the innermost `range`'s item.
     Item(&'static [&'static str]),
     If {
-        test: &'static Piece<C>,
-        then: &'static [Piece<C>],
-        otherwise: &'static [Piece<C>],
+        test: &'static Piece,
+        then: &'static [Piece],
+        otherwise: &'static [Piece],
     },
     Range {
-        over: &'static Piece<C>,
-        each: &'static [Piece<C>],
-        otherwise: &'static [Piece<C>],
+        over: &'static Piece,
+        each: &'static [Piece],
+        otherwise: &'static [Piece],
     },
     Fetch(&'static str),
 }
 
-pub struct Decision<C: Chart> {
-    pub generate: Generate<C>,
+pub struct Decision {
+    pub generate: Generate,
     pub state: StateId,
     pub candidates: &'static [Candidate],
 }
@@ -148,27 +168,27 @@ pub struct Candidate {
     pub schemas: &'static [&'static Schema],
 }
 
-pub struct Content<C: Chart> {
-    pub generate: Generate<C>,
+pub struct Content {
+    pub generate: Generate,
     /// The schema that the answer must fit, and its compact notation. Without one it is text.
     pub schema: Option<(&'static Schema, &'static str)>,
     pub location: &'static str,
-    pub store: Store<C>,
+    pub store: Store,
 }
 
 /// An extension's element.
-pub struct ElementCall<C: Chart> {
+pub struct ElementCall {
     /// `namespace:element`
     pub function: &'static str,
     /// What a checkpoint knows it by.
     pub label: &'static str,
     /// The JSON of an `Element`, without what is computed.
     pub skeleton: &'static str,
-    /// What is, each with its JSON pointer.
-    pub holes: &'static [(&'static str, Expr<C>)],
-    pub store: Option<Store<C>>,
+    /// The parts that are computed, each with its JSON pointer into the skeleton.
+    pub holes: &'static [(&'static str, Expr)],
+    pub store: Option<Store>,
     pub result: Option<&'static Schema>,
-    /// Those that it may send.
+    /// The events that its answer may send.
     pub events: &'static [&'static str],
     /// Its failure is `error.communication`, and does not end its block.
     pub is_communication: bool,

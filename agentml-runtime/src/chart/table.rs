@@ -1,19 +1,21 @@
-//! The static tables that describe a chart's states and events.
+//! The static tables that describe a chart's states and events. They name none of its types.
 #![expect(missing_docs, reason = "only generated code names these fields")]
 
+use std::any::Any;
 use std::cmp::Ordering;
+use std::fmt;
 
+use serde_json::Value as Json;
+
+use super::Provider;
 use super::program::{Block, Decision, Invoke, Op, Payload};
-use super::set::{Mask, Set};
-use super::{Chart, Provider, Transition};
-use crate::engine::Environment;
-use crate::value::js::{Eval, Value};
 use crate::value::schema::Schema;
 
 /// A state's position in document order.
 pub type StateId = u16;
 pub type TransitionId = u16;
 pub type HistoryId = u16;
+pub type VariableId = u16;
 /// An event's position among the chart's dotted names, sorted so that a prefix covers a range.
 pub type EventId = u16;
 
@@ -22,16 +24,13 @@ pub(crate) const ROOT: StateId = 0;
 /// Any event that the chart does not name. Only `*` matches it.
 pub(crate) const UNNAMED: EventId = 0;
 
-pub struct Tables<C: Chart> {
+pub struct Tables {
     pub name: &'static str,
     pub file: &'static str,
-    pub states: &'static [StateNode<C>],
-    pub transitions: &'static [Transition<C>],
-    pub histories: &'static [History<C>],
+    pub states: &'static [StateNode],
+    pub histories: &'static [History],
     pub events: &'static [EventInfo],
-    pub variables: &'static [Variable<C>],
-    /// The atomic and final states.
-    pub leaves: Mask<C>,
+    pub variables: &'static [Variable],
     /// The part of every model request that never changes.
     pub prefix: &'static str,
     /// The provider of each `generate` here and in child charts, where it has one.
@@ -40,51 +39,70 @@ pub struct Tables<C: Chart> {
     pub fetches: bool,
     /// The host functions that are called here or in a child chart.
     pub functions: &'static [&'static str],
-    /// The extensions' elements that are, each as `namespace:element`.
+    /// The extensions' elements that are called here or in a child chart, each as `namespace:element`.
     pub elements: &'static [&'static str],
-    pub policies: &'static [Policy<C>],
-    /// The script that holds the datamodel, in the script tier.
-    pub script: Option<fn(&C::Data) -> &dyn Environment>,
-    pub uses: Uses,
+    pub policies: &'static [Policy],
+    pub code: &'static dyn AnyCode,
+}
+
+/// A chart's `Event`, with its type erased.
+pub type AnyEvent = Box<dyn Any + Send + Sync>;
+
+/// What is asked of a chart's `Code` by those who do not know its types.
+pub trait AnyCode: Sync {
+    /// The transition at this position in document order.
+    fn transition(&self, position: usize) -> Option<&'static TransitionNode>;
+    /// The states in a transition's `target`.
+    fn targets(&self, transition: TransitionId) -> Vec<StateId>;
+    /// How many states can be active at once.
+    fn most_active(&self) -> usize;
+    /// How many transitions one microstep can take.
+    fn most_transitions(&self) -> usize;
+    /// As `Chart::decode`.
+    fn decode(
+        &self,
+        id: EventId,
+        alternative: usize,
+        name: &str,
+        data: Json,
+    ) -> serde_json::Result<Option<AnyEvent>>;
+    /// As `Chart::event_id`, for one of this chart's events.
+    fn event_id(&self, event: &dyn Any) -> EventId;
+    /// The payload of one of this chart's events, if it has one.
+    fn payload(&self, event: &dyn Any) -> Option<Json>;
 }
 
 /// A proved `<rs:require>`, as far as a restored conversation must be checked against it.
-pub struct Policy<C: Chart> {
+pub struct Policy {
     pub enter: StateId,
     /// The approving role and event, if there is one.
     pub approval: &'static str,
     /// The condition, with each variable as its position in `reads`.
     pub unless: &'static str,
-    pub reads: &'static [u16],
-    pub covers: &'static [u16],
+    pub reads: &'static [VariableId],
+    pub covers: &'static [VariableId],
     /// Each fact that the proof relies on, with the atomic states in which it does.
-    pub assumptions: &'static [(&'static str, Mask<C>)],
+    pub assumptions: &'static [(&'static str, &'static [StateId])],
 }
 
-/// What a chart uses. These are constants, so the engine's code for the rest is compiled out.
-pub struct Uses {
-    pub eventless: bool,
-    pub history: bool,
-    pub on_exit: bool,
-    /// Content in an `<initial>` or in a history state's default transition.
-    pub default_actions: bool,
-    /// Decisions or invocations, which start when a macrostep ends.
-    pub activities: bool,
-    /// Elements that wait in the middle of a block.
-    pub blocking: bool,
-    /// `_event` or `_ioprocessors` as a whole object.
-    pub system_objects: bool,
+impl fmt::Debug for Tables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
 }
 
-impl<C: Chart> Tables<C> {
+impl Tables {
     #[inline]
-    pub(crate) fn state(&self, id: StateId) -> &'static StateNode<C> {
+    pub(crate) fn state(&self, id: StateId) -> &'static StateNode {
         &self.states[usize::from(id)]
     }
 
-    #[inline]
-    pub(crate) fn transition(&self, id: TransitionId) -> &'static Transition<C> {
-        &self.transitions[usize::from(id)]
+    pub(crate) fn transition(&self, id: TransitionId) -> &'static TransitionNode {
+        self.code.transition(id.into()).expect("the id is one of this chart's")
+    }
+
+    pub(crate) fn transitions(&self) -> impl Iterator<Item = &'static TransitionNode> {
+        (0..).map_while(|position| self.code.transition(position))
     }
 
     #[inline]
@@ -92,8 +110,13 @@ impl<C: Chart> Tables<C> {
         &self.events[usize::from(id)]
     }
 
-    pub(crate) fn id_of(&self, state: C::State) -> &'static str {
-        self.states.iter().find(|node| node.state == Some(state)).map_or("", |node| node.id)
+    pub(crate) fn variable(&self, id: VariableId) -> &'static Variable {
+        &self.variables[usize::from(id)]
+    }
+
+    #[inline]
+    pub(crate) fn history(&self, id: HistoryId) -> &'static History {
+        &self.histories[usize::from(id)]
     }
 
     /// Whether `state` is `ancestor` or lies inside it.
@@ -136,8 +159,7 @@ pub enum Kind {
 
 /// Aligned, as a transition is, so that finding a row takes a shift and no multiplication.
 #[repr(align(64))]
-pub struct StateNode<C: Chart> {
-    pub state: Option<C::State>,
+pub struct StateNode {
     pub id: &'static str,
     pub was: &'static [&'static str],
     pub kind: Kind,
@@ -147,22 +169,19 @@ pub struct StateNode<C: Chart> {
     /// The first transition to try for an event, here or in an ancestor.
     pub evented: Option<TransitionId>,
     pub eventless: Option<TransitionId>,
-    pub on_entry: Block<C>,
-    pub on_exit: Block<C>,
-    /// A compound state's default entry, or all of a parallel state's regions.
-    pub initial: Route<C>,
-    pub initial_actions: Block<C>,
-    pub invokes: &'static [Invoke<C>],
+    pub on_entry: Block,
+    pub on_exit: Block,
+    pub initial_actions: Block,
+    pub invokes: &'static [Invoke],
     /// `done.state.ID`, for a state that can complete.
     pub done: Option<Name>,
-    pub done_data: Option<&'static Payload<C>>,
+    pub done_data: Option<&'static Payload>,
     pub line: u32,
 }
 
-impl<C: Chart> StateNode<C> {
+impl StateNode {
     /// The defaults that generated rows start from.
     pub const BLANK: Self = Self {
-        state: None,
         id: "",
         was: &[],
         kind: Kind::Atomic,
@@ -172,7 +191,6 @@ impl<C: Chart> StateNode<C> {
         eventless: None,
         on_entry: &[],
         on_exit: &[],
-        initial: Route::NONE,
         initial_actions: &[],
         invokes: &[],
         done: None,
@@ -180,35 +198,52 @@ impl<C: Chart> StateNode<C> {
         line: 0,
     };
 
-    pub(crate) fn decisions(&self) -> impl Iterator<Item = &'static Decision<C>> + use<C> {
+    pub(crate) fn decisions(&self) -> impl Iterator<Item = &'static Decision> + use<> {
         self.on_entry.iter().filter_map(|(_, op)| {
             if let Op::Decide(decision) = op { Some(*decision) } else { None }
         })
     }
 
-    pub(crate) fn public(&self) -> C::State {
-        self.state.expect("the root is never active and holds no transition")
+    /// Whether it is an atomic or a final state.
+    pub(crate) fn is_leaf(&self) -> bool {
+        matches!(self.kind, Kind::Atomic | Kind::Final)
     }
 }
 
-/// The way to some targets. Default entry below them is added as each state is entered.
-pub struct Route<C: Chart> {
-    /// The targets and the states on the way down to them.
-    pub enter: C::Set,
-    pub histories: &'static [HistoryId],
+pub struct TransitionNode {
+    pub source: StateId,
+    pub descriptors: &'static [Descriptor],
+    /// Its `cond`, as written.
+    pub cond: Option<&'static str>,
+    pub actions: Block,
+    /// Whether its events come from outside the chart.
+    pub takes_input: bool,
+    pub line: u32,
 }
 
-impl<C: Chart> Route<C> {
-    pub const NONE: Self = Self { enter: C::Set::EMPTY, histories: &[] };
+impl TransitionNode {
+    /// The descriptors in its `event` attribute, as written.
+    pub(crate) fn events(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.descriptors.iter().map(|descriptor| descriptor.text)
+    }
+
+    #[inline]
+    pub(crate) fn matches(&self, event: EventId) -> bool {
+        self.descriptors.iter().any(|descriptor| descriptor.matches(event))
+    }
+
+    /// Whether it matches `event` by some descriptor other than `*`.
+    pub(crate) fn names(&self, event: EventId) -> bool {
+        self.descriptors
+            .iter()
+            .any(|descriptor| descriptor.text != "*" && descriptor.matches(event))
+    }
 }
 
-pub struct History<C: Chart> {
+pub struct History {
     pub parent: StateId,
     pub is_deep: bool,
-    /// The states that it remembers: its parent's children, or all descendants.
-    pub covers: Mask<C>,
-    pub default: Route<C>,
-    pub default_actions: Block<C>,
+    pub default_actions: Block,
 }
 
 /// An event descriptor, and the events `first..end` that it matches.
@@ -216,6 +251,13 @@ pub struct Descriptor {
     pub text: &'static str,
     pub first: EventId,
     pub end: EventId,
+}
+
+impl Descriptor {
+    #[inline]
+    fn matches(&self, event: EventId) -> bool {
+        (self.first..self.end).contains(&event)
+    }
 }
 
 /// An event name that was resolved at compile time.
@@ -236,10 +278,8 @@ pub struct EventInfo {
     pub private: bool,
 }
 
-pub struct Variable<C: Chart> {
+pub struct Variable {
     pub name: &'static str,
     pub was: &'static [&'static str],
     pub private: bool,
-    pub get: fn(&C::Data) -> Value,
-    pub set: fn(&mut C::Data, Value) -> Eval<()>,
 }

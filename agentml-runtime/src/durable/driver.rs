@@ -19,7 +19,7 @@ use super::turn::{self, Input, SavedOutcome, Turn};
 use super::{Commit, Filter, Key, Query, Record, Store, StoreError};
 use crate::chart::Chart;
 use crate::error::Error;
-use crate::machine::Disposition;
+use crate::protocol::Disposition;
 use crate::protocol::{Effect, EffectKind};
 use crate::services::Agent;
 
@@ -217,7 +217,7 @@ impl<C: Chart> Driver<C> {
 
     async fn see_through(self: &Arc<Self>, id: &str, claim: &Claim, call: EffectKind) {
         let (renewal, pause) = (Change::Renew(claim.clone()), self.settings.lease / 3);
-        let mut work = pin!(self.agent.perform(call, &self.agent.span(id)));
+        let mut work = pin!(self.agent.services.perform(call, &self.agent.services.span(id)));
         let outcome = loop {
             match timeout(pause, &mut work).await {
                 Ok(outcome) => break SavedOutcome::from(&outcome),

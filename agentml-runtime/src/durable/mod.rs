@@ -22,7 +22,8 @@ pub use self::store::{Commit, Entry, Filter, Key, Query, Record, Store, StoreErr
 use self::turn::Input;
 use crate::chart::Chart;
 use crate::error::Error;
-use crate::machine::{Disposition, Machine};
+use crate::machine::Machine;
+use crate::protocol::Disposition;
 use crate::services::Agent;
 
 const LIST_PAGE: u32 = 1000;
@@ -180,7 +181,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// If the store fails.
     pub async fn list(&self, state: Option<C::State>) -> Result<Vec<String>, Error> {
-        let node = C::TABLES.states.iter().find(|node| state.is_some() && node.state == state);
+        let node = state.map(|state| C::TABLES.state(C::CODE.id_of(state)));
         let filter = node.map_or(Filter::All, |node| Filter::In([&[node.id], node.was].concat()));
         let mut ids: Vec<String> = Vec::new();
         loop {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::machine::Disposition;
+use crate::protocol::Disposition;
 
 /// Why a store failed.
 pub type StoreError = Box<dyn std::error::Error + Send + Sync>;

@@ -9,14 +9,16 @@ use serde_json::Value as Json;
 
 use super::Entry;
 use crate::chart::Chart;
+use crate::chart::admit::encoded;
 use crate::chart::envelope::Envelope;
+use crate::chart::table::Tables;
 pub use crate::checkpoint::outcome::SavedOutcome;
 use crate::checkpoint::values::is_shallow;
-use crate::engine::Step;
 use crate::error::Error;
-use crate::machine::{Disposition, Machine};
-use crate::protocol::{Effect, EffectId, EffectKind, Log};
+use crate::machine::{Machine, starting_data};
+use crate::protocol::{Disposition, Effect, EffectId, EffectKind, Log};
 use crate::services::Agent;
+use crate::work::{Conversation, Record};
 
 /// What moves a conversation. Timers that are due fire before any of these.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,8 +38,7 @@ pub enum Input {
 impl Input {
     /// The beginning of a conversation whose idempotency keys no other has had.
     pub fn start<C: Chart>(id: &str, data: &C::Init) -> Result<Self, Error> {
-        let data = serde_json::to_value(data)
-            .map_err(|error| Error::InvalidData { reason: error.to_string() })?;
+        let data = starting_data::<C>(data)?;
         let incarnation =
             format!("{:012x}", uuid::Uuid::new_v4().as_u64_pair().1 & 0xffff_ffff_ffff);
         Ok(Self::Start { id: id.to_owned(), incarnation, data })
@@ -46,11 +47,7 @@ impl Input {
     /// A typed event.
     pub fn event<C: Chart>(event: &C::Event) -> Result<Self, Error> {
         let (name, data) = C::encode(event);
-        let invalid = |error: serde_json::Error| Error::InvalidPayload {
-            event: name.to_owned(),
-            reason: error.to_string(),
-        };
-        Ok(Self::Event { name: name.to_owned(), data: data.transpose().map_err(invalid)? })
+        Ok(Self::Event { name: name.to_owned(), data: encoded(name, data)? })
     }
 
     /// Checks what can be checked without the conversation, and that the host may give this at all.
@@ -65,9 +62,9 @@ impl Input {
             {
                 Err(too_deep("the data"))
             }
-            Self::Event { name, data } => Envelope::<C>::json(name, data.clone()).map(drop),
+            Self::Event { name, data } => Envelope::json(C::TABLES, name, data.clone()).map(drop),
             Self::Start { id, data, .. } => {
-                Machine::<C>::builder(id).start_with(data.clone(), None).map(drop)
+                Machine::<C>::builder(id).start_with(data.clone()).map(drop)
             }
             Self::Outcome { .. } | Self::Tick => Ok(()),
         }
@@ -90,7 +87,7 @@ pub struct Turn {
     pub is_done: bool,
     /// What became of an event.
     pub result: Result<Disposition, Error>,
-    /// Its name to extensions.
+    /// The name by which extensions know the conversation.
     conversation: String,
     /// What to log.
     pub logs: Vec<Log>,
@@ -138,32 +135,43 @@ fn attempt<C: Chart>(
     input: &Input,
 ) -> Result<Turn, Error> {
     let mut builder = Machine::<C>::builder("").now(now).record_steps();
-    builder.limits = agent.limits;
+    builder.settings.limits = agent.limits;
     let mut machine = match input {
         Input::Start { id, incarnation, data } => {
-            builder.id.clone_from(id);
-            builder.start_with(data.clone(), Some(incarnation.clone()))?
+            builder.settings.id.clone_from(id);
+            builder.settings.incarnation = Some(incarnation.clone());
+            builder.start_with(data.clone())?
         }
         _ => builder.restore(checkpoint)?,
     };
-    let mut errors = Vec::from_iter(
-        machine.advance(now.duration_since(machine.now()).unwrap_or_default()).err(),
-    );
+    apply(C::TABLES, machine.conversation_mut(), now, input)
+}
+
+fn apply(
+    tables: &Tables,
+    conversation: &mut Conversation,
+    now: SystemTime,
+    input: &Input,
+) -> Result<Turn, Error> {
+    let elapsed = now.duration_since(conversation.now()).unwrap_or_default();
+    let mut errors = Vec::from_iter(conversation.advance(elapsed).err());
     let mut result = Ok(Disposition::Ignored);
     match input {
-        Input::Event { name, data } => match machine.submit(Envelope::json(name, data.clone())) {
-            // It was taken in part. With nothing stored, its sender can safely send it again.
-            Err(error @ Error::Unsettled { .. }) => return Err(error),
-            submitted => result = submitted,
-        },
+        Input::Event { name, data } => {
+            match conversation.submit(Envelope::json(tables, name, data.clone())) {
+                // It was taken in part. With nothing stored, its sender can safely send it again.
+                Err(error @ Error::Unsettled { .. }) => return Err(error),
+                submitted => result = submitted,
+            }
+        }
         Input::Outcome { effect, outcome } => {
-            errors.extend(machine.complete(EffectId(*effect), outcome.clone()).err())
+            errors.extend(conversation.complete(EffectId(*effect), outcome.clone().into()).err())
         }
         Input::Start { .. } | Input::Tick => {}
     }
 
     let (mut effects, mut logs) = (Vec::new(), Vec::new());
-    while let Some(effect) = machine.poll_effect() {
+    while let Some(effect) = conversation.world.poll_effect() {
         match effect.kind {
             EffectKind::Log(log) => logs.push(log),
             EffectKind::Unhandled(error) => errors.push(error),
@@ -172,13 +180,14 @@ fn attempt<C: Chart>(
             _ => effects.push(effect),
         }
     }
+    let steps = std::iter::from_fn(|| conversation.poll_step());
     Ok(Turn {
-        entries: std::iter::from_fn(|| machine.poll_step()).map(entry).collect(),
-        checkpoint: machine.checkpoint_text()?,
-        deadline: machine.next_deadline(),
-        states: machine.active().map(|state| C::TABLES.id_of(state)).collect(),
-        is_done: machine.is_done(),
-        conversation: machine.world.conversation().to_owned(),
+        entries: steps.map(|step| entry(tables, step)).collect(),
+        checkpoint: conversation.checkpoint()?,
+        deadline: conversation.next_deadline(),
+        states: conversation.active_ids(),
+        is_done: conversation.root.work().is_done(),
+        conversation: conversation.world.conversation().to_owned(),
         effects,
         result,
         logs,
@@ -186,18 +195,15 @@ fn attempt<C: Chart>(
     })
 }
 
-fn entry<C: Chart>(step: Step<C>) -> Entry {
-    let is_private = C::TABLES.event(C::event_id(step.event())).private;
-    let data = C::encode(step.event())
-        .1
-        .and_then(Result::ok)
-        .filter(|data| !is_private && is_shallow(data));
-    let entered = step.entered().iter().map(|state| C::TABLES.id_of(*state).to_owned());
+fn entry(tables: &Tables, step: Record) -> Entry {
+    let is_private = tables.event(tables.code.event_id(&*step.event)).private;
+    let data = tables.code.payload(&*step.event).filter(|data| !is_private && is_shallow(data));
+    let entered = step.entered.iter().map(|&state| tables.state(state).id.to_owned());
     Entry {
         number: 0,
-        name: step.name().to_owned(),
-        sender: step.sender().to_owned(),
-        time: step.time(),
+        name: step.name,
+        sender: step.sender.into_owned(),
+        time: step.time,
         data,
         entered: entered.collect(),
     }
@@ -205,9 +211,9 @@ fn entry<C: Chart>(step: Step<C>) -> Entry {
 
 /// Writes a turn's logs, and tells the extensions if it was the last.
 pub fn publish<C: Chart>(agent: &Agent<C>, turn: &Turn) {
-    turn.logs.iter().for_each(|log| agent.log(log));
+    turn.logs.iter().for_each(|log| agent.services.log(log));
     if turn.is_done {
-        agent.end(&turn.conversation);
+        agent.services.end(&turn.conversation);
     }
 }
 
@@ -218,11 +224,12 @@ pub async fn perform<C: Chart>(
     effect: u64,
 ) -> Result<Option<SavedOutcome>, Error> {
     let mut machine = Machine::<C>::restore(checkpoint)?;
-    let span = agent.span(machine.id());
-    let Some(effect) = std::iter::from_fn(|| machine.poll_effect()).find(|it| it.id.0 == effect)
+    let span = agent.services.span(machine.id());
+    let Some(effect) =
+        std::iter::from_fn(|| machine.poll_effect()).find(|pending| pending.id.0 == effect)
     else {
         return Ok(None);
     };
     drop(machine);
-    Ok(Some(SavedOutcome::from(&agent.perform(effect.kind, &span).await)))
+    Ok(Some(SavedOutcome::from(&agent.services.perform(effect.kind, &span).await)))
 }

@@ -1,35 +1,31 @@
 //! Leaving states, running transitions and entering states, in a form that can stop midway.
 
-use super::content::{Blocked, Flow};
+use super::Engine;
 use super::select::Selection;
-use super::{Engine, Status, World};
+use crate::chart::Chart;
+use crate::chart::code::Route;
+use crate::chart::program::{Block, Op};
 use crate::chart::set::Set;
-use crate::chart::table::{HistoryId, Kind, Name, ROOT, Route, StateId, StateNode};
-use crate::chart::{Chart, Transition};
+use crate::chart::table::{HistoryId, Kind, ROOT, StateId};
 use crate::checkpoint::format::Stage;
-use crate::value::js::Value;
-
-/// A microstep that a blocking element has stopped.
-pub(super) struct Suspended<C: Chart> {
-    pub(super) selection: Selection<C>,
-    pub(super) step: Microstep<C>,
-}
+use crate::value::js::Fault;
+use crate::work::{Blocked, Flow, Scope, Suspended, World};
 
 /// The work that is left of one microstep. Its transitions are kept apart, so that this fits in registers.
 pub(super) struct Microstep<C: Chart> {
-    pub(super) exit: C::Set,
+    exit: C::Set,
     /// How many of the selected transitions have run their content.
-    pub(super) taken: usize,
-    pub(super) enter: C::Set,
+    taken: usize,
+    enter: C::Set,
     /// The history states that had nothing to remember.
-    pub(super) defaulted: C::HistorySet,
+    defaulted: C::HistorySet,
     /// How far the first state of `enter` has got.
-    pub(super) stage: Stage,
+    stage: Stage,
 }
 
 impl<C: Chart> Microstep<C> {
     #[inline(always)]
-    pub(super) fn new() -> Self {
+    fn new() -> Self {
         Self {
             exit: Set::EMPTY,
             taken: 0,
@@ -41,52 +37,82 @@ impl<C: Chart> Microstep<C> {
 }
 
 impl<C: Chart> Engine<C> {
-    /// Binds the datamodel, runs top-level scripts and enters the initial states.
+    /// Enters the initial states.
     pub(super) fn enter_root(&mut self, world: &mut World) {
-        self.run_top_level(world);
         let mut step = Microstep::new();
-        self.follow(&C::TABLES.state(ROOT).initial, &mut step);
-        self.proceed(&Selection::new(), step, world);
-    }
-
-    pub(super) fn run_top_level(&mut self, world: &mut World) {
-        self.run_without_blocking(C::TABLES.state(ROOT).on_entry, world);
-        if let Some(script) = C::TABLES.script {
-            script(&self.data).note_declarations(self.context.now_millis());
-        }
+        self.follow(&C::CODE.states[usize::from(ROOT)].initial, &mut step);
+        self.carry_on(&Selection::new(), step, world);
     }
 
     #[inline(always)]
     pub(super) fn microstep(&mut self, selection: &Selection<C>, world: &mut World) {
-        let mut step = Microstep::<C>::new();
-        for Transition { exits, .. } in selection.iter() {
-            step.exit.add(&self.context.active.within(exits.start, exits.end));
-        }
-        if C::TABLES.uses.history {
-            self.remember(step.exit);
-        }
-        for transition in selection.iter() {
-            self.follow(&transition.route, &mut step);
-        }
-        self.note_exits(step.exit, selection);
+        let step = self.plan(selection);
         self.proceed(selection, step, world);
     }
 
-    /// Goes on with the microstep that a blocking element stopped.
-    pub(super) fn resume(&mut self, world: &mut World) {
-        if let Some(suspended) = self.suspended.take() {
-            self.status = Status::Running;
-            self.proceed(&suspended.selection, suspended.step, world);
+    /// Works out the states that `selection` leaves and enters.
+    #[inline(always)]
+    pub(super) fn plan(&mut self, selection: &Selection<C>) -> Microstep<C> {
+        let mut step = Microstep::<C>::new();
+        for &id in selection.ids() {
+            let exits = &C::CODE.transition(id).exits;
+            step.exit.add(&self.typed.context.active.within(exits.start, exits.end));
         }
+        if C::CODE.uses.history {
+            self.remember(step.exit);
+        }
+        for &id in selection.ids() {
+            self.follow(&C::CODE.transition(id).route, &mut step);
+        }
+        if self.work.journal.is_some() {
+            self.record_microstep(step.exit, *selection);
+        }
+        step
+    }
+
+    #[inline(never)]
+    fn record_microstep(&mut self, exit: C::Set, selection: Selection<C>) {
+        if let Some(journal) = &mut self.work.journal {
+            journal.note_microstep(exit.to_states(), selection.ids());
+        }
+    }
+
+    /// Goes on with the microstep that a blocking element stopped.
+    pub(super) fn resume_microstep(&mut self, world: &mut World) {
+        let Some(suspended) = self.work.wake() else { return };
+        let step = Microstep {
+            exit: Set::from_states(&suspended.exit),
+            taken: 0,
+            enter: Set::from_states(&suspended.enter),
+            defaulted: Set::from_states(&suspended.defaulted),
+            stage: suspended.stage,
+        };
+        self.carry_on(&Selection::of(&suspended.transitions), step, world);
+    }
+
+    /// The shared copy of [`Self::proceed`].
+    #[inline(never)]
+    pub(super) fn carry_on(
+        &mut self,
+        selection: &Selection<C>,
+        step: Microstep<C>,
+        world: &mut World,
+    ) {
+        self.proceed(selection, step, world);
     }
 
     #[inline(always)]
     fn proceed(&mut self, selection: &Selection<C>, mut step: Microstep<C>, world: &mut World) {
         if let Err(Blocked) = self.work_through(selection, &mut step, world)
-            && C::TABLES.uses.blocking
+            && C::CODE.uses.blocking
         {
-            self.status = Status::Blocked;
-            self.suspended = Some(Box::new(Suspended { selection: selection.clone(), step }));
+            self.work.suspend(Suspended {
+                exit: step.exit.to_states(),
+                transitions: selection.ids()[step.taken..].to_vec(),
+                enter: step.enter.to_states(),
+                defaulted: step.defaulted.to_states(),
+                stage: step.stage,
+            });
         }
     }
 
@@ -98,18 +124,18 @@ impl<C: Chart> Engine<C> {
         step: &mut Microstep<C>,
         world: &mut World,
     ) -> Flow {
-        if !C::TABLES.uses.on_exit && !C::TABLES.uses.activities {
-            self.context.active.subtract(&std::mem::replace(&mut step.exit, Set::EMPTY));
+        if !C::CODE.uses.on_exit && !C::CODE.uses.activities {
+            self.typed.context.active.subtract(&std::mem::replace(&mut step.exit, Set::EMPTY));
         }
         while let Some(state) = step.exit.last() {
-            if C::TABLES.uses.on_exit {
+            if C::CODE.uses.on_exit {
                 self.run(C::TABLES.state(state).on_exit, world)?;
             }
             self.leave(state, world);
             step.exit.remove(state);
         }
         while let Some(&id) = selection.ids().get(step.taken) {
-            self.run(C::TABLES.transition(id).actions, world)?;
+            self.run(C::CODE.transition(id).node.actions, world)?;
             step.taken += 1;
         }
         while let Some(state) = step.enter.first() {
@@ -122,9 +148,10 @@ impl<C: Chart> Engine<C> {
 
     #[inline(always)]
     fn remember(&mut self, exit: C::Set) {
-        for (history, remembered) in C::TABLES.histories.iter().zip(self.history.as_mut()) {
+        for (id, history) in C::TABLES.histories.iter().enumerate() {
             if exit.contains(history.parent) {
-                *remembered = self.context.active.and(&history.covers);
+                self.typed.history.as_mut()[id] =
+                    self.typed.context.active.and(&C::CODE.histories[id].covers);
             }
         }
     }
@@ -132,7 +159,7 @@ impl<C: Chart> Engine<C> {
     #[inline(always)]
     fn follow(&self, route: &Route<C>, step: &mut Microstep<C>) {
         step.enter.add(&route.enter);
-        if C::TABLES.uses.history && !route.histories.is_empty() {
+        if C::CODE.uses.history && !route.histories.is_empty() {
             let (enter, defaulted) = self.recall(route.histories);
             step.enter.add(&enter);
             step.defaulted.add(&defaulted);
@@ -143,12 +170,12 @@ impl<C: Chart> Engine<C> {
     fn recall(&self, histories: &[HistoryId]) -> (C::Set, C::HistorySet) {
         let mut step = Microstep::<C>::new();
         for &id in histories {
-            let remembered = &self.history.as_ref()[usize::from(id)];
+            let remembered = &self.typed.history.as_ref()[usize::from(id)];
             if remembered.first().is_some() {
                 step.enter.add(remembered);
             } else {
                 step.defaulted.insert(id);
-                self.follow(&C::TABLES.histories[usize::from(id)].default, &mut step);
+                self.follow(&C::CODE.histories[usize::from(id)].default, &mut step);
             }
         }
         (step.enter, step.defaulted)
@@ -156,34 +183,30 @@ impl<C: Chart> Engine<C> {
 
     #[inline(always)]
     fn leave(&mut self, state: StateId, world: &mut World) {
-        if C::TABLES.uses.activities {
-            self.cancel_activities(state, world);
+        if C::CODE.uses.activities {
+            self.worker(world).cancel_activities(state);
         }
-        self.context.active.remove(state);
-    }
-
-    fn cancel_activities(&mut self, state: StateId, world: &mut World) {
-        self.to_invoke.remove(state);
-        self.cancel_invocations(state, world);
-        self.cancel_decision(state, world);
+        self.typed.context.active.remove(state);
     }
 
     #[inline(always)]
     fn enter(&mut self, state: StateId, step: &mut Microstep<C>, world: &mut World) -> Flow {
         let node = C::TABLES.state(state);
         if let Stage::Outside = step.stage {
-            self.context.active.insert(state);
-            if C::TABLES.uses.activities && !node.invokes.is_empty() {
-                self.to_invoke.insert(state);
+            self.typed.context.active.insert(state);
+            if C::CODE.uses.activities && !node.invokes.is_empty() {
+                self.work.plan_invocations(state);
             }
-            self.note_entry(state);
+            if let Some(journal) = &mut self.work.journal {
+                journal.note_entry(state);
+            }
             let mut rest = step.enter;
             rest.pop_first();
             let by_default = node.end > state + 1
                 && (rest.first().is_none_or(|next| next >= node.end)
                     || node.kind == Kind::Parallel);
             if by_default {
-                self.follow(&node.initial, step);
+                self.follow(&C::CODE.states[usize::from(state)].initial, step);
             }
             step.stage = Stage::OnEntry { by_default };
         }
@@ -191,125 +214,61 @@ impl<C: Chart> Engine<C> {
             self.run(node.on_entry, world)?;
             step.stage = if by_default { Stage::Initial } else { Stage::History };
         }
-        if C::TABLES.uses.default_actions
+        if C::CODE.uses.default_actions
             && let Stage::Initial = step.stage
         {
             self.run(node.initial_actions, world)?;
             step.stage = Stage::History;
         }
-        if C::TABLES.uses.default_actions
-            && C::TABLES.uses.history
+        if C::CODE.uses.default_actions
+            && C::CODE.uses.history
             && let Some(id) = self.defaulted_history(state, step)
         {
-            self.run(C::TABLES.histories[usize::from(id)].default_actions, world)?;
+            self.run(C::TABLES.history(id).default_actions, world)?;
             step.defaulted.remove(id);
         }
         if node.kind == Kind::Final {
             step.stage = Stage::Finishing;
-            self.enter_final(state, node, world)?;
+            self.worker(world).enter_final(state)?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    pub(super) fn defaulted_history(&self, parent: StateId, step: &Microstep<C>) -> Option<u16> {
-        step.defaulted.iter().find(|&id| C::TABLES.histories[usize::from(id)].parent == parent)
+    fn defaulted_history(&self, parent: StateId, step: &Microstep<C>) -> Option<HistoryId> {
+        step.defaulted.iter().find(|&id| C::TABLES.history(id).parent == parent)
     }
 
-    fn enter_final(&mut self, state: StateId, node: &StateNode<C>, world: &mut World) -> Flow {
-        if node.parent == ROOT {
-            self.run(node.on_exit, world)?;
-            self.cancel_activities(state, world);
-            let data = self.done_data(node);
-            self.finish(node, data, world);
-            return Ok(());
+    /// Runs `block`, or the rest of it if it is the one that was suspended.
+    #[inline(always)]
+    fn run(&mut self, block: Block, world: &mut World) -> Flow {
+        if C::CODE.uses.blocking && self.work.is_mid_block() {
+            return self.hand_over(block, block.len(), None, world);
         }
-        let data = self.done_data(node);
-        let parent = C::TABLES.state(node.parent);
-        self.raise_done(parent.done, data);
-        let mut above = parent.parent;
-        while C::TABLES.state(above).kind == Kind::Parallel && self.is_complete(above) {
-            self.raise_done(C::TABLES.state(above).done, None);
-            above = C::TABLES.state(above).parent;
+        // Most blocks hold nothing but assignments, which need no worker.
+        let mut rest = block;
+        while let [(_, op), after @ ..] = rest {
+            let Op::Run(action) = *op else {
+                return self.hand_over(block, rest.len(), None, world);
+            };
+            if let Err(fault) = self.typed.run(action) {
+                return self.hand_over(block, rest.len(), Some(fault), world);
+            }
+            rest = after;
         }
         Ok(())
     }
 
-    fn done_data(&mut self, node: &StateNode<C>) -> Option<Value> {
-        match self.evaluate_payload(node.done_data?) {
-            Ok(data) => Some(data),
-            Err(fault) => {
-                self.raise_fault(&fault, node.line);
-                None
-            }
-        }
-    }
-
-    fn raise_done(&mut self, name: Option<Name>, data: Option<Value>) {
-        if let Some(name) = name {
-            self.raise_platform(name.id, name.text, data);
-        }
-    }
-
-    fn is_complete(&self, state: StateId) -> bool {
-        let mut children = C::TABLES.children(state);
-        match C::TABLES.state(state).kind {
-            Kind::Parallel => children.all(|child| self.is_complete(child)),
-            _ => children.any(|child| {
-                C::TABLES.state(child).kind == Kind::Final && self.context.active.contains(child)
-            }),
-        }
-    }
-
-    /// Ends this chart in a top-level final state.
-    fn finish(&mut self, node: &StateNode<C>, data: Option<Value>, world: &mut World) {
-        if self.parent.is_some() {
-            self.tell_parent_done(data);
-        } else {
-            self.set_output(node, data);
-        }
-        while let Some(envelope) = self.internal.pop_front() {
-            self.report_if_left_over(&envelope, world);
-        }
-        self.halt();
-    }
-
-    pub(super) fn output_of(node: &StateNode<C>, data: Option<Value>) -> Option<Box<C::Output>> {
-        let output = Value::object([(node.id, data.unwrap_or(Value::Null))]).to_json().ok()?;
-        serde_json::from_value(output).ok()
-    }
-
-    fn set_output(&mut self, node: &StateNode<C>, data: Option<Value>) {
-        self.output = Self::output_of(node, data);
-        if self.output.is_none() {
-            let fault = crate::value::js::Fault::new(format!(
-                "the data of `{}` does not fit `Output`",
-                node.id
-            ));
-            self.raise_fault(&fault, node.line);
-        }
-    }
-
-    /// Leaves every state, as a child does when its parent cancels it.
-    pub(super) fn abandon(&mut self, world: &mut World) {
-        self.cursor
-            .take()
-            .and_then(|cursor| cursor.call)
-            .into_iter()
-            .for_each(|call| world.cancel(call));
-        while let Some(state) = self.context.active.last().filter(|_| !self.is_done()) {
-            self.run_without_blocking(C::TABLES.state(state).on_exit, world);
-            self.leave(state, world);
-        }
-        self.cancel_model_calls(world);
-        self.halt();
-    }
-
-    fn halt(&mut self) {
-        self.status = Status::Done;
-        self.suspended = None;
-        self.internal.clear();
-        self.external.clear();
-        self.timers.clear();
+    /// Has the worker run the last `left` instructions of `block`, the first of which may have failed here.
+    #[cold]
+    #[inline(never)]
+    fn hand_over(
+        &mut self,
+        block: Block,
+        left: usize,
+        fault: Option<Fault>,
+        world: &mut World,
+    ) -> Flow {
+        self.worker(world).run_block(block, block.len() - left, fault)
     }
 }

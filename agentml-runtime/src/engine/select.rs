@@ -1,9 +1,10 @@
 //! Choosing the transitions of one microstep.
 
-use super::Engine;
+use super::{Engine, Typed};
 use crate::chart::set::{Array, Set};
 use crate::chart::table::{EventId, TransitionId};
 use crate::chart::{Chart, Transition};
+use crate::value::schema::Schema;
 
 /// Transitions that do not conflict, in the order that their content runs.
 pub(super) struct Selection<C: Chart> {
@@ -13,9 +14,11 @@ pub(super) struct Selection<C: Chart> {
 
 impl<C: Chart> Clone for Selection<C> {
     fn clone(&self) -> Self {
-        Self { ..*self }
+        *self
     }
 }
+
+impl<C: Chart> Copy for Selection<C> {}
 
 impl<C: Chart> Selection<C> {
     #[inline(always)]
@@ -23,11 +26,13 @@ impl<C: Chart> Selection<C> {
         Self { slots: Array::filled(0), length: 0 }
     }
 
-    /// There is none if the chart cannot take so many at once.
-    pub(super) fn of(ids: &[TransitionId]) -> Option<Self> {
-        let mut slots = C::Slots::filled(0);
-        slots.as_mut().get_mut(..ids.len())?.copy_from_slice(ids);
-        Some(Self { slots, length: ids.len() as u16 })
+    /// There must not be more than the chart can take at once.
+    pub(super) fn of(ids: &[TransitionId]) -> Self {
+        let mut selection = Self::new();
+        for &id in ids {
+            selection.push(id);
+        }
+        selection
     }
 
     #[inline(always)]
@@ -40,33 +45,34 @@ impl<C: Chart> Selection<C> {
         &self.slots.as_ref()[..usize::from(self.length)]
     }
 
-    #[inline(always)]
-    pub(super) fn iter(&self) -> impl Iterator<Item = &'static Transition<C>> {
-        self.ids().iter().map(|&id| C::TABLES.transition(id))
+    /// The first schema that one of the transitions asks the payload to fit.
+    pub(super) fn first_schema(&self) -> Option<&'static Schema> {
+        self.ids().iter().find_map(|&id| C::CODE.transition(id).must_fit)
     }
 
-    /// Adds a transition, unless an earlier one pre-empts it. It displaces its ancestors'.
+    /// Adds a transition, unless an earlier one pre-empts it. It displaces those of its source's ancestors.
     #[inline(always)]
     fn offer(&mut self, id: TransitionId) {
-        let new = C::TABLES.transition(id);
-        if self.iter().any(|earlier| std::ptr::eq(earlier, new) || conflict(earlier, new)) {
-            self.contest(id);
-        } else {
-            self.push(id);
+        let new = C::CODE.transition(id);
+        for &earlier in self.ids() {
+            if earlier == id || conflict(C::CODE.transition(earlier), new) {
+                return self.contest(id);
+            }
         }
+        self.push(id);
     }
 
     fn contest(&mut self, id: TransitionId) {
-        let new = C::TABLES.transition(id);
+        let new = C::CODE.transition(id);
         let mut kept = Self::new();
         for &earlier_id in self.ids() {
-            let earlier = C::TABLES.transition(earlier_id);
+            let earlier = C::CODE.transition(earlier_id);
             if earlier_id == id {
                 return;
             } else if !conflict(earlier, new) {
                 kept.push(earlier_id);
-            } else if earlier.source == new.source
-                || !C::TABLES.contains(earlier.source, new.source)
+            } else if earlier.node.source == new.node.source
+                || !C::TABLES.contains(earlier.node.source, new.node.source)
             {
                 return;
             }
@@ -82,7 +88,8 @@ impl<C: Chart> Selection<C> {
     }
 }
 
-/// Every domain has an active descendant, so two exit sets meet just when the domains nest.
+/// Whether both would leave the same state. Every domain has an active descendant, so they would just when
+/// one's domain contains the other's.
 #[inline(always)]
 fn conflict<C: Chart>(one: &Transition<C>, other: &Transition<C>) -> bool {
     one.exits.start < other.exits.end && other.exits.start < one.exits.end
@@ -93,14 +100,16 @@ impl<C: Chart> Engine<C> {
     #[inline(always)]
     pub(super) fn select(&mut self, event: Option<EventId>) -> Selection<C> {
         let mut selection = Selection::<C>::new();
-        for leaf in self.context.active.and(&C::TABLES.leaves).iter() {
+        for leaf in self.typed.context.active.and(&C::CODE.leaves).iter() {
             let leaf = C::TABLES.state(leaf);
             let mut candidate = if event.is_some() { leaf.evented } else { leaf.eventless };
             while let Some(id) = candidate {
-                let transition = C::TABLES.transition(id);
-                if event.is_none_or(|event| transition.matches(event)) && self.allows(transition) {
+                let transition = C::CODE.transition(id);
+                if event.is_none_or(|event| transition.node.matches(event))
+                    && self.allows(transition)
+                {
                     selection.offer(id);
-                    if selection.slots.as_ref().len() == 1 {
+                    if C::Slots::LENGTH == 1 {
                         return selection;
                     }
                     break;
@@ -111,21 +120,22 @@ impl<C: Chart> Engine<C> {
         selection
     }
 
+    /// A guard that fails is false, and raises `error.execution`.
     #[inline(always)]
     fn allows(&mut self, transition: &Transition<C>) -> bool {
+        let Typed { data, context, .. } = &mut self.typed;
         if let Some(schema) = transition.must_fit
-            && !self.context.event.as_ref().is_some_and(|envelope| envelope.fits(schema))
+            && !matches!(context.current_event(), Some(event) if event.fits(schema))
         {
             return false;
         }
-        transition.guard.is_none_or(|(test, _)| self.passes(test, transition.line))
-    }
-
-    /// The transitions of active states.
-    pub(super) fn active_transitions(
-        &self,
-    ) -> impl Iterator<Item = &'static Transition<C>> + use<C> {
-        let active = self.context.active;
-        C::TABLES.transitions.iter().filter(move |transition| active.contains(transition.source))
+        let Some(guard) = transition.guard else { return true };
+        match guard(data, context) {
+            Ok(passes) => passes,
+            Err(fault) => {
+                self.work.raise_fault(fault, transition.node.line);
+                false
+            }
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What passes between a machine and its driver: effects, requests and their results. It is all plain data.
 
+mod disposition;
 mod effect;
 mod element;
 mod host;
@@ -9,6 +10,7 @@ mod request;
 mod snapshot;
 mod usage;
 
+pub use self::disposition::Disposition;
 pub use self::effect::{Effect, EffectId, EffectKind, Log, Outcome};
 pub(crate) use self::element::namespace_of;
 pub use self::element::{Answer, Element};

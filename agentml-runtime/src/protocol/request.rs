@@ -6,6 +6,8 @@ use serde_json::Value as Json;
 
 use super::Reply;
 use crate::chart::Provider;
+use crate::chart::program::Candidate;
+use crate::chart::table::{EventInfo, Tables};
 use crate::value::schema::Schema;
 
 /// A reason may quote a reply, and ends up in an error event that the chart can read.
@@ -36,7 +38,8 @@ pub struct Request {
     pub temperature: Option<f64>,
     /// The element's `reasoning`.
     pub reasoning: Option<&'static str>,
-    pub(crate) chart_events: fn() -> Vec<Offer>,
+    /// There is none in a request of `extract`.
+    pub(crate) chart: Option<&'static Tables>,
 }
 
 /// The kinds of answer that a [`Request`] can want.
@@ -61,6 +64,27 @@ pub struct Offer {
 }
 
 impl Offer {
+    /// One offer for each event, with the schemas of all its candidates.
+    pub(crate) fn all<'a>(
+        tables: &Tables,
+        candidates: impl Iterator<Item = &'a Candidate>,
+    ) -> Vec<Self> {
+        let mut offers: Vec<Self> = Vec::new();
+        for candidate in candidates {
+            let EventInfo { name, dynamic, .. } = *tables.event(candidate.event);
+            let offer = match offers.iter().position(|offer| offer.name == name) {
+                Some(position) => &mut offers[position],
+                None => offers.push_mut(Self { name, schemas: Vec::new(), is_read: dynamic }),
+            };
+            for &schema in candidate.schemas {
+                if !offer.schemas.iter().any(|known| std::ptr::eq(*known, schema)) {
+                    offer.schemas.push(schema);
+                }
+            }
+        }
+        offers
+    }
+
     /// The event's name.
     pub fn name(&self) -> &'static str {
         self.name
@@ -145,7 +169,9 @@ impl Request {
 
     /// Every event that any of the chart's decisions can offer. It is the same in each of its requests.
     pub fn chart_events(&self) -> Vec<Offer> {
-        (self.chart_events)()
+        let Some(tables) = self.chart else { return Vec::new() };
+        let decisions = tables.states.iter().flat_map(|state| state.decisions());
+        Offer::all(tables, decisions.flat_map(|decision| decision.candidates))
     }
 
     /// The first user message: the snapshot, the form of the answer, and the prompt.

@@ -10,8 +10,8 @@ use rquickjs::{Array, Coerced, Ctx, Function, IntoJs, Object, Runtime, Type};
 use serde::de::DeserializeOwned;
 
 use crate::chart::Chart;
+use crate::chart::context::Context;
 use crate::chart::set::Set;
-use crate::engine::Context;
 use crate::value::js::{Eval, Fault, MAX_BYTES, MAX_DEPTH, VALUE_BYTES, Value, operators};
 use crate::value::schema::Schema;
 

@@ -4,8 +4,8 @@ use rquickjs::function::IntoArgs;
 use rquickjs::{Ctx, FromJs, Function, Object};
 
 use super::Script;
+use crate::chart::code::Environment;
 use crate::checkpoint::values::MAX_DEPTH;
-use crate::engine::Environment;
 
 const SOURCE: &str = include_str!("save.js");
 

@@ -1,5 +1,7 @@
 //! Calling the methods of a chart's `Host`.
 
+#[cfg(feature = "session")]
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -20,6 +22,32 @@ pub trait Dispatch<H> {
 
     /// Runs `call` on `host`.
     fn dispatch(host: Arc<H>, call: HostCall) -> HostFuture;
+}
+
+/// A chart's host, with both of their types erased.
+#[cfg(feature = "session")]
+pub(crate) trait AnyHost: Send + Sync {
+    fn call(&self, call: HostCall) -> HostFuture;
+    fn extension(&self, namespace: &str) -> Option<&dyn Extension>;
+}
+
+#[cfg(feature = "session")]
+pub(crate) fn erase<C: Dispatch<H> + 'static, H: Send + Sync + 'static>(
+    host: H,
+) -> Arc<dyn AnyHost> {
+    struct HostOf<C, H>(Arc<H>, PhantomData<fn() -> C>);
+
+    impl<C: Dispatch<H>, H: Send + Sync> AnyHost for HostOf<C, H> {
+        fn call(&self, call: HostCall) -> HostFuture {
+            C::dispatch(Arc::clone(&self.0), call)
+        }
+
+        fn extension(&self, namespace: &str) -> Option<&dyn Extension> {
+            C::extension(&self.0, namespace)
+        }
+    }
+
+    Arc::new(HostOf::<C, H>(Arc::new(host), PhantomData))
 }
 
 /// Calls a typed host function with JSON arguments.

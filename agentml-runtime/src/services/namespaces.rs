@@ -1,32 +1,30 @@
 //! What carries out each of a chart's namespaces.
 
 use std::collections::HashMap;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::Dispatch;
 use super::extension::{self, Extension, ExtensionFuture};
-use crate::chart::Chart;
+use super::host::AnyHost;
+use crate::chart::table::Tables;
 use crate::error::Error;
 use crate::protocol::{Element, namespace_of};
 
-/// The first of: the one that was `supplied`, the host's, and the built-in one.
-pub(crate) fn for_chart<C: Chart + Dispatch<H>, H: Send + Sync + 'static>(
+/// For each namespace, the first of: the one that was `supplied`, the host's, and the built-in one.
+pub(super) fn for_chart(
+    tables: &Tables,
     mut supplied: HashMap<String, Arc<dyn Extension>>,
-    host: &Arc<H>,
+    host: &Arc<dyn AnyHost>,
 ) -> Result<HashMap<&'static str, Arc<dyn Extension>>, Error> {
     let mut extensions = HashMap::new();
-    for namespace in C::TABLES.elements.iter().map(|function| namespace_of(function)) {
+    for namespace in tables.elements.iter().map(|function| namespace_of(function)) {
         if extensions.contains_key(namespace) {
             continue;
         }
-        let hosted = || {
-            Arc::new(Hosted::<C, H> { host: Arc::clone(host), namespace, chart: PhantomData })
-                as Arc<dyn Extension>
-        };
+        let hosted =
+            || Arc::new(Hosted { host: Arc::clone(host), namespace }) as Arc<dyn Extension>;
         let found = supplied
             .remove(namespace)
-            .or_else(|| C::extension(host, namespace).map(|_| hosted()))
+            .or_else(|| host.extension(namespace).map(|_| hosted()))
             .or_else(|| built_in(namespace));
         let missing = || {
             Error::Config(format!("the chart needs the `{namespace}` feature of agentml-runtime"))
@@ -55,19 +53,19 @@ fn built_in(namespace: &str) -> Option<Arc<dyn Extension>> {
     })
 }
 
-struct Hosted<C, H> {
-    host: Arc<H>,
+/// One of the user's own namespaces, which a method of the host supplies.
+struct Hosted {
+    host: Arc<dyn AnyHost>,
     namespace: &'static str,
-    chart: PhantomData<fn() -> C>,
 }
 
-impl<C: Dispatch<H>, H> Hosted<C, H> {
+impl Hosted {
     fn extension(&self) -> &dyn Extension {
-        C::extension(&self.host, self.namespace).expect("it was there when this was made")
+        self.host.extension(self.namespace).expect("it was there when this was made")
     }
 }
 
-impl<C: Dispatch<H> + 'static, H: Send + Sync + 'static> Extension for Hosted<C, H> {
+impl Extension for Hosted {
     fn call(&self, element: Element) -> ExtensionFuture<'_> {
         self.extension().call(element)
     }

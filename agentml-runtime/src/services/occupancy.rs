@@ -1,12 +1,13 @@
 //! The conversations that have elements running.
 //!
-//! An element runs to its end though its conversation has ended, and may open something meanwhile.
+//! An element runs to its end even if its conversation ends first, and may open a connection or a file
+//! meanwhile. So the extensions are told of the end again once the last element has finished.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[derive(Default)]
-pub(crate) struct Occupancy(Mutex<HashMap<String, Running>>);
+pub(super) struct Occupancy(Mutex<HashMap<String, Running>>);
 
 #[derive(Default)]
 struct Running {
@@ -19,21 +20,23 @@ impl Occupancy {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn start_element(&self, conversation: &str) {
+    pub(super) fn start_element(&self, conversation: &str) {
         let mut all = self.all();
         let running = all.entry(conversation.to_owned()).or_default();
         *running = Running { elements: running.elements + 1, has_ended: false };
     }
 
-    pub(crate) fn end_conversation(&self, conversation: &str) {
-        self.all().get_mut(conversation).into_iter().for_each(|running| running.has_ended = true);
+    pub(super) fn end_conversation(&self, conversation: &str) {
+        if let Some(running) = self.all().get_mut(conversation) {
+            running.has_ended = true;
+        }
     }
 
     /// Whether this was the last element of a conversation that has ended.
-    pub(crate) fn finish_element(&self, conversation: &str) -> bool {
+    pub(super) fn finish_element(&self, conversation: &str) -> bool {
         let mut all = self.all();
         let Some(running) = all.get_mut(conversation) else { return false };
         running.elements -= 1;
-        running.elements == 0 && all.remove(conversation).is_some_and(|it| it.has_ended)
+        running.elements == 0 && all.remove(conversation).is_some_and(|last| last.has_ended)
     }
 }

@@ -1,24 +1,19 @@
 //! Setting a session up.
 
-use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use tokio::task::JoinSet;
-use tokio::time::Instant;
-
-use super::{Mailbox, Session};
+#[cfg(feature = "inbox")]
+use super::Inbox;
+use super::Session;
+use super::driver::{Clock, Driver};
 use crate::chart::Chart;
 use crate::error::Error;
-use crate::machine::{Limits, Machine, MachineBuilder};
+use crate::machine::{Machine, MachineBuilder};
 use crate::protocol::{Budget, HostError, Log};
-use crate::services::agent::{FetchFuture, Services, TextHandler};
 use crate::services::extension::Extension;
-use crate::services::model::{Model, choice};
-use crate::services::{Agent, Dispatch, namespaces};
-#[cfg(feature = "inbox")]
-use crate::session::Inbox;
+use crate::services::model::Model;
+use crate::services::{Agent, Dispatch, Services, Supplied, host};
 
 /// The host of a session that was given none. Only a chart with no host functions can start with it.
 #[derive(Debug, Clone, Copy)]
@@ -37,33 +32,21 @@ struct Settings<C: Chart> {
     checkpoint: Option<Vec<u8>>,
     /// Whether anything has been set that belongs to one conversation.
     is_particular: bool,
-    services: Choices,
+    services: Supplied,
     #[cfg(feature = "inbox")]
     inbox: Option<Inbox>,
-}
-
-/// The services that have been supplied.
-struct Choices {
-    model: Option<Arc<dyn Model>>,
-    fetch: Option<Box<dyn Fn(&'static str) -> FetchFuture + Send + Sync>>,
-    log: Box<dyn Fn(&Log) + Send + Sync>,
-    on_text: Option<TextHandler>,
-    extensions: HashMap<String, Arc<dyn Extension>>,
 }
 
 impl<C: Chart> SessionBuilder<C> {
     pub(super) fn new() -> Self {
         let machine = Machine::builder(uuid::Uuid::new_v4().to_string()).record_steps();
-        let log = Box::new(|log: &Log| eprintln!("{log}"));
-        let services =
-            Choices { model: None, fetch: None, log, on_text: None, extensions: HashMap::new() };
         Self {
             host: NoHost,
             settings: Settings {
                 machine,
                 checkpoint: None,
                 is_particular: false,
-                services,
+                services: Supplied::default(),
                 #[cfg(feature = "inbox")]
                 inbox: None,
             },
@@ -85,7 +68,7 @@ impl<C: Chart, H> SessionBuilder<C, H> {
 
     /// Sets the conversation's id. The default is a fresh UUID.
     pub fn id(mut self, id: impl Into<String>) -> Self {
-        self.settings.machine.id = id.into();
+        self.settings.machine.settings.id = id.into();
         self.settings.is_particular = true;
         self
     }
@@ -140,7 +123,7 @@ impl<C: Chart, H> SessionBuilder<C, H> {
 
     /// Takes each `<log>`, which otherwise goes to standard error.
     pub fn on_log(mut self, log: impl Fn(&Log) + Send + Sync + 'static) -> Self {
-        self.settings.services.log = Box::new(log);
+        self.settings.services.log = Some(Box::new(log));
         self
     }
 
@@ -165,29 +148,22 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         H: Send + Sync + 'static,
     {
         #[cfg(feature = "inbox")]
-        self.settings.inbox.iter().try_for_each(crate::session::Inbox::check_role::<C>)?;
+        if let Some(inbox) = &self.settings.inbox {
+            inbox.check_role(C::TABLES)?;
+        }
         let Settings { machine, checkpoint, services, .. } = self.settings;
-        let agent = services.into_agent(self.host, machine.limits)?;
-        let started = (SystemTime::now(), Instant::now());
+        let services = Services::new(C::TABLES, host::erase::<C, H>(self.host), services)?;
+        let clock = Clock::now();
         let machine = match checkpoint {
             Some(checkpoint) => machine.restore(&checkpoint)?,
-            None => machine.now(started.0).start()?,
+            None => machine.now(clock.time).start()?,
         };
-        let mut session = Session {
-            span: agent.span(machine.id()),
-            machine,
-            agent,
-            mailbox: Arc::new(Mailbox::new()),
-            tasks: JoinSet::new(),
-            running: HashMap::new(),
-            errors: VecDeque::new(),
-            started,
-        };
+        let mut session = Session { driver: Driver::new(services, clock, machine.id()), machine };
         #[cfg(feature = "inbox")]
         if let Some(inbox) = self.settings.inbox {
-            inbox.serve(Arc::clone(&session.mailbox));
+            inbox.serve(C::TABLES, Arc::clone(&session.driver.mailbox));
         }
-        session.start_effects();
+        session.driver.start_effects(session.machine.conversation_mut());
         Ok(session)
     }
 
@@ -207,46 +183,9 @@ impl<C: Chart, H> SessionBuilder<C, H> {
                     .into(),
             ));
         }
-        self.settings.services.into_agent(self.host, self.settings.machine.limits)
-    }
-}
-
-impl Choices {
-    fn into_agent<C: Chart + Dispatch<H>, H: Send + Sync + 'static>(
-        self,
-        host: H,
-        limits: Limits,
-    ) -> Result<Agent<C>, Error> {
-        let Self { model, fetch, log, on_text, extensions } = self;
-        let model = match model {
-            Some(model) => model,
-            None => choice::for_chart(C::TABLES.providers)?,
-        };
-        let no_fetcher = || {
-            Error::Config("a prompt uses `{{fetch}}`, so the session needs a `.fetcher(..)`".into())
-        };
-        let fetch = match fetch {
-            Some(fetch) => fetch,
-            None if C::TABLES.fetches => return Err(no_fetcher()),
-            None => Box::new(move |_| {
-                Box::pin(std::future::ready(Err(no_fetcher().into()))) as FetchFuture
-            }),
-        };
-        let host = Arc::new(host);
-        let extensions = namespaces::for_chart::<C, H>(extensions, &host)?;
-        let host = Box::new(move |call| C::dispatch(Arc::clone(&host), call));
-        Ok(Agent::new(
-            Services {
-                model,
-                host,
-                fetch,
-                log,
-                on_text,
-                extensions,
-                occupancy: Default::default(),
-            },
-            limits,
-        ))
+        let Settings { machine, services, .. } = self.settings;
+        let services = Services::new(C::TABLES, host::erase::<C, H>(self.host), services)?;
+        Ok(Agent::new(services, machine.settings.limits))
     }
 }
 

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 use tokio::net::{TcpListener, ToSocketAddrs};
 
-use super::mailbox::{Mailbox, Sender};
-use crate::chart::Chart;
+use super::mailbox::{Handle, Mailbox};
 use crate::chart::envelope::Envelope;
+use crate::chart::table::Tables;
 use crate::error::Error;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -61,8 +61,8 @@ impl Inbox {
         format!("{}/{}", self.origin, self.secret)
     }
 
-    pub(crate) fn check_role<C: Chart>(&self) -> Result<(), Error> {
-        let roles: BTreeSet<_> = C::TABLES.events.iter().filter_map(|event| event.role).collect();
+    pub(super) fn check_role(&self, tables: &Tables) -> Result<(), Error> {
+        let roles: BTreeSet<_> = tables.events.iter().filter_map(|event| event.role).collect();
         if roles.is_empty() || roles.contains(&*self.role) {
             return Ok(());
         }
@@ -72,7 +72,7 @@ impl Inbox {
         )))
     }
 
-    pub(crate) fn serve<C: Chart>(self, mailbox: Arc<Mailbox<C>>) {
+    pub(super) fn serve(self, tables: &'static Tables, mailbox: Arc<Mailbox>) {
         let (own, role, path) = (Arc::clone(&mailbox), self.role, format!("/{}", self.secret));
         let receive = async move |uri: Uri, headers: HeaderMap, body: String| {
             // It compares every byte, so that the time tells nothing of the secret.
@@ -84,15 +84,15 @@ impl Inbox {
             if std::hint::black_box(differences) != 0 || uri.path().len() != path.len() {
                 return Err((StatusCode::NOT_FOUND, String::new()));
             }
-            let (name, data) = read::<C>(&uri, &headers, &body)?;
-            admit(&own, &role, &name, data, format!("POST\n\n{body}"))
+            let (name, data) = read(tables, &uri, &headers, &body)?;
+            admit(tables, &own, &role, &name, data, format!("POST\n\n{body}"))
                 .map(|()| StatusCode::ACCEPTED)
         };
         let router = Router::new()
             .fallback_service(post(receive))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
         // While there is a sender, `Session::wait` waits.
-        let sender = Sender::new(Arc::clone(&mailbox));
+        let sender = Handle::new(&mailbox);
         let server = axum::serve(self.listener, router).with_graceful_shutdown(async move {
             mailbox.closed().await;
             drop(sender);
@@ -101,7 +101,8 @@ impl Inbox {
     }
 }
 
-fn read<C: Chart>(
+fn read(
+    tables: &Tables,
     uri: &Uri,
     headers: &HeaderMap,
     body: &str,
@@ -115,7 +116,7 @@ fn read<C: Chart>(
 
     if headers
         .get(header::CONTENT_TYPE)
-        .is_some_and(|it| it.as_bytes().to_ascii_lowercase().starts_with(b"application/json"))
+        .is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"application/json"))
     {
         let event = serde_json::from_str(body.trim_start_matches('\u{feff}'));
         let Event { name, data } =
@@ -133,12 +134,10 @@ fn read<C: Chart>(
     let mut data = if body.contains('=') {
         (!fields.is_empty()).then(|| fields.into())
     } else {
-        fields.keys().next().map(|it| it.as_str().into())
+        fields.keys().next().map(|content| content.as_str().into())
     };
     let name = name.as_ref().and_then(Json::as_str).unwrap_or("HTTP.POST");
-    if let (Some(data), [schema, ..]) =
-        (&mut data, C::TABLES.event(C::TABLES.resolve(name)).schemas)
-    {
+    if let (Some(data), [schema, ..]) = (&mut data, tables.event(tables.resolve(name)).schemas) {
         // A form has only text, so what the schema refuses as text is read as JSON.
         for pointer in schema.refused_parts(data) {
             if let Some(part) = data.pointer_mut(&pointer)
@@ -151,21 +150,22 @@ fn read<C: Chart>(
     Ok((name.to_owned(), data))
 }
 
-fn admit<C: Chart>(
-    mailbox: &Mailbox<C>,
+fn admit(
+    tables: &Tables,
+    mailbox: &Mailbox,
     role: &str,
     name: &str,
     data: Option<Json>,
     raw: String,
 ) -> Result<(), Refusal> {
-    let has_roles = C::TABLES.events.iter().any(|event| event.role.is_some());
-    if has_roles && C::TABLES.event(C::TABLES.resolve(name)).role != Some(role) {
+    let has_roles = tables.events.iter().any(|event| event.role.is_some());
+    if has_roles && tables.event(tables.resolve(name)).role != Some(role) {
         return Err((
             StatusCode::FORBIDDEN,
             format!("this is not an event that `{role}` may send"),
         ));
     }
-    let admitted = Envelope::json(name, data).map(|mut envelope| {
+    let admitted = Envelope::json(tables, name, data).map(|mut envelope| {
         let details = envelope.details_mut();
         (details.role, details.raw) = (Some(role.to_owned().into()), Some(raw));
         envelope

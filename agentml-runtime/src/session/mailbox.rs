@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value as Json;
@@ -10,36 +11,36 @@ use tokio::time::Instant;
 
 use crate::chart::Chart;
 use crate::chart::envelope::Envelope;
-use crate::engine::MAX_QUEUED_EVENTS;
 use crate::error::Error;
+use crate::work::MAX_QUEUED_EVENTS;
 
 /// A refused payload is queued too, since a state may be waiting to hear of one.
-type Letter<C> = (Instant, Result<Envelope<C>, Error>);
+type Letter = (Instant, Result<Envelope, Error>);
 
 /// Not a channel, because the session must post to it too and still learn when senders are gone.
-pub(crate) struct Mailbox<C: Chart> {
-    contents: Mutex<Contents<C>>,
+pub(super) struct Mailbox {
+    contents: Mutex<Contents>,
     changed: Notify,
     closed: Notify,
 }
 
-struct Contents<C: Chart> {
-    letters: VecDeque<Letter<C>>,
+struct Contents {
+    letters: VecDeque<Letter>,
     senders: usize,
     closed: bool,
 }
 
-impl<C: Chart> Mailbox<C> {
+impl Mailbox {
     pub(super) fn new() -> Self {
         let contents = Contents { letters: VecDeque::new(), senders: 0, closed: false };
         Self { contents: Mutex::new(contents), changed: Notify::new(), closed: Notify::new() }
     }
 
-    fn contents(&self) -> MutexGuard<'_, Contents<C>> {
+    fn contents(&self) -> MutexGuard<'_, Contents> {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn post(&self, admitted: Result<Envelope<C>, Error>) -> Result<(), Error> {
+    pub(super) fn post(&self, admitted: Result<Envelope, Error>) -> Result<(), Error> {
         let mut contents = self.contents();
         if contents.closed {
             return Err(Error::Ended);
@@ -55,7 +56,11 @@ impl<C: Chart> Mailbox<C> {
         result
     }
 
-    pub(super) fn take(&self) -> Option<Letter<C>> {
+    pub(super) fn post_typed<C: Chart>(&self, event: C::Event) -> Result<(), Error> {
+        self.post(Envelope::typed::<C>(event).map(Envelope::erase))
+    }
+
+    pub(super) fn take(&self) -> Option<Letter> {
         self.contents().letters.pop_front()
     }
 
@@ -70,7 +75,7 @@ impl<C: Chart> Mailbox<C> {
     }
 
     #[cfg(feature = "inbox")]
-    pub(crate) async fn closed(&self) {
+    pub(super) async fn closed(&self) {
         self.closed.notified().await;
     }
 
@@ -80,13 +85,31 @@ impl<C: Chart> Mailbox<C> {
     }
 }
 
+/// Counts as a sender for as long as it lives, which keeps `Session::wait` waiting.
+pub(super) struct Handle {
+    mailbox: Arc<Mailbox>,
+}
+
+impl Handle {
+    pub(super) fn new(mailbox: &Arc<Mailbox>) -> Self {
+        mailbox.contents().senders += 1;
+        Self { mailbox: Arc::clone(mailbox) }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.mailbox.contents().senders -= 1;
+        self.mailbox.changed.notify_one();
+    }
+}
+
 /// Sends events to a [`Session`](super::Session) from any task, as the trusted host.
-pub struct Sender<C: Chart>(Arc<Mailbox<C>>);
+pub struct Sender<C: Chart>(Handle, PhantomData<fn() -> C>);
 
 impl<C: Chart> Sender<C> {
-    pub(crate) fn new(mailbox: Arc<Mailbox<C>>) -> Self {
-        mailbox.contents().senders += 1;
-        Self(mailbox)
+    pub(super) fn new(mailbox: &Arc<Mailbox>) -> Self {
+        Self(Handle::new(mailbox), PhantomData)
     }
 
     /// Validates an event and queues it.
@@ -95,7 +118,7 @@ impl<C: Chart> Sender<C> {
     ///
     /// As for [`Session::send`](super::Session::send), and if the session was dropped.
     pub async fn send(&self, event: impl Into<C::Event>) -> Result<(), Error> {
-        self.0.post(Envelope::typed(event.into()))
+        self.0.mailbox.post_typed::<C>(event.into())
     }
 
     /// As [`Self::send`], by name.
@@ -104,20 +127,13 @@ impl<C: Chart> Sender<C> {
     ///
     /// As for [`Self::send`].
     pub async fn send_json(&self, name: &str, data: Json) -> Result<(), Error> {
-        self.0.post(Envelope::json(name, Some(data)))
+        self.0.mailbox.post(Envelope::json(C::TABLES, name, Some(data)))
     }
 }
 
 impl<C: Chart> Clone for Sender<C> {
     fn clone(&self) -> Self {
-        Self::new(Arc::clone(&self.0))
-    }
-}
-
-impl<C: Chart> Drop for Sender<C> {
-    fn drop(&mut self) {
-        self.0.contents().senders -= 1;
-        self.0.changed.notify_one();
+        Self::new(&self.0.mailbox)
     }
 }
 

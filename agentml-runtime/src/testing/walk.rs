@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::random::answer;
 use super::values::Values;
-use crate::chart::set::{Mask, Set};
+use crate::chart::set::States;
 use crate::chart::table::{StateId, TransitionId, UNNAMED};
 use crate::chart::{Chart, Transition};
 use crate::error::Error;
@@ -69,9 +69,9 @@ impl<C: Chart> Walk<C> {
     pub fn run(self) -> Coverage<C> {
         let mut values = Values::new(self.seed);
         values.hints =
-            C::TABLES.transitions.iter().filter_map(Transition::cond).flat_map(literals).collect();
+            C::CODE.transitions.iter().filter_map(Transition::cond).flat_map(literals).collect();
         let (mut entered, mut taken, mut errors) =
-            (Mask::<C>::EMPTY, BTreeSet::<TransitionId>::new(), BTreeSet::new());
+            (States::new(), BTreeSet::<TransitionId>::new(), BTreeSet::new());
         let expects_budget = C::TABLES.events.iter().any(|event| event.name == "error.budget");
         for number in 0..self.conversations {
             let is_limited = expects_budget && values.rng.random_bool(FAILURE_RATE);
@@ -92,18 +92,18 @@ impl<C: Chart> Walk<C> {
                             .iter()
                             .map(Error::to_string),
                     );
-                    if let Some((states, transitions)) = machine.engine.visited() {
-                        entered.add(states);
-                        taken.extend(transitions);
+                    if let Some(journal) = &machine.conversation().root.work().journal {
+                        entered.extend(&journal.entered);
+                        taken.extend(&journal.taken);
                     }
                 }
                 Err(error) => drop(errors.insert(error.to_string())),
             }
         }
         let states =
-            (0..).zip(C::TABLES.states).filter(|(id, _): &(StateId, _)| !entered.contains(*id));
+            (0..).zip(C::CODE.states).filter(|(id, _): &(StateId, _)| !entered.contains(id));
         let transitions = (0..)
-            .zip(C::TABLES.transitions)
+            .zip(C::CODE.transitions)
             .filter(|(id, _): &(TransitionId, _)| !taken.contains(id));
         Coverage {
             unreached_states: states.filter_map(|(_, node)| node.state).collect(),
@@ -124,12 +124,13 @@ fn converse<C: Chart>(machine: &mut Machine<C>, steps: usize, values: &mut Value
                 _ => waiting.push(effect),
             }
         }
-        let active = C::TABLES
-            .transitions
-            .iter()
-            .filter(|it| it.takes_input && machine.is_active(it.source()));
-        let inputs: Vec<_> =
-            active.flat_map(|it| it.descriptors).map(|descriptor| descriptor.first).collect();
+        let active = C::CODE.transitions.iter().filter(|transition| {
+            transition.node.takes_input && machine.is_active(transition.source())
+        });
+        let inputs: Vec<_> = active
+            .flat_map(|transition| transition.node.descriptors)
+            .map(|descriptor| descriptor.first)
+            .collect();
         let (deadline, others) = (machine.next_deadline(), waiting.len() + inputs.len());
         if machine.is_done() || (others == 0 && deadline.is_none()) {
             break;
@@ -154,8 +155,8 @@ fn converse<C: Chart>(machine: &mut Machine<C>, steps: usize, values: &mut Value
         };
         errors.extend(result.err());
     }
-    errors.extend(std::iter::from_fn(|| machine.poll_effect()).filter_map(|it| {
-        if let EffectKind::Unhandled(error) = it.kind { Some(error) } else { None }
+    errors.extend(std::iter::from_fn(|| machine.poll_effect()).filter_map(|effect| {
+        if let EffectKind::Unhandled(error) = effect.kind { Some(error) } else { None }
     }));
     errors
 }
@@ -166,7 +167,7 @@ fn outcome(effect: EffectKind, values: &mut Values) -> Outcome {
     match effect {
         // A model that has once talked nonsense goes on doing so, until it runs out of attempts.
         EffectKind::Model(request)
-            if request.repairs.first().is_some_and(|it| it.reply == FAILURE) =>
+            if request.repairs.first().is_some_and(|repair| repair.reply == FAILURE) =>
         {
             Reply::new(FAILURE).into()
         }
@@ -199,7 +200,7 @@ fn outcome(effect: EffectKind, values: &mut Values) -> Outcome {
 fn literals(cond: &str) -> Vec<Json> {
     let pieces = cond.split(['\'', '"']).enumerate();
     let numbers = |code: &str| {
-        code.split(|it: char| !it.is_ascii_alphanumeric() && it != '.')
+        code.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.')
             .filter_map(|word| word.parse::<f64>().ok())
             .map(Json::from)
             .collect()
@@ -224,19 +225,16 @@ impl<C: Chart> fmt::Display for Coverage<C> {
         if self.is_complete() {
             writeln!(f, "{file}: every state and transition was reached")?;
         }
-        for node in C::TABLES
-            .states
-            .iter()
-            .filter(|node| node.state.is_some_and(|it| self.unreached_states.contains(&it)))
-        {
+        for &state in &self.unreached_states {
+            let node = C::TABLES.state(C::CODE.id_of(state));
             writeln!(f, "{file}:{}: the state `{}` was never entered", node.line, node.id)?;
         }
         for transition in &self.untaken_transitions {
             writeln!(
                 f,
                 "{file}:{}: this transition of `{}` was never taken",
-                transition.line,
-                C::TABLES.state(transition.source).id
+                transition.line(),
+                C::TABLES.state(transition.node.source).id
             )?;
         }
         self.errors.iter().try_for_each(|error| writeln!(f, "{file}: {error}"))

@@ -3,6 +3,8 @@
 mod bits;
 mod list;
 
+use std::collections::BTreeSet;
+
 pub use self::bits::Bits;
 pub use self::list::List;
 use crate::chart::Chart;
@@ -10,6 +12,9 @@ use crate::chart::table::StateId;
 
 /// A set that can hold any of a chart's states, where its `Set` holds only those that can be active together.
 pub(crate) type Mask<C> = <<C as Chart>::Set as Set>::Mask;
+
+/// A set of any chart's states, for code that is compiled once and is off the path of an event.
+pub(crate) type States = BTreeSet<StateId>;
 
 /// A set of states. States are numbered in document order, so a subtree is a range.
 pub trait Set: Copy + Send + Sync + 'static {
@@ -48,21 +53,35 @@ pub trait Set: Copy + Send + Sync + 'static {
         std::iter::from_fn(move || self.pop_first())
     }
 
-    /// The same members in a set of another kind, which must have room for them.
-    fn convert<S: Set>(self) -> S {
-        let mut other = S::EMPTY;
-        self.iter().for_each(|state| other.insert(state));
-        other
+    /// The same members, in the form that is the same for every chart.
+    fn to_states(self) -> States {
+        let mut states = States::new();
+        states.extend(self.iter());
+        states
+    }
+
+    /// The set of these states, for which it must have room.
+    fn from_states(states: &States) -> Self {
+        let mut set = Self::EMPTY;
+        for &state in states {
+            set.insert(state);
+        }
+        set
     }
 }
 
 /// An array whose length the compiler has worked out.
 pub trait Array<T>: Copy + AsRef<[T]> + AsMut<[T]> + Send + Sync + 'static {
+    /// How many places it has.
+    const LENGTH: usize;
+
     /// The array with `value` in every place.
     fn filled(value: T) -> Self;
 }
 
 impl<T: Copy + Send + Sync + 'static, const N: usize> Array<T> for [T; N] {
+    const LENGTH: usize = N;
+
     #[inline]
     fn filled(value: T) -> Self {
         [value; N]
@@ -80,7 +99,7 @@ mod tests {
         for start in 0..=192 {
             for end in start..=192 {
                 let expected: Vec<_> =
-                    MEMBERS.into_iter().filter(|it| (start..end).contains(it)).collect();
+                    MEMBERS.into_iter().filter(|member| (start..end).contains(member)).collect();
                 let mut found = set.within(start, end);
                 assert_eq!(members(found), expected);
                 assert_eq!(found.last(), expected.last().copied());

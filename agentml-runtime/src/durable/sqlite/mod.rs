@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 
 use super::{Commit, Entry, Key, Query, Record, Store, StoreError, StoreFuture};
 use crate::error::Error;
-use crate::machine::Disposition;
+use crate::protocol::Disposition;
 
 const DEFAULT_BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// How many commits may share one transaction, and so one wait for the disk.

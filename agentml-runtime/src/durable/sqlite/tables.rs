@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, TransactionBehavior, params};
 
 use crate::durable::{Commit, Entry, Filter, Key, Query, Record, StoreError};
-use crate::machine::Disposition;
+use crate::protocol::Disposition;
 
 type Result<T> = std::result::Result<T, StoreError>;
 

@@ -61,7 +61,7 @@ impl Plan {
             model: model.to_owned(),
             refused: refused.to_vec(),
             chart: (
-                request.chart_events as usize,
+                request.chart.map_or(0, |tables| std::ptr::from_ref(tables).addr()),
                 request.prefix.as_ptr().addr(),
                 request.prefix.len(),
             ),

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::Engine;
-use crate::chart::Chart;
+use super::Scope;
 use crate::chart::program::Piece;
 use crate::value::js::{Eval, Fault, Value};
 
@@ -25,32 +24,30 @@ impl Prompt {
             self.gaps.iter_mut().for_each(|(later, _)| *later += fetched.len());
         }
     }
-}
 
-impl<C: Chart> Engine<C> {
-    /// Appends `pieces` to `prompt`. `item` is the current item of the innermost `range`.
+    /// Appends `pieces`. `item` is the current item of the innermost `range`.
     pub(super) fn render(
         &mut self,
-        pieces: &[Piece<C>],
+        pieces: &[Piece],
         item: &Value,
-        prompt: &mut Prompt,
+        scope: &mut dyn Scope,
     ) -> Eval<()> {
         for piece in pieces {
             match *piece {
-                Piece::Text(text) => prompt.text.push_str(text),
-                Piece::Fetch(url) => prompt.gaps.push_back((prompt.text.len(), url)),
+                Piece::Text(text) => self.text.push_str(text),
+                Piece::Fetch(url) => self.gaps.push_back((self.text.len(), url)),
                 Piece::Value(_) | Piece::Item(_) => {
-                    prompt.text.push_str(&self.value_of(piece, item)?.display())
+                    self.text.push_str(&value_of(piece, item, scope)?.display())
                 }
                 Piece::If { test, then, otherwise } => {
                     let branch =
-                        if is_empty(&self.value_of(test, item)?) { otherwise } else { then };
-                    self.render(branch, item, prompt)?;
+                        if is_empty(&value_of(test, item, scope)?) { otherwise } else { then };
+                    self.render(branch, item, scope)?;
                 }
                 Piece::Range { over, each, otherwise } => {
-                    let collection = self.value_of(over, item)?;
+                    let collection = value_of(over, item, scope)?;
                     if is_empty(&collection) {
-                        self.render(otherwise, item, prompt)?;
+                        self.render(otherwise, item, scope)?;
                     } else if !matches!(collection, Value::Array(_) | Value::Object(_)) {
                         return Err(Fault::new(format!(
                             "`range` needs an array, not {}",
@@ -58,20 +55,20 @@ impl<C: Chart> Engine<C> {
                         )));
                     }
                     for (_, item) in collection.entries() {
-                        self.render(each, &item, prompt)?;
+                        self.render(each, &item, scope)?;
                     }
                 }
             }
         }
         Ok(())
     }
+}
 
-    fn value_of(&mut self, piece: &Piece<C>, item: &Value) -> Eval<Value> {
-        match *piece {
-            Piece::Value(expr) => expr(&mut self.data, &self.context),
-            Piece::Item(path) => path.iter().try_fold(item.clone(), |value, key| value.member(key)),
-            _ => unreachable!("the compiler tests and ranges over values only"),
-        }
+fn value_of(piece: &Piece, item: &Value, scope: &mut dyn Scope) -> Eval<Value> {
+    match *piece {
+        Piece::Value(expr) => scope.value(expr),
+        Piece::Item(path) => path.iter().try_fold(item.clone(), |value, key| value.member(key)),
+        _ => unreachable!("the compiler tests and ranges over values only"),
     }
 }
 

@@ -1,29 +1,30 @@
 //! `<send>`, `<cancel>` and the timers between them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::raise::{COMMUNICATION, EXECUTION, VALIDATION};
-use super::{Engine, World};
-use crate::chart::Chart;
+use super::raise::{COMMUNICATION, Failure, VALIDATION};
+use super::{Work, Worker};
 use crate::chart::context::{SCXML_PROCESSOR, SESSION_TARGET};
-use crate::chart::envelope::{Details, Envelope, MODEL_ROLE, Message, Source};
+use crate::chart::envelope::{Details, Envelope, MODEL_ROLE, Parcel, Source};
 use crate::chart::program::{Delay, EventName, SendOp};
+use crate::chart::table::EventId;
 use crate::value::js::{Eval, Fault, Value};
 
 /// When a timer is due, and then the order in which timers were set.
-pub(crate) type Deadline = (Duration, u64);
+pub(super) type Deadline = (Duration, u64);
 
-pub(super) struct Timer<C: Chart> {
+pub(super) struct Timer {
     pub(super) deadline: Deadline,
     pub(super) send_id: Option<String>,
-    pub(super) delivery: Delivery<C>,
+    pub(super) delivery: Delivery,
 }
 
-pub(super) enum Delivery<C: Chart> {
-    Own(Envelope<C>),
-    Parent(Message),
+pub(super) enum Delivery {
+    Own(Envelope),
+    Parent(Parcel),
     /// To the invocation with this serial number.
-    Child(u64, Message),
+    Child(u64, Parcel),
 }
 
 enum Target {
@@ -32,73 +33,60 @@ enum Target {
     Child(u64),
 }
 
-/// The error event that a `<send>` raises, and its message.
-struct Failure(&'static str, String);
-
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
-        Self(EXECUTION, fault.message().to_owned())
-    }
-}
-
-impl<C: Chart> Engine<C> {
+impl Worker<'_> {
     /// Carries out a `<send>`, and says whether its block goes on.
-    pub(super) fn send(&mut self, send: &SendOp<C>, line: u32, world: &mut World) -> bool {
-        let generated = || format!("send.{}", world.count());
+    pub(super) fn send(&mut self, send: &SendOp, line: u32) -> bool {
+        let generated = || format!("send.{}", self.world.count());
         let id = send.id.map(str::to_owned).or(send.id_location.is_some().then(generated));
-        let Err(Failure(name, message)) = self.try_send(send, id.as_deref(), world) else {
+        let Err(failure) = self.try_send(send, id.as_deref()) else {
             return true;
         };
-        let mut error = Self::located_error(name, &message, line);
+        let mut error = self.work.located_error(&failure, line);
         error.details_mut().send_id = id;
-        self.internal.push_back(error);
-        name == COMMUNICATION
+        self.work.internal.push_back(error);
+        failure.event == COMMUNICATION
     }
 
-    fn try_send(
-        &mut self,
-        send: &SendOp<C>,
-        id: Option<&str>,
-        world: &mut World,
-    ) -> Result<(), Failure> {
-        self.check_room_for_event()?;
+    fn try_send(&mut self, send: &SendOp, id: Option<&str>) -> Result<(), Failure> {
+        self.work.check_room_for_event()?;
         if let Some(store) = send.id_location {
-            store(&mut self.data, &self.context, id.into())?;
+            self.scope.store(store, id.into())?;
         }
         if let Some(processor) = send.processor {
-            let processor = processor(&mut self.data, &self.context)?;
+            let processor = self.scope.value(processor)?;
             if ![SCXML_PROCESSOR, "scxml", "agentml"].contains(&&*processor.to_text()) {
                 return Err(Fault::new("<send> has a type that is not supported").into());
             }
         }
         let delay = match send.delay {
             Delay::Fixed(delay) => delay,
-            Delay::Computed(expr) => parse_delay(&expr(&mut self.data, &self.context)?.to_text())?,
+            Delay::Computed(expr) => parse_delay(&self.scope.value(expr)?.to_text())?,
         };
         let delivery = self.address(send, id)?;
         if delay.is_zero() {
             match delivery {
                 Delivery::Own(envelope) if envelope.source == Source::Raise => {
-                    self.internal.push_back(envelope)
+                    self.work.internal.push_back(envelope)
                 }
-                delivery => self.deliver(delivery),
+                delivery => self.work.deliver(delivery),
             }
         } else {
-            let deadline = (self.context.now.saturating_add(delay), world.count());
-            let position = self.timers.partition_point(|timer| timer.deadline < deadline);
-            self.timers
-                .insert(position, Timer { deadline, send_id: id.map(str::to_owned), delivery });
+            let deadline = (self.scope.system().now.saturating_add(delay), self.world.count());
+            let position = self.work.timers.partition_point(|timer| timer.deadline < deadline);
+            let timer = Timer { deadline, send_id: id.map(str::to_owned), delivery };
+            self.work.timers.insert(position, timer);
         }
         Ok(())
     }
 
-    fn address(&mut self, send: &SendOp<C>, send_id: Option<&str>) -> Result<Delivery<C>, Failure> {
+    fn address(&mut self, send: &SendOp, send_id: Option<&str>) -> Result<Delivery, Failure> {
+        let tables = self.work.tables;
         let computed;
         let (id, name) = match send.event {
             EventName::Fixed(name) => (name.id, name.text),
             EventName::Computed(expr) => {
-                computed = event_name(expr(&mut self.data, &self.context)?)?;
-                (C::TABLES.resolve(&computed), &*computed)
+                computed = event_name(self.scope.value(expr)?)?;
+                (tables.resolve(&computed), &*computed)
             }
         };
         let data =
@@ -111,19 +99,19 @@ impl<C: Chart> Engine<C> {
             None => Target::Own(Source::Send),
         };
         let send_id = send_id.map(str::to_owned);
-        let message = |data, send_id| {
-            let origin = Some(self.context.session.to_string());
+        let parcel = |data, send_id| {
+            let origin = Some(self.scope.system().session.to_string());
             let details = Details { data, send_id, origin, ..Details::default() };
-            Message { name: name.to_owned(), source: Source::Send, details }
+            Parcel { name: name.to_owned(), source: Source::Send, details }
         };
         Ok(match target {
-            Target::Parent => Delivery::Parent(message(data, send_id)),
-            Target::Child(serial) => Delivery::Child(serial, message(data, send_id)),
+            Target::Parent => Delivery::Parent(parcel(data, send_id)),
+            Target::Child(serial) => Delivery::Child(serial, parcel(data, send_id)),
             Target::Own(source) => {
                 self.check_may_send(id, name, matches!(send.event, EventName::Computed(_)))?;
-                let mut envelope =
-                    Envelope::internal(Self::as_sent_by_chart(id), name, data, source)
-                        .map_err(|error| Failure(VALIDATION, error.to_string()))?;
+                let id = self.work.as_sent_by_chart(id);
+                let mut envelope = Envelope::internal(tables, id, name, data, source)
+                    .map_err(|error| Failure { event: VALIDATION, message: error.to_string() })?;
                 if send_id.is_some() {
                     envelope.details_mut().send_id = send_id;
                 }
@@ -132,8 +120,8 @@ impl<C: Chart> Engine<C> {
         })
     }
 
-    fn check_may_send(&self, id: u16, name: &str, computed: bool) -> Eval<()> {
-        match C::TABLES.event(id).role {
+    fn check_may_send(&self, id: EventId, name: &str, computed: bool) -> Eval<()> {
+        match self.work.tables.event(id).role {
             Some(role) if role != MODEL_ROLE => {
                 Err(Fault::new(format!("only `{role}` may send `{name}`")))
             }
@@ -145,33 +133,40 @@ impl<C: Chart> Engine<C> {
     }
 
     fn find_target(&self, target: &str) -> Result<Target, Failure> {
-        let session = target.strip_prefix(SESSION_TARGET);
+        let (session, parent) = (target.strip_prefix(SESSION_TARGET), self.work.parent.as_ref());
         let found = match target {
             "#_internal" => Some(Target::Own(Source::Raise)),
-            "#_parent" => self.parent.as_ref().map(|_| Target::Parent),
-            _ if session == Some(&self.context.session) => Some(Target::Own(Source::Send)),
-            _ if self.parent.as_ref().is_some_and(|parent| session == Some(&parent.session)) => {
+            "#_parent" => parent.map(|_| Target::Parent),
+            _ if session == Some(&self.scope.system().session) => Some(Target::Own(Source::Send)),
+            _ if parent.is_some_and(|parent| session == Some(&parent.session)) => {
                 Some(Target::Parent)
             }
             _ => match target.strip_prefix("#_") {
-                Some(invoke_id) => self.find_child(invoke_id, session).map(Target::Child),
+                Some(invoke_id) => self.work.find_child(invoke_id, session).map(Target::Child),
                 None => return Err(Fault::new("<send> has a target that is not valid").into()),
             },
         };
-        found
-            .ok_or_else(|| Failure(COMMUNICATION, "the target of <send> is not running".to_owned()))
+        found.ok_or_else(|| Failure {
+            event: COMMUNICATION,
+            message: "the target of <send> is not running".to_owned(),
+        })
     }
+}
 
-    fn deliver(&mut self, delivery: Delivery<C>) {
+impl Work {
+    fn deliver(&mut self, delivery: Delivery) {
         match delivery {
-            Delivery::Own(envelope) => self.enqueue(Ok(envelope)),
-            Delivery::Parent(message) => self.tell_parent(message),
-            Delivery::Child(serial, message) => {
-                if !self.tell_child(serial, message) {
-                    self.enqueue(Ok(Self::error(
-                        COMMUNICATION,
-                        "the target of a delayed <send> has ended",
-                    )));
+            Delivery::Own(envelope) => self.enqueue(envelope),
+            Delivery::Parent(parcel) => {
+                if let Some(parent) = &mut self.parent {
+                    parent.outbox.push(parcel);
+                }
+            }
+            Delivery::Child(serial, parcel) => {
+                if !self.tell_child(serial, parcel) {
+                    self.enqueue(
+                        self.error(COMMUNICATION, "the target of a delayed <send> has ended"),
+                    );
                 }
             }
         }
@@ -181,16 +176,25 @@ impl<C: Chart> Engine<C> {
         self.timers.retain(|timer| timer.send_id.as_deref() != Some(send_id));
     }
 
-    /// Delivers this chart's first timer, if it is the one with this deadline.
-    pub(super) fn fire_own(&mut self, deadline: Deadline) {
+    /// The deadline of the first timer, here or in a child.
+    pub(super) fn next_deadline(&self) -> Option<Deadline> {
+        let own = self.timers.first().map(|timer| timer.deadline);
+        self.children().filter_map(|child| child.work().next_deadline()).chain(own).min()
+    }
+
+    /// Delivers the timer with this deadline, which is the first one here or in a child.
+    pub(super) fn fire(&mut self, deadline: Deadline) {
         if self.timers.first().is_some_and(|timer| timer.deadline == deadline) {
             let timer = self.timers.remove(0);
             self.deliver(timer.delivery);
         }
+        for child in self.children_mut() {
+            child.work_mut().fire(deadline);
+        }
     }
 }
 
-fn event_name(value: Value) -> Eval<std::sync::Arc<str>> {
+fn event_name(value: Value) -> Eval<Arc<str>> {
     match value {
         Value::String(name) if !name.is_empty() && !name.contains(char::is_whitespace) => Ok(name),
         _ => Err(Fault::new("`eventexpr` did not give an event name")),

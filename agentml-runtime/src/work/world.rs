@@ -1,47 +1,85 @@
-//! What a conversation's charts share: its effects, its spending and its limit on steps.
+//! What a conversation's charts share: its effects, its calls, its spending and its limit on steps.
 
 use std::collections::VecDeque;
 
 use serde_json::{Map, Value as Json};
 
+use super::calls::Calls;
+use super::gate::Rule;
 use super::lazy::Lazy;
-use crate::protocol::{Account, Effect, EffectId, EffectKind, HostCall};
+use crate::protocol::{Account, Budget, Effect, EffectId, EffectKind};
+
+/// How many steps a chart may take on one input, unless
+/// [`MachineBuilder::step_limit`](crate::MachineBuilder::step_limit) says otherwise.
+pub const DEFAULT_STEP_LIMIT: u32 = 100_000;
 
 pub(crate) struct World {
-    pub(crate) effects: Lazy<VecDeque<Effect>>,
+    pub(super) effects: Lazy<VecDeque<Effect>>,
     /// There is none until it is needed, which keeps a chart that calls nothing small.
     pub(crate) ledger: Option<Box<Ledger>>,
+    /// Numbers effects and timers.
     pub(super) counter: u64,
-    pub(crate) step_limit: u32,
+    pub(super) step_limit: u32,
     pub(super) steps_left: u32,
 }
 
 #[derive(Default)]
 pub(crate) struct Ledger {
     pub(crate) account: Account,
-    /// The calls that have no result yet, which a restored conversation makes again.
-    pub(super) host_calls: Vec<(EffectId, HostCall)>,
-    /// Tells a stored conversation from an earlier one of the same id. Its driver finishes every host
-    /// call, so one stays here even after its state has been left.
-    pub(crate) incarnation: Option<String>,
+    calls: Calls,
+    /// What the gate holds each host call to.
+    pub(crate) rules: &'static [Rule],
+    /// Tells a stored conversation from an earlier one of the same id. The driver of a stored conversation
+    /// finishes every host call, even one whose state has been left.
+    pub(super) incarnation: Option<String>,
     /// The conversation's id, where its extensions need it.
     pub(super) conversation: String,
     /// What each namespace has asked to have remembered.
     pub(super) extensions: Map<String, Json>,
     /// An extension has ended the conversation.
-    pub(crate) is_over: bool,
+    pub(super) is_over: bool,
     /// How many more queued events may be taken, for tests that stop between macrosteps.
     #[cfg(feature = "testing")]
     pub(crate) macrosteps_left: Option<u32>,
 }
 
+/// The limits that have been set.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Limits {
+    pub(crate) steps: Option<u32>,
+    pub(crate) budget: Option<Budget>,
+    #[cfg(feature = "testing")]
+    pub(crate) macrosteps: Option<u32>,
+}
+
 impl World {
-    pub(crate) fn new(step_limit: u32) -> Self {
+    pub(crate) fn new() -> Self {
+        let step_limit = DEFAULT_STEP_LIMIT;
         Self { effects: Lazy::EMPTY, ledger: None, counter: 0, step_limit, steps_left: step_limit }
+    }
+
+    pub(super) fn set_limits(&mut self, limits: Limits) {
+        self.step_limit = limits.steps.unwrap_or(self.step_limit);
+        self.refill();
+        #[cfg(feature = "testing")]
+        if limits.macrosteps.is_some() {
+            self.ledger().macrosteps_left = limits.macrosteps;
+        }
+        if let Some(budget) = limits.budget {
+            self.ledger().account.budget = budget;
+        }
     }
 
     pub(crate) fn ledger(&mut self) -> &mut Ledger {
         self.ledger.get_or_insert_default()
+    }
+
+    pub(super) fn calls(&self) -> &Calls {
+        self.ledger.as_ref().map_or(Calls::NONE, |ledger| &ledger.calls)
+    }
+
+    pub(super) fn calls_mut(&mut self) -> &mut Calls {
+        &mut self.ledger().calls
     }
 
     #[cfg(feature = "testing")]
@@ -50,22 +88,17 @@ impl World {
         left.is_some_and(|left| std::mem::replace(left, left.saturating_sub(1)) == 0)
     }
 
+    /// The name by which extensions know the conversation.
     #[cfg(feature = "session")]
     pub(crate) fn conversation(&self) -> &str {
         self.ledger.as_ref().map_or("", |ledger| &ledger.conversation)
     }
 
-    pub(super) fn idempotency_key(&mut self, path: String) -> String {
-        match &self.ledger().incarnation {
+    pub(super) fn idempotency_key(&self, path: String) -> String {
+        match self.ledger.as_ref().and_then(|ledger| ledger.incarnation.as_ref()) {
             Some(incarnation) => format!("{path}:{incarnation}"),
             None => path,
         }
-    }
-
-    pub(super) fn call_host(&mut self, call: HostCall) -> EffectId {
-        let id = self.emit(EffectKind::Host(call.clone()));
-        self.ledger().host_calls.push((id, call));
-        id
     }
 
     pub(crate) fn poll_effect(&mut self) -> Option<Effect> {
@@ -73,15 +106,17 @@ impl World {
         if let (EffectKind::Cancel(id), Some(ledger)) = (&effect.kind, &mut self.ledger)
             && ledger.incarnation.is_none()
         {
-            ledger.host_calls.retain(|(call, _)| call != id);
+            ledger.calls.forget_host_call(*id);
         }
         Some(effect)
     }
 
-    /// Forgets an effect that has its result.
-    pub(crate) fn strike_off(&mut self, id: EffectId) {
+    /// Notes that an effect has its result, so that it is not asked for again.
+    pub(super) fn strike_off(&mut self, id: EffectId) {
         self.effects.retain(|effect| effect.id != id);
-        self.ledger.iter_mut().for_each(|ledger| ledger.host_calls.retain(|(call, _)| *call != id));
+        if let Some(ledger) = &mut self.ledger {
+            ledger.calls.forget_host_call(id);
+        }
     }
 
     /// Starts the step limit again, as any input from outside does.
@@ -101,11 +136,13 @@ impl World {
         id
     }
 
-    /// Withdraws an effect that the driver has not seen yet, else tells the driver. A host call that
-    /// does more than listen is never withdrawn.
+    /// Stops waiting for a call. It is withdrawn if the driver has not seen it yet, and otherwise the driver
+    /// is told. A host call that does more than listen is never withdrawn.
     pub(super) fn cancel(&mut self, id: EffectId) {
-        if let Some(ledger) = &mut self.ledger {
-            ledger.host_calls.retain(|(own, call)| *own != id || !call.listens());
+        let calls = self.calls_mut();
+        calls.release(id);
+        if calls.host_call_mut(id).is_some_and(|call| call.listens()) {
+            calls.forget_host_call(id);
         }
         let must_run =
             |kind: &EffectKind| matches!(kind, EffectKind::Host(call) if !call.listens());

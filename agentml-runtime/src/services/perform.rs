@@ -1,0 +1,194 @@
+//! Carrying out a chart's effects.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde_json::Value as Json;
+use tracing::{Instrument, Span, info_span};
+
+use super::extension::Extension;
+use super::host::AnyHost;
+use super::model::{Model, choice, traced};
+use super::namespaces;
+use super::occupancy::Occupancy;
+use crate::chart::table::Tables;
+use crate::error::Error;
+use crate::protocol::{
+    EffectKind, Expects, HostCall, HostError, Log, ModelError, Outcome, Request, namespace_of,
+};
+
+type Fetcher =
+    Box<dyn Fn(&'static str) -> BoxFuture<'static, Result<String, HostError>> + Send + Sync>;
+type TextHandler = Box<dyn Fn(&str) + Send + Sync>;
+type LogHandler = Box<dyn Fn(&Log) + Send + Sync>;
+
+/// What the user has supplied, besides the host.
+#[derive(Default)]
+pub(crate) struct Supplied {
+    pub(crate) model: Option<Arc<dyn Model>>,
+    pub(crate) fetch: Option<Fetcher>,
+    pub(crate) log: Option<LogHandler>,
+    pub(crate) on_text: Option<TextHandler>,
+    pub(crate) extensions: HashMap<String, Arc<dyn Extension>>,
+}
+
+/// All that one chart's effects need.
+pub(crate) struct Services {
+    chart: &'static str,
+    model: Arc<dyn Model>,
+    host: Arc<dyn AnyHost>,
+    fetch: Option<Fetcher>,
+    log: Option<LogHandler>,
+    on_text: Option<TextHandler>,
+    extensions: HashMap<&'static str, Arc<dyn Extension>>,
+    occupancy: Occupancy,
+}
+
+fn no_fetcher() -> Error {
+    Error::Config("a prompt uses `{{fetch}}`, so the session needs a `.fetcher(..)`".into())
+}
+
+impl Services {
+    /// Fills in what has not been supplied, or says what is missing.
+    pub(crate) fn new(
+        tables: &Tables,
+        host: Arc<dyn AnyHost>,
+        supplied: Supplied,
+    ) -> Result<Arc<Self>, Error> {
+        let Supplied { model, fetch, log, on_text, extensions } = supplied;
+        let model = match model {
+            Some(model) => model,
+            None => choice::for_chart(tables.providers)?,
+        };
+        if tables.fetches && fetch.is_none() {
+            return Err(no_fetcher());
+        }
+        let extensions = namespaces::for_chart(tables, extensions, &host)?;
+        let (chart, occupancy) = (tables.name, Occupancy::default());
+        Ok(Arc::new(Self { chart, model, host, fetch, log, on_text, extensions, occupancy }))
+    }
+
+    pub(crate) fn span(&self, conversation: &str) -> Span {
+        info_span!(
+            "invoke_agent",
+            gen_ai.operation.name = "invoke_agent",
+            gen_ai.agent.name = self.chart,
+            gen_ai.conversation.id = conversation,
+        )
+    }
+
+    pub(crate) fn log(&self, log: &Log) {
+        match &self.log {
+            Some(on_log) => on_log(log),
+            None => eprintln!("{log}"),
+        }
+    }
+
+    /// Has the extensions let go of what they hold for a conversation.
+    pub(crate) fn end(&self, conversation: &str) {
+        self.occupancy.end_conversation(conversation);
+        for extension in self.extensions.values() {
+            extension.end(conversation);
+        }
+    }
+
+    /// Makes a call, whose panic is its failure. Dropping the future cancels it, unless it is a host call.
+    pub(crate) fn perform(
+        self: &Arc<Self>,
+        call: EffectKind,
+        span: &Span,
+    ) -> BoxFuture<'static, Outcome> {
+        let services = Arc::clone(self);
+        match call {
+            EffectKind::Model(request) => services.ask_model(request, span),
+            EffectKind::Host(call) => services.call_host(call, span),
+            EffectKind::Fetch(url) => {
+                let text =
+                    async move { services.fetch.as_ref().ok_or_else(no_fetcher)?(url).await };
+                unwinding(text, || "the fetcher panicked".into()).map(Outcome::Fetch).boxed()
+            }
+            other => unreachable!("{other:?} has no result"),
+        }
+    }
+
+    fn ask_model(
+        self: Arc<Self>,
+        request: Box<Request>,
+        span: &Span,
+    ) -> BoxFuture<'static, Outcome> {
+        let reply = async move {
+            let on_text =
+                self.on_text.as_deref().filter(|_| matches!(request.expects, Expects::Text));
+            traced::call(&*self.model, &request, on_text).await
+        };
+        unwinding(reply.instrument(span.clone()), || ModelError::transport("the model panicked"))
+            .map(Outcome::Model)
+            .boxed()
+    }
+
+    fn call_host(self: Arc<Self>, call: HostCall, span: &Span) -> BoxFuture<'static, Outcome> {
+        let span = info_span!(
+            parent: span,
+            "execute_tool",
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = call.function,
+            gen_ai.tool.call.id = call.call.idempotency_key(),
+        );
+        let listens = call.listens();
+        let work = match (call.element(), self.extensions.get(namespace_of(call.function)).cloned())
+        {
+            (Some(element), Some(extension)) => {
+                let running = Running::new(self, element.conversation());
+                Box::pin(async move {
+                    let _running = running;
+                    extension.call(element).await.map(Json::from)
+                })
+            }
+            _ => self.host.call(call),
+        };
+        if listens {
+            return unwinding(work.instrument(span), || "the extension panicked".into())
+                .map(Outcome::Host)
+                .boxed();
+        }
+        // A task of its own, which nothing aborts: money may be moving.
+        let task = tokio::spawn(work.instrument(span));
+        Box::pin(async {
+            match task.await {
+                Ok(result) => Outcome::Host(result),
+                // The runtime is shutting down, which says nothing of how the call went.
+                Err(error) if error.is_cancelled() => std::future::pending().await,
+                Err(error) => Outcome::Host(Err(error.to_string().into())),
+            }
+        })
+    }
+}
+
+/// An element that is running for this conversation.
+struct Running(Arc<Services>, String);
+
+impl Running {
+    fn new(services: Arc<Services>, conversation: &str) -> Self {
+        services.occupancy.start_element(conversation);
+        Self(services, conversation.to_owned())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let Self(services, conversation) = self;
+        if services.occupancy.finish_element(conversation) {
+            services.end(conversation);
+        }
+    }
+}
+
+async fn unwinding<T, E>(
+    work: impl Future<Output = Result<T, E>>,
+    error: fn() -> E,
+) -> Result<T, E> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(error()))
+}

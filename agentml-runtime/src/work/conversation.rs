@@ -1,0 +1,168 @@
+//! A root chart with what it shares with its children: all of a `Machine` that needs none of its types.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value as Json;
+
+use super::{Actor, Journal, Limits, Record, World, persist};
+use crate::checkpoint;
+use crate::error::Error;
+use crate::protocol::{EffectId, Outcome, Snapshot, usage_of};
+use crate::value::js::Value;
+use crate::value::payload;
+
+/// The clock stops here, in the year 9999, which every platform's `SystemTime` can hold.
+const END_OF_TIME: Duration = Duration::from_secs(253_402_300_799);
+
+/// A machine holds one with its own engine as the root, and lends it out with that type erased.
+pub(crate) struct Conversation<A: ?Sized = dyn Actor> {
+    pub(crate) world: World,
+    pub(crate) root: A,
+}
+
+/// How a conversation is to be started or restored.
+pub(crate) struct Settings {
+    pub(crate) id: String,
+    pub(crate) now: SystemTime,
+    pub(crate) limits: Limits,
+    pub(crate) record_steps: bool,
+    pub(crate) http_location: Option<String>,
+    /// Tells a stored conversation from an earlier one of the same id.
+    pub(crate) incarnation: Option<String>,
+}
+
+impl Settings {
+    pub(crate) fn new(id: String) -> Self {
+        Self {
+            id,
+            now: SystemTime::UNIX_EPOCH,
+            limits: Limits::default(),
+            record_steps: false,
+            http_location: None,
+            incarnation: None,
+        }
+    }
+}
+
+impl Conversation {
+    /// Starts a new conversation with `data`, which is a serialised `Init`.
+    pub(crate) fn start(&mut self, settings: Settings, mut data: Json) -> Result<(), Error> {
+        payload::normalize(&mut data).map_err(|reason| Error::InvalidData { reason })?;
+        let now = settings.now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        self.root.system_mut().begin(settings.id.into(), now.min(END_OF_TIME));
+        if let Some(location) = &settings.http_location {
+            self.root.system_mut().set_http_location(location);
+        }
+        self.world.set_limits(settings.limits);
+        if settings.incarnation.is_some() {
+            self.world.ledger().incarnation = settings.incarnation;
+        }
+        self.root.work_mut().journal = settings.record_steps.then(Box::<Journal>::default);
+        let mut worker = self.root.worker(&mut self.world);
+        worker.preset(&Value::from(&data))?;
+        worker.name_conversation();
+        self.root.start(&mut self.world)
+    }
+
+    /// Makes this conversation, which has not been started, the one in `checkpoint`.
+    pub(crate) fn restore(&mut self, settings: Settings, checkpoint: &[u8]) -> Result<(), Error> {
+        let mut saved = checkpoint::read(checkpoint)?;
+        saved.now = saved.now.min(END_OF_TIME);
+        saved.http_location = settings.http_location.or(saved.http_location);
+        self.root.work_mut().journal = settings.record_steps.then(Box::<Journal>::default);
+        persist::restore(self.root.worker(&mut self.world), saved)?;
+        self.world.set_limits(settings.limits);
+        Ok(())
+    }
+
+    pub(crate) fn checkpoint(&self) -> Result<String, Error> {
+        Ok(checkpoint::write(&persist::save(self.root.view(&self.world))?))
+    }
+
+    /// Takes an event from the host, or hears that one was refused.
+    #[cfg(feature = "session")]
+    pub(crate) fn submit(
+        &mut self,
+        admitted: Result<crate::chart::envelope::Envelope, Error>,
+    ) -> Result<crate::protocol::Disposition, Error> {
+        self.world.refill();
+        match admitted {
+            Ok(envelope) => self.root.take(envelope, &mut self.world),
+            Err(error) => Err(self.refuse(error)),
+        }
+    }
+
+    /// Tells a state that asked to know that the host's event was refused, and gives the error for the host.
+    #[cold]
+    pub(crate) fn refuse(&mut self, error: Error) -> Error {
+        if self.root.worker(&mut self.world).notice_refusal(&error)
+            && let Err(unsettled) = self.root.drain(&mut self.world)
+        {
+            return unsettled;
+        }
+        error
+    }
+
+    pub(crate) fn complete(&mut self, id: EffectId, outcome: Outcome) -> Result<(), Error> {
+        let Self { world, root } = self;
+        // A reply that comes too late was still paid for.
+        if let Outcome::Model(result) = &outcome {
+            world.ledger().account.usage += usage_of(result);
+            if let Some(journal) = &mut root.work_mut().journal {
+                journal.usage += usage_of(result);
+            }
+        }
+        world.refill();
+        let chart = match world.calls().waiter(id) {
+            Some(waiter) if !waiter.purpose.expects(&outcome) => return Err(Error::WrongOutcome),
+            Some(waiter) => root.descendant(&waiter.chart),
+            None => None,
+        };
+        world.strike_off(id);
+        if let Some(chart) = chart
+            && chart.worker(world).receive(id, outcome)
+        {
+            chart.resume(world)?;
+        }
+        root.drain(world)?;
+        root.worker(world).end_if_over();
+        Ok(())
+    }
+
+    pub(crate) fn advance(&mut self, by: Duration) -> Result<(), Error> {
+        let Self { world, root } = self;
+        let until = root.system().now.saturating_add(by).min(END_OF_TIME);
+        while let Some(deadline) = root.work().next_deadline().filter(|(due, _)| *due <= until) {
+            root.set_now(deadline.0);
+            root.work_mut().fire(deadline);
+            world.refill();
+            root.drain(world)?;
+        }
+        root.set_now(until);
+        Ok(())
+    }
+
+    pub(crate) fn poll_step(&mut self) -> Option<Record> {
+        self.root.work_mut().journal.as_mut()?.poll_step()
+    }
+
+    pub(crate) fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + self.root.system().now
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<SystemTime> {
+        let (due, _) = self.root.work().next_deadline().filter(|(due, _)| *due <= END_OF_TIME)?;
+        Some(SystemTime::UNIX_EPOCH + due)
+    }
+
+    /// The ids of the root's active states, in document order.
+    #[cfg(feature = "session")]
+    pub(crate) fn active_ids(&self) -> Vec<&'static str> {
+        self.root.view(&self.world).active_ids()
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        let view = self.root.view(&self.world);
+        view.snapshot(&view.all_offers())
+    }
+}

@@ -1,0 +1,73 @@
+//! A record of the events taken, kept only for a driver that asks for one.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, VecDeque};
+use std::time::{Duration, SystemTime};
+
+use crate::chart::envelope::EventView;
+use crate::chart::set::States;
+use crate::chart::table::{AnyEvent, StateId, TransitionId};
+use crate::protocol::Usage;
+
+/// A [`Step`](crate::Step) with its chart's types erased.
+pub(crate) struct Record {
+    pub(crate) event: AnyEvent,
+    pub(crate) name: String,
+    pub(crate) sender: Cow<'static, str>,
+    pub(crate) time: SystemTime,
+    pub(crate) exited: Vec<StateId>,
+    pub(crate) entered: Vec<StateId>,
+    pub(crate) usage: Usage,
+}
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    /// The step of the last event, which goes on until the next one or the end of the macrostep.
+    pub(super) open: Option<Record>,
+    closed: VecDeque<Record>,
+    /// What has been spent since a step was last closed.
+    pub(super) usage: Usage,
+    /// Every state that has been entered.
+    pub(crate) entered: States,
+    /// Every transition that has been taken.
+    pub(crate) taken: BTreeSet<TransitionId>,
+}
+
+impl Journal {
+    /// Opens the step for `typed`, which is a copy of the event in `event`.
+    pub(crate) fn open_step(&mut self, typed: AnyEvent, event: EventView<'_>, now: Duration) {
+        self.open = Some(Record {
+            event: typed,
+            name: event.name().to_owned(),
+            sender: event.sender().into(),
+            time: SystemTime::UNIX_EPOCH + now,
+            exited: Vec::new(),
+            entered: Vec::new(),
+            usage: Usage::default(),
+        });
+    }
+
+    pub(crate) fn close_step(&mut self) {
+        if let Some(step) = self.open.take() {
+            self.closed.push_back(Record { usage: std::mem::take(&mut self.usage), ..step });
+        }
+    }
+
+    pub(crate) fn poll_step(&mut self) -> Option<Record> {
+        self.closed.pop_front()
+    }
+
+    pub(crate) fn note_microstep(&mut self, exit: States, taken: &[TransitionId]) {
+        self.taken.extend(taken);
+        if let Some(step) = &mut self.open {
+            step.exited.extend(exit.into_iter().rev());
+        }
+    }
+
+    pub(crate) fn note_entry(&mut self, state: StateId) {
+        self.entered.insert(state);
+        if let Some(step) = &mut self.open {
+            step.entered.push(state);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The conversation as a whole: what its charts share.
+
+use super::{Misfit, invocations, unsaveable};
+use crate::chart::table::Tables;
+use crate::checkpoint::format::{self, Notice};
+use crate::checkpoint::{damaged, values};
+use crate::error::Error;
+use crate::protocol::{Call, Effect, EffectId, EffectKind, HostCall, Log};
+use crate::value::js::Value;
+use crate::work::{View, Worker};
+
+pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Error> {
+    let mut charts = Vec::new();
+    root.save(&mut charts)?;
+    let (world, system) = (root.world, root.scope.system());
+    let ledger = world.ledger.as_deref();
+    let host_calls = world.calls().host_calls().map(|(id, call)| save_host_call(id, call));
+    let notices = world.effects.iter().filter_map(|effect| match &effect.kind {
+        EffectKind::Log(Log { label, message }) => {
+            Some((effect.id.0, Notice::Log { label: label.clone(), message: message.clone() }))
+        }
+        EffectKind::Unhandled(error) => Some((effect.id.0, Notice::of(error))),
+        _ => None,
+    });
+    let account = ledger.map(|ledger| ledger.account.clone());
+    Ok(format::Conversation {
+        now: system.now,
+        counter: world.counter,
+        step_limit: world.step_limit,
+        charts,
+        incarnation: ledger.and_then(|ledger| ledger.incarnation.clone()),
+        account: account.filter(|account| *account != Default::default()),
+        host_calls: host_calls.collect::<Result<_, _>>()?,
+        extensions: ledger.map(|ledger| ledger.extensions.clone()).unwrap_or_default(),
+        http_location: system.http_location(),
+        notices: notices.collect(),
+    })
+}
+
+/// Every effect that was in flight is there to be polled again, under its old id. Its host calls passed
+/// the gate when they were first made.
+pub(in crate::work) fn restore(
+    mut root: Worker<'_>,
+    saved: format::Conversation,
+) -> Result<(), Error> {
+    let tables = root.work.tables;
+    let mut charts: Vec<_> = saved.charts.into_iter().map(Some).collect();
+    let own =
+        charts.first_mut().and_then(Option::take).ok_or_else(|| damaged("it holds no chart"))?;
+    if own.name != tables.name {
+        return Err(Error::OtherChart { found: own.name.into(), expected: tables.name });
+    }
+    (root.world.counter, root.world.step_limit) = (saved.counter, saved.step_limit);
+    if saved.incarnation.is_some() || saved.account.is_some() {
+        root.world.ledger().incarnation = saved.incarnation;
+        root.world.ledger().account = saved.account.unwrap_or_default();
+    }
+    root.scope.system_mut().begin(own.session.as_str().into(), saved.now);
+    if let Some(location) = &saved.http_location {
+        root.scope.system_mut().set_http_location(location);
+    }
+    root.name_conversation();
+    if !saved.extensions.is_empty() {
+        root.world.ledger().extensions = saved.extensions;
+    }
+
+    let incompatible = |reason| Error::IncompatibleCheckpoint { chart: tables.name, reason };
+    for call in saved.host_calls {
+        let id = EffectId(call.effect);
+        root.world
+            .calls_mut()
+            .set_host_call(id, restore_host_call(tables, call).map_err(incompatible)?);
+    }
+    root.restore(own, &mut charts).map_err(incompatible)?;
+
+    let calls = root.world.calls().host_calls();
+    let calls = calls.map(|(id, call)| Effect { id, kind: EffectKind::Host(call.clone()) });
+    let notices = saved.notices.into_iter();
+    let notices = notices.map(|(id, notice)| Effect { id: EffectId(id), kind: notice.into() });
+    let effects: Vec<_> = calls.chain(notices).collect();
+    root.world.effects.extend(effects);
+    root.world.effects.make_contiguous().sort_by_key(|effect| effect.id);
+    Ok(())
+}
+
+fn save_host_call(id: EffectId, call: &HostCall) -> Result<format::HostCall, Error> {
+    let args = values::write_one(&Value::from(&call.args));
+    Ok(format::HostCall {
+        effect: id.0,
+        function: call.function.into(),
+        args: args
+            .map_err(|reason| unsaveable(format!("a param of `{}`", call.function))(reason))?,
+        key: call.call.idempotency_key().to_owned(),
+    })
+}
+
+fn restore_host_call(tables: &Tables, saved: format::HostCall) -> Result<HostCall, Misfit> {
+    let mut functions = tables.functions.iter().chain(tables.elements);
+    let function = functions.find(|function| **function == saved.function).ok_or_else(|| {
+        format!("its call of `{}` is pending, and the host has no such function", saved.function)
+    })?;
+    let args = values::read_one(&saved.args)?.to_json().unwrap_or_default();
+    let mut call = HostCall {
+        function,
+        args,
+        call: Call::new(saved.key),
+        result_schemas: &[],
+        is_element: tables.elements.contains(function),
+    };
+    // This also reaches a call whose state has been left, which no invocation will claim.
+    invocations::rename_args(tables, &mut call);
+    Ok(call)
+}
+
+impl Notice {
+    pub(super) fn of(error: &Error) -> Self {
+        match error.clone() {
+            Error::Unhandled { event, message } => Self::Unhandled { event, message },
+            other => {
+                Self::Unhandled { event: "error.execution".into(), message: other.to_string() }
+            }
+        }
+    }
+}
+
+impl From<Notice> for EffectKind {
+    fn from(notice: Notice) -> Self {
+        match notice {
+            Notice::Log { label, message } => Self::Log(Log { label, message }),
+            Notice::Unhandled { event, message } => {
+                Self::Unhandled(Error::Unhandled { event, message })
+            }
+        }
+    }
+}

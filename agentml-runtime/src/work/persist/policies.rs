@@ -1,0 +1,120 @@
+//! A policy's proof assumes that a conversation came to its states by the chart's own paths.
+//!
+//! One that came by an older chart's may go on only if that chart proved the same things of them.
+
+use super::Misfit;
+use crate::chart::set::States;
+use crate::chart::table::{Policy, StateId, Tables};
+use crate::checkpoint::format::{self, Name};
+use crate::work::View;
+
+/// The fact that the conversation has not yet been in a state that waits for the approval.
+const UNWAITED: &str = "unwaited";
+/// The fact that no covered variable has been written since the conversation began to wait for the approval.
+const FRESH: &str = "fresh";
+
+/// Whether the condition `old` implies `new`: it is the same, or compares one variable with a tighter bound.
+fn implies(old: &str, new: &str) -> bool {
+    fn comparison(condition: &str) -> Option<(&str, f64)> {
+        let (start, bound) = condition.strip_suffix(')')?.rsplit_once(" $0 ")?;
+        Some((start, bound.parse().ok()?))
+    }
+
+    match (comparison(old), comparison(new)) {
+        (Some((own @ ("(<" | "(<="), old)), Some((other, new))) => own == other && old <= new,
+        (Some((own @ ("(>" | "(>="), old)), Some((other, new))) => own == other && old >= new,
+        _ => old == new,
+    }
+}
+
+impl Policy {
+    /// The facts that the proof relies on in an atomic state.
+    fn facts_in(&self, leaf: StateId) -> impl Iterator<Item = &'static str> {
+        let relied_on = self.assumptions.iter().filter(move |(_, states)| states.contains(&leaf));
+        relied_on.map(|(fact, _)| *fact)
+    }
+
+    /// Whether `fact` means as much under the `old` policy as under this one.
+    fn agrees_with(&self, tables: &Tables, old: &format::Policy, fact: &str) -> bool {
+        let covered = tables.remaining_variables(&old.covers);
+        let has_same_terms = || {
+            tables.find_state(&old.enter) == Ok(self.enter)
+                && implies(&old.unless, self.unless)
+                && tables.remaining_variables(&old.reads) == self.reads
+        };
+        old.approval == self.approval
+            && self.covers.iter().all(|variable| covered.contains(variable))
+            && (matches!(fact, UNWAITED | FRESH) || has_same_terms())
+    }
+
+    /// Whether the `saved` policies proved all that this one relies on in `leaf`.
+    fn is_met_by(&self, tables: &Tables, saved: &[format::Policy], leaf: StateId) -> bool {
+        let held = |old: &format::Policy, fact: &str| {
+            old.holds.iter().any(|(state, facts)| {
+                tables.find_state(state) == Ok(leaf) && facts.iter().any(|held| held == fact)
+            })
+        };
+        let is_proved =
+            |fact| saved.iter().any(|old| self.agrees_with(tables, old, fact) && held(old, fact));
+        // Before any wait, a conversation can be held to an approval that is new to it.
+        let is_early = self.facts_in(leaf).any(|fact| fact == UNWAITED)
+            && saved.iter().all(|old| old.approval != self.approval || held(old, UNWAITED));
+        self.facts_in(leaf)
+            .all(|fact| is_proved(fact) || (is_early && matches!(fact, UNWAITED | FRESH)))
+    }
+}
+
+impl View<'_> {
+    /// The atomic states that are active, or that a suspended microstep may come to.
+    fn held_leaves(self, active: &States) -> States {
+        let tables = self.work.tables;
+        let is_leaf = |&state: &StateId| tables.state(state).is_leaf();
+        let mut leaves = States::new();
+        leaves.extend(active.iter().copied().filter(is_leaf));
+        if let Some(suspended) = &self.work.suspended {
+            for &state in &suspended.enter {
+                let end = tables.state(state).end;
+                if suspended.enter.range(state + 1..end).next().is_none() {
+                    leaves.extend((state..end).filter(is_leaf));
+                }
+            }
+        }
+        leaves
+    }
+
+    pub(super) fn save_policies(self, active: &States) -> Vec<format::Policy> {
+        let (tables, leaves) = (self.work.tables, self.held_leaves(active));
+        let save = |policy: &Policy| format::Policy {
+            enter: tables.state_name(policy.enter),
+            approval: policy.approval.into(),
+            unless: policy.unless.into(),
+            reads: tables.variable_names(policy.reads),
+            covers: tables.variable_names(policy.covers),
+            holds: leaves
+                .iter()
+                .map(|&leaf| {
+                    (tables.state_name(leaf), policy.facts_in(leaf).map(Name::from).collect())
+                })
+                .collect(),
+        };
+        tables.policies.iter().map(save).collect()
+    }
+
+    pub(super) fn check_policies(
+        self,
+        saved: &[format::Policy],
+        active: &States,
+    ) -> Result<(), Misfit> {
+        let (tables, leaves) = (self.work.tables, self.held_leaves(active));
+        for policy in tables.policies {
+            if let Some(&leaf) = leaves.iter().find(|&&leaf| !policy.is_met_by(tables, saved, leaf))
+            {
+                let [leaf, guarded] = [leaf, policy.enter].map(|state| tables.state(state).id);
+                return Err(format!(
+                    "it came to `{leaf}` without having to meet the present policy on `{guarded}`"
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Internal events, above all errors, and what becomes of errors that nothing takes.
+
+use super::{Work, Worker, World};
+use crate::chart::envelope::{Envelope, EventView, Source, is_error};
+use crate::chart::table::{EventId, Name, UNNAMED};
+use crate::error::{Error, error_payload};
+use crate::protocol::EffectKind;
+use crate::value::js::{Fault, Value};
+
+pub(super) const EXECUTION: &str = "error.execution";
+pub(super) const VALIDATION: &str = "error.execution.validation";
+pub(super) const BUDGET: &str = "error.budget";
+pub(super) const COMMUNICATION: &str = "error.communication";
+pub(super) const POLICY: &str = "error.policy";
+
+/// An error event that has yet to be raised.
+pub(super) struct Failure {
+    pub(super) event: &'static str,
+    pub(super) message: String,
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self { event: EXECUTION, message: fault.message().to_owned() }
+    }
+}
+
+impl Work {
+    pub(super) fn raise(&mut self, name: Name) {
+        self.raise_from(Source::Raise, self.as_sent_by_chart(name.id), name.text, None);
+    }
+
+    pub(super) fn raise_from(
+        &mut self,
+        source: Source,
+        id: EventId,
+        name: &str,
+        data: Option<Value>,
+    ) {
+        let admitted = Envelope::internal(self.tables, id, name, data, source);
+        let envelope = admitted.unwrap_or_else(|error| self.refusal(&error));
+        self.internal.push_back(envelope);
+    }
+
+    /// A chart has no role, so an event of its own that has one enables nothing but `*`.
+    pub(super) fn as_sent_by_chart(&self, id: EventId) -> EventId {
+        if self.tables.event(id).role.is_some() { UNNAMED } else { id }
+    }
+
+    #[cold]
+    pub(crate) fn raise_fault(&mut self, fault: Fault, line: u32) {
+        self.raise_failure(&fault.into(), line);
+    }
+
+    pub(super) fn raise_failure(&mut self, failure: &Failure, line: u32) {
+        let error = self.located_error(failure, line);
+        self.internal.push_back(error);
+    }
+
+    pub(super) fn located_error(
+        &self,
+        Failure { event, message }: &Failure,
+        line: u32,
+    ) -> Envelope {
+        self.error(event, &format!("{}:{line}: {message}", self.tables.file))
+    }
+
+    pub(super) fn error(&self, name: &str, message: &str) -> Envelope {
+        let (id, data) = (self.tables.resolve(name), Value::object([("message", message.into())]));
+        Envelope::internal(self.tables, id, name, Some(data), Source::Platform)
+            .expect("error events have no schema")
+    }
+
+    /// The event that stands in for one whose payload breaks its schema.
+    pub(super) fn refusal(&self, error: &Error) -> Envelope {
+        self.error(VALIDATION, &error.to_string())
+    }
+
+    /// Reports an event that no transition took, if it is an error.
+    pub(crate) fn report_if_error(&mut self, event: EventView<'_>, world: &mut World) {
+        if is_error(event.name()) {
+            let data = event.data().unwrap_or_default().to_json().unwrap_or_default();
+            let message = error_payload(data).message;
+            self.report(Error::Unhandled { event: event.name().to_owned(), message }, world);
+        }
+    }
+
+    /// Passes an error that this chart has not taken to its parent, or else to the driver.
+    pub(super) fn report(&mut self, error: Error, world: &mut World) {
+        match &mut self.parent {
+            Some(parent) => parent.failures.push(error),
+            None => drop(world.emit(EffectKind::Unhandled(error))),
+        }
+    }
+}
+
+impl Worker<'_> {
+    /// Queues the news that the host's event was refused, if a state has asked for it, and says whether one has.
+    pub(super) fn notice_refusal(&mut self, error: &Error) -> bool {
+        let is_awaited = matches!(error, Error::InvalidPayload { .. })
+            && !self.work.is_done()
+            && self.view().awaits(VALIDATION);
+        if is_awaited {
+            self.work.enqueue(self.work.refusal(error));
+        }
+        is_awaited
+    }
+}
