@@ -4,6 +4,36 @@
 //! runs such a module: [`Machine`] is the conversation itself and does no I/O, and `Session` drives one
 //! on tokio, calling a [`Model`] and the host's functions.
 //!
+//! This document takes a question, and has a model answer it:
+//!
+//! ```xml
+#![doc = include_str!("../doc/helpdesk.aml")]
+//! ```
+//!
+//! Its events and its final answer become Rust types. The model here is scripted; leave out `.model(..)`,
+//! and the one that the document names is called.
+//!
+//! ```
+//! use agentml_runtime::{Error, ScriptedModel, serde_json::json};
+//! use helpdesk::{Event, Output, Question, Session};
+//!
+//! agentml_runtime::agentml!("doc/helpdesk.aml");
+//!
+//! #[tokio::main(flavor = "current_thread")]
+//! async fn main() -> Result<(), Error> {
+//!     let model = ScriptedModel::new().event("answer", json!({"text": "At nine."}));
+//!     let mut session = Session::builder().model(model).start().await?;
+//!     session.send(Event::Question(Question { text: "When do you open?".into() })).await?;
+//!     while let Some(step) = session.next().await? {
+//!         if let Event::Answer(answer) = step.event() {
+//!             println!("{}", answer.text);
+//!         }
+//!     }
+//!     assert_eq!(session.machine().output(), Some(&Output::Answered { text: "At nine.".into() }));
+//!     Ok(())
+//! }
+//! ```
+//!
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `macros` | yes | `agentml!` |

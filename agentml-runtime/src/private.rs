@@ -13,8 +13,6 @@ pub use crate::chart::program::*;
 pub use crate::chart::set::{Bits, List, Set};
 pub use crate::chart::table::*;
 pub use crate::chart::{Provider, Spawn};
-#[cfg(feature = "session")]
-pub use crate::durable::turn;
 pub use crate::error::error_payload;
 pub use crate::protocol::question;
 #[cfg(feature = "script")]
@@ -29,6 +27,14 @@ pub use crate::{
     __agentml_require_mcp as require_mcp, __agentml_require_memory as require_memory,
     __agentml_require_script as require_script,
 };
+
+/// What `agentml-temporal` uses.
+#[cfg(feature = "session")]
+pub mod driver {
+    pub use crate::durable::backend::{Answered, Backend};
+    pub use crate::durable::error_text::{read_error, write_error};
+    pub use crate::durable::turn::*;
+}
 
 /// Stands in for a private value in `Debug` output.
 pub struct Private;

@@ -6,6 +6,7 @@ mod decisions;
 mod embedded;
 mod extraction;
 mod hosts;
+mod layers;
 mod limits;
 mod machine;
 mod names;

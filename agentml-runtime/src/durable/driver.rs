@@ -23,7 +23,8 @@ use crate::protocol::Disposition;
 use crate::protocol::{Effect, EffectKind};
 use crate::services::Agent;
 
-/// Writers in one process take turns by these, and so do not spoil each other's commits.
+/// How many locks conversations are spread over. A writer holds one, so that writers in the same process
+/// do not make each other's commits fail.
 const LOCKS: usize = 1024;
 /// How many conversations that are due are woken at once.
 const WAKE_BATCH: u32 = 64;
@@ -133,10 +134,9 @@ impl<C: Chart> Driver<C> {
                 return Ok(Some(Disposition::Ignored));
             }
             Change::Renew(claim) => {
-                header
-                    .lease(claim.effect)
-                    .into_iter()
-                    .for_each(|until| *until = now + self.settings.lease);
+                if let Some(until) = header.lease(claim.effect) {
+                    *until = now + self.settings.lease;
+                }
                 let is_stored =
                     self.store.commit(commit(&header, checkpoint)).await.map_err(failed)?;
                 return Ok(is_stored.then_some(Disposition::Taken));
@@ -191,10 +191,10 @@ impl<C: Chart> Driver<C> {
         }
         header.deadline = turn.deadline;
         header.leases.retain(|(effect, until)| {
-            *until > now && turn.effects.iter().any(|it| it.id.0 == *effect)
+            *until > now && turn.effects.iter().any(|pending| pending.id.0 == *effect)
         });
         let claimed: Vec<_> =
-            turn.effects.drain(..).filter(|it| header.lease(it.id.0).is_none()).collect();
+            turn.effects.drain(..).filter(|effect| header.lease(effect.id.0).is_none()).collect();
         header.leases.extend(claimed.iter().map(|effect| (effect.id.0, now + self.settings.lease)));
         claimed
     }

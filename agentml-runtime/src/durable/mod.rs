@@ -1,21 +1,23 @@
-//! Conversations that are kept in a [`Store`], and outlive the processes that run them.
+//! Conversations that outlive the processes that run them, in a [`Store`] or on Temporal.
 
+pub(crate) mod backend;
+mod builder;
 mod driver;
+pub(crate) mod error_text;
 mod record;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
-#[doc(hidden)]
-pub mod turn;
+mod stored;
+pub(crate) mod turn;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use self::driver::{Change, Driver, Settings, failed, key};
-use self::record::Header;
+use self::backend::Backend;
+pub use self::builder::ConversationsBuilder;
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::Sqlite;
 pub use self::store::{Commit, Entry, Filter, Key, Query, Record, Store, StoreError, StoreFuture};
@@ -26,64 +28,49 @@ use crate::machine::Machine;
 use crate::protocol::Disposition;
 use crate::services::Agent;
 
-const LIST_PAGE: u32 = 1000;
-
-/// All of one chart's conversations in a store. Any number of processes can serve them at once.
+/// All of one chart's conversations. Any number of processes can serve them at once.
 ///
-/// While a clone of it lives, tasks in the background make the model and host calls, fire timers, and
-/// take over the work of processes that have died.
-pub struct Conversations<C: Chart>(Arc<Driver<C>>);
-
-/// Sets up [`Conversations`].
-#[must_use]
-pub struct ConversationsBuilder<C: Chart> {
-    agent: Agent<C>,
-    store: Box<dyn Store>,
-    settings: Settings,
-}
-
-impl<C: Chart> ConversationsBuilder<C> {
-    /// Sets how long after a process's last sign of life its calls are made again. The default is 30 seconds.
-    pub fn lease(mut self, lease: Duration) -> Self {
-        self.settings.lease = lease.clamp(Duration::from_millis(3), Duration::from_secs(86_400));
-        self
-    }
-
-    /// Sets how often the store is asked what is due, which is how late a timer can be. The default is 250 ms.
-    pub fn poll_interval(mut self, interval: Duration) -> Self {
-        self.settings.poll_interval = interval;
-        self
-    }
-
-    /// Takes the errors of background work, and error events that no transition took, each with its
-    /// conversation's id if it has one. They otherwise go to standard error.
-    pub fn on_error(
-        mut self,
-        on_error: impl Fn(Option<&str>, &Error) + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.on_error = Box::new(on_error);
-        self
-    }
-
-    /// Starts the background work.
-    ///
-    /// # Panics
-    ///
-    /// Outside a tokio runtime.
-    pub fn start(self) -> Conversations<C> {
-        Conversations(Driver::start(self.agent, self.store, self.settings))
-    }
-}
+/// [`Self::builder`] keeps them in a store. While a clone of that value lives, tasks in the background make
+/// the model and host calls, fire timers, and take over the work of processes that have died.
+/// `agentml-temporal` gives the same type, with the same errors, for conversations on Temporal.
+///
+#[cfg_attr(feature = "sqlite", doc = "```")]
+#[cfg_attr(not(feature = "sqlite"), doc = "```ignore")]
+/// use agentml_runtime::durable::{Conversations, Sqlite};
+/// use agentml_runtime::{Error, ScriptedModel, serde_json::json};
+///
+/// agentml_runtime::agentml!("doc/helpdesk.aml");
+///
+/// #[tokio::main(flavor = "current_thread")]
+/// async fn main() -> Result<(), Error> {
+/// #   let folder = tempfile::tempdir().unwrap();
+/// #   let path = folder.path().join("helpdesk.sqlite");
+///     let model = ScriptedModel::new().event("answer", json!({"text": "At nine."}));
+///     let agent = helpdesk::Session::builder().model(model).into_agent()?;
+///     let desk = Conversations::builder(agent, Sqlite::open(path)?).start();
+///
+///     desk.create("c-1", helpdesk::Init::default()).await?;
+///     desk.send_json("c-1", "question", json!({"text": "When do you open?"})).await?;
+///
+///     // This process could be killed here, and another would finish the conversation.
+///     let machine = desk.settled("c-1").await?;
+///     assert_eq!(machine.output(), Some(&helpdesk::Output::Answered { text: "At nine.".into() }));
+///     Ok(())
+/// }
+/// ```
+///
+/// The [crate's page](crate) shows `helpdesk.aml`.
+pub struct Conversations<C: Chart>(Arc<dyn Backend<C>>);
 
 impl<C: Chart> Conversations<C> {
     /// Starts to set up the serving of `agent`'s conversations in `store`.
     pub fn builder(agent: Agent<C>, store: impl Store) -> ConversationsBuilder<C> {
-        let settings = Settings {
-            lease: Duration::from_secs(30),
-            poll_interval: Duration::from_millis(250),
-            on_error: Box::new(|id, error| eprintln!("{}: {error}", id.unwrap_or(C::TABLES.name))),
-        };
-        ConversationsBuilder { agent, store: Box::new(store), settings }
+        ConversationsBuilder::new(agent, Box::new(store))
+    }
+
+    #[doc(hidden)]
+    pub fn on(backend: impl Backend<C>) -> Self {
+        Self(Arc::new(backend))
     }
 
     /// Starts a conversation, and returns once it is durable.
@@ -92,7 +79,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// If the id is in use, a starting value breaks its schema, or the store fails.
     pub async fn create(&self, id: &str, data: C::Init) -> Result<(), Error> {
-        self.apply(id, Change::Create(Input::start::<C>(id, &data)?)).await.map(drop)
+        self.0.create(id, Input::start::<C>(id, &data)?).await
     }
 
     /// Sends an event as the trusted host, and returns once it is durable. The calls that it leads to
@@ -102,7 +89,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// As for [`Machine::send`] and [`Machine::restore`], and if there is no such conversation or the store fails.
     pub async fn send(&self, id: &str, event: impl Into<C::Event>) -> Result<Disposition, Error> {
-        self.apply(id, Change::Send(Input::event::<C>(&event.into())?, None)).await
+        self.0.send(id, None, Input::event::<C>(&event.into())?).await
     }
 
     /// As [`Self::send`], unless the conversation has had this message id. Then it gives the first answer again.
@@ -116,8 +103,7 @@ impl<C: Chart> Conversations<C> {
         message_id: &str,
         event: impl Into<C::Event>,
     ) -> Result<Disposition, Error> {
-        let input = Input::event::<C>(&event.into())?;
-        self.apply(id, Change::Send(input, Some(message_id.to_owned()))).await
+        self.0.send(id, Some(message_id), Input::event::<C>(&event.into())?).await
     }
 
     /// As [`Self::send`], by name.
@@ -126,16 +112,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// As for [`Self::send`].
     pub async fn send_json(&self, id: &str, name: &str, data: Json) -> Result<Disposition, Error> {
-        self.apply(id, Change::Send(Input::Event { name: name.to_owned(), data: Some(data) }, None))
-            .await
-    }
-
-    /// In a task of its own, so that a caller who gives up cannot come between a commit and its effects.
-    async fn apply(&self, id: &str, change: Change) -> Result<Disposition, Error> {
-        let (driver, id) = (Arc::clone(&self.0), id.to_owned());
-        tokio::spawn(async move { driver.apply(&id, &change).await })
-            .await
-            .map_err(|error| failed(error.into()))?
+        self.0.send(id, None, Input::Event { name: name.to_owned(), data: Some(data) }).await
     }
 
     /// A copy of the conversation as it is stored. Nothing that is done to it is kept.
@@ -144,7 +121,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// As for [`Machine::restore`], and if there is no such conversation or the store fails.
     pub async fn machine(&self, id: &str) -> Result<Machine<C>, Error> {
-        Machine::restore(Header::read(&self.0.load(id).await?)?.1)
+        self.0.machine(id).await
     }
 
     /// As [`Self::machine`], once no call is in flight: it is done, or waits for input or a timer.
@@ -153,16 +130,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// As for [`Self::machine`].
     pub async fn settled(&self, id: &str) -> Result<Machine<C>, Error> {
-        loop {
-            let committed = self.0.committed.notified();
-            let record = self.0.load(id).await?;
-            let (header, checkpoint) = Header::read(&record)?;
-            let machine = Machine::restore(checkpoint)?;
-            if header.leases.is_empty() {
-                return Ok(machine);
-            }
-            _ = tokio::time::timeout(self.0.settings.poll_interval, committed).await;
-        }
+        self.0.settled(id).await
     }
 
     /// The events that the conversation has taken, after the first `after` of them.
@@ -171,8 +139,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// If there is no such conversation, or the store fails.
     pub async fn history(&self, id: &str, after: u64) -> Result<Vec<Entry>, Error> {
-        self.0.load(id).await?;
-        self.0.store.history(key::<C>(id), after).await.map_err(failed)
+        self.0.history(id, after).await
     }
 
     /// The ids of the conversations in which `state` is active, or of all of them, in ascending order.
@@ -182,22 +149,7 @@ impl<C: Chart> Conversations<C> {
     /// If the store fails.
     pub async fn list(&self, state: Option<C::State>) -> Result<Vec<String>, Error> {
         let node = state.map(|state| C::TABLES.state(C::CODE.id_of(state)));
-        let filter = node.map_or(Filter::All, |node| Filter::In([&[node.id], node.was].concat()));
-        let mut ids: Vec<String> = Vec::new();
-        loop {
-            let query = Query {
-                chart: C::TABLES.name,
-                filter: filter.clone(),
-                after: ids.last().cloned(),
-                limit: LIST_PAGE,
-            };
-            let page = self.0.store.list(query).await.map_err(failed)?;
-            let is_last = page.len() < LIST_PAGE as usize;
-            ids.extend(page);
-            if is_last {
-                return Ok(ids);
-            }
-        }
+        self.0.list(node.map(|node| [&[node.id], node.was].concat())).await
     }
 
     /// Removes a conversation with its history, and says whether there was one. A host call that is
@@ -207,7 +159,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// If the store fails.
     pub async fn delete(&self, id: &str) -> Result<bool, Error> {
-        self.0.store.delete(key::<C>(id)).await.map_err(failed)
+        self.0.delete(id).await
     }
 }
 
@@ -220,13 +172,5 @@ impl<C: Chart> Clone for Conversations<C> {
 impl<C: Chart> fmt::Debug for Conversations<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Conversations").field("chart", &C::TABLES.name).finish_non_exhaustive()
-    }
-}
-
-impl<C: Chart> fmt::Debug for ConversationsBuilder<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ConversationsBuilder")
-            .field("chart", &C::TABLES.name)
-            .finish_non_exhaustive()
     }
 }

@@ -12,6 +12,7 @@ use crate::chart::Chart;
 use crate::chart::admit::encoded;
 use crate::chart::envelope::Envelope;
 use crate::chart::table::Tables;
+use crate::checkpoint;
 pub use crate::checkpoint::outcome::SavedOutcome;
 use crate::checkpoint::values::is_shallow;
 use crate::error::Error;
@@ -98,6 +99,12 @@ pub struct Turn {
 /// The chart's name in checkpoints.
 pub fn chart_name<C: Chart>() -> &'static str {
     C::TABLES.name
+}
+
+/// The ids of the active states in a checkpoint, as the chart that wrote it named them.
+pub fn saved_states(checkpoint: &[u8]) -> Result<Vec<String>, Error> {
+    let root = checkpoint::read(checkpoint)?.charts.into_iter().next();
+    Ok(root.into_iter().flat_map(|root| root.active).map(String::from).collect())
 }
 
 /// The number that [`Input::Outcome`] knows an effect by.

@@ -2,6 +2,8 @@
 
 mod builder;
 mod step;
+#[cfg(all(test, feature = "macros"))]
+mod tests;
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
@@ -24,6 +26,32 @@ use crate::work::{Conversation, World};
 ///
 /// Events, time and the results of effects go in, and effects come out. A machine reads no clock and
 /// no random source, so the same inputs always give the same conversation.
+///
+/// ```
+/// use agentml_runtime::model::Reply;
+/// use agentml_runtime::{EffectKind, Error, serde_json::json};
+/// use helpdesk::{Event, Machine, Question, State};
+///
+/// agentml_runtime::agentml!("doc/helpdesk.aml");
+///
+/// fn main() -> Result<(), Error> {
+///     let mut machine = Machine::builder("c-1").start()?;
+///     machine.send(Event::Question(Question { text: "When do you open?".into() }))?;
+///
+///     // It can be saved at any point, even while it waits for a model.
+///     let mut machine = Machine::restore(&machine.checkpoint()?)?;
+///     while let Some(effect) = machine.poll_effect() {
+///         if let EffectKind::Model(request) = effect.kind {
+///             assert_eq!(request.prompt, "When do you open?");
+///             machine.complete(effect.id, Reply::event("answer", json!({"text": "At nine."})))?;
+///         }
+///     }
+///     assert!(machine.is_active(State::Answered));
+///     Ok(())
+/// }
+/// ```
+///
+/// The [crate's page](crate) shows `helpdesk.aml`.
 pub struct Machine<C: Chart>(Conversation<Engine<C>>);
 
 impl<C: Chart> Machine<C> {

@@ -21,6 +21,32 @@ use crate::error::Error;
 use crate::machine::{Machine, Step};
 
 /// A running conversation: a [`Machine`] with a model, a host and a clock.
+///
+/// ```
+/// use agentml_runtime::{Error, ScriptedModel, serde_json::json};
+///
+/// agentml_runtime::agentml!("doc/helpdesk.aml");
+///
+/// #[tokio::main(flavor = "current_thread")]
+/// async fn main() -> Result<(), Error> {
+///     // The first reply breaks the event's schema, so it goes back to the model and makes no step.
+///     let model = ScriptedModel::new()
+///         .event("answer", json!({"text": 9}))
+///         .event("answer", json!({"text": "At nine."}));
+///     let mut session = helpdesk::Session::builder().model(model).start().await?;
+///
+///     let sender = session.sender();
+///     tokio::spawn(async move { sender.send_json("question", json!({"text": "When?"})).await });
+///     let mut taken = Vec::new();
+///     while let Some(step) = session.wait().await? {
+///         taken.push(format!("{} from {}", step.name(), step.sender()));
+///     }
+///     assert_eq!(taken, ["question from host", "answer from model"]);
+///     Ok(())
+/// }
+/// ```
+///
+/// The [crate's page](crate) shows `helpdesk.aml`.
 pub struct Session<C: Chart> {
     machine: Machine<C>,
     driver: Driver,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentml_runtime::__private::turn::{self, Input, SavedOutcome};
+use agentml_runtime::__private::driver::{self, Input, SavedOutcome, write_error};
 use agentml_runtime::{Agent, Chart, EffectKind, Error};
 use futures_util::future::BoxFuture;
 use temporalio_macros::activities;
@@ -33,15 +33,15 @@ impl<C: Chart> Erased for Agent<C> {
         let fits = |checkpoint: &str| {
             check_size("the conversation", checkpoint.len(), MAX_CHECKPOINT_BYTES)
         };
-        let mut turn = turn::take(self, checkpoint.as_bytes(), *now, input, fits)?;
-        turn::publish(self, &turn);
-        turn.errors.iter().for_each(|error| eprintln!("{}: {error}", turn::chart_name::<C>()));
+        let mut turn = driver::take(self, checkpoint.as_bytes(), *now, input, fits)?;
+        driver::publish(self, &turn);
+        turn.errors.iter().for_each(|error| eprintln!("{}: {error}", driver::chart_name::<C>()));
 
         (entries + 1..).zip(&mut turn.entries).for_each(|(number, entry)| entry.number = number);
         let mut recent = Recent::default();
         recent.extend(entries + turn.entries.len() as u64, turn.entries);
         let effects = turn.effects.iter().map(|effect| Pending {
-            effect: turn::number(effect),
+            effect: driver::number(effect),
             summary: match &effect.kind {
                 EffectKind::Host(call) => call.function.to_owned(),
                 EffectKind::Fetch(_) => "fetch".to_owned(),
@@ -54,7 +54,7 @@ impl<C: Chart> Erased for Agent<C> {
             effects: effects.collect(),
             deadline: turn.deadline,
             is_done: turn.is_done,
-            answer: turn.result.map_err(|error| error.to_string()),
+            answer: turn.result.map_err(|error| write_error(&error)),
         })
     }
 
@@ -62,7 +62,7 @@ impl<C: Chart> Erased for Agent<C> {
         &'a self,
         request: &'a Perform,
     ) -> BoxFuture<'a, Result<Option<SavedOutcome>, Error>> {
-        Box::pin(turn::perform(self, request.checkpoint.as_bytes(), request.effect))
+        Box::pin(driver::perform(self, request.checkpoint.as_bytes(), request.effect))
     }
 }
 
@@ -87,7 +87,7 @@ impl Activities {
         let has_sender = matches!(request.input, Input::Event { .. } | Input::Start { .. });
         match tokio::task::spawn_blocking(move || self.0.advance(&request)).await? {
             Err(error) if !has_sender => Err(error.into()),
-            result => Ok(result.map_err(|error| error.to_string())),
+            result => Ok(result.map_err(|error| write_error(&error))),
         }
     }
 

@@ -18,11 +18,15 @@
 extern crate futures_util as futures;
 
 mod activities;
+mod backend;
 mod client;
 mod protocol;
+mod runs;
 mod workflow;
 
-use agentml_runtime::__private::turn::{Input, chart_name};
+use std::time::Duration;
+
+use agentml_runtime::__private::driver::{Input, chart_name};
 use agentml_runtime::{Agent, Chart, Error};
 pub use temporalio_client;
 use temporalio_client::{
@@ -35,6 +39,9 @@ use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use crate::activities::Activities;
 pub use crate::client::Conversations;
 use crate::workflow::Conversation;
+
+/// How long a client waits before it asks the server again.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Connects to a server with no TLS and no key. For anything else, make the [`Client`] yourself.
 ///
@@ -94,6 +101,10 @@ pub async fn replay(history: &[u8]) -> Result<(), Error> {
 
 fn task_queue<C: Chart>() -> String {
     format!("agentml.{}", chart_name::<C>())
+}
+
+fn workflow_id<C: Chart>(id: &str) -> String {
+    format!("{}/{id}", chart_name::<C>())
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::time::SystemTime;
 
-use agentml_runtime::__private::turn::Input;
+use agentml_runtime::__private::driver::Input;
 use agentml_runtime::durable::Entry;
 use agentml_runtime::{Disposition, Error};
 use serde::{Deserialize, Serialize};
@@ -86,14 +86,14 @@ impl Recent {
     }
 }
 
-/// An update.
+/// An event from the host, with its message id.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Message {
+pub struct Update {
     pub(crate) id: String,
     pub(crate) input: Input,
 }
 
-impl Message {
+impl Update {
     pub(crate) fn validate(
         &self,
         validate_input: fn(&Input) -> Result<(), Error>,
@@ -107,6 +107,7 @@ impl Message {
     }
 }
 
+/// What became of an update. An error is the text of `write_error`.
 pub(crate) type Answer = Result<Disposition, String>;
 
 /// The input of the activity that runs the chart.

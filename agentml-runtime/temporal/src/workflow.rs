@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
-use agentml_runtime::__private::turn::{Input, SavedOutcome};
+use agentml_runtime::__private::driver::{Input, SavedOutcome, write_error};
 use agentml_runtime::durable::Entry;
 use agentml_runtime::{Disposition, Error};
 use futures_util::FutureExt;
@@ -20,7 +20,7 @@ use temporalio_sdk::{
 
 use crate::activities::Activities;
 use crate::protocol::{
-    Advance, Advanced, Answer, Beginning, CLOSING, Carried, Message, Pending, Perform, View,
+    Advance, Advanced, Answer, Beginning, CLOSING, Carried, Pending, Perform, Update, View,
 };
 
 const ADVANCE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -35,7 +35,7 @@ pub struct Conversation {
     validate_input: fn(&Input) -> Result<(), Error>,
     carried: Carried,
     /// Each update with its ticket and its time. Handlers only queue, since one can run before `run` does.
-    inbox: VecDeque<(u64, SystemTime, Message)>,
+    inbox: VecDeque<(u64, SystemTime, Update)>,
     tickets: u64,
     answers: BTreeMap<u64, Answer>,
     is_waiting: bool,
@@ -94,19 +94,19 @@ impl Conversation {
     fn validate_send(
         &self,
         _context: &WorkflowContextView,
-        message: &Message,
+        message: &Update,
     ) -> Result<(), HandlerError> {
         if self.is_closing {
             Err(CLOSING.into())
         } else {
-            Ok(message.validate(self.validate_input)?)
+            Ok(message.validate(self.validate_input).map_err(|error| write_error(&error))?)
         }
     }
 
     #[update]
     pub async fn send(
         context: &mut WorkflowContext<Self>,
-        message: Message,
+        message: Update,
     ) -> Result<Answer, HandlerError> {
         let time = context.workflow_time().unwrap_or(SystemTime::UNIX_EPOCH);
         let ticket = context.state_mut(|this| {
@@ -220,7 +220,7 @@ impl Run<'_> {
 
     async fn deliver(
         &mut self,
-        (ticket, time, message): (u64, SystemTime, Message),
+        (ticket, time, message): (u64, SystemTime, Update),
     ) -> WorkflowResult<()> {
         let first = self.context.state(|this| this.carried.receipt(&message.id));
         let answer = match first {
@@ -265,8 +265,9 @@ impl Run<'_> {
             this.carried.recent.extend(recent.count, recent.entries);
         });
         // A host call stays among the effects until it has its result, so none is ever cancelled.
-        let unwanted =
-            self.calls.extract_if(.., |call| effects.iter().all(|it| it.effect != call.key));
+        let unwanted = self
+            .calls
+            .extract_if(.., |call| effects.iter().all(|wanted| wanted.effect != call.key));
         unwanted.for_each(|call| call.token.cancel());
         if let Some(stale) = self.timer.take_if(|timer| Some(timer.key) != deadline) {
             stale.token.cancel();

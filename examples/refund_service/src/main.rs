@@ -6,7 +6,6 @@
 //!
 //! `README.md` beside this has the routes.
 
-mod backend;
 mod routes;
 mod shop;
 
@@ -18,8 +17,6 @@ use agentml_runtime::durable::{Conversations, Sqlite};
 use anyhow::Context;
 use clap::Parser;
 use tokio::net::TcpListener;
-
-use crate::backend::Backend;
 
 agentml_runtime::agentml!("../../refund/refund.aml");
 
@@ -51,18 +48,13 @@ async fn main() -> anyhow::Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await?;
     println!("Listening on http://{}", listener.local_addr()?);
     let serve =
-        async |backend| anyhow::Ok(axum::serve(listener, routes::router(backend, token)).await?);
+        async |refunds| anyhow::Ok(axum::serve(listener, routes::router(refunds, token)).await?);
     match options.temporal {
-        None => {
-            serve(Backend::Sqlite(
-                Conversations::builder(agent, Sqlite::open(options.database)?).start(),
-            ))
-            .await
-        }
+        None => serve(Conversations::builder(agent, Sqlite::open(options.database)?).start()).await,
         Some(url) => {
             let client = agentml_temporal::connect(&url, "default").await?;
             tokio::select! {
-                served = serve(Backend::Temporal(agentml_temporal::Conversations::new(client.clone()))) => served,
+                served = serve(agentml_temporal::Conversations::new(client.clone()).into()) => served,
                 worked = agentml_temporal::run_worker(client, agent) => Ok(worked?),
             }
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentml_runtime::Error;
+use agentml_runtime::durable::Conversations;
 use agentml_runtime::serde_json::{Value, json};
 use axum::extract::{DefaultBodyLimit, Path, Request, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -15,14 +16,16 @@ use axum::{Json, Router};
 use futures_util::{TryStreamExt, stream};
 use subtle::ConstantTimeEq;
 
-use crate::backend::Backend;
-use crate::refund::{CustomerEvent, Event, Init, StaffEvent};
+use crate::refund::{Chart, CustomerEvent, Event, Init, StaffEvent};
 use crate::shop::CUSTOMER;
 
 const MAX_BODY_BYTES: usize = 16 << 10;
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-pub(crate) fn router(backend: Backend, staff_token: String) -> Router {
+/// They may be on SQLite or on Temporal.
+type Refunds = Conversations<Chart>;
+
+pub(crate) fn router(refunds: Refunds, staff_token: String) -> Router {
     let staff = Router::new()
         .route("/conversations/{id}", get(show))
         .route("/conversations/{id}/events", post(send::<StaffEvent>))
@@ -36,7 +39,7 @@ pub(crate) fn router(backend: Backend, staff_token: String) -> Router {
         .route("/conversations/{id}/steps", get(steps))
         .nest("/staff", staff)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(backend)
+        .with_state(refunds)
 }
 
 async fn authorize(State(expected): State<Arc<str>>, request: Request, next: Next) -> Response {
@@ -49,14 +52,14 @@ async fn authorize(State(expected): State<Arc<str>>, request: Request, next: Nex
 }
 
 /// The id is the customer's only credential, so it is random.
-async fn create(State(backend): State<Backend>) -> Result<(StatusCode, Json<Value>), Failure> {
+async fn create(State(refunds): State<Refunds>) -> Result<(StatusCode, Json<Value>), Failure> {
     let id = uuid::Uuid::new_v4().to_string();
-    backend.create(&id, Init { customer_id: Some(CUSTOMER.into()), ..Init::default() }).await?;
+    refunds.create(&id, Init { customer_id: Some(CUSTOMER.into()), ..Init::default() }).await?;
     Ok((StatusCode::CREATED, Json(json!({"id": id}))))
 }
 
 async fn send<E: Into<Event>>(
-    State(backend): State<Backend>,
+    State(refunds): State<Refunds>,
     Path(id): Path<String>,
     headers: HeaderMap,
     Json(event): Json<E>,
@@ -65,20 +68,20 @@ async fn send<E: Into<Event>>(
         // Each role has ids of its own, or a customer could use one up before the staff do.
         Some(key) => {
             let role = std::any::type_name::<E>().rsplit("::").next().unwrap_or_default();
-            backend
+            refunds
                 .send_once(&id, &format!("{role} {}", key.as_bytes().escape_ascii()), event.into())
                 .await?
         }
-        None => backend.send(&id, event.into()).await?,
+        None => refunds.send(&id, event.into()).await?,
     };
     Ok(Json(json!({"disposition": disposition})))
 }
 
 async fn show(
-    State(backend): State<Backend>,
+    State(refunds): State<Refunds>,
     Path(id): Path<String>,
 ) -> Result<Json<Value>, Failure> {
-    let machine = backend.machine(&id).await?;
+    let machine = refunds.machine(&id).await?;
     let snapshot = machine.snapshot();
     Ok(Json(
         json!({"active": snapshot.active, "data": Value::from_iter(snapshot.data), "output": machine.output()}),
@@ -87,19 +90,19 @@ async fn show(
 
 /// Streams the steps from the start, or after `Last-Event-ID`, until the conversation is done.
 async fn steps(
-    State(backend): State<Backend>,
+    State(refunds): State<Refunds>,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Failure> {
     let after: u64 =
-        headers.get("last-event-id").and_then(|it| it.to_str().ok()?.parse().ok()).unwrap_or(0);
-    backend.machine(&id).await?;
-    let batches = stream::try_unfold((backend, id, after), async |(backend, id, after)| {
+        headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok()).unwrap_or(0);
+    refunds.machine(&id).await?;
+    let batches = stream::try_unfold((refunds, id, after), async |(refunds, id, after)| {
         loop {
-            let is_done = backend.machine(&id).await?.is_done();
-            let entries = backend.history(&id, after).await?;
+            let is_done = refunds.machine(&id).await?.is_done();
+            let entries = refunds.history(&id, after).await?;
             match entries.last().map(|last| last.number) {
-                Some(last) => return Ok::<_, Error>(Some((entries, (backend, id, last)))),
+                Some(last) => return Ok::<_, Error>(Some((entries, (refunds, id, last)))),
                 None if is_done => return Ok(None),
                 None => tokio::time::sleep(POLL_INTERVAL).await,
             }

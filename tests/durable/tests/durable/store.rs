@@ -8,7 +8,7 @@ use agentml_runtime::serde_json::json;
 use agentml_runtime::{Call, Disposition, Error, HostError, ScriptedModel};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::{refund, reminder, renamed, stranding};
+use crate::{drivers, refund, reminder, renamed, stranding};
 
 /// Passes each call's key on, and then ends the call or never does.
 pub(crate) struct Desk {
@@ -217,4 +217,13 @@ async fn the_first_formats_database_opens_whole() {
     );
     assert_eq!(all.history("paying", 0).await.unwrap()[1].data, Some(json!({"order_id": "B-42"})));
     assert_eq!(all.list(Some(refund::State::Listen)).await.unwrap(), ["idle"]);
+}
+
+#[tokio::test]
+async fn code_for_any_driver_runs_on_sqlite() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("all.sqlite");
+    drivers::every_method_works(&serve(&path, desk(false).0), "c").await;
+    serve::<reminder::Chart>(&path, desk(false).0).create("c", Default::default()).await.unwrap();
+    drivers::a_stranded_conversation_says_why(&serve(&path, desk(false).0), "c").await;
 }

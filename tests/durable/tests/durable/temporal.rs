@@ -12,7 +12,7 @@ use temporalio_common::data_converters::{PayloadConverter, RawValue};
 
 use crate::stage::{Stage, WORKER};
 use crate::store::{Desk, desk};
-use crate::{refund, reminder, renamed, stranding};
+use crate::{drivers, refund, reminder, renamed, stranding};
 
 fn url() -> String {
     std::env::var("TEST_TEMPORAL_URL").expect("TEST_TEMPORAL_URL")
@@ -186,6 +186,7 @@ async fn a_chart_that_is_edited_under_an_open_workflow_is_refused_or_carried_ove
     serving::<stranding::Chart>(desk(false).0, async |all| {
         let refusal = all.send(id, stranding::UserEvent::Add).await.unwrap_err().to_string();
         assert!(refusal.contains("its state `open` is gone"), "{refusal}");
+        drivers::a_stranded_conversation_says_why(&all, id).await;
     })
     .await;
     serving::<renamed::Chart>(desk(false).0, async |all| {
@@ -194,6 +195,22 @@ async fn a_chart_that_is_edited_under_an_open_workflow_is_refused_or_carried_ove
         assert_eq!(all.machine(id).await.unwrap().data().count, 11);
     })
     .await;
+}
+
+#[tokio::test]
+#[ignore = "needs a Temporal server"]
+async fn code_for_any_driver_runs_on_temporal() {
+    let id = &fresh("any");
+    serving(desk(false).0, async |all| drivers::every_method_works(&all, id).await).await;
+
+    // Deleting left none of the earlier runs, which hold checkpoints: only the conversation made since.
+    let (client, query) = (client().await, format!("WorkflowId = 'spinner/{id}'"));
+    let one_is_left = async {
+        while client.count_workflows(&query, Default::default()).await.unwrap().count() != 1 {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(180), one_is_left).await.unwrap();
 }
 
 /// Recorded with the first release. Every later one must replay it, so it is never rewritten.

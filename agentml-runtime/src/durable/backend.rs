@@ -1,0 +1,42 @@
+//! What stands behind [`Conversations`](super::Conversations): a store's driver, or Temporal.
+
+use futures_util::future::BoxFuture;
+
+use super::Entry;
+use super::turn::Input;
+use crate::chart::Chart;
+use crate::error::Error;
+use crate::machine::Machine;
+use crate::protocol::Disposition;
+
+/// A backend's answer on its way.
+pub type Answered<'a, T> = BoxFuture<'a, Result<T, Error>>;
+
+/// Keeps and runs one chart's conversations. Each method is that of `Conversations`, errors included.
+pub trait Backend<C: Chart>: Send + Sync + 'static {
+    /// `start` is an [`Input::Start`].
+    fn create<'a>(&'a self, id: &'a str, start: Input) -> Answered<'a, ()>;
+
+    /// `event` is an [`Input::Event`].
+    fn send<'a>(
+        &'a self,
+        id: &'a str,
+        message_id: Option<&'a str>,
+        event: Input,
+    ) -> Answered<'a, Disposition>;
+
+    /// The conversation as it stands.
+    fn machine<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>>;
+
+    /// The conversation once no call is in flight.
+    fn settled<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>>;
+
+    /// The entries whose number is above `after`.
+    fn history<'a>(&'a self, id: &'a str, after: u64) -> Answered<'a, Vec<Entry>>;
+
+    /// The ids in ascending order, of all conversations or of those in a state that has one of these names.
+    fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>>;
+
+    /// Says whether there was such a conversation.
+    fn delete<'a>(&'a self, id: &'a str) -> Answered<'a, bool>;
+}

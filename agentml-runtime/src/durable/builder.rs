@@ -1,0 +1,69 @@
+//! Setting up the serving of conversations from a store.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::driver::{Driver, Settings};
+use super::stored::Stored;
+use super::{Conversations, Store};
+use crate::chart::Chart;
+use crate::error::Error;
+use crate::services::Agent;
+
+/// Sets up [`Conversations`].
+#[must_use]
+pub struct ConversationsBuilder<C: Chart> {
+    agent: Agent<C>,
+    store: Box<dyn Store>,
+    settings: Settings,
+}
+
+impl<C: Chart> ConversationsBuilder<C> {
+    pub(super) fn new(agent: Agent<C>, store: Box<dyn Store>) -> Self {
+        let settings = Settings {
+            lease: Duration::from_secs(30),
+            poll_interval: Duration::from_millis(250),
+            on_error: Box::new(|id, error| eprintln!("{}: {error}", id.unwrap_or(C::TABLES.name))),
+        };
+        Self { agent, store, settings }
+    }
+
+    /// Sets how long after a process's last sign of life its calls are made again. The default is 30 seconds.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.settings.lease = lease.clamp(Duration::from_millis(3), Duration::from_secs(86_400));
+        self
+    }
+
+    /// Sets how often the store is asked what is due, which is how late a timer can be. The default is 250 ms.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.settings.poll_interval = interval;
+        self
+    }
+
+    /// Takes the errors of background work, and error events that no transition took, each with its
+    /// conversation's id if it has one. They otherwise go to standard error.
+    pub fn on_error(
+        mut self,
+        on_error: impl Fn(Option<&str>, &Error) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.on_error = Box::new(on_error);
+        self
+    }
+
+    /// Starts the background work.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn start(self) -> Conversations<C> {
+        Conversations::on(Stored(Driver::start(self.agent, self.store, self.settings)))
+    }
+}
+
+impl<C: Chart> fmt::Debug for ConversationsBuilder<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ConversationsBuilder")
+            .field("chart", &C::TABLES.name)
+            .finish_non_exhaustive()
+    }
+}
