@@ -6,6 +6,7 @@ use std::fmt;
 pub use agentml_macros::compile;
 pub use serde;
 
+use crate::chart::Chart;
 pub use crate::chart::admit::deserialize_event;
 pub use crate::chart::code::*;
 pub use crate::chart::context::Context;
@@ -46,7 +47,7 @@ impl fmt::Debug for Private {
 }
 
 /// Serialises a datamodel as an object of its variables.
-pub fn serialize_data<C: crate::Chart, S: serde::Serializer>(
+pub fn serialize_data<C: Chart, S: serde::Serializer>(
     data: &C::Data,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
@@ -55,7 +56,7 @@ pub fn serialize_data<C: crate::Chart, S: serde::Serializer>(
 }
 
 /// Formats a datamodel without its private values.
-pub fn debug_data<C: crate::Chart>(data: &C::Data, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+pub fn debug_data<C: Chart>(data: &C::Data, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut fields = f.debug_struct("Data");
     for (variable, code) in C::TABLES.variables.iter().zip(C::CODE.variables) {
         if variable.private {
@@ -75,12 +76,12 @@ pub fn set_string(variable: &mut String, value: &str) {
 }
 
 /// The id of the `position`th variant of a chart's `State`.
-pub fn state_id<C: crate::Chart>(position: usize) -> &'static str {
+pub fn state_id<C: Chart>(position: usize) -> &'static str {
     C::TABLES.states[position + 1].id
 }
 
 /// The parent of the `position`th variant of a chart's `State`.
-pub fn state_parent<C: crate::Chart>(position: usize) -> Option<C::State> {
+pub fn state_parent<C: Chart>(position: usize) -> Option<C::State> {
     C::CODE.states[usize::from(C::TABLES.states[position + 1].parent)].state
 }
 

@@ -14,8 +14,8 @@ const COMPILER: &[&str] = &[
     "analysis",
     "check",
     "lower",
-    "outline",
     "lock",
+    "outline",
     "emit",
     "compile",
     "builder",
@@ -83,6 +83,8 @@ impl Names {
                 (.., [clock @ "SystemTime", ":", ":", "now", ..]) => {
                     self.io.push(clock.to_string())
                 }
+                // That macro is read when the crate is built.
+                (.., ["env", "!", ..]) => {}
                 (.., [word, ..]) if IO.contains(word) => self.io.push(word.to_string()),
                 _ => {}
             }

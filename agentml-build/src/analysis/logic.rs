@@ -1,7 +1,9 @@
 //! When one condition implies another.
 //!
 //! The prover, the lint for shadowed transitions and the lock file all ask [`Condition::implies`].
-//! It never says yes wrongly, and says no wherever it cannot tell.
+//! A restore asks a table made by [`Condition::implied_by_bounds`]. It never says yes wrongly, and says no wherever it cannot tell.
+
+use std::ops::RangeInclusive;
 
 use crate::resolve::code::term::{Kind, Term, VariableId};
 
@@ -41,6 +43,13 @@ impl<'a> Condition<'a> {
     pub(crate) fn implies(&self, other: &Self) -> bool {
         other.0.iter().all(|wanted| self.0.iter().any(|known| known.implies(wanted)))
     }
+
+    /// The stored conditions that imply this one, besides itself: those that are this text, then a number
+    /// in this range, and then `)`.
+    pub(crate) fn implied_by_bounds(&self) -> Option<(String, RangeInclusive<f64>)> {
+        let [Claim::Bound { operator, limit }] = self.0[..] else { return None };
+        Some((format!("({operator} $0 "), as_tight_as(operator, limit)))
+    }
 }
 
 impl Claim<'_> {
@@ -48,18 +57,17 @@ impl Claim<'_> {
         match (self, wanted) {
             (Self::Code(known), Self::Code(wanted)) => is_same(known, wanted),
             (Self::Stored(known), Self::Stored(wanted)) => known == wanted,
-            (Self::Bound { operator, limit }, Self::Bound { operator: same, limit: wanted })
-                if operator == same =>
-            {
-                if operator.starts_with('<') {
-                    limit <= wanted
-                } else {
-                    limit >= wanted
-                }
+            (Self::Bound { operator, limit }, Self::Bound { operator: same, limit: wanted }) => {
+                operator == same && as_tight_as(operator, *wanted).contains(limit)
             }
             _ => false,
         }
     }
+}
+
+/// The limits that let `operator` pass nothing that it would not pass with `limit`.
+fn as_tight_as(operator: &str, limit: f64) -> RangeInclusive<f64> {
+    if operator.starts_with('<') { f64::NEG_INFINITY..=limit } else { limit..=f64::INFINITY }
 }
 
 /// The operands of a run of `&&`.

@@ -8,8 +8,10 @@ use quote::quote;
 use super::Emitter;
 use super::actions::provider;
 use super::common::{former_names, ident, number, option, schema_name};
+use super::native::number_literal;
 use crate::analysis::Trigger;
 use crate::analysis::calls::CallSite;
+use crate::analysis::logic::Condition;
 use crate::check::Proved;
 use crate::lower::blocks::Instructions;
 use crate::lower::tables::Route;
@@ -40,9 +42,14 @@ fn policy(
         (number(*enter), reads.iter().copied().map(number), covers.iter().copied().map(number));
     let (facts, states) =
         (assumptions.keys(), assumptions.values().map(|states| state_list(states.iter().copied())));
+    let implied_by =
+        option(Condition::stored(unless).implied_by_bounds().map(|(start, limits)| {
+            let [low, high] = [*limits.start(), *limits.end()].map(number_literal);
+            quote!((#start, #low..=#high))
+        }));
     quote! {
         Policy {
-            enter: #enter, approval: #approval, unless: #unless, reads: &[#(#reads),*], covers: &[#(#covers),*],
+            enter: #enter, approval: #approval, unless: #unless, implied_by: #implied_by, reads: &[#(#reads),*], covers: &[#(#covers),*],
             assumptions: &[#((#facts, #states)),*],
         }
     }

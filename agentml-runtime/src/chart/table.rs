@@ -4,6 +4,7 @@
 use std::any::Any;
 use std::cmp::Ordering;
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use serde_json::Value as Json;
 
@@ -79,6 +80,9 @@ pub struct Policy {
     pub approval: &'static str,
     /// The condition, with each variable as its position in `reads`.
     pub unless: &'static str,
+    /// The other stored conditions that the compiler has found to imply it: those that are this text, then
+    /// a number in this range, and then `)`.
+    pub implied_by: Option<(&'static str, RangeInclusive<f64>)>,
     pub reads: &'static [VariableId],
     pub covers: &'static [VariableId],
     /// Each fact that the proof relies on, with the atomic states in which it does.

@@ -29,7 +29,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Conversation, Error> {
         _ => return Err(damaged(format!("it does not start with `{MAGIC}` and a version"))),
     }
     let (body, checksum) =
-        (body.trim_end(), words.next().and_then(|it| u32::from_str_radix(it, 16).ok()));
+        (body.trim_end(), words.next().and_then(|hex| u32::from_str_radix(hex, 16).ok()));
     if checksum != Some(crc32fast::hash(body.as_bytes())) {
         return Err(damaged("its checksum does not match"));
     }

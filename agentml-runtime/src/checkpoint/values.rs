@@ -122,7 +122,7 @@ impl Reader {
             Json::Object(map) => map,
             Json::Array(items) => {
                 return Ok(Value::array(
-                    items.iter().map(|it| self.read(it)).collect::<Result<Vec<_>, _>>()?,
+                    items.iter().map(|item| self.read(item)).collect::<Result<Vec<_>, _>>()?,
                 ));
             }
             scalar => return Ok(scalar.into()),

@@ -170,8 +170,8 @@ impl Script {
     ) -> Eval<T> {
         let event = cx.event();
         let previous = self.event.replace(event.clone());
-        self.has_secrets = C::TABLES.variables.iter().any(|it| it.private)
-            || C::TABLES.events.iter().any(|it| it.private);
+        self.has_secrets = C::TABLES.variables.iter().any(|variable| variable.private)
+            || C::TABLES.events.iter().any(|event| event.private);
         self.with(|js| {
             if previous.is_none() {
                 bridge::<Function<'_>>(js, "start")?.call::<_, ()>((
@@ -294,7 +294,7 @@ fn export_within(value: &Js<'_>, depth: usize, room: &mut usize) -> rquickjs::Re
                 return inner("", to_json.call((rquickjs::function::This(object),))?);
             }
             let properties = object.props::<String, Js<'_>>().map(|property| {
-                property.and_then(|(key, value)| inner(&key, value).map(|it| (key, it)))
+                property.and_then(|(key, value)| inner(&key, value).map(|copy| (key, copy)))
             });
             Value::object(properties.collect::<rquickjs::Result<Vec<_>>>()?)
         }

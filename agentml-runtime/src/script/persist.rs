@@ -22,8 +22,10 @@ fn call<'js, T: FromJs<'js>>(
     name: &str,
     arguments: impl IntoArgs<'js>,
 ) -> rquickjs::Result<T> {
-    let functions =
-        js.userdata::<Object<'js>>().map(|it| it.clone()).ok_or(rquickjs::Error::Unknown)?;
+    let functions = js
+        .userdata::<Object<'js>>()
+        .map(|functions| functions.clone())
+        .ok_or(rquickjs::Error::Unknown)?;
     functions.get::<_, Function<'js>>(name)?.call(arguments)
 }
 

@@ -118,14 +118,15 @@ impl Values {
 
     fn string(&mut self, schema: &Map<String, Json>) -> String {
         let shortest = size(schema, "minLength").unwrap_or(0);
-        let pattern = schema.get("pattern").and_then(Json::as_str).map(|it| {
-            it.trim_start_matches('^')
+        let pattern = schema.get("pattern").and_then(Json::as_str).map(|pattern| {
+            pattern
+                .trim_start_matches('^')
                 .trim_end_matches('$')
                 .replace(r"\d", "[0-9]")
                 .replace(r"\w", "[A-Za-z0-9_]")
         });
         if let Some(pattern) = pattern
-            .and_then(|it| rand_regex::Regex::compile(&it, shortest as u32 + 8).ok())
+            .and_then(|pattern| rand_regex::Regex::compile(&pattern, shortest as u32 + 8).ok())
             .filter(rand_regex::Regex::is_utf8)
         {
             return self.rng.sample(&pattern);

@@ -62,11 +62,11 @@ fn walk(json: &mut Json, depth: usize, room: &mut usize) -> Result<(), Flaw> {
         }
         Json::Array(_) | Json::Object(_) if depth == MAX_DEPTH => Err(Flaw::TooDeep),
         Json::Array(items) => (items.iter_mut().enumerate()).try_for_each(|(index, item)| {
-            walk(item, depth + 1, room).map_err(|it| it.under(index))
+            walk(item, depth + 1, room).map_err(|flaw| flaw.under(index))
         }),
         Json::Object(map) => map.iter_mut().try_for_each(|(key, item)| {
             *room = room.saturating_sub(key.len());
-            walk(item, depth + 1, room).map_err(|it| it.under(key))
+            walk(item, depth + 1, room).map_err(|flaw| flaw.under(key))
         }),
         _ => Ok(()),
     }

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
-use agentml_runtime::__private::driver::{
-    Answered, Backend, Input, chart_name, read_error, saved_states,
-};
+use agentml_runtime::__private::driver::{Answered, Backend, Input, read_error, saved_states};
 use agentml_runtime::durable::Entry;
 use agentml_runtime::{Chart, Disposition, Error, Machine};
 use futures_util::{StreamExt, TryStreamExt, stream};

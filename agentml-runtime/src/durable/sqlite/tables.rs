@@ -151,7 +151,7 @@ pub(super) fn receipt(
     let sql = "SELECT disposition FROM receipts JOIN conversations ON conversation = serial WHERE chart = ? AND id = ? AND message = ?";
     Ok(texts(connection, sql, (chart, id, message))?
         .first()
-        .map(|it| serde_json::from_str(it))
+        .map(|json| serde_json::from_str(json))
         .transpose()?)
 }
 

@@ -127,7 +127,8 @@ impl Object {
             return;
         }
         let position = array_index(key).map_or(self.properties.len(), |index| {
-            let sorts_before = |other: &str| array_index(other).is_some_and(|it| it < index);
+            let sorts_before =
+                |other: &str| array_index(other).is_some_and(|earlier| earlier < index);
             self.properties.partition_point(|other, _| sorts_before(other))
         });
         let name = Extent { depth: 0, bytes: key.len() };

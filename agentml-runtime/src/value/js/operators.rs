@@ -94,7 +94,7 @@ pub fn has(key: &Value, object: &Value) -> Eval<bool> {
 pub fn spread_items(value: &Value) -> Eval<Vec<Value>> {
     match value {
         Value::Array(items) => Ok(items.to_vec()),
-        Value::String(text) => Ok(text.chars().map(|it| it.to_string().into()).collect()),
+        Value::String(text) => Ok(text.chars().map(|letter| letter.to_string().into()).collect()),
         other => Err(Fault::new(format!("cannot spread {}", other.type_of()))),
     }
 }

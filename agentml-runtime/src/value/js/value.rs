@@ -99,7 +99,8 @@ impl Value {
                 Arc::make_mut(object).insert(&key, value);
             }
             Self::Object(object) => {
-                let written = Arc::make_mut(object).update(&key, |it| it.write(rest, value, whole));
+                let written =
+                    Arc::make_mut(object).update(&key, |member| member.write(rest, value, whole));
                 written.ok_or_else(missing)??;
             }
             Self::Array(items) => {
@@ -122,7 +123,7 @@ impl Value {
                     items.extend([value]);
                 } else {
                     items
-                        .update(index, |it| it.write(rest, value, whole))
+                        .update(index, |item| item.write(rest, value, whole))
                         .ok_or_else(missing)??;
                 }
             }

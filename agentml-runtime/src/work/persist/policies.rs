@@ -2,6 +2,8 @@
 //!
 //! One that came by an older chart's may go on only if that chart proved the same things of them.
 
+use std::ops::RangeInclusive;
+
 use super::Misfit;
 use crate::chart::set::States;
 use crate::chart::table::{Policy, StateId, Tables};
@@ -13,21 +15,16 @@ const UNWAITED: &str = "unwaited";
 /// The fact that no covered variable has been written since the conversation began to wait for the approval.
 const FRESH: &str = "fresh";
 
-/// Whether the condition `old` implies `new`: it is the same, or compares one variable with a tighter bound.
-fn implies(old: &str, new: &str) -> bool {
-    fn comparison(condition: &str) -> Option<(&str, f64)> {
-        let (start, bound) = condition.strip_suffix(')')?.rsplit_once(" $0 ")?;
-        Some((start, bound.parse().ok()?))
-    }
-
-    match (comparison(old), comparison(new)) {
-        (Some((own @ ("(<" | "(<="), old)), Some((other, new))) => own == other && old <= new,
-        (Some((own @ ("(>" | "(>="), old)), Some((other, new))) => own == other && old >= new,
-        _ => old == new,
-    }
-}
-
 impl Policy {
+    fn is_implied_by(&self, old: &str) -> bool {
+        let is_tighter = |(start, limits): &(&str, RangeInclusive<f64>)| {
+            let limit =
+                old.strip_prefix(start).and_then(|rest| rest.strip_suffix(')')?.parse().ok());
+            limit.is_some_and(|limit| limits.contains(&limit))
+        };
+        old == self.unless || self.implied_by.as_ref().is_some_and(is_tighter)
+    }
+
     /// The facts that the proof relies on in an atomic state.
     fn facts_in(&self, leaf: StateId) -> impl Iterator<Item = &'static str> {
         let relied_on = self.assumptions.iter().filter(move |(_, states)| states.contains(&leaf));
@@ -39,7 +36,7 @@ impl Policy {
         let covered = tables.remaining_variables(&old.covers);
         let has_same_terms = || {
             tables.find_state(&old.enter) == Ok(self.enter)
-                && implies(&old.unless, self.unless)
+                && self.is_implied_by(&old.unless)
                 && tables.remaining_variables(&old.reads) == self.reads
         };
         old.approval == self.approval
