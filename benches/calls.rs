@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use agentml_runtime::__private::client_builder;
 use agentml_runtime::EffectKind;
 use agentml_runtime::model::{Api, HttpModel};
 use agentml_runtime::serde_json::{Value, json};
@@ -55,6 +56,10 @@ async fn serve() {
     tokio::task::spawn_blocking(|| std::io::stdin().read(&mut [0])).await.unwrap().unwrap();
 }
 
+fn bare_client() -> reqwest::Client {
+    client_builder().unwrap().build().unwrap()
+}
+
 fn model(base: &str) -> HttpModel {
     HttpModel::new(Api::OpenAiChat).unwrap().key("none").unwrap().base_url(base).unwrap()
 }
@@ -92,7 +97,7 @@ async fn cpu_per_call(server: &str) {
         panic!("it asks no model")
     };
     let (body, url) = (model.body(&request).unwrap(), format!("{server}/fast/chat/completions"));
-    let (client, mut session) = (reqwest::Client::new(), start(model).await);
+    let (client, mut session) = (bare_client(), start(model).await);
 
     let (mut bare, mut ours) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
@@ -115,7 +120,8 @@ async fn crowd(server: &str) {
         tasks.spawn(async move { turn(&mut session).await });
     }
     let finished = tasks.join_all().await.len();
-    let most = reqwest::get(format!("{server}/most")).await.unwrap().text().await.unwrap();
+    let most = bare_client().get(format!("{server}/most")).send().await.unwrap();
+    let most = most.text().await.unwrap();
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("not known");
     println!(

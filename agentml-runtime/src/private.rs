@@ -18,6 +18,8 @@ pub use crate::error::error_payload;
 pub use crate::protocol::question;
 #[cfg(feature = "script")]
 pub use crate::script::{Script, keep_unless};
+#[cfg(feature = "http")]
+pub use crate::services::tls::client_builder;
 pub use crate::services::{call_typed, unknown_function};
 pub use crate::value::js::{
     Eval, Fault, Value, fail, globals, methods, number_to_string, operators, string_to_number,

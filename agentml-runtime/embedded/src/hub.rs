@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+use agentml_runtime::__private::client_builder;
 use indicatif::{ProgressBar, ProgressStyle};
-use reqwest::{Client, Response};
+use reqwest::{ClientBuilder, Response};
 use serde::de::IgnoredAny;
 use tempfile::NamedTempFile;
 
@@ -60,16 +61,18 @@ impl Hub {
         if target.is_file() {
             return Ok(());
         }
+        let failed = |reason| Error::Download { file: format!("{name}/{file}"), reason };
         let unreachable = |error: reqwest::Error| {
             let error = error.without_url();
-            let causes =
-                std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-            let reason = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
-            Error::Download { file: format!("{name}/{file}"), reason }
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| {
+                cause.source()
+            });
+            failed(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
         };
         let unwritable = |error| Error::file(&target, error);
 
-        let mut response = self.get(name, file).await.map_err(unreachable)?;
+        let client = client_builder().map_err(|error| failed(error.to_string()))?;
+        let mut response = self.get(client, name, file).await.map_err(unreachable)?;
         // The file gets its name only once it is whole, so an interrupted download is never loaded.
         let partial = fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder));
         let mut partial = partial.map_err(unwritable)?;
@@ -83,10 +86,15 @@ impl Hub {
         partial.persist(&target).map(drop).map_err(|error| unwritable(error.error))
     }
 
-    async fn get(&self, name: &str, file: &str) -> reqwest::Result<Response> {
+    async fn get(
+        &self,
+        client: ClientBuilder,
+        name: &str,
+        file: &str,
+    ) -> reqwest::Result<Response> {
         let url =
             format!("{}/{name}/resolve/main/{file}", self.endpoint.trim().trim_end_matches('/'));
-        let mut request = Client::builder().read_timeout(PATIENCE).build()?.get(url);
+        let mut request = client.read_timeout(PATIENCE).build()?.get(url);
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.trim());
         }
@@ -97,7 +105,7 @@ impl Hub {
 /// Whether `text` is safe as one part of both a URL and a path.
 fn is_segment(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+        && text.chars().all(|char| char.is_ascii_alphanumeric() || "-_.".contains(char))
 }
 
 #[cfg(test)]

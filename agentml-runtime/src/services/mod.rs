@@ -11,6 +11,8 @@ pub(crate) mod model;
 pub(crate) mod namespaces;
 #[cfg(feature = "session")]
 mod occupancy;
+#[cfg(feature = "http")]
+pub(crate) mod tls;
 
 #[cfg(feature = "session")]
 pub use self::agent::Agent;

@@ -3,10 +3,14 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+use agentml_runtime::__private::client_builder;
 use agentml_runtime::serde_json::{Value, json};
-use reqwest::Client;
 
 const TOKEN: &str = "0123456789abcdef";
+
+fn client() -> reqwest::Client {
+    client_builder().unwrap().build().unwrap()
+}
 
 struct Service(Child, String);
 
@@ -25,7 +29,7 @@ impl Service {
     }
 
     async fn post(&self, path: &str, token: &str, body: Value) -> (u16, Value) {
-        let request = Client::new()
+        let request = client()
             .post(format!("{}{path}", self.1))
             .bearer_auth(token)
             .header("idempotency-key", "same");
@@ -35,7 +39,7 @@ impl Service {
 
     /// The stream of steps up to the one that holds `last`, or to its end.
     async fn steps(&self, id: &str, after: &str, last: &str) -> String {
-        let request = Client::new()
+        let request = client()
             .get(format!("{}/conversations/{id}/steps", self.1))
             .header("last-event-id", after);
         let (mut response, mut text) = (request.send().await.unwrap(), String::new());

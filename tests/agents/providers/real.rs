@@ -108,7 +108,10 @@ async fn llama_server_takes_the_prefix_from_its_cache_in_every_state() {
         for (number, mut request) in requests().into_iter().enumerate() {
             request.max_output_tokens = Some(8);
             let (input, cached) = input_and_cached(model(api).generate(&request).await);
-            let tokenize = reqwest::Client::new()
+            let tokenize = agentml_runtime::__private::client_builder()
+                .unwrap()
+                .build()
+                .unwrap()
                 .post(url(api) + "/tokenize")
                 .json(&json!({"content": request.question()}));
             let question: Value = tokenize.send().await.unwrap().json().await.unwrap();

@@ -10,6 +10,7 @@ use serde_json::{Map, Value as Json, json};
 use super::{Answer, Element, Extension, ExtensionFuture};
 use crate::error::Error;
 use crate::protocol::HostError;
+use crate::services::tls::client_builder;
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -50,23 +51,13 @@ impl Http {
         Self { timeout, ..self }
     }
 
-    fn client(&self) -> reqwest::Result<&Client> {
+    fn client(&self) -> Result<&Client, HostError> {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
         let allowed = self.allowed.clone();
-        // Any other redirect would turn the POST into a GET, and lose the event.
-        let redirects = redirect::Policy::custom(move |attempt| {
-            let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
-            match keeps_body
-                && attempt.previous().len() <= MAX_REDIRECTS
-                && is_allowed(&allowed, attempt.url())
-            {
-                true => attempt.follow(),
-                false => attempt.stop(),
-            }
-        });
-        let client = Client::builder().redirect(redirects).referer(false).build()?;
+        let redirects = redirects_to(move |url| is_allowed(&allowed, url), MAX_REDIRECTS);
+        let client = client_builder()?.redirect(redirects).referer(false).build()?;
         Ok(self.client.get_or_init(|| client))
     }
 
@@ -91,6 +82,22 @@ impl Http {
             }
         }
     }
+}
+
+/// Follows up to `most` redirects to allowed URLs, if they are 307 or 308. Any other kind would turn a
+/// POST into a GET, and lose its body.
+pub(super) fn redirects_to(
+    is_allowed: impl Fn(&Url) -> bool + Send + Sync + 'static,
+    most: usize,
+) -> redirect::Policy {
+    redirect::Policy::custom(move |attempt| {
+        let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+        if keeps_body && attempt.previous().len() <= most && is_allowed(attempt.url()) {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
+    })
 }
 
 fn is_allowed(allowed: &[Url], url: &Url) -> bool {

@@ -6,21 +6,26 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{env, fmt, io};
 
+use reqwest::{Client, Url};
 use rmcp::model::{CallToolRequestParams, GetPromptRequestParams, ReadResourceRequestParams};
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{Peer, RoleClient, ServiceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 use tokio::process::{Child, Command};
 
+use super::http::redirects_to;
 use super::{Answer, Element, Extension, ExtensionFuture};
 use crate::protocol::HostError;
+use crate::services::tls::client_builder;
 
 /// A server gets no other variables of this process, which may hold its keys.
 const INHERITED: [&str; 9] =
     ["PATH", "HOME", "USER", "LANG", "TMPDIR", "SYSTEMROOT", "APPDATA", "USERPROFILE", "TEMP"];
 const MAX_QUOTED_CHARS: usize = 1000;
+const MAX_REDIRECTS: usize = 10;
 
 /// A conversation, and the id that it gives a server.
 type Key = (String, String);
@@ -103,14 +108,14 @@ impl Mcp {
     }
 
     fn close(&self, key: &Key) {
-        self.connections().remove(key).iter().for_each(|connection| connection.close());
+        if let Some(connection) = self.connections().remove(key) {
+            connection.close();
+        }
     }
 
     async fn connect(&self, key: &Key, server: &Server) -> Result<Arc<Connection>, HostError> {
         let (service, process) = match server {
-            Server::Http { url } => {
-                (().serve(StreamableHttpClientTransport::from_uri(url.as_str())).await, None)
-            }
+            Server::Http { url } => (().serve(http_transport(url)?).await, None),
             Server::Stdio { command, args } => {
                 let inherited =
                     INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
@@ -132,10 +137,9 @@ impl Mcp {
             format!("the server `{}` could not be reached, or does not speak MCP", key.1)
         })?;
         let connection = Arc::new(Connection { service, process: Mutex::new(process) });
-        self.connections()
-            .insert(key.clone(), Arc::clone(&connection))
-            .iter()
-            .for_each(|old| old.close());
+        if let Some(old) = self.connections().insert(key.clone(), Arc::clone(&connection)) {
+            old.close();
+        }
         Ok(connection)
     }
 
@@ -163,7 +167,7 @@ impl Mcp {
                 let open = self
                     .connections()
                     .get(key)
-                    .filter(|it| !it.service.is_transport_closed())
+                    .filter(|connection| !connection.service.is_transport_closed())
                     .cloned();
                 let connection = match open {
                     Some(connection) => connection,
@@ -190,6 +194,16 @@ impl Server {
         };
         Ok(Self::Stdio { command: element.require("command")?, args })
     }
+}
+
+fn http_transport(url: &str) -> Result<StreamableHttpClientTransport<Client>, HostError> {
+    // Another origin must not learn the id of the MCP session.
+    let origin = Url::parse(url).ok().map(|url| url.origin());
+    let redirects = redirects_to(move |next| Some(next.origin()) == origin, MAX_REDIRECTS);
+    // rmcp may leave a response half read, which stalls the next request on that connection.
+    let client = client_builder()?.redirect(redirects).pool_max_idle_per_host(0).build()?;
+    let config = StreamableHttpClientTransportConfig::with_uri(url);
+    Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
 async fn request(peer: &Peer<RoleClient>, element: &Element) -> Result<Json, HostError> {

@@ -1,5 +1,6 @@
 //! Events over HTTP, out and in.
 
+use agentml_runtime::__private::client_builder;
 use agentml_runtime::extension::{Http, Inbox};
 use agentml_runtime::serde_json::json;
 use axum::Router;
@@ -21,6 +22,10 @@ async fn receiver() -> (Heard<courier::Chart>, String) {
     let inbox = Inbox::bind("127.0.0.1:0", "peer").await.unwrap();
     let url = inbox.url();
     (Heard::start(Session::builder().inbox(inbox)).await, url)
+}
+
+fn client() -> reqwest::Client {
+    client_builder().unwrap().build().unwrap()
 }
 
 #[tokio::test]
@@ -80,11 +85,7 @@ async fn an_inbox_takes_only_valid_events_of_its_role_at_its_secret_url() {
         (&url, parcel, 202),
     ];
     for (url, body, status) in cases {
-        assert_eq!(
-            reqwest::Client::new().post(url).json(&body).send().await.unwrap().status(),
-            status,
-            "{body}"
-        );
+        assert_eq!(client().post(url).json(&body).send().await.unwrap().status(), status, "{body}");
     }
     assert_eq!(receiver.settle().await, ["5"]);
 }
@@ -93,8 +94,7 @@ async fn an_inbox_takes_only_valid_events_of_its_role_at_its_secret_url() {
 async fn a_forms_text_takes_the_types_in_the_schema() {
     let (mut receiver, url) = receiver().await;
     for (grams, status) in [("many", 422), ("7", 202)] {
-        let post =
-            reqwest::Client::new().post(&url).body(format!("_scxmleventname=parcel&grams={grams}"));
+        let post = client().post(&url).body(format!("_scxmleventname=parcel&grams={grams}"));
         assert_eq!(post.send().await.unwrap().status(), status);
     }
     assert_eq!(receiver.settle().await, ["7"]);

@@ -28,13 +28,14 @@ use self::wire::{Call, Wire};
 use crate::error::Error;
 use crate::protocol::{ModelError, Request};
 use crate::services::model::{Model, ModelFuture, OnText};
+use crate::services::tls::client_builder;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const DEFAULT_RETRIES: usize = 3;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One pool of connections for all the models that have no client of their own.
-static SHARED_CLIENT: LazyLock<Result<Client, Error>> = LazyLock::new(|| build(Client::builder()));
+static SHARED_CLIENT: LazyLock<Result<Client, Error>> = LazyLock::new(|| build(client_builder()?));
 
 /// A wire format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -161,10 +162,12 @@ impl HttpModel {
         let proxy = Proxy::all(url).map_err(|_| {
             Error::Config("the proxy's URL must look like `http://host:3128`".into())
         })?;
-        Ok(self.client(build(Client::builder().proxy(proxy))?))
+        Ok(self.client(build(client_builder()?.proxy(proxy))?))
     }
 
     /// Uses a client of yours. It should not follow redirects, which could take a key to another host.
+    ///
+    /// To build one, enable a TLS backend of reqwest in your own manifest, as its default features do.
     #[must_use]
     pub fn client(self, client: Client) -> Self {
         Self { client, ..self }
