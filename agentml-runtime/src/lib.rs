@@ -67,7 +67,7 @@ pub mod model {
     pub use crate::chart::Provider;
     pub use crate::protocol::{
         Budget, Expects, Message, ModelError, ModelErrorKind, Offer, Repair, Reply, Request, Role,
-        Usage, ValueSchema,
+        ToolCall, Usage, ValueSchema,
     };
     #[cfg(feature = "session")]
     pub use crate::services::model::choice::from_env;

@@ -45,7 +45,8 @@ impl SavedOutcome {
 impl From<&Outcome> for SavedOutcome {
     fn from(outcome: &Outcome) -> Self {
         Self(match outcome {
-            Outcome::Model(Ok(Reply { text, usage, native })) => Kind::Reply {
+            // A machine reads only the text, and a repair finds the calls in the native form.
+            Outcome::Model(Ok(Reply { text, calls: _, usage, native })) => Kind::Reply {
                 text: text.clone(),
                 usage: *usage,
                 native: native.clone().filter(is_shallow),
@@ -69,7 +70,9 @@ impl From<&Outcome> for SavedOutcome {
 impl From<SavedOutcome> for Outcome {
     fn from(SavedOutcome(kind): SavedOutcome) -> Self {
         match kind {
-            Kind::Reply { text, usage, native } => Reply { text, usage, native }.into(),
+            Kind::Reply { text, usage, native } => {
+                Reply { native, usage, ..Reply::new(text) }.into()
+            }
             Kind::ModelError { kind, message, usage } => {
                 Self::Model(Err(ModelError::new(kind, message).with_usage(usage)))
             }

@@ -7,6 +7,7 @@ mod model_error;
 mod reply;
 mod request;
 mod snapshot;
+mod turn;
 mod usage;
 
 pub use self::effect::{Effect, EffectId, EffectKind, Log, Outcome};
@@ -18,5 +19,8 @@ pub use self::reply::Reply;
 pub(crate) use self::reply::{json_in, usage_of, value_in};
 pub use self::request::{Expects, Message, Offer, Repair, Request, Role, ValueSchema, question};
 pub use self::snapshot::Snapshot;
+pub use self::turn::ToolCall;
+#[cfg(feature = "http")]
+pub(crate) use self::turn::{AssistantTurn, ToolResult, Turn};
 pub(crate) use self::usage::Account;
 pub use self::usage::{Budget, Usage};

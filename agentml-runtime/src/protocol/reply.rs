@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{ModelError, Usage};
+use super::{ModelError, ToolCall, Usage};
 use crate::value::payload;
 use crate::value::schema::Schema;
 
@@ -12,6 +12,9 @@ use crate::value::schema::Schema;
 pub struct Reply {
     /// The text. For a decision it should be `{"event": NAME, "data": {...}}`.
     pub text: String,
+    /// The tool calls that the provider reported, in order. In a decision, `text` stands for the first,
+    /// and a machine reads only `text`.
+    pub calls: Vec<ToolCall>,
     /// The tokens that the call took.
     pub usage: Usage,
     /// The turn in the provider's own form, which a [`Repair`](super::Repair) carries back to it.
@@ -21,7 +24,7 @@ pub struct Reply {
 impl Reply {
     /// A reply with this text.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), usage: Usage::default(), native: None }
+        Self { text: text.into(), calls: Vec::new(), usage: Usage::default(), native: None }
     }
 
     /// A reply that chooses an event.
@@ -46,7 +49,7 @@ pub(crate) fn json_in(text: &str) -> serde_json::Result<Json> {
     let answer = without_reasoning(text);
     let mut candidates = [Some(text), Some(answer), fenced(answer)].into_iter().flatten();
     let found = candidates.find_map(|json| serde_json::from_str(json).ok());
-    // The end of a reasoning block may have been only text in the JSON.
+    // What looked like the end of a reasoning block may be part of a string in the fenced JSON.
     found.map_or_else(|| serde_json::from_str(fenced(text).unwrap_or(answer)), Ok)
 }
 

@@ -1,10 +1,12 @@
 //! What a model is asked.
 
 use std::borrow::Cow;
+use std::iter;
 
 use serde_json::Value as Json;
 
 use super::Reply;
+use super::turn::{AssistantTurn, ToolCall, ToolResult, Turn};
 use crate::chart::Provider;
 use crate::value::schema::Schema;
 
@@ -40,7 +42,7 @@ pub struct Request {
 }
 
 /// The kinds of answer that a [`Request`] can want.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Expects {
     /// One of these events, as `{"event": NAME, "data": {...}}`.
@@ -51,8 +53,17 @@ pub enum Expects {
     Value(ValueSchema),
 }
 
+impl Expects {
+    pub(crate) fn offers(&self) -> &[Offer] {
+        match self {
+            Self::Event(offers) => offers,
+            Self::Text | Self::Value(_) => &[],
+        }
+    }
+}
+
 /// An event that a model may answer with.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Offer {
     pub(crate) name: &'static str,
     pub(crate) schemas: Vec<&'static Schema>,
@@ -73,10 +84,10 @@ impl Offer {
 }
 
 /// The schema of a variable that a model is to fill.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ValueSchema {
     pub(crate) schema: &'static Schema,
-    /// There is none where the prefix has the schema.
+    /// The schema as the question shows it, or `None` if the prefix shows it already.
     pub(crate) notation: Option<&'static str>,
 }
 
@@ -109,6 +120,17 @@ impl Repair {
     pub fn instruction(&self) -> String {
         format!("That reply cannot be used: {}. Reply again.", self.reason)
     }
+
+    /// The reply, and the turn that sends it back. An API wants a result for every call that was made.
+    fn turns<'a>(&'a self, native: Option<&'a Json>, calls: Vec<ToolCall>) -> [Turn<'a>; 2] {
+        let refuse = |call| ToolResult::error(call, self.instruction());
+        let refusal = if calls.is_empty() {
+            Turn::User(self.instruction())
+        } else {
+            Turn::Results(calls.iter().map(refuse).collect())
+        };
+        [Turn::Assistant(AssistantTurn { text: &self.reply, calls, native }), refusal]
+    }
 }
 
 /// A turn in a chat.
@@ -137,10 +159,7 @@ pub enum Role {
 impl Request {
     /// The events that the model may answer with. Only a decision has any.
     pub fn offered(&self) -> &[Offer] {
-        match &self.expects {
-            Expects::Event(offers) => offers,
-            Expects::Text | Expects::Value(_) => &[],
-        }
+        self.expects.offers()
     }
 
     /// Every event that any of the chart's decisions can offer. It is the same in each of its requests.
@@ -160,15 +179,31 @@ impl Request {
 
     /// The request as a chat: the prefix, then the snapshot and prompt, then each repair.
     pub fn messages(&self) -> Vec<Message<'_>> {
-        let mut messages = vec![
-            Message { role: Role::System, content: self.prefix.into() },
-            Message { role: Role::User, content: self.question().into() },
-        ];
-        for repair in &self.repairs {
-            messages.push(Message { role: Role::Assistant, content: repair.reply.as_str().into() });
-            messages.push(Message { role: Role::User, content: repair.instruction().into() });
-        }
-        messages
+        let message = |role, content| Message { role, content };
+        let turns = self.turns(|_| None).into_iter().map(|turn| match turn {
+            Turn::User(text) => message(Role::User, text.into()),
+            Turn::Assistant(turn) => message(Role::Assistant, turn.text.into()),
+            Turn::Results(results) => {
+                let contents: Vec<_> = results.into_iter().map(|result| result.content).collect();
+                message(Role::User, contents.join("\n").into())
+            }
+        });
+        iter::once(message(Role::System, self.prefix.into())).chain(turns).collect()
+    }
+
+    /// The conversation after the prefix: the question, and then two turns for each repair.
+    ///
+    /// A repair keeps its calls only in [`Repair::native`], which just one API can read. `read_native`
+    /// gives that API's turn and the calls in it. Where it gives `None`, the reply goes as text.
+    pub(crate) fn turns<'a>(
+        &'a self,
+        read_native: impl Fn(&'a Json) -> Option<(&'a Json, Vec<ToolCall>)>,
+    ) -> Vec<Turn<'a>> {
+        let repairs = self.repairs.iter().flat_map(|repair| {
+            let (native, calls) = repair.native.as_ref().and_then(&read_native).unzip();
+            repair.turns(native, calls.unwrap_or_default())
+        });
+        iter::once(Turn::User(self.question())).chain(repairs).collect()
     }
 }
 

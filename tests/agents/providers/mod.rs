@@ -6,6 +6,7 @@ mod failures;
 mod real;
 mod rules;
 mod server;
+mod turns;
 
 use agentml_runtime::Model;
 use agentml_runtime::model::{Api, Request};

@@ -36,6 +36,14 @@ struct Compiled {
     surely_modest_size: usize,
 }
 
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Schema {}
+
 impl Schema {
     /// `text` must be a schema that the compiler has checked.
     pub const fn new(text: &'static str) -> Self {

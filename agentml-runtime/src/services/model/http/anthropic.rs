@@ -4,13 +4,16 @@ use serde_json::{Value as Json, json};
 
 use super::Offering;
 use super::responses::of_type;
-use super::wire::{Answer, Call, Extra, Stop, Wire, count, failure, items, object, parts, text};
-use crate::protocol::Usage;
+use super::wire::{
+    Answer, ApiCall, Extra, Stop, Wire, arguments_object, count, failure, items, object, parts,
+    text, tool_call,
+};
+use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
 
 pub(super) const VERSION: (&str, &str) = ("anthropic-version", "2026-10-21");
-/// The API has no default.
+/// The API demands a limit, and has no default of its own.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
 
 pub(super) struct Anthropic;
@@ -26,7 +29,7 @@ impl Allowance {
     fn admits(&mut self, schema: &StrictSchema) -> bool {
         let parts = parts(schema.json());
         let optional = |part: &Json| {
-            part["properties"].as_object().map_or(0, |it| it.len())
+            part["properties"].as_object().map_or(0, |fields| fields.len())
                 - items(&part["required"]).count()
         };
         let optional: usize = parts.iter().map(|(part, _)| optional(part)).sum();
@@ -70,28 +73,34 @@ impl Wire for Anthropic {
         Some("x-api-key")
     }
 
-    fn path(&self, _: &Call<'_>) -> Vec<String> {
+    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
         vec!["v1".into(), "messages".into()]
     }
 
-    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
-        let request = call.request;
-        let mut messages = vec![json!({"role": "user", "content": request.question()})];
-        for repair in &request.repairs {
-            let turn = call.native(repair).cloned().unwrap_or_else(|| json!(repair.reply));
-            let answer = |it: &Json| json!({"type": "tool_result", "tool_use_id": it["id"], "is_error": true, "content": repair.instruction()});
-            let answers: Vec<_> = of_type(&turn, "tool_use").map(answer).collect();
-            let answer =
-                if answers.is_empty() { json!(repair.instruction()) } else { json!(answers) };
-            messages.extend([
-                json!({"role": "assistant", "content": turn}),
-                json!({"role": "user", "content": answer}),
-            ]);
-        }
-        ("messages", messages)
+    fn turns_field(&self) -> &'static str {
+        "messages"
     }
 
-    fn settings(&self, call: &Call<'_>) -> Json {
+    fn system_message(&self, _: &ApiCall<'_>) -> Option<Json> {
+        None
+    }
+
+    fn encode(&self, turn: &Turn<'_>, messages: &mut Vec<Json>) {
+        let (role, content) = match turn {
+            Turn::User(text) => ("user", json!(text)),
+            Turn::Assistant(turn) => ("assistant", assistant_content(turn)),
+            Turn::Results(results) => ("user", results.iter().map(result_block).collect()),
+        };
+        messages.push(Json::from_iter([("role", json!(role)), ("content", content)]));
+    }
+
+    fn calls(&self, content: &Json) -> Vec<ToolCall> {
+        of_type(content, "tool_use")
+            .map(|block| tool_call(&block["id"], &block["name"], &block["input"]))
+            .collect()
+    }
+
+    fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let mut allowance = Allowance { schemas: 20, optional: 24, unions: 16 };
         let tools = call.tools().iter().map(|tool| {
@@ -118,8 +127,8 @@ impl Wire for Anthropic {
         };
         let format = call
             .format()
-            .filter(|it| allowance.admits(it))
-            .map(|it| json!({"type": "json_schema", "schema": it.json()}));
+            .filter(|schema| allowance.admits(schema))
+            .map(|schema| json!({"type": "json_schema", "schema": schema.json()}));
         object([
             ("model", json!(call.model)),
             ("max_tokens", json!(request.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS))),
@@ -142,9 +151,6 @@ impl Wire for Anthropic {
         let content = response.get("content").or(response.get("error").map(|_| &Json::Null))?;
         Some(Answer {
             text: of_type(content, "text").map(|block| text(&block["text"])).collect(),
-            tool_call: of_type(content, "tool_use")
-                .next()
-                .map(|it| (text(&it["name"]), it["input"].clone())),
             turn: content.clone(),
             usage: usage(&response["usage"]),
             stop: failure(response).unwrap_or(stop(&response["stop_reason"])),
@@ -164,6 +170,25 @@ impl Wire for Anthropic {
             _ => Answer { stop: failure(event).unwrap_or_default(), ..nothing },
         }
     }
+}
+
+fn assistant_content(turn: &AssistantTurn<'_>) -> Json {
+    if let Some(content) = turn.native {
+        return content.clone();
+    }
+    if turn.calls.is_empty() {
+        return json!(turn.text);
+    }
+    let text = turn.has_text().then(|| json!({"type": "text", "text": turn.text}));
+    let calls = turn.calls.iter().map(|call| {
+        json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call)})
+    });
+    text.into_iter().chain(calls).collect()
+}
+
+fn result_block(result: &ToolResult) -> Json {
+    let ToolResult { call_id, is_error, content, .. } = result;
+    json!({"type": "tool_result", "tool_use_id": call_id, "is_error": is_error, "content": content})
 }
 
 fn stop(reason: &Json) -> Stop {

@@ -1,10 +1,13 @@
-//! OpenAI's Chat Completions, and what its Responses API shares with it.
+//! OpenAI's Chat Completions, and what the Responses API and Ollama share with it.
 
 use serde_json::{Value as Json, json};
 
 use super::Offering;
-use super::wire::{Answer, Call, Extra, Stop, Wire, count, failure, items, object, parts, text};
-use crate::protocol::Usage;
+use super::wire::{
+    Answer, ApiCall, Extra, Stop, Wire, arguments_text, count, failure, items, object, parts, text,
+    tool_call,
+};
+use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
 
@@ -30,37 +33,42 @@ impl Wire for Chat {
         Subset::OpenAi
     }
 
-    fn path(&self, _: &Call<'_>) -> Vec<String> {
+    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
         vec!["chat".into(), "completions".into()]
     }
 
-    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
-        let request = call.request;
-        let prefix =
-            if has_breakpoints(call) { prefix_block(call, "text") } else { json!(request.prefix) };
-        let mut messages = vec![
-            json!({"role": "system", "content": prefix}),
-            json!({"role": "user", "content": request.question()}),
-        ];
-        for repair in &request.repairs {
-            let turn = call
-                .native(repair)
-                .cloned()
-                .unwrap_or_else(|| json!({"role": "assistant", "content": repair.reply}));
-            let answer = |it: &Json| json!({"role": "tool", "tool_call_id": it["id"], "content": repair.instruction()});
-            let mut answers: Vec<_> = items(&turn["tool_calls"]).map(answer).collect();
-            answers.extend(
-                answers
-                    .is_empty()
-                    .then(|| json!({"role": "user", "content": repair.instruction()})),
-            );
-            messages.push(turn);
-            messages.extend(answers);
-        }
-        ("messages", messages)
+    fn turns_field(&self) -> &'static str {
+        "messages"
     }
 
-    fn settings(&self, call: &Call<'_>) -> Json {
+    fn system_message(&self, call: &ApiCall<'_>) -> Option<Json> {
+        let prefix = if has_breakpoints(call) {
+            prefix_block(call, "text")
+        } else {
+            json!(call.request.prefix)
+        };
+        Some(json!({"role": "system", "content": prefix}))
+    }
+
+    fn encode(&self, turn: &Turn<'_>, messages: &mut Vec<Json>) {
+        match turn {
+            Turn::User(text) => messages.push(json!({"role": "user", "content": text})),
+            Turn::Assistant(turn) => {
+                messages.push(assistant_message(turn, |call| arguments_text(call).into()));
+            }
+            Turn::Results(results) => messages.extend(results.iter().map(result_message)),
+        }
+    }
+
+    fn calls(&self, message: &Json) -> Vec<ToolCall> {
+        let read = |call: &Json| {
+            let function = call.get("function")?;
+            Some(tool_call(&call["id"], &function["name"], &function["arguments"]))
+        };
+        items(&message["tool_calls"]).filter_map(read).collect()
+    }
+
+    fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let tools = call.tools().iter().map(|tool| {
             let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(&tool.schema)});
@@ -73,7 +81,11 @@ impl Wire for Chat {
                 .collect();
             json!({"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools}})
         });
-        let format = call.format().map(|it| json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": is_strict(it), "schema": it.json()}}));
+        let format = call.format().map(|schema| {
+            let format =
+                json!({"name": "reply", "strict": is_strict(schema), "schema": schema.json()});
+            json!({"type": "json_schema", "json_schema": format})
+        });
         object([
             ("model", json!(call.model)),
             ("tools", tools.collect()),
@@ -92,11 +104,8 @@ impl Wire for Chat {
     fn read(&self, response: &Json) -> Option<Answer> {
         response.get("choices").or(response.get("error"))?;
         let message = &response["choices"][0]["message"];
-        let function = message["tool_calls"][0].get("function");
         let answer = choice(response, "message");
         Some(Answer {
-            tool_call: function
-                .map(|function| (text(&function["name"]), function["arguments"].clone())),
             // Reasoning models behind compatible servers want their `reasoning_content` back.
             turn: object(["role", "content", "tool_calls", "reasoning_content"].map(|key| {
                 (key, if key == "role" { json!("assistant") } else { message[key].clone() })
@@ -109,6 +118,29 @@ impl Wire for Chat {
     fn read_event(&self, event: &Json) -> Answer {
         choice(event, "delta")
     }
+}
+
+/// `arguments` writes a call's arguments in the API's form.
+pub(super) fn assistant_message(
+    turn: &AssistantTurn<'_>,
+    arguments: fn(&ToolCall) -> Json,
+) -> Json {
+    if let Some(message) = turn.native {
+        return message.clone();
+    }
+    let calls = turn.calls.iter().map(|call| {
+        let function = json!({"name": call.name, "arguments": arguments(call)});
+        object([("id", json!(call.id)), ("type", json!("function")), ("function", function)])
+    });
+    object([
+        ("role", json!("assistant")),
+        ("content", json!(turn.text)),
+        ("tool_calls", calls.collect()),
+    ])
+}
+
+fn result_message(result: &ToolResult) -> Json {
+    json!({"role": "tool", "tool_call_id": result.call_id, "content": result.content})
 }
 
 fn choice(response: &Json, part: &str) -> Answer {
@@ -143,7 +175,7 @@ pub(super) fn read_usage(input: &Json, details: &Json, output: &Json) -> Usage {
 }
 
 /// `restrict` writes the API's form of a choice among some of the tools.
-pub(super) fn tool_choice(call: &Call<'_>, restrict: impl Fn(&str, &[&str]) -> Json) -> Json {
+pub(super) fn tool_choice(call: &ApiCall<'_>, restrict: impl Fn(&str, &[&str]) -> Json) -> Json {
     let (offered, mode) =
         (call.offered_tools(), if call.may_use(Extra::ForcedTool) { "required" } else { "auto" });
     match offered.len() {
@@ -176,7 +208,7 @@ pub(super) fn is_strict(schema: &StrictSchema) -> bool {
 }
 
 /// From GPT-5.6, writing to the cache has a price, and the caller says where the prefix ends.
-fn has_breakpoints(call: &Call<'_>) -> bool {
+fn has_breakpoints(call: &ApiCall<'_>) -> bool {
     let version =
         call.model.strip_prefix("gpt-").and_then(|rest| rest.split('-').next()).unwrap_or_default();
     let (major, minor) = version.split_once('.').unwrap_or((version, "0"));
@@ -185,10 +217,10 @@ fn has_breakpoints(call: &Call<'_>) -> bool {
             .parse::<u8>()
             .ok()
             .zip(minor.parse::<u8>().ok())
-            .is_some_and(|it| it >= (5, 6) && it.0 < 20)
+            .is_some_and(|version| ((5, 6)..(20, 0)).contains(&version))
 }
 
-pub(super) fn prefix_block(call: &Call<'_>, kind: &str) -> Json {
+pub(super) fn prefix_block(call: &ApiCall<'_>, kind: &str) -> Json {
     let breakpoint = has_breakpoints(call).then(|| json!({"mode": "explicit"}));
     json!([object([
         ("type", json!(kind)),
@@ -197,6 +229,6 @@ pub(super) fn prefix_block(call: &Call<'_>, kind: &str) -> Json {
     ])])
 }
 
-pub(super) fn cache_options(call: &Call<'_>) -> Json {
+pub(super) fn cache_options(call: &ApiCall<'_>) -> Json {
     json!(has_breakpoints(call).then(|| json!({"mode": "explicit"})))
 }

@@ -44,7 +44,7 @@ impl Embedder for HttpModel {
                 .chunks(response, MAX_BODY_BYTES)
                 .try_collect::<Vec<_>>()
                 .await
-                .map_err(|it| it.error)?
+                .map_err(|failure| failure.error)?
                 .concat();
             if !status.is_success() {
                 return Err(self.rejected(status, &headers, &body).error);

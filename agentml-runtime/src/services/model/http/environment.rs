@@ -27,7 +27,7 @@ impl HttpModel {
         let first = |names: &[&'static str]| {
             names
                 .iter()
-                .find_map(|name| variable(name).map(|it| Some((*name, it?))).transpose())
+                .find_map(|name| variable(name).map(|value| Some((*name, value?))).transpose())
                 .transpose()
         };
         let blame = |name: &'static str| move |error| Error::Config(format!("{name}: {error}"));

@@ -12,7 +12,7 @@ use sse_stream::SseStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::failure::{Failure, Remedy};
-use super::wire::{Answer, Call, Stop};
+use super::wire::{Answer, ApiCall, Stop};
 use super::{Api, HttpModel, anthropic};
 use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, Usage};
 use crate::services::model::OnText;
@@ -38,7 +38,7 @@ impl HttpModel {
         request: &Request,
         on_text: Option<OnText<'_>>,
     ) -> Result<Reply, ModelError> {
-        let call = Call::new(self, request, on_text.is_some())?;
+        let call = ApiCall::new(self, request, on_text.is_some())?;
         tracing::Span::current()
             .record("gen_ai.provider.name", self.api.wire().provider())
             .record("gen_ai.request.model", call.model);
@@ -48,12 +48,14 @@ impl HttpModel {
                 format!("{} did not answer within {:?}", self.server(), self.timeout),
             )
         };
-        timeout(self.timeout, self.persist(call, on_text)).await.unwrap_or_else(|_| Err(late()))
+        timeout(self.timeout, self.attempt_until_answered(call, on_text))
+            .await
+            .unwrap_or_else(|_| Err(late()))
     }
 
-    async fn persist(
+    async fn attempt_until_answered(
         &self,
-        mut call: Call<'_>,
+        mut call: ApiCall<'_>,
         on_text: Option<OnText<'_>>,
     ) -> Result<Reply, ModelError> {
         let started = Instant::now();
@@ -67,7 +69,7 @@ impl HttpModel {
             let body = Bytes::from(call.body());
             let Failure { error, remedy } = match self.attempt(&call, &body, on_text).await {
                 Ok(answer) => {
-                    // Only now is it known that what was left out was to blame.
+                    // Success without those extras shows that they caused the refusal.
                     if call.refused.len() > known {
                         self.server.note_refused(self.api, call.model, call.refused.clone());
                     }
@@ -99,7 +101,7 @@ impl HttpModel {
 
     async fn attempt(
         &self,
-        call: &Call<'_>,
+        call: &ApiCall<'_>,
         body: &Bytes,
         on_text: Option<OnText<'_>>,
     ) -> Result<Answer, Failure> {
@@ -178,7 +180,7 @@ impl HttpModel {
             };
             let Answer { text, usage, stop, .. } = event.map_or_else(
                 |why| Answer { stop: Stop::Failed(why), ..Answer::default() },
-                |it| self.api.wire().read_event(&it),
+                |event| self.api.wire().read_event(&event),
             );
             if !text.is_empty() {
                 on_text(&text);

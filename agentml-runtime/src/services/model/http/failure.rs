@@ -23,7 +23,7 @@ pub(super) enum Remedy {
     GiveUp,
     /// Try again, and no sooner than this.
     Wait(Duration),
-    /// Ask again without any of these that the request had.
+    /// Try again without these extras, if the request had any of them.
     LeaveOut(Vec<Extra>),
 }
 
@@ -55,7 +55,7 @@ impl HttpModel {
             && match self.api {
                 Api::Anthropic => delay.is_none(),
                 Api::Gemini => error["details"].to_string().contains("PerDay"),
-                _ => [&error["code"], &error["type"]].iter().filter_map(|it| it.as_str()).any(
+                _ => [&error["code"], &error["type"]].iter().filter_map(|name| name.as_str()).any(
                     |name| {
                         matches!(name, "insufficient_quota" | "credit_balance_exhausted")
                             || name.ends_with("_spend_limit_exceeded")
@@ -63,15 +63,16 @@ impl HttpModel {
                     },
                 ),
             };
-        let is_passing = match (headers.get("x-should-retry").map(|it| it == "true"), self.api) {
-            (Some(advice), _) => advice && !matches!(code, 401 | 403),
-            _ if is_spent => false,
-            (_, Api::OpenAiChat | Api::OpenAiResponses | Api::Anthropic) => {
-                matches!(code, 408 | 409 | 429 | 500..)
-            }
-            (_, Api::Gemini) => matches!(code, 408 | 429 | 500 | 502..=504 | 529),
-            (_, Api::Ollama) => matches!(code, 429 | 500 | 502 | 503),
-        };
+        let is_passing =
+            match (headers.get("x-should-retry").map(|advice| advice == "true"), self.api) {
+                (Some(advice), _) => advice && !matches!(code, 401 | 403),
+                _ if is_spent => false,
+                (_, Api::OpenAiChat | Api::OpenAiResponses | Api::Anthropic) => {
+                    matches!(code, 408 | 409 | 429 | 500..)
+                }
+                (_, Api::Gemini) => matches!(code, 408 | 429 | 500 | 502..=504 | 529),
+                (_, Api::Ollama) => matches!(code, 429 | 500 | 502 | 503),
+            };
         let remedy = match code {
             _ if is_passing => Remedy::Wait(delay.unwrap_or_default()),
             // Gemini names no cause when it has too many tools to force one.

@@ -3,9 +3,15 @@
 use serde_json::{Value as Json, json};
 
 use super::Offering;
-use super::wire::{Answer, Call, Extra, Stop, Wire, count, failure, items, object, text};
-use crate::protocol::Usage;
+use super::wire::{
+    Answer, ApiCall, Extra, Stop, Wire, arguments_object, count, failure, items, object, text,
+    tool_call,
+};
+use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::strict::Subset;
+
+/// Gemini demands a signature on a turn's first call, and takes this one for a call that it did not make.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(super) struct Gemini;
 
@@ -30,7 +36,7 @@ impl Wire for Gemini {
         Some("x-goog-api-key")
     }
 
-    fn path(&self, call: &Call<'_>) -> Vec<String> {
+    fn path(&self, call: &ApiCall<'_>) -> Vec<String> {
         let method = if call.is_streamed { "streamGenerateContent" } else { "generateContent" };
         vec![
             "v1beta".into(),
@@ -39,31 +45,35 @@ impl Wire for Gemini {
         ]
     }
 
-    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
-        let request = call.request;
-        let mut contents = vec![json!({"role": "user", "parts": [{"text": request.question()}]})];
-        for repair in &request.repairs {
-            // The parts go back as they came, each with its `thoughtSignature`.
-            let parts =
-                call.native(repair).cloned().unwrap_or_else(|| json!([{"text": repair.reply}]));
-            let answer = |it: &Json| {
-                let response = json!({"error": repair.instruction()});
-                json!({"functionResponse": object([("id", it["id"].clone()), ("name", it["name"].clone()), ("response", response)])})
-            };
-            let mut answers: Vec<_> =
-                items(&parts).filter_map(|part| part.get("functionCall")).map(answer).collect();
-            answers.extend(answers.is_empty().then(|| json!({"text": repair.instruction()})));
-            contents.extend([
-                json!({"role": "model", "parts": parts}),
-                json!({"role": "user", "parts": answers}),
-            ]);
-        }
-        ("contents", contents)
+    fn turns_field(&self) -> &'static str {
+        "contents"
     }
 
-    fn settings(&self, call: &Call<'_>) -> Json {
+    fn system_message(&self, _: &ApiCall<'_>) -> Option<Json> {
+        None
+    }
+
+    fn encode(&self, turn: &Turn<'_>, contents: &mut Vec<Json>) {
+        let (role, parts) = match turn {
+            Turn::User(text) => ("user", json!([{"text": text}])),
+            Turn::Assistant(turn) => ("model", model_parts(turn)),
+            Turn::Results(results) => ("user", results.iter().map(result_part).collect()),
+        };
+        contents.push(Json::from_iter([("role", json!(role)), ("parts", parts)]));
+    }
+
+    fn calls(&self, parts: &Json) -> Vec<ToolCall> {
+        items(parts)
+            .filter_map(|part| part.get("functionCall"))
+            .map(|call| tool_call(&call["id"], &call["name"], &call["args"]))
+            .collect()
+    }
+
+    fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
-        let declarations = call.tools().iter().map(|it| json!({"name": it.name, "description": it.description(), "parametersJsonSchema": it.schema.json()}));
+        let declarations = call.tools().iter().map(|tool| {
+            json!({"name": tool.name, "description": tool.description(), "parametersJsonSchema": tool.schema.json()})
+        });
         let calling = match &call.offered_tools()[..] {
             [] => json!({"mode": "NONE"}),
             _ if !call.may_use(Extra::ForcedTool) => json!({"mode": "AUTO"}),
@@ -73,7 +83,7 @@ impl Wire for Gemini {
         let has_tools = !call.tools().is_empty() && call.format().is_none();
         let generation = object([
             ("responseMimeType", json!(call.format().map(|_| "application/json"))),
-            ("responseJsonSchema", json!(call.format().map(|it| it.json()))),
+            ("responseJsonSchema", json!(call.format().map(|schema| schema.json()))),
             ("maxOutputTokens", json!(request.max_output_tokens)),
             ("temperature", json!(call.temperature())),
             ("thinkingConfig", object([("thinkingLevel", json!(request.reasoning))])),
@@ -138,9 +148,6 @@ impl Wire for Gemini {
                 .filter(|part| part["thought"] != true)
                 .map(|part| text(&part["text"]))
                 .collect(),
-            tool_call: items(parts)
-                .find_map(|part| part.get("functionCall"))
-                .map(|it| (text(&it["name"]), it["args"].clone())),
             turn: parts.clone(),
             usage: Usage::new(
                 count(&usage["promptTokenCount"]),
@@ -150,4 +157,31 @@ impl Wire for Gemini {
             stop: failure(event).unwrap_or(stop),
         }
     }
+}
+
+fn model_parts(turn: &AssistantTurn<'_>) -> Json {
+    if let Some(parts) = turn.native {
+        return parts.clone();
+    }
+    let text = turn.has_text().then(|| json!({"text": turn.text}));
+    let calls = turn.calls.iter().enumerate().map(|(position, call)| {
+        let call = object([
+            ("id", json!(call.id)),
+            ("name", json!(call.name)),
+            ("args", arguments_object(call)),
+        ]);
+        let signature = (position == 0).then_some(FOREIGN_SIGNATURE);
+        object([("functionCall", call), ("thoughtSignature", json!(signature))])
+    });
+    text.into_iter().chain(calls).collect()
+}
+
+fn result_part(result: &ToolResult) -> Json {
+    let key = if result.is_error { "error" } else { "output" };
+    let response = object([
+        ("id", json!(result.call_id)),
+        ("name", json!(result.tool)),
+        ("response", json!({key: result.content})),
+    ]);
+    json!({"functionResponse": response})
 }

@@ -11,6 +11,8 @@ mod ollama;
 mod plan;
 mod responses;
 mod server;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::fmt;
@@ -24,7 +26,7 @@ use tokio::sync::Semaphore;
 
 use self::failure::causes;
 use self::server::Server;
-use self::wire::{Call, Wire};
+use self::wire::{ApiCall, Wire};
 use crate::error::Error;
 use crate::protocol::{ModelError, Request};
 use crate::services::model::{Model, ModelFuture, OnText};
@@ -211,7 +213,7 @@ impl HttpModel {
     ///
     /// If neither the request nor this client names a model.
     pub fn body(&self, request: &Request) -> Result<Json, ModelError> {
-        Ok(serde_json::from_slice(&Call::new(self, request, false)?.body())
+        Ok(serde_json::from_slice(&ApiCall::new(self, request, false)?.body())
             .expect("a body is JSON"))
     }
 

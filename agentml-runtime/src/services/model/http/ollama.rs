@@ -3,8 +3,9 @@
 use serde_json::{Value as Json, json};
 
 use super::Offering;
-use super::wire::{Answer, Call, Stop, Wire, count, failure, items, object, text};
-use crate::protocol::Usage;
+use super::chat::{Chat, assistant_message};
+use super::wire::{Answer, ApiCall, Stop, Wire, arguments_object, count, failure, object, text};
+use crate::protocol::{ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::strict::Subset;
 
 pub(super) struct Ollama;
@@ -27,48 +28,40 @@ impl Wire for Ollama {
         Subset::OpenAi
     }
 
-    fn path(&self, _: &Call<'_>) -> Vec<String> {
+    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
         vec!["api".into(), "chat".into()]
     }
 
-    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
-        let request = call.request;
-        let mut messages = vec![
-            json!({"role": "system", "content": request.prefix}),
-            json!({"role": "user", "content": request.question()}),
-        ];
-        for repair in &request.repairs {
-            let turn = call
-                .native(repair)
-                .cloned()
-                .unwrap_or_else(|| json!({"role": "assistant", "content": repair.reply}));
-            let answer = |it: &Json| {
-                object([
-                    ("role", json!("tool")),
-                    ("tool_name", it["function"]["name"].clone()),
-                    ("tool_call_id", it["id"].clone()),
-                    ("content", json!(repair.instruction())),
-                ])
-            };
-            let mut answers: Vec<_> = items(&turn["tool_calls"]).map(answer).collect();
-            answers.extend(
-                answers
-                    .is_empty()
-                    .then(|| json!({"role": "user", "content": repair.instruction()})),
-            );
-            messages.push(turn);
-            messages.extend(answers);
-        }
-        ("messages", messages)
+    fn turns_field(&self) -> &'static str {
+        "messages"
     }
 
-    fn settings(&self, call: &Call<'_>) -> Json {
+    fn system_message(&self, call: &ApiCall<'_>) -> Option<Json> {
+        Some(json!({"role": "system", "content": call.request.prefix}))
+    }
+
+    fn encode(&self, turn: &Turn<'_>, messages: &mut Vec<Json>) {
+        match turn {
+            Turn::User(text) => messages.push(json!({"role": "user", "content": text})),
+            Turn::Assistant(turn) => messages.push(assistant_message(turn, arguments_object)),
+            Turn::Results(results) => messages.extend(results.iter().map(result_message)),
+        }
+    }
+
+    fn calls(&self, message: &Json) -> Vec<ToolCall> {
+        Chat.calls(message)
+    }
+
+    fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
-        let tools = call.tools().iter().map(|it| json!({"type": "function", "function": {"name": it.name, "description": it.description(), "parameters": it.schema.json()}}));
+        let tools = call.tools().iter().map(|tool| {
+            let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json()});
+            json!({"type": "function", "function": function})
+        });
         object([
             ("model", json!(call.model)),
             ("tools", tools.collect()),
-            ("format", json!(call.format().map(|it| it.json()))),
+            ("format", json!(call.format().map(|schema| schema.json()))),
             (
                 "options",
                 object([
@@ -102,9 +95,6 @@ impl Wire for Ollama {
         };
         Answer {
             text: text(&message["content"]),
-            tool_call: message["tool_calls"][0]
-                .get("function")
-                .map(|it| (text(&it["name"]), it["arguments"].clone())),
             turn: message.clone(),
             usage: Usage::new(
                 count(&event["prompt_eval_count"]),
@@ -114,4 +104,13 @@ impl Wire for Ollama {
             stop: failure(event).unwrap_or(stop),
         }
     }
+}
+
+fn result_message(result: &ToolResult) -> Json {
+    object([
+        ("role", json!("tool")),
+        ("tool_name", json!(result.tool)),
+        ("tool_call_id", json!(result.call_id)),
+        ("content", json!(result.content)),
+    ])
 }

@@ -1,8 +1,8 @@
-//! What is the same in every call that one `generate` makes, worked out once.
+//! The tools, schemas and settings of a request, which are dear to work out and seldom change.
 
 use std::collections::{HashMap, HashSet};
-use std::ptr;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::server::lock;
 use super::wire::Extra;
@@ -13,7 +13,7 @@ use crate::services::model::strict::Subset;
 
 /// Leaves room for a number within the 64 characters that OpenAI and Anthropic allow.
 const MAX_TOOL_NAME: usize = 56;
-/// A model's name can be computed, so there may be no end of plans.
+/// A chart can compute a model's name, so the number of plans needs a bound.
 const MAX_PLANS: usize = 1024;
 
 pub(super) struct Plan {
@@ -31,78 +31,88 @@ pub(super) struct Tool {
     pub(super) is_offered: bool,
 }
 
-/// All that a plan depends on. What is static is known by its address.
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    wire: (Api, Offering, bool),
+/// The plans that have been made for one server.
+#[derive(Default)]
+pub(super) struct Plans(Mutex<HashMap<Inputs, Arc<Plan>>>);
+
+/// All that a plan depends on.
+#[derive(PartialEq, Eq)]
+struct Inputs {
+    api: Api,
+    offering: Offering,
     model: String,
+    is_streamed: bool,
     refused: Vec<Extra>,
-    chart: (usize, usize, usize),
-    offers: Vec<(&'static str, bool, Vec<usize>)>,
-    value: Option<usize>,
-    sampling: (Option<u32>, Option<u64>, Option<&'static str>),
+    prefix: &'static str,
+    chart_events: Vec<Offer>,
+    expects: Expects,
+    max_output_tokens: Option<u32>,
+    temperature_bits: Option<u64>,
+    reasoning: Option<&'static str>,
 }
 
-impl Plan {
-    pub(super) fn of(
-        settings: &HttpModel,
+/// Leaves out the prefix's text and the schemas, which are far quicker to compare than to hash.
+impl Hash for Inputs {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.model, self.prefix.len(), self.max_output_tokens, self.temperature_bits).hash(state);
+        for offer in self.expects.offers() {
+            offer.name().hash(state);
+        }
+    }
+}
+
+impl Plans {
+    pub(super) fn get(
+        &self,
+        client: &HttpModel,
         request: &Request,
         model: &str,
         is_streamed: bool,
         refused: &[Extra],
-    ) -> Arc<Self> {
-        static KNOWN: LazyLock<Mutex<HashMap<Key, Arc<Plan>>>> = LazyLock::new(Mutex::default);
-
-        let offer = |it: &Offer| {
-            (it.name, it.is_read, it.schemas().map(|it| ptr::from_ref(it).addr()).collect())
-        };
-        let key = Key {
-            wire: (settings.api, settings.offering, is_streamed),
+    ) -> Arc<Plan> {
+        let inputs = Inputs {
+            api: client.api,
+            offering: client.offering,
             model: model.to_owned(),
+            is_streamed,
             refused: refused.to_vec(),
-            chart: (
-                request.chart_events as usize,
-                request.prefix.as_ptr().addr(),
-                request.prefix.len(),
-            ),
-            offers: request.offered().iter().map(offer).collect(),
-            value: match request.expects {
-                Expects::Value(value) => Some(ptr::from_ref(value.json()).addr()),
-                Expects::Event(_) | Expects::Text => None,
-            },
-            sampling: (
-                request.max_output_tokens,
-                request.temperature.map(f64::to_bits),
-                request.reasoning,
-            ),
+            prefix: request.prefix,
+            chart_events: request.chart_events(),
+            expects: request.expects.clone(),
+            max_output_tokens: request.max_output_tokens,
+            temperature_bits: request.temperature.map(f64::to_bits),
+            reasoning: request.reasoning,
         };
-        let mut known = lock(&KNOWN);
-        if known.len() == MAX_PLANS {
-            known.clear();
+        let mut plans = lock(&self.0);
+        if plans.len() == MAX_PLANS {
+            plans.clear();
         }
-        Arc::clone(known.entry(key).or_insert_with(|| Self::new(settings, request).into()))
+        Arc::clone(plans.entry(inputs).or_insert_with_key(|inputs| Plan::new(inputs).into()))
     }
+}
 
-    fn new(settings: &HttpModel, request: &Request) -> Self {
-        let (subset, events) = (settings.api.wire().subset(), request.chart_events());
-        let format = match (&request.expects, settings.offering) {
+impl Plan {
+    fn new(inputs: &Inputs) -> Self {
+        let Inputs { api, offering, chart_events, expects, .. } = inputs;
+        let subset = api.wire().subset();
+        let format = match (expects, offering) {
             (Expects::Value(value), _) => Some(StrictSchema::of_value(value.json(), subset)),
             (Expects::Event(_), Offering::ChartSchema) => {
-                Some(StrictSchema::of_events(&events, subset))
+                Some(StrictSchema::of_events(chart_events, subset))
             }
             (Expects::Event(offers), Offering::StateSchema) => {
                 Some(StrictSchema::of_events(offers, subset))
             }
             (Expects::Event(_), Offering::Tools) | (Expects::Text, _) => None,
         };
-        let tools = if settings.offering == Offering::Tools {
-            tools(&events, request.offered(), subset)
+        let tools = if *offering == Offering::Tools {
+            tools(chart_events, expects.offers(), subset)
         } else {
             Vec::new()
         };
         // Only hosted APIs need an object at the root.
-        let format = format
-            .map(|schema| if settings.api == Api::Ollama { schema } else { schema.in_object() });
+        let format =
+            format.map(|schema| if *api == Api::Ollama { schema } else { schema.in_object() });
         Self { tools, format, settings: OnceLock::new() }
     }
 }
@@ -119,7 +129,7 @@ fn tools(events: &[Offer], offered: &[Offer], subset: Subset) -> Vec<Tool> {
         let name: String = event
             .name()
             .chars()
-            .map(|it| if it.is_ascii_alphanumeric() { it } else { '_' })
+            .map(|char| if char.is_ascii_alphanumeric() { char } else { '_' })
             .take(MAX_TOOL_NAME)
             .collect();
         if name.starts_with(|first: char| first.is_ascii_digit()) {

@@ -4,7 +4,10 @@ use serde_json::{Value as Json, json};
 
 use super::Offering;
 use super::chat::{BASE, cache_options, is_strict, prefix_block, read_usage, tool_choice};
-use super::wire::{Answer, Call, Extra, Stop, Wire, failure, items, object, text};
+use super::wire::{
+    Answer, ApiCall, Extra, Stop, Wire, arguments_text, failure, items, object, text, tool_call,
+};
+use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn};
 use crate::services::model::strict::Subset;
 
 pub(super) struct Responses;
@@ -26,32 +29,33 @@ impl Wire for Responses {
         Subset::OpenAi
     }
 
-    fn path(&self, _: &Call<'_>) -> Vec<String> {
+    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
         vec!["responses".into()]
     }
 
-    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>) {
-        let request = call.request;
-        let mut input = vec![
-            json!({"role": "system", "content": prefix_block(call, "input_text")}),
-            json!({"role": "user", "content": request.question()}),
-        ];
-        for repair in &request.repairs {
-            let plain = json!([{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": repair.reply}]}]);
-            let turn = call.native(repair).unwrap_or(&plain);
-            let answer = |it: &Json| json!({"type": "function_call_output", "call_id": it["call_id"], "output": repair.instruction()});
-            let mut answers: Vec<_> = of_type(turn, "function_call").map(answer).collect();
-            answers.extend(
-                answers
-                    .is_empty()
-                    .then(|| json!({"role": "user", "content": repair.instruction()})),
-            );
-            input.extend(items(turn).cloned().chain(answers));
-        }
-        ("input", input)
+    fn turns_field(&self) -> &'static str {
+        "input"
     }
 
-    fn settings(&self, call: &Call<'_>) -> Json {
+    fn system_message(&self, call: &ApiCall<'_>) -> Option<Json> {
+        Some(json!({"role": "system", "content": prefix_block(call, "input_text")}))
+    }
+
+    fn encode(&self, turn: &Turn<'_>, input: &mut Vec<Json>) {
+        match turn {
+            Turn::User(text) => input.push(json!({"role": "user", "content": text})),
+            Turn::Assistant(turn) => input.extend(output_items(turn)),
+            Turn::Results(results) => input.extend(results.iter().map(result_item)),
+        }
+    }
+
+    fn calls(&self, output: &Json) -> Vec<ToolCall> {
+        of_type(output, "function_call")
+            .map(|item| tool_call(&item["call_id"], &item["name"], &item["arguments"]))
+            .collect()
+    }
+
+    fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let tools = call.tools().iter().map(|tool| {
             json!({"type": "function", "name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(&tool.schema)})
@@ -61,7 +65,9 @@ impl Wire for Responses {
                 names.iter().map(|name| json!({"type": "function", "name": name})).collect();
             json!({"type": "allowed_tools", "mode": mode, "tools": tools})
         });
-        let format = call.format().map(|it| json!({"format": {"type": "json_schema", "name": "reply", "strict": is_strict(it), "schema": it.json()}}));
+        let format = call.format().map(|schema| {
+            json!({"format": {"type": "json_schema", "name": "reply", "strict": is_strict(schema), "schema": schema.json()}})
+        });
         object([
             ("model", json!(call.model)),
             ("tools", tools.collect()),
@@ -106,9 +112,6 @@ impl Wire for Responses {
         let usage = &response["usage"];
         Some(Answer {
             text: content("output_text").map(|part| text(&part["text"])).collect(),
-            tool_call: of_type(output, "function_call")
-                .next()
-                .map(|it| (text(&it["name"]), it["arguments"].clone())),
             turn: output.clone(),
             usage: read_usage(
                 &usage["input_tokens"],
@@ -138,6 +141,25 @@ impl Wire for Responses {
             _ => ended(failure(event).unwrap_or_default()),
         }
     }
+}
+
+fn output_items(turn: &AssistantTurn<'_>) -> Vec<Json> {
+    if let Some(output) = turn.native {
+        return items(output).cloned().collect();
+    }
+    let message = turn.has_text().then(|| {
+        let content = json!([{"type": "output_text", "text": turn.text}]);
+        json!({"type": "message", "role": "assistant", "content": content})
+    });
+    let calls = turn.calls.iter().map(|call| {
+        let arguments = arguments_text(call);
+        json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
+    });
+    message.into_iter().chain(calls).collect()
+}
+
+fn result_item(result: &ToolResult) -> Json {
+    json!({"type": "function_call_output", "call_id": result.call_id, "output": result.content})
 }
 
 pub(super) fn of_type<'a>(list: &'a Json, kind: &'a str) -> impl Iterator<Item = &'a Json> {

@@ -7,6 +7,7 @@ use reqwest::Url;
 use tokio::sync::Semaphore;
 
 use super::Api;
+use super::plan::Plans;
 use super::wire::Extra;
 
 /// Well under the usual limit of 1,024 open files.
@@ -16,6 +17,8 @@ pub(super) struct Server {
     /// The scheme, host and port alone, since a URL can hold credentials.
     pub(super) origin: String,
     pub(super) places: Semaphore,
+    /// Here and not on a model, since each session may build its own from the environment.
+    pub(super) plans: Plans,
     /// What each model has refused, so that only the first call pays to find out.
     refusals: Mutex<HashMap<(Api, String), Vec<Extra>>>,
 }
@@ -26,11 +29,13 @@ impl Server {
         let new = |origin: &String| Self {
             origin: origin.clone(),
             places: Semaphore::new(DEFAULT_IN_FLIGHT),
+            plans: Plans::default(),
             refusals: Mutex::default(),
         };
         let mut all = lock(&ALL);
         Arc::clone(
-            all.entry(base.origin().ascii_serialization()).or_insert_with_key(|it| new(it).into()),
+            all.entry(base.origin().ascii_serialization())
+                .or_insert_with_key(|origin| new(origin).into()),
         )
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::plan::{Plan, Tool};
 use super::{HttpModel, Offering};
-use crate::protocol::{ModelError, ModelErrorKind, Repair, Reply, Request, Usage, json_in};
+use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, ToolCall, Turn, Usage, json_in};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
 
@@ -18,11 +18,18 @@ pub(super) trait Wire: Sync {
     fn default_offering(&self) -> Offering;
     fn subset(&self) -> Subset;
     /// The segments after the base URL.
-    fn path(&self, call: &Call<'_>) -> Vec<String>;
-    /// The field of the body that holds the conversation.
-    fn turns(&self, call: &Call<'_>) -> (&'static str, Vec<Json>);
-    /// The other fields. They are kept in the call's plan, so they read only what that depends on.
-    fn settings(&self, call: &Call<'_>) -> Json;
+    fn path(&self, call: &ApiCall<'_>) -> Vec<String>;
+    /// The body's fields, other than its list of turns. They are kept in the call's plan, so they may read
+    /// only what that depends on.
+    fn settings(&self, call: &ApiCall<'_>) -> Json;
+    /// The name of the body's list of turns.
+    fn turns_field(&self) -> &'static str;
+    /// The system text as the first item of that list, or `None` if the settings hold it.
+    fn system_message(&self, call: &ApiCall<'_>) -> Option<Json>;
+    /// Appends a turn to that list.
+    fn encode(&self, turn: &Turn<'_>, list: &mut Vec<Json>);
+    /// The tool calls in an [`Answer::turn`].
+    fn calls(&self, turn: &Json) -> Vec<ToolCall>;
     /// Reads a whole response, unless it is not of this API.
     fn read(&self, response: &Json) -> Option<Answer>;
     /// Reads one event of a stream. Its text is only what is new, and its usage all that is known so far.
@@ -44,7 +51,7 @@ pub(super) enum Extra {
 }
 
 impl Extra {
-    /// Each with the words by which an error names it.
+    /// Every extra, with the text that a server's error has when it refuses that one.
     pub(super) const NAMED: [(Self, &str); 4] = [
         (Self::ForcedTool, "tool_choice"),
         (Self::Temperature, "temperature"),
@@ -53,7 +60,8 @@ impl Extra {
     ];
 }
 
-pub(super) struct Call<'a> {
+/// A request on its way to one model.
+pub(super) struct ApiCall<'a> {
     client: &'a HttpModel,
     pub(super) request: &'a Request,
     pub(super) model: &'a str,
@@ -79,17 +87,15 @@ pub(super) enum Stop {
 #[derive(Default)]
 pub(super) struct Answer {
     pub(super) text: String,
-    /// The first tool call's name and arguments. Any others are answered in a repair, and never fire.
-    pub(super) tool_call: Option<(String, Json)>,
-    /// The model's turn as it must be sent back.
+    /// The model's turn as it must be sent back, with any tool calls.
     pub(super) turn: Json,
     pub(super) usage: Usage,
     pub(super) stop: Stop,
 }
 
-impl<'a> Call<'a> {
+impl<'a> ApiCall<'a> {
     pub(super) fn new(
-        settings: &'a HttpModel,
+        client: &'a HttpModel,
         request: &'a Request,
         is_streamed: bool,
     ) -> Result<Self, ModelError> {
@@ -99,18 +105,24 @@ impl<'a> Call<'a> {
                 "no model is named: set `model` on `generate`, or AGENTML_MODEL",
             )
         };
-        let model = settings.model.as_ref().or(request.model.as_ref()).ok_or_else(unnamed)?;
-        let refused = settings.server.refused(settings.api, model);
-        let plan = Plan::of(settings, request, model, is_streamed, &refused);
-        Ok(Self { client: settings, request, model, plan, is_streamed, refused })
+        let model = client.model.as_ref().or(request.model.as_ref()).ok_or_else(unnamed)?;
+        let refused = client.server.refused(client.api, model);
+        let plan = client.server.plans.get(client, request, model, is_streamed, &refused);
+        Ok(Self { client, request, model, plan, is_streamed, refused })
     }
 
     pub(super) fn leave_out(&mut self, extras: &[Extra]) {
         let known = &self.refused;
         let all = Extra::NAMED.iter().map(|(extra, _)| *extra);
-        self.refused = all.filter(|it| known.contains(it) || extras.contains(it)).collect();
-        self.plan =
-            Plan::of(self.client, self.request, self.model, self.is_streamed, &self.refused);
+        self.refused =
+            all.filter(|extra| known.contains(extra) || extras.contains(extra)).collect();
+        self.plan = self.client.server.plans.get(
+            self.client,
+            self.request,
+            self.model,
+            self.is_streamed,
+            &self.refused,
+        );
     }
 
     pub(super) fn tools(&self) -> &[Tool] {
@@ -123,11 +135,16 @@ impl<'a> Call<'a> {
 
     pub(super) fn body(&self) -> Vec<u8> {
         let wire = self.client.api.wire();
-        let (settings, (key, turns)) =
-            (self.plan.settings.get_or_init(|| wire.settings(self).to_string()), wire.turns(self));
+        let settings = self.plan.settings.get_or_init(|| wire.settings(self).to_string());
+        let mut turns = Vec::from_iter(wire.system_message(self));
+        for turn in self.request.turns(|native| self.read_native(native)) {
+            wire.encode(&turn, &mut turns);
+        }
         let mut body = Vec::with_capacity(settings.len() + 2 * self.request.prefix.len());
         let fields = settings.strip_suffix('}').expect("the settings are an object");
-        [fields, ",\"", key, "\":"].iter().for_each(|text| body.extend_from_slice(text.as_bytes()));
+        for text in [fields, ",\"", wire.turns_field(), "\":"] {
+            body.extend_from_slice(text.as_bytes());
+        }
         serde_json::to_writer(&mut body, &turns).expect("a vector takes any JSON");
         body.push(b'}');
         body
@@ -145,9 +162,15 @@ impl<'a> Call<'a> {
         self.tools().iter().filter(|tool| tool.is_offered).map(|tool| &*tool.name).collect()
     }
 
-    /// The turn of a repair, if this API made it.
-    pub(super) fn native<'r>(&self, repair: &'r Repair) -> Option<&'r Json> {
-        repair.native.as_ref()?.get(format!("{:?}", self.client.api)).filter(|turn| !turn.is_null())
+    /// The key of this API's turn in a [`Reply::native`]. Checkpoints hold it, so it cannot change.
+    fn native_key(&self) -> String {
+        format!("{:?}", self.client.api)
+    }
+
+    /// The turn in a [`Reply::native`] and its calls, if this API made it.
+    fn read_native<'n>(&self, native: &'n Json) -> Option<(&'n Json, Vec<ToolCall>)> {
+        let turn = native.get(self.native_key()).filter(|turn| !turn.is_null())?;
+        Some((turn, self.client.api.wire().calls(turn)))
     }
 
     /// `quote` makes a server's words safe to show.
@@ -156,9 +179,11 @@ impl<'a> Call<'a> {
         answer: Answer,
         quote: impl Fn(&str) -> String,
     ) -> Result<Reply, ModelError> {
-        let Answer { text, tool_call, turn, usage, stop } = answer;
+        let Answer { text, turn, usage, stop } = answer;
+        let calls = self.client.api.wire().calls(&turn);
         let fail = |kind, message: String| Err(ModelError::new(kind, message).with_usage(usage));
-        let text = match (stop, tool_call.filter(|_| !self.request.offered().is_empty())) {
+        // Only the first call can fire an event.
+        let text = match (stop, calls.first().filter(|_| !self.request.offered().is_empty())) {
             (Stop::Refused(why), _) => {
                 return fail(
                     ModelErrorKind::Refused,
@@ -200,7 +225,7 @@ impl<'a> Call<'a> {
                     Reply::new(format!("(a malformed reply: {})", quote(&why))).with_usage(usage)
                 );
             }
-            (Stop::Done, Some((name, arguments))) => self.event_of(&name, arguments),
+            (Stop::Done, Some(call)) => self.event_of(call),
             (Stop::Done, None) if text.trim().is_empty() => {
                 return fail(ModelErrorKind::Empty, "the reply has no text".into());
             }
@@ -209,16 +234,13 @@ impl<'a> Call<'a> {
                 None => text,
             },
         };
-        Ok(Reply {
-            text,
-            usage,
-            native: Some(Json::from_iter([(format!("{:?}", self.client.api), turn)])),
-        })
+        let native = Some(Json::from_iter([(self.native_key(), turn)]));
+        Ok(Reply { text, calls, usage, native })
     }
 
-    /// A tool call as the reply that it stands for. One that is wrong stays wrong, for the machine to send back.
-    fn event_of(&self, name: &str, arguments: Json) -> String {
-        let arguments = match arguments {
+    /// The text of the event that a call stands for. A faulty call is passed on, so that the machine repairs it.
+    fn event_of(&self, ToolCall { name, arguments, .. }: &ToolCall) -> String {
+        let arguments = match arguments.clone() {
             Json::String(text) if text.trim().is_empty() => Json::Null,
             Json::String(text) => match json_in(&text) {
                 Ok(json) => json,
@@ -226,11 +248,31 @@ impl<'a> Call<'a> {
             },
             json => json,
         };
-        match self.tools().iter().find(|tool| tool.name == name) {
+        match self.tools().iter().find(|tool| tool.name == *name) {
             Some(tool) => Reply::event(tool.event, tool.schema.restore_json(arguments)).text,
             None => Reply::event(name, arguments).text,
         }
     }
+}
+
+/// Reads a call whose arguments are an object, or the text of one.
+pub(super) fn tool_call(id: &Json, name: &Json, arguments: &Json) -> ToolCall {
+    let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+    ToolCall {
+        id: id.as_str().map(str::to_owned),
+        name: text(name),
+        arguments: parsed.map_or_else(|| arguments.clone(), Json::Object),
+    }
+}
+
+/// A call's arguments, for an API that takes nothing but an object.
+pub(super) fn arguments_object(call: &ToolCall) -> Json {
+    Json::Object(call.arguments.as_object().cloned().unwrap_or_default())
+}
+
+/// A call's arguments, for an API that takes them as text.
+pub(super) fn arguments_text(call: &ToolCall) -> String {
+    call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned)
 }
 
 /// An object of the fields that have a value.
@@ -266,7 +308,7 @@ pub(super) fn failure(response: &Json) -> Option<Stop> {
     ))
 }
 
-/// Every schema in a strict one, each with the number of objects that it is or lies in.
+/// A strict schema and all of its subschemas, each with its depth in nested objects. The root's is 1.
 pub(super) fn parts(schema: &Json) -> Vec<(&Json, usize)> {
     let (mut all, mut next) = (vec![(schema, 1)], 0);
     while let Some(&(part, depth)) = all.get(next) {
