@@ -6,6 +6,7 @@ mod failures;
 mod real;
 mod rules;
 mod server;
+mod tls;
 mod turns;
 
 use agentml_runtime::Model;
