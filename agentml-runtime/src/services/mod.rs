@@ -13,6 +13,8 @@ mod namespaces;
 mod occupancy;
 #[cfg(feature = "session")]
 mod perform;
+#[cfg(feature = "http")]
+pub(crate) mod tls;
 
 #[cfg(feature = "session")]
 pub use self::agent::Agent;

@@ -6,6 +6,8 @@ mod failures;
 mod real;
 mod rules;
 mod server;
+mod tls;
+mod turns;
 
 use agentml_runtime::Model;
 use agentml_runtime::model::{Api, Request};
