@@ -1,5 +1,6 @@
 //! Compiled agents, used as their users would. One binary keeps linking short.
 
+mod accuracy;
 mod checkpoints;
 mod children;
 mod decisions;
