@@ -21,7 +21,7 @@ struct InFlight {
     waiter: Option<Waiter>,
     /// A host call that has no result yet, which a restored conversation makes again. It can outlive its
     /// waiter, since money may be moving.
-    host_call: Option<HostCall>,
+    host_call: Option<Box<HostCall>>,
 }
 
 pub(super) struct Waiter {
@@ -89,7 +89,7 @@ impl Calls {
     }
 
     pub(super) fn set_host_call(&mut self, id: EffectId, call: HostCall) {
-        self.row(id).host_call = Some(call);
+        self.row(id).host_call = Some(Box::new(call));
     }
 
     fn row(&mut self, id: EffectId) -> &mut InFlight {
@@ -128,12 +128,12 @@ impl Calls {
     }
 
     pub(super) fn host_calls(&self) -> impl Iterator<Item = (EffectId, &HostCall)> {
-        self.0.iter().filter_map(|row| Some((row.id, row.host_call.as_ref()?)))
+        self.0.iter().filter_map(|row| Some((row.id, row.host_call.as_deref()?)))
     }
 
     pub(super) fn host_call_mut(&mut self, id: EffectId) -> Option<&mut HostCall> {
         let position = self.position(id)?;
-        self.0[position].host_call.as_mut()
+        self.0[position].host_call.as_deref_mut()
     }
 
     /// Stops waiting for a call, and gives what it was for.

@@ -108,6 +108,8 @@ impl Worker<'_> {
                 return false;
             }
         }
+        // This frees the list's room, which a waiting conversation would otherwise keep.
+        self.work.planned.clear();
         true
     }
 
