@@ -105,7 +105,8 @@ pub mod child {
             type Slots = [TransitionId; 1usize];
             type Histories = [States; 0usize];
             type HistorySet = Bits<1usize>;
-            const TABLES: &'static Tables<Self> = &TABLES;
+            const TABLES: &'static Tables = &TABLES;
+            const CODE: &'static Code<Self> = &CODE;
             fn blank_data() -> Data {
                 Data {}
             }
@@ -147,22 +148,38 @@ pub mod child {
                     ),
                 )
             }
+            fn child<T: Spawn>(number: u32) -> T {
+                match number {
+                    0 => T::spawn::<super::chart_1::Chart>(),
+                    _ => unreachable!(),
+                }
+            }
         }
-        const TABLES: Tables<Chart> = Tables {
+        const TABLES: Tables = Tables {
             name: "child",
             file: "child.aml",
             states: &STATES,
-            transitions: &TRANSITIONS,
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
-            leaves: Bits::of(&[1, 2]),
             prefix: PREFIX,
             providers: &[],
             fetches: false,
             functions: &[],
             elements: &[],
             policies: &POLICIES,
+            code: &CODE,
+        };
+        const CODE: Code<Chart> = Code {
+            states: &STATE_CODE,
+            transitions: &TRANSITIONS,
+            histories: &HISTORY_CODE,
+            variables: &VARIABLE_CODE,
+            exprs: &EXPRS,
+            tests: &TESTS,
+            actions: &ACTIONS,
+            stores: &STORES,
+            leaves: Bits::of(&[1, 2]),
             script: None,
             uses: Uses {
                 eventless: false,
@@ -174,9 +191,10 @@ pub mod child {
                 system_objects: false,
             },
         };
-        static POLICIES: [Policy<Chart>; 0usize] = [];
+        static POLICIES: [Policy; 0usize] = [];
         static PREFIX: &str = "";
-        static HISTORIES: [History<Chart>; 0usize] = [];
+        static HISTORIES: [History; 0usize] = [];
+        static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
         static EVENTS: [EventInfo; 2usize] = [
             EventInfo {
                 name: "",
@@ -196,14 +214,28 @@ pub mod child {
         /// The chart's transitions, in document order. The engine runs on this table.
         pub static TRANSITIONS: [__agentml::Transition<Chart>; 1usize] = [
             __agentml::Transition {
-                source: 1,
-                descriptors: &[
-                    Descriptor {
-                        text: "done.invoke.doubler",
-                        first: 1,
-                        end: 2,
-                    },
-                ],
+                node: TransitionNode {
+                    source: 1,
+                    descriptors: &[
+                        Descriptor {
+                            text: "done.invoke.doubler",
+                            first: 1,
+                            end: 2,
+                        },
+                    ],
+                    cond: None,
+                    actions: &[
+                        (
+                            12u32,
+                            Op::Log {
+                                label: None,
+                                value: Some(Expr(1)),
+                            },
+                        ),
+                    ],
+                    takes_input: false,
+                    line: 12u32,
+                },
                 next: None,
                 must_fit: None,
                 guard: None,
@@ -213,33 +245,15 @@ pub mod child {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
-                actions: &[
-                    (
-                        12u32,
-                        Op::Log {
-                            label: None,
-                            value: Some(|data: &mut Data, cx: &Cx| {
-                                let value = cx.event_data()?.member("result")?;
-                                Ok(value)
-                            }),
-                        },
-                    ),
-                ],
-                takes_input: false,
-                line: 12u32,
             },
         ];
-        static STATES: [StateNode<Chart>; 3usize] = [
+        static STATES: [StateNode; 3usize] = [
             StateNode {
                 id: "",
                 kind: Kind::Compound,
                 parent: 0,
                 end: 3,
                 line: 1u32,
-                initial: Route {
-                    enter: States::of(&[1]),
-                    histories: &[],
-                },
                 ..StateNode::BLANK
             },
             StateNode {
@@ -248,25 +262,17 @@ pub mod child {
                 parent: 0,
                 end: 2,
                 line: 2u32,
-                state: Some(State::Delegating),
                 evented: Some(0),
                 invokes: &[
                     Invoke {
-                        service: Service::Chart(spawn::<super::chart_1::Chart>()),
+                        service: Service::Chart(Child {
+                            name: "doubler",
+                            number: 0,
+                        }),
                         kind: None,
                         id: Some("doubler"),
                         id_location: None,
-                        params: Payload::Params(
-                            &[
-                                (
-                                    "number",
-                                    |data: &mut Data, cx: &Cx| {
-                                        let value = Value::from(21f64);
-                                        Ok(value)
-                                    },
-                                ),
-                            ],
-                        ),
+                        params: Payload::Params(&[("number", Expr(0))]),
                         autoforward: false,
                         finalize: &[],
                         line: 3u32,
@@ -280,11 +286,41 @@ pub mod child {
                 parent: 0,
                 end: 3,
                 line: 15u32,
-                state: Some(State::Done),
                 ..StateNode::BLANK
             },
         ];
-        static VARIABLES: [Variable<Chart>; 0usize] = [];
+        static STATE_CODE: [StateCode<Chart>; 3usize] = [
+            StateCode {
+                state: None,
+                initial: Route {
+                    enter: States::of(&[1]),
+                    histories: &[],
+                },
+            },
+            StateCode {
+                state: Some(State::Delegating),
+                initial: Route::NONE,
+            },
+            StateCode {
+                state: Some(State::Done),
+                initial: Route::NONE,
+            },
+        ];
+        static VARIABLES: [Variable; 0usize] = [];
+        static VARIABLE_CODE: [VariableCode<Chart>; 0usize] = [];
+        static EXPRS: [ExprFn<Chart>; 2usize] = [
+            |data: &mut Data, cx: &Cx| {
+                let value = Value::from(21f64);
+                Ok(value)
+            },
+            |data: &mut Data, cx: &Cx| {
+                let value = cx.event_data()?.member("result")?;
+                Ok(value)
+            },
+        ];
+        static TESTS: [TestFn<Chart>; 0usize] = [];
+        static ACTIONS: [ActionFn<Chart>; 0usize] = [];
+        static STORES: [StoreFn<Chart>; 0usize] = [];
     }
     /// The events that `model` may send. Deserialising one validates it.
     #[derive(Clone, PartialEq)]
@@ -452,7 +488,8 @@ pub mod child {
                 type Slots = [TransitionId; 1usize];
                 type Histories = [States; 0usize];
                 type HistorySet = Bits<1usize>;
-                const TABLES: &'static Tables<Self> = &TABLES;
+                const TABLES: &'static Tables = &TABLES;
+                const CODE: &'static Code<Self> = &CODE;
                 fn blank_data() -> Data {
                     Data {
                         number: Value::constant("0"),
@@ -491,21 +528,31 @@ pub mod child {
                     )
                 }
             }
-            const TABLES: Tables<Chart> = Tables {
+            const TABLES: Tables = Tables {
                 name: "doubler",
                 file: "child.aml",
                 states: &STATES,
-                transitions: &TRANSITIONS,
                 histories: &HISTORIES,
                 events: &EVENTS,
                 variables: &VARIABLES,
-                leaves: Bits::of(&[1]),
                 prefix: PREFIX,
                 providers: &[],
                 fetches: false,
                 functions: &[],
                 elements: &[],
                 policies: &POLICIES,
+                code: &CODE,
+            };
+            const CODE: Code<Chart> = Code {
+                states: &STATE_CODE,
+                transitions: &TRANSITIONS,
+                histories: &HISTORY_CODE,
+                variables: &VARIABLE_CODE,
+                exprs: &EXPRS,
+                tests: &TESTS,
+                actions: &ACTIONS,
+                stores: &STORES,
+                leaves: Bits::of(&[1]),
                 script: None,
                 uses: Uses {
                     eventless: false,
@@ -517,9 +564,10 @@ pub mod child {
                     system_objects: false,
                 },
             };
-            static POLICIES: [Policy<Chart>; 0usize] = [];
+            static POLICIES: [Policy; 0usize] = [];
             static PREFIX: &str = "";
-            static HISTORIES: [History<Chart>; 0usize] = [];
+            static HISTORIES: [History; 0usize] = [];
+            static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
             static EVENTS: [EventInfo; 1usize] = [
                 EventInfo {
                     name: "",
@@ -531,17 +579,13 @@ pub mod child {
             ];
             /// The chart's transitions, in document order. The engine runs on this table.
             pub static TRANSITIONS: [__agentml::Transition<Chart>; 0usize] = [];
-            static STATES: [StateNode<Chart>; 2usize] = [
+            static STATES: [StateNode; 2usize] = [
                 StateNode {
                     id: "",
                     kind: Kind::Compound,
                     parent: 0,
                     end: 2,
                     line: 6u32,
-                    initial: Route {
-                        enter: States::of(&[1]),
-                        histories: &[],
-                    },
                     ..StateNode::BLANK
                 },
                 StateNode {
@@ -550,30 +594,32 @@ pub mod child {
                     parent: 0,
                     end: 2,
                     line: 8u32,
-                    state: Some(State::Doubled),
-                    done_data: Some(
-                        &Payload::Params(
-                            &[
-                                (
-                                    "result",
-                                    |data: &mut Data, cx: &Cx| {
-                                        let value = Value::from(
-                                            (data.number.clone().to_number() * 2f64),
-                                        );
-                                        Ok(value)
-                                    },
-                                ),
-                            ],
-                        ),
-                    ),
+                    done_data: Some(&Payload::Params(&[("result", Expr(0))])),
                     ..StateNode::BLANK
                 },
             ];
-            static VARIABLES: [Variable<Chart>; 1usize] = [
+            static STATE_CODE: [StateCode<Chart>; 2usize] = [
+                StateCode {
+                    state: None,
+                    initial: Route {
+                        enter: States::of(&[1]),
+                        histories: &[],
+                    },
+                },
+                StateCode {
+                    state: Some(State::Doubled),
+                    initial: Route::NONE,
+                },
+            ];
+            static VARIABLES: [Variable; 1usize] = [
                 Variable {
                     name: "number",
                     was: &[],
                     private: false,
+                },
+            ];
+            static VARIABLE_CODE: [VariableCode<Chart>; 1usize] = [
+                VariableCode {
                     get: |data| data.number.clone(),
                     set: set_0,
                 },
@@ -582,6 +628,15 @@ pub mod child {
                 data.number = value;
                 Ok(())
             }
+            static EXPRS: [ExprFn<Chart>; 1usize] = [
+                |data: &mut Data, cx: &Cx| {
+                    let value = Value::from((data.number.clone().to_number() * 2f64));
+                    Ok(value)
+                },
+            ];
+            static TESTS: [TestFn<Chart>; 0usize] = [];
+            static ACTIONS: [ActionFn<Chart>; 0usize] = [];
+            static STORES: [StoreFn<Chart>; 0usize] = [];
         }
     }
 }

@@ -117,7 +117,8 @@ pub mod decision {
             type Slots = [TransitionId; 1usize];
             type Histories = [States; 0usize];
             type HistorySet = Bits<1usize>;
-            const TABLES: &'static Tables<Self> = &TABLES;
+            const TABLES: &'static Tables = &TABLES;
+            const CODE: &'static Code<Self> = &CODE;
             fn blank_data() -> Data {
                 Data {
                     ticket: typed_constant("\"\""),
@@ -171,21 +172,31 @@ pub mod decision {
                 )
             }
         }
-        const TABLES: Tables<Chart> = Tables {
+        const TABLES: Tables = Tables {
             name: "decision",
             file: "decision.aml",
             states: &STATES,
-            transitions: &TRANSITIONS,
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
-            leaves: Bits::of(&[1, 2, 3]),
             prefix: PREFIX,
             providers: &[Some(Provider::OpenAi)],
             fetches: false,
             functions: &[],
             elements: &[],
             policies: &POLICIES,
+            code: &CODE,
+        };
+        const CODE: Code<Chart> = Code {
+            states: &STATE_CODE,
+            transitions: &TRANSITIONS,
+            histories: &HISTORY_CODE,
+            variables: &VARIABLE_CODE,
+            exprs: &EXPRS,
+            tests: &TESTS,
+            actions: &ACTIONS,
+            stores: &STORES,
+            leaves: Bits::of(&[1, 2, 3]),
             script: None,
             uses: Uses {
                 eventless: false,
@@ -197,9 +208,10 @@ pub mod decision {
                 system_objects: false,
             },
         };
-        static POLICIES: [Policy<Chart>; 0usize] = [];
+        static POLICIES: [Policy; 0usize] = [];
         static PREFIX: &str = "Sorts a support ticket.\n\nStates:\nsorting: ticket.bug -> filed; error -> unsorted\nfiled (final)\nunsorted (final)\n\nEvents:\nSomething is broken:\n{\"event\": \"ticket.bug\", \"data\": {severity: \"low\"|\"high\" /* How bad it is */}}\n\nReply with one of the offered events, as JSON: {\"event\": NAME, \"data\": {...}}";
-        static HISTORIES: [History<Chart>; 0usize] = [];
+        static HISTORIES: [History; 0usize] = [];
+        static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
         static EVENTS: [EventInfo; 3usize] = [
             EventInfo {
                 name: "",
@@ -226,14 +238,41 @@ pub mod decision {
         /// The chart's transitions, in document order. The engine runs on this table.
         pub static TRANSITIONS: [__agentml::Transition<Chart>; 2usize] = [
             __agentml::Transition {
-                source: 1,
-                descriptors: &[
-                    Descriptor {
-                        text: "ticket.bug",
-                        first: 2,
-                        end: 3,
-                    },
-                ],
+                node: TransitionNode {
+                    source: 1,
+                    descriptors: &[
+                        Descriptor {
+                            text: "ticket.bug",
+                            first: 2,
+                            end: 3,
+                        },
+                    ],
+                    cond: None,
+                    actions: &[
+                        (
+                            13u32,
+                            Op::Generate(
+                                &Content {
+                                    generate: Generate {
+                                        provider: Some(Provider::OpenAi),
+                                        model: Some("gpt-5-mini"),
+                                        model_expr: None,
+                                        prompt: &[Piece::Text("Summarise the ticket.")],
+                                        attempts: 3u32,
+                                        max_output_tokens: None,
+                                        temperature: None,
+                                        reasoning: None,
+                                    },
+                                    schema: None,
+                                    location: "summary",
+                                    store: Store(0),
+                                },
+                            ),
+                        ),
+                    ],
+                    takes_input: false,
+                    line: 10u32,
+                },
                 next: Some(1),
                 must_fit: None,
                 guard: None,
@@ -243,42 +282,22 @@ pub mod decision {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
-                actions: &[
-                    (
-                        13u32,
-                        Op::Generate(
-                            &Content {
-                                generate: Generate {
-                                    provider: Some(Provider::OpenAi),
-                                    model: Some("gpt-5-mini"),
-                                    model_expr: None,
-                                    prompt: &[Piece::Text("Summarise the ticket.")],
-                                    attempts: 3u32,
-                                    max_output_tokens: None,
-                                    temperature: None,
-                                    reasoning: None,
-                                },
-                                schema: None,
-                                location: "summary",
-                                store: |data: &mut Data, cx: &Cx, value: Value| {
-                                    set_1(data, value)
-                                },
-                            },
-                        ),
-                    ),
-                ],
-                takes_input: false,
-                line: 10u32,
             },
             __agentml::Transition {
-                source: 1,
-                descriptors: &[
-                    Descriptor {
-                        text: "error",
-                        first: 1,
-                        end: 2,
-                    },
-                ],
+                node: TransitionNode {
+                    source: 1,
+                    descriptors: &[
+                        Descriptor {
+                            text: "error",
+                            first: 1,
+                            end: 2,
+                        },
+                    ],
+                    cond: None,
+                    actions: &[],
+                    takes_input: false,
+                    line: 15u32,
+                },
                 next: None,
                 must_fit: None,
                 guard: None,
@@ -288,22 +307,15 @@ pub mod decision {
                     enter: States::of(&[3]),
                     histories: &[],
                 },
-                actions: &[],
-                takes_input: false,
-                line: 15u32,
             },
         ];
-        static STATES: [StateNode<Chart>; 4usize] = [
+        static STATES: [StateNode; 4usize] = [
             StateNode {
                 id: "",
                 kind: Kind::Compound,
                 parent: 0,
                 end: 4,
                 line: 1u32,
-                initial: Route {
-                    enter: States::of(&[1]),
-                    histories: &[],
-                },
                 ..StateNode::BLANK
             },
             StateNode {
@@ -312,7 +324,6 @@ pub mod decision {
                 parent: 0,
                 end: 2,
                 line: 8u32,
-                state: Some(State::Sorting),
                 evented: Some(0),
                 on_entry: &[
                     (
@@ -323,14 +334,7 @@ pub mod decision {
                                     provider: Some(Provider::OpenAi),
                                     model: Some("gpt-5-mini"),
                                     model_expr: None,
-                                    prompt: &[
-                                        Piece::Value(|data: &mut Data, cx: &Cx| {
-                                            let value = Value::from(
-                                                operators::concat(&["The ticket: ", data.ticket.as_str()])?,
-                                            );
-                                            Ok(value)
-                                        }),
-                                    ],
+                                    prompt: &[Piece::Value(Expr(0))],
                                     attempts: 3u32,
                                     max_output_tokens: None,
                                     temperature: None,
@@ -356,20 +360,7 @@ pub mod decision {
                 parent: 0,
                 end: 3,
                 line: 18u32,
-                state: Some(State::Filed),
-                done_data: Some(
-                    &Payload::Params(
-                        &[
-                            (
-                                "summary",
-                                |data: &mut Data, cx: &Cx| {
-                                    let value = Value::from(data.summary.as_str());
-                                    Ok(value)
-                                },
-                            ),
-                        ],
-                    ),
-                ),
+                done_data: Some(&Payload::Params(&[("summary", Expr(1))])),
                 ..StateNode::BLANK
             },
             StateNode {
@@ -378,22 +369,48 @@ pub mod decision {
                 parent: 0,
                 end: 4,
                 line: 19u32,
-                state: Some(State::Unsorted),
                 ..StateNode::BLANK
             },
         ];
-        static VARIABLES: [Variable<Chart>; 2usize] = [
+        static STATE_CODE: [StateCode<Chart>; 4usize] = [
+            StateCode {
+                state: None,
+                initial: Route {
+                    enter: States::of(&[1]),
+                    histories: &[],
+                },
+            },
+            StateCode {
+                state: Some(State::Sorting),
+                initial: Route::NONE,
+            },
+            StateCode {
+                state: Some(State::Filed),
+                initial: Route::NONE,
+            },
+            StateCode {
+                state: Some(State::Unsorted),
+                initial: Route::NONE,
+            },
+        ];
+        static VARIABLES: [Variable; 2usize] = [
             Variable {
                 name: "ticket",
                 was: &[],
                 private: false,
-                get: |data| Value::from(data.ticket.as_str()),
-                set: set_0,
             },
             Variable {
                 name: "summary",
                 was: &[],
                 private: false,
+            },
+        ];
+        static VARIABLE_CODE: [VariableCode<Chart>; 2usize] = [
+            VariableCode {
+                get: |data| Value::from(data.ticket.as_str()),
+                set: set_0,
+            },
+            VariableCode {
                 get: |data| Value::from(data.summary.as_str()),
                 set: set_1,
             },
@@ -406,6 +423,23 @@ pub mod decision {
             set_string(&mut data.summary, &value.to_text());
             Ok(())
         }
+        static EXPRS: [ExprFn<Chart>; 2usize] = [
+            |data: &mut Data, cx: &Cx| {
+                let value = Value::from(
+                    operators::concat(&["The ticket: ", data.ticket.as_str()])?,
+                );
+                Ok(value)
+            },
+            |data: &mut Data, cx: &Cx| {
+                let value = Value::from(data.summary.as_str());
+                Ok(value)
+            },
+        ];
+        static TESTS: [TestFn<Chart>; 0usize] = [];
+        static ACTIONS: [ActionFn<Chart>; 0usize] = [];
+        static STORES: [StoreFn<Chart>; 1usize] = [
+            |data: &mut Data, cx: &Cx, value: Value| { set_1(data, value) },
+        ];
     }
     /// The events that `model` may send. Deserialising one validates it.
     #[derive(Clone, PartialEq)]

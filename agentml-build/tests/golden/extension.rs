@@ -90,7 +90,8 @@ pub mod extension {
             type Slots = [TransitionId; 1usize];
             type Histories = [States; 0usize];
             type HistorySet = Bits<1usize>;
-            const TABLES: &'static Tables<Self> = &TABLES;
+            const TABLES: &'static Tables = &TABLES;
+            const CODE: &'static Code<Self> = &CODE;
             fn blank_data() -> Data {
                 Data {
                     fallback: String::from("eu"),
@@ -130,21 +131,31 @@ pub mod extension {
                 )
             }
         }
-        const TABLES: Tables<Chart> = Tables {
+        const TABLES: Tables = Tables {
             name: "extension",
             file: "extension.aml",
             states: &STATES,
-            transitions: &TRANSITIONS,
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
-            leaves: Bits::of(&[1]),
             prefix: PREFIX,
             providers: &[],
             fetches: false,
             functions: &[],
             elements: &["env:get"],
             policies: &POLICIES,
+            code: &CODE,
+        };
+        const CODE: Code<Chart> = Code {
+            states: &STATE_CODE,
+            transitions: &TRANSITIONS,
+            histories: &HISTORY_CODE,
+            variables: &VARIABLE_CODE,
+            exprs: &EXPRS,
+            tests: &TESTS,
+            actions: &ACTIONS,
+            stores: &STORES,
+            leaves: Bits::of(&[1]),
             script: None,
             uses: Uses {
                 eventless: false,
@@ -156,9 +167,10 @@ pub mod extension {
                 system_objects: false,
             },
         };
-        static POLICIES: [Policy<Chart>; 0usize] = [];
+        static POLICIES: [Policy; 0usize] = [];
         static PREFIX: &str = "";
-        static HISTORIES: [History<Chart>; 0usize] = [];
+        static HISTORIES: [History; 0usize] = [];
+        static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
         static EVENTS: [EventInfo; 1usize] = [
             EventInfo {
                 name: "",
@@ -170,17 +182,13 @@ pub mod extension {
         ];
         /// The chart's transitions, in document order. The engine runs on this table.
         pub static TRANSITIONS: [__agentml::Transition<Chart>; 0usize] = [];
-        static STATES: [StateNode<Chart>; 2usize] = [
+        static STATES: [StateNode; 2usize] = [
             StateNode {
                 id: "",
                 kind: Kind::Compound,
                 parent: 0,
                 end: 2,
                 line: 1u32,
-                initial: Route {
-                    enter: States::of(&[1]),
-                    histories: &[],
-                },
                 ..StateNode::BLANK
             },
             StateNode {
@@ -189,7 +197,6 @@ pub mod extension {
                 parent: 0,
                 end: 2,
                 line: 7u32,
-                state: Some(State::Done),
                 on_entry: &[
                     (
                         8u32,
@@ -198,18 +205,8 @@ pub mod extension {
                                 function: "env:get",
                                 label: "<env:get> into region",
                                 skeleton: "{\"name\":\"get\",\"attributes\":{\"name\":\"REGION\",\"default\":null},\"text\":\"\",\"children\":[],\"listens\":false,\"has_location\":true,\"is_in_state\":false,\"declared\":[]}",
-                                holes: &[
-                                    (
-                                        "/attributes/default",
-                                        |data: &mut Data, cx: &Cx| {
-                                            let value = Value::from(data.fallback.as_str());
-                                            Ok(value)
-                                        },
-                                    ),
-                                ],
-                                store: Some(|data: &mut Data, cx: &Cx, value: Value| {
-                                    set_1(data, value)
-                                }),
+                                holes: &[("/attributes/default", Expr(0))],
+                                store: Some(Store(0)),
                                 result: None,
                                 events: &[],
                                 is_communication: false,
@@ -220,18 +217,37 @@ pub mod extension {
                 ..StateNode::BLANK
             },
         ];
-        static VARIABLES: [Variable<Chart>; 2usize] = [
+        static STATE_CODE: [StateCode<Chart>; 2usize] = [
+            StateCode {
+                state: None,
+                initial: Route {
+                    enter: States::of(&[1]),
+                    histories: &[],
+                },
+            },
+            StateCode {
+                state: Some(State::Done),
+                initial: Route::NONE,
+            },
+        ];
+        static VARIABLES: [Variable; 2usize] = [
             Variable {
                 name: "fallback",
                 was: &[],
                 private: false,
-                get: |data| Value::from(data.fallback.as_str()),
-                set: set_0,
             },
             Variable {
                 name: "region",
                 was: &[],
                 private: true,
+            },
+        ];
+        static VARIABLE_CODE: [VariableCode<Chart>; 2usize] = [
+            VariableCode {
+                get: |data| Value::from(data.fallback.as_str()),
+                set: set_0,
+            },
+            VariableCode {
                 get: |data| data.region.clone(),
                 set: set_1,
             },
@@ -244,6 +260,17 @@ pub mod extension {
             data.region = value;
             Ok(())
         }
+        static EXPRS: [ExprFn<Chart>; 1usize] = [
+            |data: &mut Data, cx: &Cx| {
+                let value = Value::from(data.fallback.as_str());
+                Ok(value)
+            },
+        ];
+        static TESTS: [TestFn<Chart>; 0usize] = [];
+        static ACTIONS: [ActionFn<Chart>; 0usize] = [];
+        static STORES: [StoreFn<Chart>; 1usize] = [
+            |data: &mut Data, cx: &Cx, value: Value| { set_1(data, value) },
+        ];
     }
     /// The events that `model` may send. Deserialising one validates it.
     #[derive(Clone, PartialEq)]

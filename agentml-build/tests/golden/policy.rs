@@ -127,7 +127,8 @@ pub mod policy {
             type Slots = [TransitionId; 1usize];
             type Histories = [States; 0usize];
             type HistorySet = Bits<1usize>;
-            const TABLES: &'static Tables<Self> = &TABLES;
+            const TABLES: &'static Tables = &TABLES;
+            const CODE: &'static Code<Self> = &CODE;
             fn blank_data() -> Data {
                 Data {
                     card: typed_constant("\"\""),
@@ -178,21 +179,31 @@ pub mod policy {
                 )
             }
         }
-        const TABLES: Tables<Chart> = Tables {
+        const TABLES: Tables = Tables {
             name: "policy",
             file: "policy.aml",
             states: &STATES,
-            transitions: &TRANSITIONS,
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
-            leaves: Bits::of(&[1, 2, 3, 4]),
             prefix: PREFIX,
             providers: &[],
             fetches: false,
             functions: &["pay"],
             elements: &[],
             policies: &POLICIES,
+            code: &CODE,
+        };
+        const CODE: Code<Chart> = Code {
+            states: &STATE_CODE,
+            transitions: &TRANSITIONS,
+            histories: &HISTORY_CODE,
+            variables: &VARIABLE_CODE,
+            exprs: &EXPRS,
+            tests: &TESTS,
+            actions: &ACTIONS,
+            stores: &STORES,
+            leaves: Bits::of(&[1, 2, 3, 4]),
             script: None,
             uses: Uses {
                 eventless: true,
@@ -204,18 +215,20 @@ pub mod policy {
                 system_objects: false,
             },
         };
-        static POLICIES: [Policy<Chart>; 1usize] = [
+        static POLICIES: [Policy; 1usize] = [
             Policy {
                 enter: 2,
                 approval: "staff.approved by staff",
                 unless: "(<= $0 100)",
+                implied_by: Some(("(<= $0 ", (-f64::INFINITY)..=100f64)),
                 reads: &[1],
                 covers: &[0, 1],
-                assumptions: &[("fresh", Bits::of(&[1, 2])), ("inside", Bits::of(&[2]))],
+                assumptions: &[("fresh", &[1, 2]), ("inside", &[2])],
             },
         ];
         static PREFIX: &str = "";
-        static HISTORIES: [History<Chart>; 0usize] = [];
+        static HISTORIES: [History; 0usize] = [];
+        static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
         static EVENTS: [EventInfo; 4usize] = [
             EventInfo {
                 name: "",
@@ -249,13 +262,18 @@ pub mod policy {
         /// The chart's transitions, in document order. The engine runs on this table.
         pub static TRANSITIONS: [__agentml::Transition<Chart>; 4usize] = [
             __agentml::Transition {
-                source: 1,
-                descriptors: &[],
+                node: TransitionNode {
+                    source: 1,
+                    descriptors: &[],
+                    cond: Some("cents <= 100"),
+                    actions: &[],
+                    takes_input: false,
+                    line: 9u32,
+                },
                 next: None,
                 must_fit: None,
-                guard: Some((
-                    |data: &mut Data, cx: &Cx| Ok(((data.cents as f64) <= 100f64)),
-                    "cents <= 100",
+                guard: Some(|data: &mut Data, cx: &Cx| Ok(
+                    ((data.cents as f64) <= 100f64),
                 )),
                 targets: &[State::Paying],
                 exits: 1..5,
@@ -263,19 +281,22 @@ pub mod policy {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
-                actions: &[],
-                takes_input: false,
-                line: 9u32,
             },
             __agentml::Transition {
-                source: 1,
-                descriptors: &[
-                    Descriptor {
-                        text: "staff.approved",
-                        first: 3,
-                        end: 4,
-                    },
-                ],
+                node: TransitionNode {
+                    source: 1,
+                    descriptors: &[
+                        Descriptor {
+                            text: "staff.approved",
+                            first: 3,
+                            end: 4,
+                        },
+                    ],
+                    cond: None,
+                    actions: &[],
+                    takes_input: true,
+                    line: 10u32,
+                },
                 next: None,
                 must_fit: None,
                 guard: None,
@@ -285,19 +306,22 @@ pub mod policy {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
-                actions: &[],
-                takes_input: true,
-                line: 10u32,
             },
             __agentml::Transition {
-                source: 2,
-                descriptors: &[
-                    Descriptor {
-                        text: "done.invoke.payment",
-                        first: 1,
-                        end: 2,
-                    },
-                ],
+                node: TransitionNode {
+                    source: 2,
+                    descriptors: &[
+                        Descriptor {
+                            text: "done.invoke.payment",
+                            first: 1,
+                            end: 2,
+                        },
+                    ],
+                    cond: None,
+                    actions: &[],
+                    takes_input: false,
+                    line: 15u32,
+                },
                 next: Some(3),
                 must_fit: None,
                 guard: None,
@@ -307,19 +331,22 @@ pub mod policy {
                     enter: States::of(&[3]),
                     histories: &[],
                 },
-                actions: &[],
-                takes_input: false,
-                line: 15u32,
             },
             __agentml::Transition {
-                source: 2,
-                descriptors: &[
-                    Descriptor {
-                        text: "error.invoke.payment",
-                        first: 2,
-                        end: 3,
-                    },
-                ],
+                node: TransitionNode {
+                    source: 2,
+                    descriptors: &[
+                        Descriptor {
+                            text: "error.invoke.payment",
+                            first: 2,
+                            end: 3,
+                        },
+                    ],
+                    cond: None,
+                    actions: &[],
+                    takes_input: false,
+                    line: 16u32,
+                },
                 next: None,
                 must_fit: None,
                 guard: None,
@@ -329,22 +356,15 @@ pub mod policy {
                     enter: States::of(&[4]),
                     histories: &[],
                 },
-                actions: &[],
-                takes_input: false,
-                line: 16u32,
             },
         ];
-        static STATES: [StateNode<Chart>; 5usize] = [
+        static STATES: [StateNode; 5usize] = [
             StateNode {
                 id: "",
                 kind: Kind::Compound,
                 parent: 0,
                 end: 5,
                 line: 1u32,
-                initial: Route {
-                    enter: States::of(&[1]),
-                    histories: &[],
-                },
                 ..StateNode::BLANK
             },
             StateNode {
@@ -353,7 +373,6 @@ pub mod policy {
                 parent: 0,
                 end: 2,
                 line: 8u32,
-                state: Some(State::Waiting),
                 evented: Some(1),
                 eventless: Some(0),
                 ..StateNode::BLANK
@@ -364,7 +383,6 @@ pub mod policy {
                 parent: 0,
                 end: 3,
                 line: 13u32,
-                state: Some(State::Paying),
                 evented: Some(2),
                 invokes: &[
                     Invoke {
@@ -373,22 +391,7 @@ pub mod policy {
                         id: Some("payment"),
                         id_location: None,
                         params: Payload::Params(
-                            &[
-                                (
-                                    "card",
-                                    |data: &mut Data, cx: &Cx| {
-                                        let value = Value::from(data.card.as_str());
-                                        Ok(value)
-                                    },
-                                ),
-                                (
-                                    "cents",
-                                    |data: &mut Data, cx: &Cx| {
-                                        let value = Value::from((data.cents as f64));
-                                        Ok(value)
-                                    },
-                                ),
-                            ],
+                            &[("card", Expr(0)), ("cents", Expr(1))],
                         ),
                         autoforward: false,
                         finalize: &[],
@@ -403,7 +406,6 @@ pub mod policy {
                 parent: 0,
                 end: 4,
                 line: 19u32,
-                state: Some(State::Paid),
                 ..StateNode::BLANK
             },
             StateNode {
@@ -412,22 +414,52 @@ pub mod policy {
                 parent: 0,
                 end: 5,
                 line: 20u32,
-                state: Some(State::Failed),
                 ..StateNode::BLANK
             },
         ];
-        static VARIABLES: [Variable<Chart>; 2usize] = [
+        static STATE_CODE: [StateCode<Chart>; 5usize] = [
+            StateCode {
+                state: None,
+                initial: Route {
+                    enter: States::of(&[1]),
+                    histories: &[],
+                },
+            },
+            StateCode {
+                state: Some(State::Waiting),
+                initial: Route::NONE,
+            },
+            StateCode {
+                state: Some(State::Paying),
+                initial: Route::NONE,
+            },
+            StateCode {
+                state: Some(State::Paid),
+                initial: Route::NONE,
+            },
+            StateCode {
+                state: Some(State::Failed),
+                initial: Route::NONE,
+            },
+        ];
+        static VARIABLES: [Variable; 2usize] = [
             Variable {
                 name: "card",
                 was: &[],
                 private: true,
-                get: |data| Value::from(data.card.as_str()),
-                set: set_0,
             },
             Variable {
                 name: "cents",
                 was: &[],
                 private: false,
+            },
+        ];
+        static VARIABLE_CODE: [VariableCode<Chart>; 2usize] = [
+            VariableCode {
+                get: |data| Value::from(data.card.as_str()),
+                set: set_0,
+            },
+            VariableCode {
                 get: |data| Value::from((data.cents as f64)),
                 set: set_1,
             },
@@ -440,6 +472,19 @@ pub mod policy {
             data.cents = SCHEMA_1.admit("cents", &value)?;
             Ok(())
         }
+        static EXPRS: [ExprFn<Chart>; 2usize] = [
+            |data: &mut Data, cx: &Cx| {
+                let value = Value::from(data.card.as_str());
+                Ok(value)
+            },
+            |data: &mut Data, cx: &Cx| {
+                let value = Value::from((data.cents as f64));
+                Ok(value)
+            },
+        ];
+        static TESTS: [TestFn<Chart>; 0usize] = [];
+        static ACTIONS: [ActionFn<Chart>; 0usize] = [];
+        static STORES: [StoreFn<Chart>; 0usize] = [];
     }
     /// The events that `model` may send. Deserialising one validates it.
     #[derive(Clone, PartialEq)]
