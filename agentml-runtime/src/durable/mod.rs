@@ -32,7 +32,7 @@ use crate::services::Agent;
 ///
 /// [`Self::builder`] keeps them in a store. While a clone of that value lives, tasks in the background make
 /// the model and host calls, fire timers, and take over the work of processes that have died.
-/// `agentml-temporal` gives the same type, with the same errors, for conversations on Temporal.
+/// `agentml-temporal` gives the same type for conversations on Temporal.
 ///
 #[cfg_attr(feature = "sqlite", doc = "```")]
 #[cfg_attr(not(feature = "sqlite"), doc = "```ignore")]

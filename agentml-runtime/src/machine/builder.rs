@@ -52,7 +52,7 @@ impl<C: Chart> MachineBuilder<C> {
         self
     }
 
-    /// Makes the machine keep each [`Step`] for [`Machine::poll_step`].
+    /// Makes the machine keep each [`Step`](crate::Step) for [`Machine::poll_step`].
     pub fn record_steps(mut self) -> Self {
         self.settings.record_steps = true;
         self

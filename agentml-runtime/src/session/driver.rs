@@ -1,10 +1,10 @@
 //! Running one conversation on tokio. It needs none of the chart's types, and so is compiled once.
 
 use std::collections::{HashMap, VecDeque};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use futures_util::future::BoxFuture;
 use tokio::task::{self, AbortHandle, JoinError, JoinSet};
 use tokio::time::Instant;
 use tracing::Span;
@@ -15,6 +15,8 @@ use crate::error::Error;
 use crate::protocol::{Effect, EffectId, EffectKind, ModelErrorKind, Outcome};
 use crate::services::Services;
 use crate::work::{Conversation, Record};
+
+type NextStep<'a> = Pin<Box<dyn Future<Output = Result<Option<Record>, Error>> + Send + Sync + 'a>>;
 
 pub(super) struct Driver {
     services: Arc<Services>,
@@ -72,7 +74,7 @@ impl Driver {
         &'a mut self,
         conversation: &'a mut Conversation,
         when_idle: WhenIdle,
-    ) -> BoxFuture<'a, Result<Option<Record>, Error>> {
+    ) -> NextStep<'a> {
         Box::pin(async move {
             loop {
                 // A model that answers at once must not starve other tasks, or a `timeout` around this.

@@ -19,7 +19,7 @@ const MAX_CHILD_DEPTH: usize = 32;
 pub(super) struct Parent {
     pub(super) session: String,
     pub(super) invoke_id: String,
-    /// The child's own.
+    /// Where the child is in the conversation, which its rows in the table of calls name.
     address: Box<Address>,
     /// What the child has sent, and the parent has yet to collect.
     pub(super) outbox: Vec<Parcel>,

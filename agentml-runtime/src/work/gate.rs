@@ -25,7 +25,7 @@ pub(super) struct Proposal {
 }
 
 impl Worker<'_> {
-    /// Records a host call and asks the driver to make it. A call that is refused leaves no trace.
+    /// Records a host call and asks the driver to make it, unless a rule refuses it.
     pub(super) fn call_host(
         &mut self,
         proposal: Proposal,

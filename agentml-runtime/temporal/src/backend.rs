@@ -8,7 +8,9 @@ use agentml_runtime::durable::Entry;
 use agentml_runtime::{Chart, Disposition, Error, Machine};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use temporalio_client::errors::{WorkflowQueryError, WorkflowStartError, WorkflowUpdateError};
-use temporalio_client::{Client, WorkflowHandle, WorkflowIdReusePolicy, WorkflowStartOptions};
+use temporalio_client::{
+    Client, WorkflowExecutionStatus, WorkflowHandle, WorkflowIdReusePolicy, WorkflowStartOptions,
+};
 use tokio::time::sleep;
 
 use crate::protocol::{
@@ -136,18 +138,28 @@ impl<C: Chart> Temporal<C> {
 
     /// Gives `id` back if a state with one of these names is active in it.
     async fn keep_if_in(&self, id: String, names: &[&str]) -> Result<Option<String>, Error> {
-        let states = match self.view_when(&id, has_started).await {
-            Ok(view) => saved_states(view.checkpoint.as_bytes())?,
+        let checkpoint = match self.view(&id).await {
+            Ok(view) => view.checkpoint,
             // The server's index still has a conversation that has been deleted.
             Err(Error::UnknownConversation { .. }) => return Ok(None),
+            // A workflow that was stopped before its first task cannot be queried, and must not hide the others.
+            Err(_) if self.was_stopped(&id).await => return Ok(None),
             Err(error) => return Err(error),
         };
+        // One that has not started is in no state.
+        if checkpoint.is_empty() {
+            return Ok(None);
+        }
+        let states = saved_states(checkpoint.as_bytes())?;
         Ok(states.iter().any(|state| names.contains(&state.as_str())).then_some(id))
     }
-}
 
-fn has_started(view: &View) -> bool {
-    !view.checkpoint.is_empty() || view.is_settled
+    /// Whether the workflow is known to have closed without coming to its end.
+    async fn was_stopped(&self, id: &str) -> bool {
+        use WorkflowExecutionStatus::{Canceled, Failed, Terminated, TimedOut};
+        let described = self.handle(id).describe(Default::default()).await;
+        described.is_ok_and(|run| matches!(run.status(), Canceled | Failed | Terminated | TimedOut))
+    }
 }
 
 impl<C: Chart> Backend<C> for Temporal<C> {
@@ -166,6 +178,7 @@ impl<C: Chart> Backend<C> for Temporal<C> {
 
     fn machine<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>> {
         Box::pin(async {
+            let has_started = |view: &View| !view.checkpoint.is_empty() || view.is_settled;
             Machine::restore(self.view_when(id, has_started).await?.checkpoint.as_bytes())
         })
     }

@@ -15,14 +15,19 @@ use agentml_runtime::Error;
 /// Returns once the latest run is gone, and says whether there was one.
 pub(crate) async fn delete_all(client: &Client, workflow_id: String) -> Result<bool, Error> {
     let workflow = Workflow { client, id: workflow_id };
-    let mut deleted: Option<String> = None;
+    let mut deleted: Option<Run> = None;
     // The server deletes in the background, and the workflow may continue as new meanwhile.
     while let Some(latest) = workflow.latest_run().await? {
-        if deleted.as_ref() == Some(&latest) {
-            sleep(POLL_INTERVAL).await;
-            continue;
+        match &deleted {
+            // The id is free again, and someone has used it for another conversation.
+            Some(deleted) if deleted.first != latest.first => break,
+            Some(deleted) if deleted.id == latest.id => {
+                sleep(POLL_INTERVAL).await;
+                continue;
+            }
+            _ => {}
         }
-        let mut runs = vec![latest.clone()];
+        let mut runs = vec![latest.id.clone()];
         while let Some(earlier) = workflow.run_before(&runs[runs.len() - 1]).await? {
             runs.push(earlier);
         }
@@ -38,6 +43,12 @@ pub(crate) async fn delete_all(client: &Client, workflow_id: String) -> Result<b
 struct Workflow<'a> {
     client: &'a Client,
     id: String,
+}
+
+struct Run {
+    id: String,
+    /// The id of the run that began its conversation.
+    first: String,
 }
 
 /// What the server no longer has is no error here.
@@ -58,9 +69,12 @@ impl Workflow<'_> {
         info.build().bind_untyped(self.client.clone())
     }
 
-    async fn latest_run(&self) -> Result<Option<String>, Error> {
+    async fn latest_run(&self) -> Result<Option<Run>, Error> {
         let described = found(self.handle(None).describe(Default::default()).await)?;
-        Ok(described.map(|run| run.run_id().to_owned()))
+        Ok(described.map(|run| Run {
+            id: run.run_id().to_owned(),
+            first: run.into_raw().workflow_execution_info.unwrap_or_default().first_run_id,
+        }))
     }
 
     /// The run that continued as `run_id`.

@@ -130,7 +130,8 @@ impl Worker<'_> {
                 let chart = chart.ok_or("a child is missing from it")?;
                 let starts_it = |invoke: &Invoke| child_of(invoke, &chart.name).is_some();
                 let invoke = self.view().find_invoke(state, &saved, starts_it)?;
-                let kind = child_of(invoke, &chart.name).expect("it was found by that");
+                let kind = child_of(invoke, &chart.name)
+                    .expect("this `<invoke>` was chosen for starting that chart");
                 let child = self.new_child(kind, chart.session.clone(), saved.serial, &saved.id);
                 let mut child = child.map_err(|fault| fault.message().to_owned())?;
                 let restored = child.worker(self.world).restore(chart, others);

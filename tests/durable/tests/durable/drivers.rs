@@ -9,7 +9,7 @@ use agentml_runtime::{Disposition, Error};
 use crate::{spinner, stranding};
 
 /// Waits until `list` agrees that `id` exists, or does not. Temporal's index can be behind.
-async fn until_listed(all: &Conversations<spinner::Chart>, id: &str, exists: bool) {
+pub(crate) async fn until_listed(all: &Conversations<spinner::Chart>, id: &str, exists: bool) {
     let agreed = async {
         while all.list(None).await.unwrap().iter().any(|listed| listed == id) != exists {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -48,6 +48,15 @@ pub(crate) async fn every_method_works(all: &Conversations<spinner::Chart>, id: 
     until_listed(all, id, false).await;
     all.create(id, Default::default()).await.unwrap();
     assert_eq!(all.history(id, 0).await, Ok(Vec::new()));
+
+    // A conversation that takes the id as soon as it is free is not deleted with the old one.
+    let create_again = async {
+        while all.create(id, Default::default()).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    assert_eq!(tokio::join!(all.delete(id), create_again).0, Ok(true));
+    assert_eq!(all.send(id, spinner::Event::Poke).await, Ok(Disposition::Taken));
 }
 
 /// `id` must be a conversation of `reminder` that is in `open`.

@@ -200,6 +200,14 @@ async fn a_chart_that_is_edited_under_an_open_workflow_is_refused_or_carried_ove
 #[tokio::test]
 #[ignore = "needs a Temporal server"]
 async fn code_for_any_driver_runs_on_temporal() {
+    // A workflow that is stopped before any worker has taken it must not keep `list` from answering.
+    let (stopped, idle) = (&fresh("stopped"), Conversations::new(client().await));
+    idle.create(stopped, Default::default()).await.unwrap();
+    let handle =
+        client().await.get_workflow_handle::<UntypedWorkflow>(format!("spinner/{stopped}"));
+    handle.terminate(Default::default()).await.unwrap();
+    drivers::until_listed(&idle, stopped, true).await;
+
     let id = &fresh("any");
     serving(desk(false).0, async |all| drivers::every_method_works(&all, id).await).await;
 
