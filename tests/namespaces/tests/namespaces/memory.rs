@@ -8,6 +8,7 @@ use axum::http::Uri;
 
 use crate::{Heard, expect};
 
+agentml_runtime::agentml!("archive.aml");
 agentml_runtime::agentml!("ledger.aml");
 agentml_runtime::agentml!("notebook.aml");
 
@@ -92,6 +93,24 @@ async fn a_restored_conversation_has_its_memory_or_is_told_what_is_lost() {
     let mut heard = notebook(&Memory::new(), "c").await;
     heard.send_with("put", 1).await;
     expect(moved(heard, Memory::new()).await.send("get").await, &["a process that has ended"]);
+}
+
+/// Written by the first release. Every later one must read it, so it is never rewritten.
+#[tokio::test]
+async fn the_first_releases_database_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    std::fs::copy("tests/namespaces/fixtures/memory-1.sqlite", &path).unwrap();
+    let memory = Memory::new().shared(path).embedder(Letters);
+    let mut heard = Heard::start(archive::Session::builder().extension("memory", memory)).await;
+    let stored = [
+        r#"{"n":1}"#,
+        r#"{"id":1,"labels":["Cook"],"properties":{"name":"Ada"}}"#,
+        "knows",
+        r#"[{"id":"up","distance":0}]"#,
+        r#"[{"task_summary":"aab","answer":42}]"#,
+    ];
+    assert_eq!(heard.send("read").await, stored);
 }
 
 fn attempt(task: &str) -> Attempt {
