@@ -3,10 +3,10 @@
 mod ring;
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
+use std::{fmt, fs};
 
 use tempfile::TempDir;
 
@@ -24,6 +24,28 @@ const REFUND_MAIN: &str = r#"agentml_runtime::agentml!("refund.aml");
     }
     #[tokio::main]
     async fn main() { Session::builder().host(Shop).start().await.unwrap().next().await.unwrap(); }"#;
+
+/// What a build took, in seconds.
+#[derive(Clone, Copy)]
+struct Cost {
+    cpu: f64,
+    waited: f64,
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.1} s of CPU in {:.1} s", self.cpu, self.waited)
+    }
+}
+
+/// The user and system time of the children that have ended. Only Linux gives it here; elsewhere it is NaN.
+fn children_cpu() -> f64 {
+    const TICKS_A_SECOND: f64 = 100.0;
+    let Ok(status) = fs::read_to_string("/proc/self/stat") else { return f64::NAN };
+    // `cutime` and `cstime` are the 14th and 15th fields after the program's name.
+    let fields = status.rsplit_once(") ").unwrap().1.split(' ').skip(13).take(2);
+    fields.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
+}
 
 /// A new user's crate, with a target folder of its own.
 struct Project(TempDir);
@@ -60,26 +82,26 @@ impl Project {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    fn build(&self) -> f64 {
-        let start = Instant::now();
+    fn build(&self) -> Cost {
+        let (start, cpu) = (Instant::now(), children_cpu());
         self.cargo(&["build"]);
-        start.elapsed().as_secs_f64()
+        Cost { cpu: children_cpu() - cpu, waited: start.elapsed().as_secs_f64() }
     }
 
     fn report_clean_build(&self, features: &str) {
         let tree = self.cargo(&["tree", "--prefix", "none", "--no-dedupe"]);
         let crates = tree.lines().collect::<BTreeSet<_>>().len() - 1;
-        println!("clean build with {features}: {:.0} s, {crates} crates", self.build());
+        println!("clean build with {features}: {}, {crates} crates", self.build());
     }
 
     /// The median time to build after `edit`, which is given the round's number.
-    fn rebuild(&self, edit: impl Fn(usize)) -> f64 {
+    fn rebuild(&self, edit: impl Fn(usize)) -> Cost {
         let round = |round| {
             edit(round);
             self.build()
         };
         let mut times: Vec<_> = (0..ROUNDS).map(round).collect();
-        times.sort_by(f64::total_cmp);
+        times.sort_by(|one, other| one.cpu.total_cmp(&other.cpu));
         times[ROUNDS / 2]
     }
 }
@@ -97,13 +119,13 @@ fn main() {
         assert_ne!(document, REFUND);
         project.write("refund.aml", &document);
     });
-    println!("rebuild after a prompt is edited in refund.aml: {reworded:.1} s");
+    println!("rebuild after a prompt is edited in refund.aml: {reworded}");
     let edited = project.rebuild(|round| {
         let state =
             format!(r#"<state id="new{round}" rs:allow="unreachable-state dead-end"/></agentml>"#);
         project.write("refund.aml", &REFUND.replace("</agentml>", &state));
     });
-    println!("rebuild after a state is added to refund.aml: {edited:.1} s");
+    println!("rebuild after a state is added to refund.aml: {edited}");
 
     project.write("src/main.rs", RING_MAIN);
     let [small, large] = [100, 1000].map(|states| {
@@ -112,5 +134,5 @@ fn main() {
             project.cargo(&["clean", "-p", "user"]);
         })
     });
-    println!("100 states: {small:.1} s; 1,000 states: {large:.1} s; ratio {:.1}", large / small);
+    println!("100 states: {small}; 1,000 states: {large}; ratio {:.1}", large.cpu / small.cpu);
 }

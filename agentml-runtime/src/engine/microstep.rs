@@ -73,7 +73,7 @@ impl<C: Chart> Engine<C> {
     #[inline(never)]
     fn record_microstep(&mut self, exit: C::Set, selection: Selection<C>) {
         if let Some(journal) = &mut self.work.journal {
-            journal.note_microstep(exit.to_states(), selection.ids());
+            journal.note_microstep(&mut exit.iter(), selection.ids());
         }
     }
 

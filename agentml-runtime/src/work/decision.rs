@@ -47,7 +47,8 @@ impl View<'_> {
     pub(super) fn all_offers(self) -> Vec<Offer> {
         let calls = self.world.calls().of(self.work.address());
         let generations = calls.filter_map(|(_, purpose)| purpose.generation());
-        let decisions = generations.chain(&*self.work.planned).filter_map(Generation::decision);
+        let planned = self.work.planned.iter().map(Box::as_ref);
+        let decisions = generations.chain(planned).filter_map(Generation::decision);
         decisions.flat_map(|decision| self.offers(decision)).collect()
     }
 
@@ -88,14 +89,13 @@ impl View<'_> {
 impl Worker<'_> {
     pub(super) fn plan_decision(&mut self, decision: &'static Decision) -> Eval<()> {
         let generation = self.plan(Goal::Decision(decision))?;
-        self.work.planned.push(generation);
+        self.work.planned.push_back(generation);
         Ok(())
     }
 
     /// Starts the decisions that this macrostep planned. False means that one raised an error instead.
     pub(super) fn start_decisions(&mut self) -> bool {
-        while !self.work.planned.is_empty() {
-            let generation = self.work.planned.remove(0);
+        while let Some(generation) = self.work.planned.pop_front() {
             if let Some(decision) = generation.decision()
                 && self.view().offers(decision).is_empty()
             {
@@ -108,8 +108,6 @@ impl Worker<'_> {
                 return false;
             }
         }
-        // This frees the list's room, which a waiting conversation would otherwise keep.
-        self.work.planned.clear();
         true
     }
 

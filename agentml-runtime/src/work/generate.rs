@@ -98,7 +98,7 @@ impl View<'_> {
 
 impl Worker<'_> {
     /// Evaluates the model's name and the prompt.
-    pub(super) fn plan(&mut self, goal: Goal) -> Eval<Generation> {
+    pub(super) fn plan(&mut self, goal: Goal) -> Eval<Box<Generation>> {
         let settings = goal.settings();
         let model = match settings.model_expr.map(|expr| self.scope.value(expr)).transpose()? {
             Some(Value::String(name)) if !name.trim().is_empty() => Some(name.trim().to_owned()),
@@ -106,7 +106,7 @@ impl Worker<'_> {
         };
         let mut prompt = Prompt::default();
         prompt.render(settings.prompt, &Value::Undefined, self.scope)?;
-        Ok(Generation { goal, model, prompt, request: None })
+        Ok(Box::new(Generation { goal, model, prompt, request: None }))
     }
 
     /// False means that the budget is spent, and that an error has been raised instead.
@@ -116,9 +116,9 @@ impl Worker<'_> {
     }
 
     /// False means that the budget is spent, and that an error has been raised instead.
-    pub(super) fn start_generation(&mut self, generation: Generation) -> bool {
+    pub(super) fn start_generation(&mut self, generation: Box<Generation>) -> bool {
         let Err(failure) = self.admit_model_call() else {
-            self.issue(Box::new(generation));
+            self.issue(generation);
             return true;
         };
         let error = self.view().model_failure(failure);

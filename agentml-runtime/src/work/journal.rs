@@ -1,11 +1,12 @@
 //! A record of the events taken, kept only for a driver that asks for one.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, VecDeque};
+#[cfg(feature = "testing")]
+use std::collections::BTreeSet;
+use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use crate::chart::envelope::EventView;
-use crate::chart::set::States;
 use crate::chart::table::{AnyEvent, StateId, TransitionId};
 use crate::protocol::Usage;
 
@@ -28,8 +29,10 @@ pub(crate) struct Journal {
     /// What has been spent since a step was last closed.
     pub(super) usage: Usage,
     /// Every state that has been entered.
-    pub(crate) entered: States,
+    #[cfg(feature = "testing")]
+    pub(crate) entered: BTreeSet<StateId>,
     /// Every transition that has been taken.
+    #[cfg(feature = "testing")]
     pub(crate) taken: BTreeSet<TransitionId>,
 }
 
@@ -57,14 +60,24 @@ impl Journal {
         self.closed.pop_front()
     }
 
-    pub(crate) fn note_microstep(&mut self, exit: States, taken: &[TransitionId]) {
+    /// `exit` is in document order, and states are left in the reverse of that.
+    #[cfg_attr(not(feature = "testing"), expect(unused_variables))]
+    pub(crate) fn note_microstep(
+        &mut self,
+        exit: &mut dyn Iterator<Item = StateId>,
+        taken: &[TransitionId],
+    ) {
+        #[cfg(feature = "testing")]
         self.taken.extend(taken);
         if let Some(step) = &mut self.open {
-            step.exited.extend(exit.into_iter().rev());
+            let start = step.exited.len();
+            step.exited.extend(exit);
+            step.exited[start..].reverse();
         }
     }
 
     pub(crate) fn note_entry(&mut self, state: StateId) {
+        #[cfg(feature = "testing")]
         self.entered.insert(state);
         if let Some(step) = &mut self.open {
             step.entered.push(state);

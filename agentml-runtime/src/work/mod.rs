@@ -56,7 +56,7 @@ pub(crate) struct Work {
     external: Lazy<VecDeque<Queued>>,
     timers: Lazy<Vec<Timer>>,
     /// The decisions of this macrostep, which are asked for when it ends.
-    planned: Lazy<Vec<Generation>>,
+    planned: Lazy<VecDeque<Box<Generation>>>,
     invocations: Lazy<Vec<Invocation>>,
     /// States entered in this macrostep, whose invocations start when it ends.
     to_invoke: Lazy<States>,

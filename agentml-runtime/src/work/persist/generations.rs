@@ -53,7 +53,7 @@ impl View<'_> {
     pub(super) fn save_generations(self) -> Vec<format::ModelCall> {
         let calls = self.world.calls().of(self.work.address());
         let issued = calls.filter_map(|(id, purpose)| Some((purpose.generation()?, Some(id))));
-        let planned = self.work.planned.iter().map(|generation| (generation, None));
+        let planned = self.work.planned.iter().map(|generation| (&**generation, None));
         issued
             .chain(planned)
             .map(|(generation, id)| save(self.work.tables, generation, id))
@@ -95,7 +95,7 @@ impl Worker<'_> {
             generation.request = Some(request);
         }
         let Some(id) = saved.effect.map(EffectId) else {
-            self.work.planned.push(generation);
+            self.work.planned.push_back(Box::new(generation));
             return Ok(());
         };
         let is_its_answer =
