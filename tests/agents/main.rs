@@ -11,6 +11,7 @@ mod layers;
 mod limits;
 mod machine;
 mod names;
+mod policies;
 mod prompts;
 mod providers;
 mod repairs;

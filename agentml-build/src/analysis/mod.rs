@@ -12,7 +12,9 @@ pub(crate) mod paths;
 mod privacy;
 mod reach;
 mod tier;
+pub(crate) mod traffic;
 mod triggers;
+pub(crate) mod types;
 mod usage;
 pub(crate) mod values;
 

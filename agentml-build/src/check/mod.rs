@@ -1,8 +1,9 @@
 //! The fourth pass: the rules that a well-formed chart can still break.
 
 mod decisions;
+mod expressions;
+mod hangs;
 mod lint;
-mod payloads;
 mod policy;
 mod privacy;
 mod renames;
@@ -21,11 +22,12 @@ pub(crate) fn check(analysis: &Analysis<'_>, report: &mut Report) -> Vec<Vec<Pro
         standard::check(chart, report);
         renames::check(chart, report);
         sends::check(id, analysis, report);
-        payloads::check(analysis.reader(id), report);
+        expressions::check(id, analysis, report);
         decisions::check(id, analysis, report);
         lint::check_chart(id, analysis, report);
         privacy::check(id, analysis, report);
     }
+    hangs::check(analysis, report);
     trust::check(analysis, report);
     (0..analysis.charts.len()).map(|id| policy::check(id, analysis, report)).collect()
 }

@@ -50,7 +50,6 @@ codes! {
     UnknownTarget = "unknown-target",
     InvalidTarget = "invalid-target",
     InvalidSend = "invalid-send",
-    NeverSent = "never-sent",
     UndeclaredNamespace = "undeclared-namespace",
 
     InvalidSchema = "invalid-schema",
@@ -68,6 +67,10 @@ codes! {
     OptionalField = "optional-field",
     NeverEqual = "never-equal",
     TypeMismatch = "type-mismatch",
+    UnknownMethod = "unknown-method",
+    WrongEvent = "wrong-event",
+    AssigningGuard = "assigning-guard",
+    ObjectAsText = "object-as-text",
     Template = "invalid-template",
     NeedsScript = "needs-script",
 
@@ -75,6 +78,13 @@ codes! {
     DeadEnd = "dead-end",
     Shadowed = "shadowed-transition",
     EventlessCycle = "eventless-cycle",
+
+    NeverSent = "never-sent",
+    NeverTaken = "never-taken",
+    SilentHang = "silent-hang",
+    StaleTimer = "stale-timer",
+    LookalikeRole = "lookalike-role",
+    PreemptedInvoke = "preempted-invoke",
 
     Decision = "misplaced-decision",
     AmbiguousGenerate = "ambiguous-generate",
@@ -94,8 +104,10 @@ codes! {
     HostFunction = "host-function",
     InvalidPolicy = "invalid-policy",
     PolicyViolation = "policy-violation",
+    WeakPolicy = "weak-policy",
 
     Stranded = "stranded-conversation",
+    Bypassed = "bypassed-conversation",
 }
 
 /// Every code that a [`Diagnostic`](crate::Diagnostic) can have.

@@ -2,8 +2,11 @@
 
 mod codes;
 mod dialect;
+mod expressions;
 mod files;
+mod flows;
 mod goldens;
+mod hangs;
 mod locks;
 mod namespaces;
 mod policies;

@@ -4,7 +4,6 @@ mod advice;
 mod keywords;
 mod loops;
 mod states;
-mod values;
 
 pub(super) use self::keywords::check as check_schemas;
 use crate::analysis::Analysis;
@@ -14,7 +13,6 @@ use crate::parse::syntax::DocumentId;
 pub(super) fn check_chart(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
     let (graph, facts) = (&analysis.graphs[id], &analysis.facts[id]);
     let (reader, calls) = (analysis.reader(id), analysis.calls.in_chart(id));
-    values::check(reader, report);
     advice::check(reader, facts, report);
     states::check(graph, calls, analysis.schemas, report);
     loops::check(graph, facts, calls, report);

@@ -1,0 +1,1 @@
+//! Who can send each event, and who waits for it.

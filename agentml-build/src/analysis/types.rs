@@ -1,0 +1,1 @@
+//! What kinds of value an expression can have.
