@@ -14,6 +14,7 @@ mod reach;
 mod tier;
 pub(crate) mod traffic;
 mod triggers;
+mod trust;
 pub(crate) mod types;
 mod usage;
 pub(crate) mod values;
@@ -28,6 +29,7 @@ pub(crate) use self::inferred::Inferred;
 pub(crate) use self::privacy::Privacy;
 pub(crate) use self::reach::Reach;
 pub use self::triggers::Trigger;
+pub(crate) use self::trust::TrustSink;
 pub(crate) use self::usage::Usage;
 use self::values::{Place, Spread, Values};
 use crate::parse::syntax::{DocumentId, ExprId, Site};
@@ -45,6 +47,9 @@ pub(crate) struct Analysis<'a> {
     pub(crate) values: Values,
     /// Every place that a private value can reach.
     pub(crate) private: Spread,
+    /// Every place that a value chosen by someone outside can reach.
+    pub(crate) untrusted: Spread,
+    pub(crate) trust_sinks: Vec<TrustSink>,
 }
 
 /// What is known of one chart.
@@ -82,9 +87,12 @@ impl<'a> Analysis<'a> {
             });
         }
         let calls = Calls::of(charts, &facts);
-        let values = Values::of(charts, &facts, &calls);
-        let private = values.spread(privacy::origins(charts, &calls));
-        Self { charts, schemas, graphs, facts, calls, values, private }
+        let values = Values::of(charts, &facts, &calls, false);
+        let private =
+            Values::of(charts, &facts, &calls, true).spread(privacy::origins(charts, &calls));
+        let untrusted = values.spread(trust::origins(charts, &calls));
+        let trust_sinks = trust::sinks(&calls);
+        Self { charts, schemas, graphs, facts, calls, values, private, untrusted, trust_sinks }
     }
 
     pub(crate) fn reader(&self, id: DocumentId) -> Reader<'_> {
@@ -98,7 +106,7 @@ impl<'a> Analysis<'a> {
         expression: ExprId,
         spread: &Spread,
     ) -> Option<(Place, Span)> {
-        values::sources(id, &self.charts[id], &self.facts[id], expression)
+        values::sources(id, &self.charts[id], &self.facts[id], expression, spread.stops_at_public)
             .into_iter()
             .find(|(place, _)| spread.reaches(*place))
     }

@@ -76,6 +76,7 @@ fn held(term: &Term) -> Vec<Held> {
         Kind::Variable(variable) => vec![Held { variable: *variable, depth: 0, nesting: 0 }],
         Kind::Member { object, .. } => member(held(object)),
         Kind::Chain(inner) => held(inner),
+        _ if let Some(inner) = term.made_public() => held(inner),
         Kind::Binary("&&" | "||" | "??", one, other) | Kind::Conditional(_, one, other) => {
             [held(one), held(other)].concat()
         }

@@ -24,11 +24,14 @@ pub(crate) enum Place {
 #[derive(Default)]
 pub(crate) struct Values {
     copies: HashMap<Place, IndexMap<Place, Span>>,
+    /// Whether what `Public` is given goes no further.
+    stops_at_public: bool,
 }
 
 /// The places that some values can reach, and how they get there.
 pub(crate) struct Spread {
     arrivals: HashMap<Place, Arrival>,
+    pub(super) stops_at_public: bool,
 }
 
 struct Arrival {
@@ -38,8 +41,14 @@ struct Arrival {
 }
 
 impl Values {
-    pub(super) fn of(charts: &[Chart], facts: &[Facts], calls: &Calls<'_>) -> Self {
-        let mut builder = Builder { charts, facts, calls, values: Self::default() };
+    pub(super) fn of(
+        charts: &[Chart],
+        facts: &[Facts],
+        calls: &Calls<'_>,
+        stops_at_public: bool,
+    ) -> Self {
+        let values = Self { stops_at_public, ..Self::default() };
+        let mut builder = Builder { charts, facts, calls, values };
         for id in 0..charts.len() {
             builder.add_writes(id);
             builder.add_sends(id);
@@ -73,7 +82,7 @@ impl Values {
                 }
             }
         }
-        Spread { arrivals }
+        Spread { arrivals, stops_at_public: self.stops_at_public }
     }
 
     fn add(&mut self, source: Place, targets: impl IntoIterator<Item = Place>, at: Span) {
@@ -108,6 +117,7 @@ pub(super) fn sources(
     chart: &Chart,
     facts: &Facts,
     expression: ExprId,
+    stops_at_public: bool,
 ) -> Vec<(Place, Span)> {
     let reach = facts.reach.get(&chart.document.expressions[expression].site);
     let mut sources = Vec::new();
@@ -115,6 +125,7 @@ pub(super) fn sources(
     while let Some(term) = pending.pop() {
         match &term.kind {
             Kind::Variable(variable) => sources.push((Place::Variable(id, *variable), term.span)),
+            _ if stops_at_public && term.made_public().is_some() => {}
             _ if reads_heading(term) => sources.push((Place::Heading, term.span)),
             Kind::Payload | Kind::Event => {
                 // Where `_event` is not known for certain, it is taken to be any.
@@ -150,7 +161,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn sources(&self, id: DocumentId, expression: ExprId) -> Vec<(Place, Span)> {
-        sources(id, &self.charts[id], &self.facts[id], expression)
+        sources(id, &self.charts[id], &self.facts[id], expression, self.values.stops_at_public)
     }
 
     /// Notes that the values of `expressions` go into each of `targets`.

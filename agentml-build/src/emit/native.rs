@@ -167,6 +167,9 @@ impl Native<'_> {
         if let Some(path) = self.typing.typed_read(term, self.site) {
             return self.typed_read(term, &path);
         }
+        if let Some(inner) = term.made_public() {
+            return self.translate(inner);
+        }
         match &term.kind {
             Kind::Undefined => Rust::Value(quote!(Value::Undefined)),
             Kind::Null => Rust::Value(quote!(Value::Null)),

@@ -42,6 +42,9 @@ impl<'a> Typing<'a> {
         if let Some(path) = self.typed_read(term, site) {
             return if path.is_optional() { Type::Dynamic } else { self.scalar(path.shape) };
         }
+        if let Some(inner) = term.made_public() {
+            return self.type_of(inner, site);
+        }
         let common = |one: &Term, other: &Term| {
             Some(self.type_of(one, site)).filter(|it| *it == self.type_of(other, site))
         };

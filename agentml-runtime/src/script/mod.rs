@@ -1,5 +1,6 @@
 //! The script tier: a whole datamodel on QuickJS, with limits and without I/O.
 
+mod builtins;
 mod persist;
 
 use std::sync::Arc;
@@ -55,6 +56,8 @@ impl Script {
                 let eval = js.globals().get("eval")?;
                 js.eval::<(), _>(PRELUDE)?;
                 persist::install(&js, eval)?;
+                let names = variables.iter().map(|(name, _)| *name).chain(declared.iter().copied());
+                builtins::install(&js, &names.collect::<Vec<_>>())?;
                 variables.iter().try_for_each(|(name, value)| js.globals().set(*name, value))
             })?;
             runtime.set_memory_limit(MAX_MEMORY_BYTES);

@@ -47,6 +47,34 @@
     return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copy(inner)]));
   };
 
+  // Taken now, since a script can replace them.
+  const { apply, getOwnPropertyDescriptor, getPrototypeOf, ownKeys } = Reflect;
+  const { hasOwn } = Object;
+  const { isArray } = Array;
+  const { toWellFormed } = String.prototype;
+  const { toJSON, toISOString } = RealDate.prototype;
+
+  /** Whether copying a value runs no code of the script's, which could answer differently next time.
+   * @type {(value: any) => boolean} */
+  const isInert = (value) => {
+    if (value === null || typeof value !== "object") return true;
+    for (let holder = value; holder; holder = getPrototypeOf(holder)) {
+      const own = getOwnPropertyDescriptor(holder, "toJSON");
+      if (!own) continue;
+      if (!hasOwn(own, "value")) return false;
+      if (own.value === toJSON) return ownKeys(value).length === 0 && value.toISOString === toISOString;
+      if (typeof own.value === "function") return false;
+    }
+    const keys = ownKeys(value);
+    // A hole is read from the prototype.
+    if (isArray(value) && keys.length <= value.length) return false;
+    for (let at = 0; at < keys.length; at++) {
+      const property = getOwnPropertyDescriptor(value, keys[at]);
+      if (!hasOwn(property, "value") || !isInert(property.value)) return false;
+    }
+    return true;
+  };
+
   // Called by another name, `eval` runs in the global scope.
   const globalEval = eval;
   // No text becomes code, so the compiler has seen all the code that can run.
@@ -67,6 +95,7 @@
 
   const bridge = {
     loops,
+    isInert,
     /** Gives the random source's state, after setting it if one is given. @type {(state?: number) => number} */
     seed: (state = seed) => (seed = state),
     /** @type {(session: string, name: string, processors: object) => void} */
@@ -103,7 +132,7 @@
       return loops[id].map((_, index) => index);
     },
     /** @type {(text: string) => string} */
-    wellFormed: (text) => text.toWellFormed(),
+    wellFormed: (text) => apply(toWellFormed, text, []),
   };
   Object.defineProperty(globalThis, "__agentml", { value: Object.freeze(bridge) });
 })();

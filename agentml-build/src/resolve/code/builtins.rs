@@ -27,11 +27,12 @@ macro_rules! table {
 
 const FUNCTIONS: &[Builtin] = table! {
     Text: "String" 1;
-    Bool: "Boolean" 1, "isNaN" 1, "isFinite" 1, "Number.isNaN" 1, "Number.isFinite" 1, "Number.isInteger" 1, "Array.isArray" 1;
+    Bool: "Boolean" 1, "isNaN" 1, "isFinite" 1, "Number.isNaN" 1, "Number.isFinite" 1, "Number.isInteger" 1, "Array.isArray" 1,
+        "Same" 2;
     Number: "Number" 1, "parseInt" 2, "parseFloat" 1, "Math.abs" 1, "Math.ceil" 1, "Math.floor" 1, "Math.round" 1, "Math.trunc" 1,
         "Math.sign" 1, "Math.sqrt" 1, "Math.exp" 1, "Math.log" 1, "Math.log2" 1, "Math.log10" 1, "Math.sin" 1, "Math.cos" 1,
         "Math.tan" 1, "Math.pow" 2, "Math.min" ANY, "Math.max" ANY;
-    Dynamic: "Object.keys" 1, "Object.values" 1, "Object.entries" 1, "JSON.parse" 1, "JSON.stringify" 3;
+    Dynamic: "Object.keys" 1, "Object.values" 1, "Object.entries" 1, "JSON.parse" 1, "JSON.stringify" 3, "Public" 1;
 };
 
 const METHODS: &[Builtin] = table! {
@@ -70,10 +71,12 @@ pub(super) const GLOBALS: &[&str] = &[
     "Number",
     "Object",
     "Proxy",
+    "Public",
     "RangeError",
     "ReferenceError",
     "Reflect",
     "RegExp",
+    "Same",
     "Set",
     "String",
     "Symbol",

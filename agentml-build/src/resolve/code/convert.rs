@@ -378,6 +378,12 @@ impl<'a> Converter<'a> {
             (Some("Date.now"), [], _) => Ok(Kind::Now),
             (Some("In"), [E::StringLiteral(id)], _) => Ok(self.in_state(id)),
             (Some("In"), [id], _) => Ok(Kind::InComputed(self.boxed(id))),
+            (Some("Same"), [] | [_] | [_, _, _, ..], _) => {
+                Ok(self.wrong_arguments(call, "`Same` takes the two values to compare"))
+            }
+            (Some("Public"), [] | [_, _, ..], _) => {
+                Ok(self.wrong_arguments(call, "`Public` takes one value"))
+            }
             (Some("JSON.stringify"), [_, replacer, ..], _) if !replacer.is_null_or_undefined() => {
                 Err("a replacer".into())
             }
@@ -410,6 +416,11 @@ impl<'a> Converter<'a> {
             }
             (None, _, None) => Err("a call of a function".into()),
         }
+    }
+
+    fn wrong_arguments(&mut self, call: &ast::CallExpression<'_>, message: &str) -> Kind {
+        self.report.error(Fault::Syntax, self.span(call.span), message);
+        Kind::Fail(message.to_owned())
     }
 
     fn in_state(&mut self, id: &ast::StringLiteral<'_>) -> Kind {

@@ -109,6 +109,14 @@ impl Term {
         })
     }
 
+    /// The `x` of `Public(x)`.
+    pub(crate) fn made_public(&self) -> Option<&Term> {
+        match &self.kind {
+            Kind::Function(builtin, arguments) if builtin.name == "Public" => arguments.first(),
+            _ => None,
+        }
+    }
+
     /// The term that a run of member accesses starts from, and their keys.
     pub(crate) fn split_members(&self) -> (&Term, Vec<&Term>) {
         let Kind::Member { object, key, .. } = &self.kind else { return (self, Vec::new()) };

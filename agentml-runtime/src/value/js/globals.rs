@@ -71,6 +71,16 @@ pub fn array_is_array(arguments: &[Value]) -> Eval<bool> {
     Ok(matches!(argument(arguments, 0), Value::Array(_)))
 }
 
+/// `Same`: whether a host function would get the same JSON for both. It gets no JSON at all for
+/// `undefined`, which is therefore not `null`.
+pub fn same(arguments: &[Value]) -> Eval<bool> {
+    let json = |position| match argument(arguments, position) {
+        Value::Undefined => Ok(None),
+        value => value.to_json().map(Some),
+    };
+    Ok(json(0)? == json(1)?)
+}
+
 fn entries(arguments: &[Value], each: fn((String, Value)) -> Value) -> Eval<Value> {
     match argument(arguments, 0) {
         value if value.is_nullish() => {

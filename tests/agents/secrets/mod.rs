@@ -1,11 +1,13 @@
 //! An error's message never quotes a value that was meant for a private variable.
 
+mod builtins;
+
 use agentml_runtime::model::Reply;
 use agentml_runtime::serde_json::json;
 
 use crate::{model_call, reported};
 
-agentml_runtime::agentml!("charts/vault.aml");
+agentml_runtime::agentml!("tests/agents/charts/vault.aml");
 
 #[test]
 fn neither_a_refused_payload_nor_refused_content_is_quoted() {
