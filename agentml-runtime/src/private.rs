@@ -10,6 +10,7 @@ use crate::chart::Chart;
 pub use crate::chart::admit::deserialize_event;
 pub use crate::chart::code::*;
 pub use crate::chart::context::Context;
+pub use crate::chart::policy::*;
 pub use crate::chart::program::*;
 pub use crate::chart::set::{Bits, List, Set};
 pub use crate::chart::table::*;

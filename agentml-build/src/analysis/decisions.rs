@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use crate::parse::event_names::is_platform;
 use crate::parse::syntax::{DocumentId, Either, Generate, ROOT, Site, StateId, TransitionId};
+pub(crate) use crate::resolve::MODEL_ROLE;
 use crate::resolve::schema::SchemaId;
 use crate::resolve::{Chart, Descriptor, EventId};
-
-pub(crate) const MODEL_ROLE: &str = "model";
 
 /// An event that a decision offers while the transition's state is active.
 pub(crate) struct Candidate {
@@ -19,10 +18,13 @@ pub(crate) struct Candidate {
 /// For each `generate` of the chart `id`, what it offers if it is a decision.
 pub(super) fn classify(id: DocumentId, charts: &[Chart]) -> Vec<Option<Vec<Candidate>>> {
     let chart = &charts[id];
+    if chart.document.generates.is_empty() {
+        return Vec::new();
+    }
     let offers = Offers {
         chart,
         sent: sent_by_charts(id, charts),
-        uses_roles: chart.events.all.iter().any(|event| event.role.is_some()),
+        uses_roles: chart.document.transitions.iter().any(|transition| transition.role.is_some()),
     };
     chart.document.generates.iter().map(|generate| offers.classify(generate)).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::parse::syntax::{Document, Kind, ROOT, StateId, TransitionId};
-use crate::resolve::Chart;
+use crate::parse::syntax::{Block, Document, Kind, ROOT, StateId, TransitionId};
+use crate::resolve::{Chart, States};
 
 pub(crate) struct Graph<'a> {
     pub(crate) chart: &'a Chart,
@@ -78,9 +78,49 @@ impl<'a> Graph<'a> {
         common == one || common == other || self.document.states[common].kind == Kind::Parallel
     }
 
-    /// The transitions that can be taken while `state` is active.
-    pub(crate) fn alongside(&self, state: StateId) -> impl Iterator<Item = TransitionId> {
-        (0..self.domains.len()).filter(move |&id| self.are_coactive(state, self.source(id)))
+    /// The states that can be active together with `state`, itself included.
+    pub(crate) fn coactive(&self, state: StateId) -> impl Iterator<Item = StateId> + use<'a> {
+        let states = &self.document.states;
+        let beside = self.lineage(state).filter(|&child| child != ROOT).flat_map(|child| {
+            let parent = states[child].parent;
+            match states[parent].kind {
+                Kind::Parallel => (parent..child).chain(states[child].end..states[parent].end),
+                _ => (parent..parent + 1).chain(0..0),
+            }
+        });
+        (state..states[state].end).chain(beside)
+    }
+
+    /// The atomic and final states that can be active together with `state`.
+    pub(crate) fn leaves_beside(&self, state: StateId) -> impl Iterator<Item = StateId> {
+        self.coactive(state).filter(|&other| self.is_leaf(other))
+    }
+
+    /// The transitions that can be taken while `state` is active, in document order.
+    pub(crate) fn alongside(&self, state: StateId) -> impl Iterator<Item = TransitionId> + use<> {
+        let states = &self.document.states;
+        let mut ids: Vec<_> = self
+            .coactive(state)
+            .flat_map(|other| states[other].transitions.iter().copied())
+            .collect();
+        ids.sort_unstable();
+        ids.into_iter()
+    }
+
+    /// The atomic states from which a run may come to take one of `transitions`, by those that `may_take` picks.
+    pub(crate) fn leading_to(
+        &self,
+        mut transitions: Vec<TransitionId>,
+        may_take: impl Fn(TransitionId) -> bool,
+    ) -> BTreeSet<StateId> {
+        let (mut leaves, mut sources) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(id) = transitions.pop() {
+            if may_take(id) && sources.insert(self.source(id)) {
+                let found = self.leaves_beside(self.source(id)).filter(|&leaf| leaves.insert(leaf));
+                transitions.extend(found.flat_map(|leaf| &self.entering[leaf]));
+            }
+        }
+        leaves
     }
 
     /// Whether `transition` leaves `state`, if that is active.
@@ -88,6 +128,19 @@ impl<'a> Graph<'a> {
         self.domains[transition]
             .is_some_and(|domain| domain != state && self.document.contains(domain, state))
             && self.are_coactive(state, self.source(transition))
+    }
+
+    /// The blocks that are sure to start when `transition` is taken, in the order that they do.
+    pub(crate) fn sure_blocks(&self, transition: TransitionId) -> impl Iterator<Item = &'a Block> {
+        let (document, targets) = (self.document, &self.chart.states.targets[transition]);
+        let left = self
+            .lineage(self.source(transition))
+            .filter(move |&state| self.exits(transition, state));
+        let entered =
+            self.domains[transition].map(|domain| States::path(document, domain, targets));
+        (left.flat_map(|state| &document.states[state].on_exit))
+            .chain([&document.transitions[transition].actions])
+            .chain(entered.into_iter().flatten().flat_map(|state| &document.states[state].on_entry))
     }
 
     /// If `state` is always left as soon as it is entered, a transition with no event or guard that leaves it.

@@ -1,7 +1,7 @@
-//! When one condition implies another.
+//! When one condition implies another by its form alone. `premises` also draws on types and on failed guards.
 //!
-//! The prover, the lint for shadowed transitions and the lock file all ask [`Condition::implies`].
-//! A restore asks a table made by [`Condition::implied_by_bounds`]. It never says yes wrongly, and says no wherever it cannot tell.
+//! The lint for shadowed transitions and the lock file ask [`Condition::implies`], and a restore asks a table
+//! made by [`Condition::implied_by_bounds`]. It never says yes wrongly, and says no wherever it cannot tell.
 
 use std::ops::RangeInclusive;
 
@@ -79,7 +79,7 @@ pub(crate) fn conjuncts(term: &Term) -> Vec<&Term> {
 }
 
 /// Whether two terms are the same computation. Opaque code is the same as nothing.
-fn is_same(one: &Term, other: &Term) -> bool {
+pub(crate) fn is_same(one: &Term, other: &Term) -> bool {
     use Kind::*;
     if let (Binary(one, left, right), Binary(other, other_left, other_right)) =
         (&one.kind, &other.kind)

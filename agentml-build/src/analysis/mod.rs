@@ -3,12 +3,14 @@
 //! Nothing here reports a fault. The rules that do are in `check`.
 
 pub(crate) mod calls;
+pub(crate) mod certain;
 mod decisions;
 mod described;
 mod graph;
 mod inferred;
 pub(crate) mod logic;
 pub(crate) mod paths;
+pub(crate) mod premises;
 mod privacy;
 mod reach;
 mod tier;

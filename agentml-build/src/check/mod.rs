@@ -7,11 +7,12 @@ mod lint;
 mod policy;
 mod privacy;
 mod renames;
+mod roles;
 mod sends;
 mod standard;
 mod trust;
 
-pub(crate) use self::policy::{FRESH, Proved, UNWAITED};
+pub(crate) use self::policy::{Approval, Edit, FRESH, Proved, UNWAITED};
 use crate::analysis::Analysis;
 use crate::diagnostic::Report;
 
@@ -21,6 +22,7 @@ pub(crate) fn check(analysis: &Analysis<'_>, report: &mut Report) -> Vec<Vec<Pro
     for (id, chart) in analysis.charts.iter().enumerate() {
         standard::check(chart, report);
         renames::check(chart, report);
+        roles::check(id, analysis, report);
         sends::check(id, analysis, report);
         expressions::check(id, analysis, report);
         decisions::check(id, analysis, report);

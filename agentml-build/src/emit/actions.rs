@@ -6,7 +6,6 @@ use quote::{format_ident, quote};
 use super::Emitter;
 use super::common::{number, option, schema_name};
 use crate::lower::blocks::{Instructions, Op};
-use crate::lower::tables;
 use crate::parse::syntax::{
     DocumentId, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service, Site,
 };
@@ -38,6 +37,11 @@ impl Emitter<'_> {
         quote!(Store(#position))
     }
 
+    pub(super) fn test(self, condition: ExprId) -> TokenStream {
+        let position = self.functions.tests.add(self.test_fn(condition));
+        quote!(Test(#position))
+    }
+
     fn action(self, function: TokenStream) -> TokenStream {
         let position = self.functions.actions.add(function);
         quote!(Action(#position))
@@ -56,8 +60,8 @@ impl Emitter<'_> {
                 quote!(Bind { variable: #variable, action: #action, late: #late })
             }
             Op::JumpUnless(cond, target) => {
-                let (test, target) = (self.functions.tests.add(self.test_fn(cond)), number(target));
-                quote!(JumpUnless(Test(#test), #target))
+                let (test, target) = (self.test(cond), number(target));
+                quote!(JumpUnless(#test, #target))
             }
             Op::Jump(target) => {
                 let target = number(target);
@@ -87,6 +91,10 @@ impl Emitter<'_> {
             Op::Cancel(id) => call(quote!(Cancel), self.text(id)),
             Op::Generate(generate) => self.generate(generate),
             Op::Call(id) => call(quote!(Call), self.element_call(id)),
+            Op::Wrote(variable) => {
+                let variable = number(variable);
+                quote!(Wrote(#variable))
+            }
             Op::EndBlock => quote!(EndBlock),
         }
     }
@@ -199,7 +207,7 @@ impl Emitter<'_> {
         );
         let (autoforward, finalize, line) = (
             invoke.autoforward,
-            self.block(&tables::block(&invoke.finalize)),
+            self.block(&self.chart.tables.flattener.block(&invoke.finalize)),
             self.sources.line(invoke.span),
         );
         quote!(Invoke { service: Service::#service, kind: #kind, #identity, params: #params, autoforward: #autoforward, finalize: #finalize, line: #line })

@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use super::Emitter;
-use super::common::{doc, option};
+use super::common::{doc, number, option};
 use crate::analysis::calls::CallSite;
 use crate::lower::names::field_name;
 use crate::parse::is_built_in;
@@ -36,10 +36,11 @@ impl<'a> Emitter<'a> {
                 &RESULT
             })
         }));
+        let state = number(document.holder(call.site));
         let (events, is_communication) = (&call.events, call.is_communication);
         quote! {
             &ElementCall {
-                function: #function, label: #label, skeleton: #skeleton, holes: &[#((#pointers, #values)),*],
+                function: #function, label: #label, state: #state, skeleton: #skeleton, holes: &[#((#pointers, #values)),*],
                 store: #store, result: #result, events: &[#(#events),*], is_communication: #is_communication,
             }
         }

@@ -12,6 +12,7 @@ mod interface;
 mod module;
 mod native;
 mod overview;
+mod policies;
 mod schema_types;
 mod script;
 mod states;

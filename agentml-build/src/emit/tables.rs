@@ -8,11 +8,8 @@ use quote::quote;
 use super::Emitter;
 use super::actions::provider;
 use super::common::{former_names, ident, number, option, schema_name};
-use super::native::number_literal;
 use crate::analysis::Trigger;
 use crate::analysis::calls::CallSite;
-use crate::analysis::logic::Condition;
-use crate::check::Proved;
 use crate::lower::blocks::Instructions;
 use crate::lower::tables::Route;
 use crate::parse::syntax::{Kind, Piece, ROOT, StateId, TransitionId};
@@ -33,26 +30,6 @@ fn route(Route { enter, histories }: &Route) -> TokenStream {
     let (enter, histories) =
         (enter.iter().copied().map(number), histories.iter().copied().map(number));
     quote!(Route { enter: States::of(&[#(#enter),*]), histories: &[#(#histories),*] })
-}
-
-fn policy(
-    Proved { enter, approval, unless, reads, covers, assumptions, .. }: &Proved,
-) -> TokenStream {
-    let (enter, reads, covers) =
-        (number(*enter), reads.iter().copied().map(number), covers.iter().copied().map(number));
-    let (facts, states) =
-        (assumptions.keys(), assumptions.values().map(|states| state_list(states.iter().copied())));
-    let implied_by =
-        option(Condition::stored(unless).implied_by_bounds().map(|(start, limits)| {
-            let [low, high] = [*limits.start(), *limits.end()].map(number_literal);
-            quote!((#start, #low..=#high))
-        }));
-    quote! {
-        Policy {
-            enter: #enter, approval: #approval, unless: #unless, implied_by: #implied_by, reads: &[#(#reads),*], covers: &[#(#covers),*],
-            assumptions: &[#((#facts, #states)),*],
-        }
-    }
 }
 
 impl Emitter<'_> {
@@ -151,14 +128,16 @@ impl Emitter<'_> {
             .any(|piece| matches!(piece, Piece::Fetch(_)));
         let (uses, functions) = (self.uses(), self.plan.host.iter().map(|function| &function.src));
         let elements = self.called_elements();
-        let policies: Vec<_> = self.chart.policies.iter().map(policy).collect();
+        let policies: Vec<_> =
+            self.chart.policies.iter().map(|policy| self.policy(policy)).collect();
+        let guarded_functions = self.guarded_functions();
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
         quote! {
             const TABLES: Tables = Tables {
                 name: #name, file: #file, states: &STATES, histories: &HISTORIES, events: &EVENTS, variables: &VARIABLES,
                 prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches, functions: &[#(#functions),*],
-                elements: &[#(#elements),*], policies: &POLICIES, code: &CODE,
+                elements: &[#(#elements),*], policies: &POLICIES, guarded_functions: &[#(#guarded_functions),*], code: &CODE,
             };
             const CODE: Code<Chart> = Code {
                 states: &STATE_CODE, transitions: &TRANSITIONS, histories: &HISTORY_CODE, variables: &VARIABLE_CODE,
@@ -181,13 +160,14 @@ impl Emitter<'_> {
         let on_exit = tables.states.iter().any(|row| !row.on_exit.is_empty());
         let default_actions = tables.states.iter().any(|row| !row.initial_actions.is_empty())
             || tables.histories.iter().any(|row| !row.default_actions.is_empty());
-        let activities = !calls.iter().all(CallSite::blocks);
+        let policies = !self.chart.policies.is_empty();
+        let activities = policies || !calls.iter().all(CallSite::blocks);
         let blocking = calls.iter().any(CallSite::blocks);
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
         let system_objects = self.is_script()
             || terms.any(|term| matches!(term.kind, term::Kind::Event | term::Kind::Processors));
         quote!(Uses { eventless: #eventless, history: #history, on_exit: #on_exit, default_actions: #default_actions,
-            activities: #activities, blocking: #blocking, system_objects: #system_objects })
+            activities: #activities, policies: #policies, blocking: #blocking, system_objects: #system_objects })
     }
 
     /// Fields that have their default are left out, which keeps the expansion readable.

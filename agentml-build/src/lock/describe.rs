@@ -148,6 +148,6 @@ fn policy(chart: &Chart, proved: &Proved, resting: &BTreeSet<StateId>) -> Policy
         unless: proved.unless.clone(),
         reads: variables(&proved.reads),
         covers: variables(&proved.covers),
-        holds: proved.assumptions.iter().map(|(fact, ids)| (fact.clone(), states(ids))).collect(),
+        holds: proved.established.iter().map(|(fact, ids)| (fact.clone(), states(ids))).collect(),
     }
 }

@@ -166,7 +166,7 @@ fn lower_chart<'a>(
         &variables,
     );
 
-    let tables = tables::plan(chart, &variables, schemas);
+    let tables = tables::plan(chart, &variables, policies, schemas);
     for (span, _) in tables.blocks().filter_map(|block| block.get(MAX_ITEMS)) {
         report.error(Code::Limit, *span, format!("one handler has at most {MAX_ITEMS} elements"));
     }

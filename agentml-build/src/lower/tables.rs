@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::blocks::{self, Instructions, Op};
+use super::blocks::{Flattener, Instructions, Op};
 use super::variables::VariablePlan;
+use crate::check::Proved;
 use crate::parse::event_names::is_error;
-use crate::parse::syntax::{Block, Document, Kind, ROOT, StateId, TransitionId};
+use crate::parse::syntax::{Document, Kind, ROOT, StateId, TransitionId};
 use crate::resolve::schema::{SchemaId, Schemas};
 use crate::resolve::{Chart, States, Target};
 
@@ -18,6 +19,7 @@ pub(crate) struct Tables<'a> {
     pub(crate) width: usize,
     /// How many states of any kind can.
     pub(crate) most_active: usize,
+    pub(crate) flattener: Flattener<'a>,
 }
 
 pub(crate) struct StateRow<'a> {
@@ -63,9 +65,11 @@ impl Tables<'_> {
 pub(super) fn plan<'a>(
     chart: &'a Chart,
     variables: &[VariablePlan],
+    policies: &[Proved],
     schemas: &Schemas,
 ) -> Tables<'a> {
     let Chart { document, states, .. } = chart;
+    let flattener = Flattener::new(document, policies);
     let mut next = vec![None; document.transitions.len()];
     let mut rows: Vec<StateRow<'a>> = Vec::new();
     for (id, state) in document.states.iter().enumerate() {
@@ -84,10 +88,10 @@ pub(super) fn plan<'a>(
         rows.push(StateRow {
             evented,
             eventless,
-            on_entry: blocks::flatten(bindings(document, id, variables), &state.on_entry),
-            on_exit: blocks::flatten(Vec::new(), &state.on_exit),
+            on_entry: flattener.flatten(bindings(document, id, variables), &state.on_entry),
+            on_exit: flattener.flatten(Vec::new(), &state.on_exit),
             initial: route(document, id, &states.initial[id]),
-            initial_actions: block(&state.initial.actions),
+            initial_actions: flattener.block(&state.initial.actions),
             can_complete: id != ROOT
                 && (state.kind == Kind::Parallel
                     || document.children(id).any(|it| document.states[it].kind == Kind::Final)),
@@ -103,7 +107,7 @@ pub(super) fn plan<'a>(
             must_fit: must_fit(chart, id, schemas),
             exits: domain.map_or(0..0, |domain| domain + 1..document.states[domain].end),
             route,
-            actions: block(&transition.actions),
+            actions: flattener.block(&transition.actions),
         }
     });
     let histories =
@@ -115,7 +119,7 @@ pub(super) fn plan<'a>(
                     document.children(history.parent).collect()
                 },
                 default: route(document, history.parent, default),
-                default_actions: block(&history.default.actions),
+                default_actions: flattener.block(&history.default.actions),
             }
         });
     Tables {
@@ -124,11 +128,8 @@ pub(super) fn plan<'a>(
         histories: histories.collect(),
         width: width(document, ROOT),
         most_active: most_active_inside(document, ROOT),
+        flattener,
     }
-}
-
-pub(crate) fn block(block: &Block) -> Instructions<'_> {
-    blocks::flatten(Vec::new(), std::slice::from_ref(block))
 }
 
 /// The initial values that are computed when `state` is entered.

@@ -2,12 +2,14 @@
 
 pub(crate) mod code;
 mod events;
+mod roles;
 pub(crate) mod schema;
 mod targets;
 
 use self::code::term::Term;
 use self::code::{Code, Variable};
 pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED};
+pub(crate) use self::roles::{MODEL_ROLE, hearers};
 use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};
 use crate::diagnostic::{self, Report};
@@ -51,10 +53,11 @@ pub(crate) fn resolve(
     report: &mut Report,
 ) -> Program {
     let mut schemas = Schemas::default();
-    let charts = documents
+    let mut charts: Vec<_> = documents
         .into_iter()
         .map(|document| chart(document, &mut schemas, sources, report))
         .collect();
+    roles::inherit(&mut charts);
     Program { charts, schemas }
 }
 

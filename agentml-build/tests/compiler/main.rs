@@ -1,5 +1,6 @@
 //! The compiler, through the API that build scripts use.
 
+mod approvals;
 mod codes;
 mod dialect;
 mod expressions;

@@ -168,6 +168,7 @@ pub mod child {
             functions: &[],
             elements: &[],
             policies: &POLICIES,
+            guarded_functions: &[],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -187,6 +188,7 @@ pub mod child {
                 on_exit: false,
                 default_actions: false,
                 activities: true,
+                policies: false,
                 blocking: false,
                 system_objects: false,
             },
@@ -541,6 +543,7 @@ pub mod child {
                 functions: &[],
                 elements: &[],
                 policies: &POLICIES,
+                guarded_functions: &[],
                 code: &CODE,
             };
             const CODE: Code<Chart> = Code {
@@ -560,6 +563,7 @@ pub mod child {
                     on_exit: false,
                     default_actions: false,
                     activities: false,
+                    policies: false,
                     blocking: false,
                     system_objects: false,
                 },

@@ -185,6 +185,7 @@ pub mod decision {
             functions: &[],
             elements: &[],
             policies: &POLICIES,
+            guarded_functions: &[],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -204,6 +205,7 @@ pub mod decision {
                 on_exit: false,
                 default_actions: false,
                 activities: true,
+                policies: false,
                 blocking: true,
                 system_objects: false,
             },

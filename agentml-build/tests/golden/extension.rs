@@ -144,6 +144,7 @@ pub mod extension {
             functions: &[],
             elements: &["env:get"],
             policies: &POLICIES,
+            guarded_functions: &[],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -163,6 +164,7 @@ pub mod extension {
                 on_exit: false,
                 default_actions: false,
                 activities: false,
+                policies: false,
                 blocking: true,
                 system_objects: false,
             },
@@ -204,6 +206,7 @@ pub mod extension {
                             &ElementCall {
                                 function: "env:get",
                                 label: "<env:get> into region",
+                                state: 1,
                                 skeleton: "{\"name\":\"get\",\"attributes\":{\"name\":\"REGION\",\"default\":null},\"text\":\"\",\"children\":[],\"listens\":false,\"has_location\":true,\"is_in_state\":false,\"declared\":[]}",
                                 holes: &[("/attributes/default", Expr(0))],
                                 store: Some(Store(0)),

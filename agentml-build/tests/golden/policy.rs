@@ -192,6 +192,7 @@ pub mod policy {
             functions: &["pay"],
             elements: &[],
             policies: &POLICIES,
+            guarded_functions: &["pay"],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -211,6 +212,7 @@ pub mod policy {
                 on_exit: false,
                 default_actions: false,
                 activities: true,
+                policies: true,
                 blocking: false,
                 system_objects: false,
             },
@@ -218,12 +220,35 @@ pub mod policy {
         static POLICIES: [Policy; 1usize] = [
             Policy {
                 enter: 2,
+                functions: &["pay"],
+                covers: &[0, 1],
                 approval: "staff.approved by staff",
+                waiting: &[1],
+                approvals: &[
+                    Approval {
+                        transition: 1,
+                        event: 3,
+                        unbound: &[0, 1],
+                        edits: &[],
+                        is_useful: true,
+                    },
+                ],
+                exemption: Some(Test(0)),
                 unless: "(<= $0 100)",
                 implied_by: Some(("(<= $0 ", (-f64::INFINITY)..=100f64)),
                 reads: &[1],
-                covers: &[0, 1],
-                assumptions: &[("fresh", &[1, 2]), ("inside", &[2])],
+                facts: &[
+                    ProvedFact {
+                        name: "fresh",
+                        holds_in: &[1, 2],
+                        needed_in: &[1, 2],
+                    },
+                    ProvedFact {
+                        name: "inside",
+                        holds_in: &[2],
+                        needed_in: &[2],
+                    },
+                ],
             },
         ];
         static PREFIX: &str = "";
@@ -482,7 +507,9 @@ pub mod policy {
                 Ok(value)
             },
         ];
-        static TESTS: [TestFn<Chart>; 0usize] = [];
+        static TESTS: [TestFn<Chart>; 1usize] = [
+            |data: &mut Data, cx: &Cx| Ok(((data.cents as f64) <= 100f64)),
+        ];
         static ACTIONS: [ActionFn<Chart>; 0usize] = [];
         static STORES: [StoreFn<Chart>; 0usize] = [];
     }

@@ -56,17 +56,17 @@ pub mod script {
         Tables = Tables { name : "script", file : "script.aml", states : & STATES,
         histories : & HISTORIES, events : & EVENTS, variables : & VARIABLES, prefix :
         PREFIX, providers : & [], fetches : false, functions : & [], elements : & [],
-        policies : & POLICIES, code : & CODE, }; const CODE : Code < Chart > = Code {
-        states : & STATE_CODE, transitions : & TRANSITIONS, histories : & HISTORY_CODE,
-        variables : & VARIABLE_CODE, exprs : & EXPRS, tests : & TESTS, actions : &
-        ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script : Some(| data | &
-        data.__script), uses : Uses { eventless : false, history : false, on_exit :
-        false, default_actions : false, activities : false, blocking : false,
-        system_objects : true }, }; static POLICIES : [Policy; 0usize] = []; static
-        PREFIX : & str = ""; static HISTORIES : [History; 0usize] = []; static
-        HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS : [EventInfo;
-        1usize] = [EventInfo { name : "", schemas : & [], role : None, dynamic : true,
-        private : false }]; #[doc =
+        policies : & POLICIES, guarded_functions : & [], code : & CODE, }; const CODE :
+        Code < Chart > = Code { states : & STATE_CODE, transitions : & TRANSITIONS,
+        histories : & HISTORY_CODE, variables : & VARIABLE_CODE, exprs : & EXPRS, tests :
+        & TESTS, actions : & ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script
+        : Some(| data | & data.__script), uses : Uses { eventless : false, history :
+        false, on_exit : false, default_actions : false, activities : false, policies :
+        false, blocking : false, system_objects : true }, }; static POLICIES : [Policy;
+        0usize] = []; static PREFIX : & str = ""; static HISTORIES : [History; 0usize] =
+        []; static HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS :
+        [EventInfo; 1usize] = [EventInfo { name : "", schemas : & [], role : None,
+        dynamic : true, private : false }]; #[doc =
         r" The chart's transitions, in document order. The engine runs on this table."]
         pub static TRANSITIONS : [__agentml::Transition < Chart >; 0usize] = []; static
         STATES : [StateNode; 2usize] = [StateNode { id : "", kind : Kind::Compound,

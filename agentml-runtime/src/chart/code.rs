@@ -40,8 +40,9 @@ pub struct Uses {
     pub on_exit: bool,
     /// Content in an `<initial>` or in a history state's default transition.
     pub default_actions: bool,
-    /// Decisions or invocations, which start when a macrostep ends.
+    /// Decisions, invocations or policies, which have work to do when a macrostep ends.
     pub activities: bool,
+    pub policies: bool,
     /// Elements that wait in the middle of a block.
     pub blocking: bool,
     /// `_event` or `_ioprocessors` as a whole object.

@@ -51,6 +51,8 @@ pub(crate) struct Details {
     pub(crate) invocation: Option<(u64, String)>,
     /// The role in which the host sent it to a parent chart.
     pub(crate) role: Option<Cow<'static, str>>,
+    /// Which of the host's events it is a copy of, among those that children have yet to take.
+    pub(crate) receipt: Option<usize>,
     /// The HTTP request that it came in.
     pub(crate) raw: Option<String>,
 }

@@ -4,6 +4,7 @@ pub(crate) mod admit;
 pub(crate) mod code;
 pub(crate) mod context;
 pub(crate) mod envelope;
+pub(crate) mod policy;
 pub(crate) mod program;
 mod provider;
 pub(crate) mod set;

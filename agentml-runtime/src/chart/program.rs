@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::Provider;
-use super::table::{EventId, Name, StateId};
+use super::table::{EventId, Name, StateId, VariableId};
 use crate::value::schema::Schema;
 
 // Compiled expressions are named by their position in the chart's `Code`, which keeps the chart's types out
@@ -58,6 +58,8 @@ pub enum Op {
     Decide(&'static Decision),
     Generate(&'static Content),
     Call(&'static ElementCall),
+    /// Follows an instruction that writes a variable which a policy covers, so that a failure shows what it left out.
+    Wrote(VariableId),
     /// Where execution picks up after an error: the start of the next `<onentry>` or the like.
     EndBlock,
 }
@@ -182,6 +184,8 @@ pub struct ElementCall {
     pub function: &'static str,
     /// What a checkpoint knows it by.
     pub label: &'static str,
+    /// The state that it belongs to.
+    pub state: StateId,
     /// The JSON of an `Element`, without what is computed.
     pub skeleton: &'static str,
     /// The parts that are computed, each with its JSON pointer into the skeleton.

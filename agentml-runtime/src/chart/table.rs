@@ -4,11 +4,11 @@
 use std::any::Any;
 use std::cmp::Ordering;
 use std::fmt;
-use std::ops::RangeInclusive;
 
 use serde_json::Value as Json;
 
 use super::Provider;
+use super::policy::Policy;
 use super::program::{Block, Decision, Invoke, Op, Payload};
 use crate::value::schema::Schema;
 
@@ -43,6 +43,8 @@ pub struct Tables {
     /// The extensions' elements that are called here or in a child chart, each as `namespace:element`.
     pub elements: &'static [&'static str],
     pub policies: &'static [Policy],
+    /// The host functions that a policy guards, here or in any other of the conversation's charts.
+    pub guarded_functions: &'static [&'static str],
     pub code: &'static dyn AnyCode,
 }
 
@@ -71,22 +73,6 @@ pub trait AnyCode: Sync {
     fn event_id(&self, event: &dyn Any) -> EventId;
     /// The payload of one of this chart's events, if it has one.
     fn payload(&self, event: &dyn Any) -> Option<Json>;
-}
-
-/// A proved `<rs:require>`, as far as a restored conversation must be checked against it.
-pub struct Policy {
-    pub enter: StateId,
-    /// The approving role and event, if there is one.
-    pub approval: &'static str,
-    /// The condition, with each variable as its position in `reads`.
-    pub unless: &'static str,
-    /// The other stored conditions that the compiler has found to imply it: those that are this text, then
-    /// a number in this range, and then `)`.
-    pub implied_by: Option<(&'static str, RangeInclusive<f64>)>,
-    pub reads: &'static [VariableId],
-    pub covers: &'static [VariableId],
-    /// Each fact that the proof relies on, with the atomic states in which it does.
-    pub assumptions: &'static [(&'static str, &'static [StateId])],
 }
 
 impl fmt::Debug for Tables {

@@ -48,6 +48,8 @@ record! {
         host_calls: Vec<HostCall>,
         /// What each namespace has asked to have remembered.
         extensions: Map<String, Json>,
+        /// For each forwarded event, by its receipt, the guarded functions that it has approved.
+        claims: Vec<Vec<String>>,
         http_location: Option<String>,
         notices: Vec<(u64, Notice)>,
     }
@@ -114,6 +116,20 @@ record! {
         covers: Vec<Name>,
         /// What its proof says of each atomic state that is active.
         holds: Vec<(Name, Vec<Name>)>,
+        permit: Option<Permit>,
+    }
+}
+
+record! {
+    /// The facts from which a policy is enforced. Each map has the values of the covered variables.
+    Permit {;
+        waited: Option<Map<String, Json>>,
+        approved: Option<Map<String, Json>>,
+        /// There may have been an approval before these facts were kept.
+        is_presumed: bool,
+        unwritten: Vec<Name>,
+        entered: Option<Map<String, Json>>,
+        called: Vec<Name>,
     }
 }
 
@@ -126,6 +142,7 @@ record! {
         origin: Option<String>,
         invocation: Option<(u64, String)>,
         role: Option<Name>,
+        receipt: Option<usize>,
         raw: Option<String>,
         taker: Taker,
     }

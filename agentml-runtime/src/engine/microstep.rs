@@ -46,13 +46,16 @@ impl<C: Chart> Engine<C> {
 
     #[inline(always)]
     pub(super) fn microstep(&mut self, selection: &Selection<C>, world: &mut World) {
-        let step = self.plan(selection);
+        let step = self.plan(selection, world);
         self.proceed(selection, step, world);
     }
 
     /// Works out the states that `selection` leaves and enters.
     #[inline(always)]
-    pub(super) fn plan(&mut self, selection: &Selection<C>) -> Microstep<C> {
+    pub(super) fn plan(&mut self, selection: &Selection<C>, world: &mut World) -> Microstep<C> {
+        if C::CODE.uses.policies {
+            self.worker(world).note_approvals(selection.ids());
+        }
         let mut step = Microstep::<C>::new();
         for &id in selection.ids() {
             let exits = &C::CODE.transition(id).exits;
@@ -194,6 +197,9 @@ impl<C: Chart> Engine<C> {
         let node = C::TABLES.state(state);
         if let Stage::Outside = step.stage {
             self.typed.context.active.insert(state);
+            if C::CODE.uses.policies {
+                self.worker(world).spend_permits(state);
+            }
             if C::CODE.uses.activities && !node.invokes.is_empty() {
                 self.work.plan_invocations(state);
             }

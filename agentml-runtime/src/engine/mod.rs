@@ -195,7 +195,7 @@ impl<C: Chart> Engine<C> {
     /// The shared copy of [`Self::microstep`].
     #[inline(never)]
     fn take_transitions(&mut self, selection: &Selection<C>, world: &mut World) {
-        let step = self.plan(selection);
+        let step = self.plan(selection, world);
         self.carry_on(selection, step, world);
     }
 

@@ -82,9 +82,10 @@ impl Worker<'_> {
         while let Some((line, op)) = block.get(cursor.next) {
             cursor.next += 1;
             if cursor.failed && !matches!(op, Op::EndBlock) {
+                self.work.note_skipped(&block[cursor.next - 1..cursor.next]);
                 continue;
             }
-            match self.execute(op, *line, &mut cursor) {
+            match self.execute(block, &mut cursor) {
                 Ok(After::Continue) => {}
                 Ok(After::Wait) => {
                     self.work.cursor = Some(Box::new(cursor));
@@ -99,12 +100,9 @@ impl Worker<'_> {
         Ok(())
     }
 
-    fn execute(
-        &mut self,
-        op: &'static Op,
-        line: u32,
-        cursor: &mut Cursor,
-    ) -> Result<After, Failure> {
+    /// Runs the instruction that `cursor` has just passed.
+    fn execute(&mut self, block: Block, cursor: &mut Cursor) -> Result<After, Failure> {
+        let (line, ref op) = block[cursor.next - 1];
         match *op {
             Op::Run(action) => self.scope.run(action)?,
             Op::Bind { variable, action, late } => {
@@ -119,6 +117,7 @@ impl Worker<'_> {
                 // A condition that fails is false, and its block goes on.
                 let passes = self.scope.test(test).unwrap_or_else(|fault| {
                     self.work.raise_fault(fault, line);
+                    self.work.note_skipped(&block[cursor.next..target.into()]);
                     false
                 });
                 if !passes {
@@ -167,6 +166,7 @@ impl Worker<'_> {
                 self.call_element(call, Purpose::Element(call, line))?;
                 return Ok(After::Wait);
             }
+            Op::Wrote(variable) => self.work.note_write(variable, true),
             Op::EndBlock => *cursor = Cursor { next: cursor.next, ..Cursor::default() },
         }
         Ok(After::Continue)

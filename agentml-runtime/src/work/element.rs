@@ -45,6 +45,7 @@ impl Worker<'_> {
         let proposal = Proposal {
             function: call.function,
             args,
+            state: call.state,
             serial: self.work.next_serial(),
             result_schemas: call.result.as_slice(),
             is_element: true,

@@ -30,7 +30,11 @@ impl Worker<'_> {
         if node.parent == ROOT {
             self.run_block(node.on_exit, 0, None)?;
             self.cancel_activities(state);
-            self.finish(node);
+            self.finish(state);
+            return Ok(());
+        }
+        if let Err(refusal) = self.admit_output(state) {
+            self.work.raise_failure(&refusal, node.line);
             return Ok(());
         }
         let data = self.done_data(node);
@@ -60,7 +64,19 @@ impl Worker<'_> {
     }
 
     /// Ends this chart in a top-level final state.
-    fn finish(&mut self, node: &StateNode) {
+    fn finish(&mut self, state: StateId) {
+        let node = self.work.tables.state(state);
+        match self.admit_output(state) {
+            Ok(()) => self.give_output(node),
+            Err(refusal) => self.work.raise_failure(&refusal, node.line),
+        }
+        while let Some(envelope) = self.work.internal.pop_front() {
+            self.work.report_if_error(envelope.view(self.work.tables), self.world);
+        }
+        self.work.halt();
+    }
+
+    fn give_output(&mut self, node: &StateNode) {
         let data = self.done_data(node);
         if let Some(parent) = &mut self.work.parent {
             let name = format!("done.invoke.{}", parent.invoke_id);
@@ -70,10 +86,6 @@ impl Worker<'_> {
             let fault = Fault::new(format!("the data of `{}` does not fit `Output`", node.id));
             self.work.raise_fault(fault, node.line);
         }
-        while let Some(envelope) = self.work.internal.pop_front() {
-            self.work.report_if_error(envelope.view(self.work.tables), self.world);
-        }
-        self.work.halt();
     }
 
     /// Says whether `data` fits the variant of `Output` for this final state.

@@ -1,54 +1,113 @@
-//! The gate that every call passes before it is made.
+//! The gate that every call passes before it is made, and that enforces the chart's policies.
 //!
 //! Host functions and extensions' elements have no other way out of a chart, whether they are invoked, stand
-//! in a block or a state, or belong to a child. So a rule that is written here holds for all of them.
+//! in a block or a state, or belong to a child. So a hole in a policy's proof costs an error, and makes no call.
 
 use serde_json::Value as Json;
 
+use super::Worker;
 use super::calls::Purpose;
+use super::permit::difference;
 use super::raise::{BUDGET, Failure, POLICY};
-use super::{Scope, Worker};
+use crate::chart::table::StateId;
 use crate::protocol::{Call, EffectKind, HostCall};
 use crate::value::schema::Schema;
-
-/// Looks at a call and at the chart that wants to make it, and may give a reason to refuse it.
-pub(crate) type Rule = fn(&HostCall, &dyn Scope) -> Result<(), String>;
 
 /// A call that a chart wants to make.
 pub(super) struct Proposal {
     pub(super) function: &'static str,
     pub(super) args: Json,
+    /// The state that it belongs to.
+    pub(super) state: StateId,
     /// The chart's count of its invocations, from which the idempotency key is made.
     pub(super) serial: u64,
     pub(super) result_schemas: &'static [&'static Schema],
     pub(super) is_element: bool,
 }
 
+fn refusal(what: &str, reason: &str) -> Failure {
+    Failure { event: POLICY, message: format!("{what} was refused: {reason}") }
+}
+
 impl Worker<'_> {
-    /// Records a host call and asks the driver to make it, unless a rule refuses it.
+    /// Records a host call and asks the driver to make it, unless that would break a policy.
     pub(super) fn call_host(
         &mut self,
         proposal: Proposal,
         purpose: Purpose,
     ) -> Result<(), Failure> {
-        let Proposal { function, args, serial, result_schemas, is_element } = proposal;
+        let Proposal { function, args, state, serial, result_schemas, is_element } = proposal;
+        self.check_permits(state)
+            .and_then(|()| self.count_call(function, state))
+            .map_err(|reason| refusal(&format!("the call of `{function}`"), &reason))?;
         let key = Call::new(self.world.idempotency_key(self.path(serial)));
         let call = HostCall { function, args, call: key, result_schemas, is_element };
-        for rule in self.world.ledger().rules {
-            rule(&call, self.scope).map_err(|reason| Failure {
-                event: POLICY,
-                message: format!("the call of `{function}` was refused: {reason}"),
-            })?;
-        }
         let id = self.world.emit(EffectKind::Host(call.clone()));
         self.world.calls_mut().set_host_call(id, call);
         self.wait_for(id, purpose);
         Ok(())
     }
 
+    /// Lets `state` start a child, which could make calls that this chart's policies never see.
+    pub(super) fn admit_child(&mut self, name: &str, state: StateId) -> Result<(), Failure> {
+        self.check_permits(state).map_err(|reason| refusal(&format!("the child `{name}`"), &reason))
+    }
+
+    /// Lets a final state give its output, or its `done` event.
+    pub(super) fn admit_output(&mut self, state: StateId) -> Result<(), Failure> {
+        let id = self.work.tables.state(state).id;
+        self.check_permits(state)
+            .map_err(|reason| refusal(&format!("the output of `{id}`"), &reason))
+    }
+
     /// Counts one more model call, unless the conversation has spent its budget.
     pub(super) fn admit_model_call(&mut self) -> Result<(), Failure> {
         let charged = self.world.ledger().account.charge_call();
         charged.map_err(|message| Failure { event: BUDGET, message })
+    }
+
+    /// Each active guarded state that holds `state` was entered with a permit for the present values.
+    pub(super) fn check_permits(&mut self, state: StateId) -> Result<(), String> {
+        let tables = self.work.tables;
+        for (position, policy) in tables.policies.iter().enumerate() {
+            if !tables.contains(policy.enter, state) || !self.scope.is_active(policy.enter) {
+                continue;
+            }
+            let (guarded, values) = (tables.state(policy.enter).id, self.covered(policy));
+            let permit = self.work.permit(position);
+            let Some(entered) = &permit.entered else {
+                let cause = permit.unwritten.first().map(|&variable| {
+                    format!(", after a failure left `{}` unwritten", tables.variable(variable).name)
+                });
+                let cause = cause.unwrap_or_default();
+                return Err(format!("`{guarded}` was entered without a permit{cause}"));
+            };
+            if let Some(variable) = difference(policy, entered, &values) {
+                let name = tables.variable(variable).name;
+                return Err(format!("`{name}` has changed since `{guarded}` was entered"));
+            }
+        }
+        Ok(())
+    }
+
+    /// A guarded function is called only in its guarded state, and once for each entry.
+    fn count_call(&mut self, function: &'static str, state: StateId) -> Result<(), String> {
+        let tables = self.work.tables;
+        if !tables.guarded_functions.contains(&function) {
+            return Ok(());
+        }
+        let policies = tables.policies.iter().enumerate();
+        let own: Vec<_> =
+            policies.filter(|(_, policy)| policy.functions.contains(&function)).collect();
+        if own.is_empty() || own.iter().any(|(_, policy)| !tables.contains(policy.enter, state)) {
+            return Err("it is outside the state that its policy guards".into());
+        }
+        if own.iter().any(|&(position, _)| self.work.permit(position).called.contains(&function)) {
+            return Err("it has been made once on this permit".into());
+        }
+        for (position, _) in own {
+            self.work.permit(position).called.push(function);
+        }
+        Ok(())
     }
 }

@@ -72,7 +72,11 @@ impl Worker<'_> {
                 }
             }
         }
-        Ok(self.work.internal.is_empty() && self.start_decisions())
+        let has_ended = self.work.internal.is_empty() && self.start_decisions();
+        if has_ended {
+            self.note_waits();
+        }
+        Ok(has_ended)
     }
 
     fn prepare(&mut self, invoke: &'static Invoke, state: StateId) -> Result<Invocation, Failure> {
@@ -93,7 +97,7 @@ impl Worker<'_> {
                 let result_schemas = tables.event(done_event(tables, &id).1).schemas;
                 let args = params.to_json()?;
                 let proposal =
-                    Proposal { function, args, serial, result_schemas, is_element: false };
+                    Proposal { function, args, state, serial, result_schemas, is_element: false };
                 self.call_host(proposal, Purpose::Invocation(serial))?;
                 None
             }
@@ -109,6 +113,9 @@ impl Worker<'_> {
                 Some(chosen.ok_or_else(unknown)?.1)
             }
         };
+        if let Some(chart) = chart {
+            self.admit_child(chart.name, state)?;
+        }
         let mut child =
             chart.map(|chart| self.new_child(chart, self.path(serial), serial, &id)).transpose()?;
         if let Some(child) = &mut child {
@@ -174,6 +181,10 @@ impl Worker<'_> {
 
     /// Runs `<finalize>` for the invocation that `_event` came from, and does `autoforward`.
     pub(crate) fn finalize_and_forward(&mut self) {
+        let is_from_host = self.work.parent.is_none()
+            && self.work.invocations.iter().any(|invocation| invocation.invoke.autoforward)
+            && self.scope.event().is_some_and(|event| event.source == Source::Host);
+        let receipt = is_from_host.then(|| self.new_receipt());
         for position in 0..self.work.invocations.len() {
             let Invocation { invoke, serial, .. } = self.work.invocations[position];
             let Some(event) = self.scope.event() else { return };
@@ -188,6 +199,7 @@ impl Worker<'_> {
                 if let Some((sender, _)) = &mut parcel.details.invocation {
                     *sender = FORWARDED;
                 }
+                parcel.details.receipt = parcel.details.receipt.or(receipt);
                 parcel
                     .details
                     .origin

@@ -16,6 +16,7 @@ mod generate;
 mod invoke;
 mod journal;
 mod lazy;
+mod permit;
 mod persist;
 mod prompt;
 mod queue;
@@ -41,7 +42,7 @@ pub use self::world::DEFAULT_STEP_LIMIT;
 pub(crate) use self::world::{Limits, World};
 use self::{
     child::Parent, content::Cursor, generate::Generation, invoke::Invocation, lazy::Lazy,
-    queue::Queued, send::Timer,
+    permit::Permit, queue::Queued, send::Timer,
 };
 use crate::chart::envelope::Envelope;
 use crate::chart::set::States;
@@ -89,10 +90,13 @@ struct Variables {
     strays: Vec<(String, Value)>,
     /// The starting values, on which a restored script's top level runs again.
     presets: Option<Value>,
+    /// For each policy, the values that have been permitted.
+    permits: Vec<Permit>,
 }
 
 impl lazy::Empty for Variables {
-    const EMPTY: &'static Self = &Self { bound: Vec::new(), strays: Vec::new(), presets: None };
+    const EMPTY: &'static Self =
+        &Self { bound: Vec::new(), strays: Vec::new(), presets: None, permits: Vec::new() };
 }
 
 impl Work {

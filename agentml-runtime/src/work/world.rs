@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use serde_json::{Map, Value as Json};
 
 use super::calls::Calls;
-use super::gate::Rule;
 use super::lazy::Lazy;
 use crate::protocol::{Account, Budget, Effect, EffectId, EffectKind};
 
@@ -27,8 +26,8 @@ pub(crate) struct World {
 pub(crate) struct Ledger {
     pub(crate) account: Account,
     calls: Calls,
-    /// What the gate holds each host call to.
-    pub(crate) rules: &'static [Rule],
+    /// For each forwarded event, by its receipt, the guarded functions that it has approved in some child.
+    pub(super) claims: Vec<Vec<String>>,
     /// Tells a stored conversation from an earlier one of the same id. The driver of a stored conversation
     /// finishes every host call, even one whose state has been left.
     pub(super) incarnation: Option<String>,
@@ -80,6 +79,18 @@ impl World {
 
     pub(super) fn calls_mut(&mut self) -> &mut Calls {
         &mut self.ledger().calls
+    }
+
+    /// The guarded functions that other copies of a forwarded event have approved.
+    pub(super) fn claims(&self, receipt: Option<usize>) -> Vec<String> {
+        let claims = receipt.and_then(|receipt| self.ledger.as_ref()?.claims.get(receipt));
+        claims.cloned().unwrap_or_default()
+    }
+
+    pub(super) fn claim(&mut self, receipt: Option<usize>, functions: &[&str]) {
+        if let Some(claims) = receipt.and_then(|receipt| self.ledger().claims.get_mut(receipt)) {
+            claims.extend(functions.iter().copied().map(str::to_owned));
+        }
     }
 
     #[cfg(feature = "testing")]

@@ -1,7 +1,7 @@
 //! No run of a chart whose policy is proved enters the guarded state without its permit.
 //!
-//! The runs are the oracle's, which `order` holds equal to the engine's. That allows far more charts
-//! than rustc could compile.
+//! This tries the proof on every shape of chart. The runs are the oracle's, which `order` holds equal to the
+//! engine's, since that allows far more charts than rustc could compile. `payments` tries it on the engine itself.
 
 use std::collections::HashSet;
 
@@ -13,6 +13,8 @@ use crate::chart_xml::document;
 use crate::oracle::{self, Action};
 
 const APPROVAL: &str = "c";
+const SCHEMA: &str =
+    r#"schema='{"required": ["cents"], "properties": {"cents": {"type": "integer"}}}'"#;
 const WRITE: &str = r#"<assign location="cents" expr="cents + 1"/>"#;
 const COPY: &str = r#"<assign location="cents" expr="_event.data.cents"/>"#;
 
@@ -68,12 +70,12 @@ impl Case {
             .replace(
                 "><datamodel>",
                 &format!(
-                    r#" xmlns:rs="urn:agentml:rust">{policy}<datamodel><data id="cents" expr="0"/>"#
+                    r#" xmlns:rs="urn:agentml:rust">{policy}<datamodel><data id="cents" expr="0" schema='{{"type": "integer"}}'/>"#
                 ),
             )
             .replace(
                 &format!(r#"event="{APPROVAL}""#),
-                &format!(r#"event="{APPROVAL}" rs:from="staff""#),
+                &format!(r#"event="{APPROVAL}" rs:from="staff" {SCHEMA}"#),
             );
         for (places, action) in [(&self.writes, WRITE), (&self.copies, COPY)] {
             for log in places.iter().map(|place| format!(r#"<log label="{place}"/>"#)) {

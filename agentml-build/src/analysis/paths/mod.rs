@@ -20,7 +20,7 @@ use self::trail::Step;
 pub(crate) use self::trail::Trail;
 use super::Graph;
 use super::logic::conjuncts;
-use crate::parse::syntax::{DocumentId, Kind, ROOT, StateId, TransitionId};
+use crate::parse::syntax::{DocumentId, Kind, StateId, TransitionId};
 use crate::resolve::code::term;
 
 type Point<T> = Possible<<T as Tracker>::Fact, <T as Tracker>::Note>;
@@ -57,9 +57,10 @@ impl<'a, T: Tracker> Paths<'a, T> {
             Self { graph, tracker, on_entry, moves: Vec::new(), leaves: vec![None; states] };
         paths.moves = (0..transitions).map(|id| paths.plan(graphs, id)).collect();
 
-        let mut pending = VecDeque::from([Entry::Start]);
+        // A transition of a state with many leaves looks at them all, so it waits until the others have settled.
+        let (mut pending, mut outer) = (VecDeque::from([Entry::Start]), VecDeque::new());
         let mut is_pending = vec![false; transitions];
-        while let Some(entry) = pending.pop_front() {
+        while let Some(entry) = pending.pop_front().or_else(|| outer.pop_front()) {
             if let Entry::By(id) = entry {
                 is_pending[id] = false;
             }
@@ -67,7 +68,11 @@ impl<'a, T: Tracker> Paths<'a, T> {
                 let woken = graph
                     .alongside(leaf)
                     .filter(|&id| !std::mem::replace(&mut is_pending[id], true));
-                pending.extend(woken.map(Entry::By));
+                for id in woken {
+                    let queue =
+                        if graph.is_leaf(graph.source(id)) { &mut pending } else { &mut outer };
+                    queue.push_back(Entry::By(id));
+                }
             }
         }
         paths
@@ -136,10 +141,7 @@ impl<'a, T: Tracker> Paths<'a, T> {
             && self.moves[id].disturbs
         {
             let source = graph.source(id);
-            let staying = graph
-                .leaves(ROOT)
-                .filter(|&leaf| graph.are_coactive(leaf, source) && !graph.exits(id, leaf));
-            for leaf in staying {
+            for leaf in graph.leaves_beside(source).filter(|&leaf| !graph.exits(id, leaf)) {
                 let Some(known) = &self.leaves[leaf] else { continue };
                 let is_own = graph.document.contains(source, leaf);
                 let step = if is_own { Step::Take } else { Step::Meanwhile };

@@ -35,6 +35,13 @@ impl<F: Copy + Ord, N: Copy> Possible<F, N> {
         }
     }
 
+    /// Puts `note` on the trail of `fact`, if that may hold.
+    pub(crate) fn annotate(&mut self, fact: F, note: N) {
+        if let Some(trail) = self.facts.get_mut(&fact) {
+            *trail = trail.then(note);
+        }
+    }
+
     /// The facts that `is_ended` picks hold on no run any more.
     pub(crate) fn end(&mut self, is_ended: impl Fn(F) -> bool) {
         self.facts.retain(|fact, _| !is_ended(*fact));

@@ -27,7 +27,7 @@ pub(super) fn guarded<'a>(rule: &Rule<'_>, calls: &'a [CallSite<'a>]) -> Vec<Gro
     groups.into_iter().map(|(function, calls)| Group { function, calls }).collect()
 }
 
-impl Proof<'_> {
+impl<'a> Proof<'a> {
     pub(super) fn check_calls(self, report: &mut Report) {
         for (position, group) in self.guarded_calls.iter().enumerate() {
             self.check_nowhere_else(group.function, report);
@@ -38,7 +38,7 @@ impl Proof<'_> {
     }
 
     /// A shortest run that makes `call`, which is in this chart.
-    fn run_to_call(self, call: &CallSite<'_>) -> Option<Trail<Note>> {
+    fn run_to_call(self, call: &CallSite<'_>) -> Option<Trail<Note<'a>>> {
         Some(self.paths.run_to(&[call.state])?.then(Note::Call(call.span)))
     }
 
@@ -96,13 +96,16 @@ impl Proof<'_> {
         };
         for call in calls {
             for (_, value) in call.params() {
-                let mut terms = self.graph().chart.code[value].term.descendants();
-                if let Some(term) = terms.find(is_uncovered) {
+                let terms = self.graph().chart.code[value].term.descendants();
+                for term in terms.filter(is_uncovered) {
                     let message = format!(
-                        "the params of `{function}` may read only literals and covered variables"
+                        "the params of `{function}` may read only constants and covered variables"
                     );
-                    self.violation(term.span, message, self.run_to_call(call), report)
-                        .help("use a variable that the policy's `covers` lists");
+                    let help = match term.kind {
+                        Kind::Variable(variable) => format!("add `{}` to the policy's `covers`", self.name(variable)),
+                        _ => "keep this value in a variable before the permit is granted, and add that to `covers`".into(),
+                    };
+                    self.violation(term.span, message, self.run_to_call(call), report).help(help);
                 }
             }
         }

@@ -2,21 +2,34 @@
 
 mod assumptions;
 mod calls;
+mod cautions;
+mod edits;
+mod grants;
+mod help;
+mod order;
 mod permits;
 mod restarts;
 mod rule;
 mod writes;
 
+use std::collections::BTreeSet;
+use std::mem::discriminant;
+
 pub(crate) use self::assumptions::{FRESH, Proved, UNWAITED};
 use self::calls::Group;
-use self::permits::{Fact, Note, Permits};
+pub(crate) use self::edits::Edit;
+pub(crate) use self::grants::Approval;
+use self::grants::Grant;
+use self::permits::{Fact, Note, Permits, Restart};
 use self::rule::Rule;
 use self::writes::CoveredWrite;
+use crate::analysis::calls::CallSite;
+use crate::analysis::certain::{Candidate, Certain};
 use crate::analysis::paths::{Entry, Paths, Trail};
 use crate::analysis::{Analysis, Graph};
 use crate::diagnostic::{Code, Finding, Report};
-use crate::parse::syntax::{DocumentId, Policy, Site};
-use crate::resolve::code::term::Kind;
+use crate::parse::syntax::{DocumentId, Policy, Site, StateId};
+use crate::resolve::code::term::{Kind, VariableId};
 use crate::source::Span;
 
 /// Proves each policy of the chart `id`.
@@ -32,8 +45,12 @@ fn prove(
     report: &mut Report,
 ) -> Option<Proved> {
     let (graph, calls) = (&analysis.graphs[id], analysis.calls.in_chart(id));
+    let errors_before = report.errors().count();
     // A chart with gaps has an error already, and a path through it would mislead.
-    let rule = &Rule::new(policy, graph.chart, report).filter(|_| !report.is_doubtful())?;
+    let mut rule = Rule::new(policy, graph.chart, report).filter(|_| !report.is_doubtful())?;
+    let certain = &Certain::of(analysis, id);
+    rule.cover_constants(calls, certain);
+    let rule = &rule;
     let writes = &match writes::find(id, analysis, &rule.covered) {
         Ok(writes) => writes,
         Err((span, why)) => {
@@ -42,16 +59,42 @@ fn prove(
             return None;
         }
     };
-    let guarded_calls = &calls::guarded(rule, calls);
-    let restarted = restarts::find(analysis, id);
-    let permits = Permits { graph, rule, writes, calls, guarded_calls, restarted };
+    let (grants, guarded_calls) =
+        (&grants::find(id, analysis, certain, rule), &calls::guarded(rule, calls));
+    let restart = restarts::find(analysis, id).map(|invoke| {
+        let has_one_value = |&variable: &VariableId| {
+            matches!(certain.variable(variable)[..], [Candidate::Constant(_)])
+        };
+        Restart {
+            invoke,
+            variables: rule.covered.iter().copied().filter(|own| !has_one_value(own)).collect(),
+        }
+    });
+    let permits = Permits::new(graph, rule, grants, writes, (calls, guarded_calls), restart);
     let paths = &Paths::solve(&analysis.graphs, id, permits);
+    let needing_permit =
+        &graph.leading_to(graph.entering[rule.guarded].clone(), |id| !grants[id].is_some());
 
-    let proof = Proof { analysis, id, policy, rule, writes, guarded_calls, paths };
+    let proof = Proof {
+        analysis,
+        id,
+        policy,
+        certain,
+        rule,
+        grants,
+        writes,
+        guarded_calls,
+        paths,
+        needing_permit,
+    };
     proof.check_functions(report);
     proof.check_permits(report);
     proof.check_stillness(report);
     proof.check_calls(report);
+    proof.check_twins(report);
+    if report.errors().count() == errors_before {
+        proof.check_intent(report);
+    }
     Some(proof.summary())
 }
 
@@ -60,10 +103,15 @@ struct Proof<'a> {
     analysis: &'a Analysis<'a>,
     id: DocumentId,
     policy: &'a Policy,
+    certain: &'a Certain<'a>,
     rule: &'a Rule<'a>,
+    /// One for each transition.
+    grants: &'a [Grant<'a>],
     writes: &'a [CoveredWrite],
     guarded_calls: &'a [Group<'a>],
     paths: &'a Paths<'a, Permits<'a>>,
+    /// The atomic states from which the guarded one can be entered with no grant on the way.
+    needing_permit: &'a BTreeSet<StateId>,
 }
 
 impl<'a> Proof<'a> {
@@ -75,13 +123,13 @@ impl<'a> Proof<'a> {
         self.graph().id(self.rule.guarded)
     }
 
-    fn violation(
+    fn violation<'r>(
         self,
         span: Span,
         message: String,
-        trail: Option<Trail<Note>>,
-        report: &mut Report,
-    ) -> &mut Finding {
+        trail: Option<Trail<Note<'_>>>,
+        report: &'r mut Report,
+    ) -> &'r mut Finding {
         let graph = self.graph();
         let path = trail
             .map(|trail| trail.describe(graph, |note| note.describe(graph)))
@@ -101,7 +149,9 @@ impl<'a> Proof<'a> {
         let params = calls.flat_map(|call| call.params()).map(|(_, value)| value);
         let relied_on = self.policy.unless.into_iter().chain(params);
         for term in relied_on.flat_map(|id| self.graph().chart.code[id].term.descendants()) {
-            if let Kind::Function(builtin, _) = term.kind {
+            if let Kind::Function(builtin, _) = term.kind
+                && !matches!(builtin.name, "Same" | "Public")
+            {
                 let message =
                     format!("the policy cannot be proved: a script can replace `{}`", builtin.name);
                 self.violation(term.span, message, None, report)
@@ -127,14 +177,7 @@ impl<'a> Proof<'a> {
                 Entry::Start => graph.document.states[self.rule.guarded].span,
                 Entry::By(transition) => graph.document.transitions[transition].span,
             };
-            let cause = trail
-                .notes()
-                .find(|note| matches!(note, Note::Stale(_) | Note::Write(..) | Note::Spend(_)));
-            let help = match cause {
-                Some(Note::Stale(_)) => "write nothing once the wait has begun, or have the approval's `cond` compare every covered variable with its payload".to_owned(),
-                Some(Note::Write(..)) => "make that write before the permit is granted".to_owned(),
-                _ => self.rule.how_to_get_a_permit(self.policy, graph),
-            };
+            let help = self.how_to_mend(&trail);
             self.violation(
                 span,
                 format!("`{state}` can be entered without a permit"),
@@ -170,8 +213,51 @@ impl<'a> Proof<'a> {
                     message,
                     Some(trail.then(Note::Write(write.span, write.variable))),
                     report,
-                );
+                )
+                .help(format!(
+                    "write `{}` before the permit is granted, or on a transition that leaves `{}`",
+                    self.name(write.variable),
+                    self.guarded_id()
+                ));
             }
+        }
+    }
+
+    /// No approval is taken by two runs of this chart.
+    fn check_twins(self, report: &mut Report) {
+        let (Some(first), Some((event, _))) =
+            (self.useful_approvals().next(), &self.policy.approval)
+        else {
+            return;
+        };
+        let is_always_compared =
+            |pair| self.useful_approvals().all(|own| own.compared.contains(pair));
+        let keys: Vec<_> = (first.compared.iter())
+            .filter(|pair| is_always_compared(pair) && self.certain.is_constant(pair.0))
+            .map(|(variable, _)| self.name(*variable))
+            .collect();
+        let literal = |call: &CallSite<'_>, key: &str| {
+            let (_, value) = call.params().filter(|(name, _)| name.as_str() == key).last()?;
+            let term = &self.analysis.charts[call.chart].code[value].term;
+            term.constant().filter(|_| call.fixed_child() == Some(self.id))
+        };
+        let are_told_apart = |one: &CallSite<'_>, other: &CallSite<'_>| {
+            let mut pairs =
+                keys.iter().filter_map(|key| literal(one, key).zip(literal(other, key)));
+            // `==` can call values of different types equal.
+            pairs.any(|(one, other)| one != other && discriminant(&one) == discriminant(&other))
+        };
+        if let Some((invoke, twin)) = restarts::find_twins(self.analysis, self.id, are_told_apart) {
+            let message = format!(
+                "one `{event}` can be forwarded to two runs of this child, and permit `{}` in both",
+                self.guarded_id()
+            );
+            self.violation(invoke, message, None, report)
+                .path(vec![(twin, "this <invoke> starts one run".into()), (invoke, "this one starts another beside it".into())])
+                .help(
+                    "give each its own literal, such as `<param name=\"line\" expr=\"2\"/>`; in the child, declare \
+                     `line`, and put `_event.data.line === line` in the approval's `cond` and `line` in its schema",
+                );
         }
     }
 }

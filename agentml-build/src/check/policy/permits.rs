@@ -1,7 +1,11 @@
 //! The facts that the proof of a policy follows along every run, and what changes them.
 
+use std::collections::{HashMap, HashSet};
+
 use super::calls::Group;
-use super::rule::{Grant, Rule};
+use super::edits::{Doubt, Edit};
+use super::grants::Grant;
+use super::rule::Rule;
 use super::writes::CoveredWrite;
 use crate::analysis::Graph;
 use crate::analysis::calls::CallSite;
@@ -14,8 +18,8 @@ use crate::source::Span;
 pub(super) enum Fact {
     /// Some state has waited for the approval.
     Waited,
-    /// A covered variable was written after that, so an approval may be for its old value.
-    Stale,
+    /// This variable was written after that, so an approval may be for its old value.
+    Stale(VariableId),
     Unpermitted,
     /// The function of the group at this position has been called on the present permit.
     Called(usize),
@@ -35,70 +39,120 @@ pub(super) enum Effect<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Note {
+pub(super) enum Note<'a> {
     /// The chart is a child that this `<invoke>` can start more than once.
     Restart(Span),
     Grant(TransitionId),
     Stale(TransitionId),
+    /// This transition would grant a permit, if it could tell the approval from a longer name.
+    Impostor(TransitionId),
     Wait(StateId),
     Write(Span, VariableId),
+    /// This edit may not take effect.
+    Doubt(&'a Edit, Doubt),
     Spend(StateId),
     Call(Span),
 }
 
+/// A child that can start more than once.
+pub(super) struct Restart {
+    pub(super) invoke: Span,
+    /// The covered variables that may have had other values in an earlier run.
+    pub(super) variables: Vec<VariableId>,
+}
+
 pub(super) struct Permits<'a> {
-    pub(super) graph: &'a Graph<'a>,
-    pub(super) rule: &'a Rule<'a>,
-    pub(super) writes: &'a [CoveredWrite],
-    /// All of the chart's calls.
-    pub(super) calls: &'a [CallSite<'a>],
-    pub(super) guarded_calls: &'a [Group<'a>],
-    /// An `<invoke>` that can start this chart more than once.
-    pub(super) restarted: Option<Span>,
+    graph: &'a Graph<'a>,
+    rule: &'a Rule<'a>,
+    grants: &'a [Grant<'a>],
+    guarded_calls: &'a [Group<'a>],
+    restart: Option<Restart>,
+    writes: HashMap<Site, Vec<&'a CoveredWrite>>,
+    /// The writes of `<finalize>` and `idlocation`, which can come at any time while their state is active.
+    resting_writes: Vec<&'a CoveredWrite>,
+    /// The states whose entry may wait for a model or an extension.
+    pausing: HashSet<Site>,
 }
 
 impl<'a> Permits<'a> {
-    fn writes_at(&self, runs: impl Fn(Site) -> bool) -> Vec<Effect<'a>> {
-        self.writes.iter().filter(|write| runs(write.site)).map(Effect::Write).collect()
+    /// `calls` are all of the chart's.
+    pub(super) fn new(
+        graph: &'a Graph<'a>,
+        rule: &'a Rule<'a>,
+        grants: &'a [Grant<'a>],
+        writes: &'a [CoveredWrite],
+        (calls, guarded_calls): (&[CallSite<'_>], &'a [Group<'a>]),
+        restart: Option<Restart>,
+    ) -> Self {
+        let mut by_site: HashMap<_, Vec<_>> = HashMap::new();
+        for write in writes {
+            by_site.entry(write.site).or_default().push(write);
+        }
+        let is_resting =
+            |write: &&CoveredWrite| matches!(write.site, Site::Invoke(_) | Site::Finalize(_));
+        let pausing = calls.iter().filter(|call| call.blocks() || call.location.is_some());
+        Self {
+            graph,
+            rule,
+            grants,
+            guarded_calls,
+            restart,
+            writes: by_site,
+            resting_writes: writes.iter().filter(is_resting).collect(),
+            pausing: pausing.map(|call| call.site).collect(),
+        }
     }
 
-    /// Whether the current event is sure to be the approving one.
-    fn is_approval(&self, moment: Moment) -> bool {
-        match moment {
-            Moment::Leaving(id) | Moment::Entering { entry: Entry::By(id), .. } => {
-                matches!(self.rule.grants[id], Some(Grant::Approval | Grant::BoundApproval))
-            }
-            Moment::Entering { entry: Entry::Start, .. } | Moment::Resting => false,
-        }
+    fn writes_at(&self, site: Site) -> impl Iterator<Item = Effect<'a>> {
+        self.writes.get(&site).into_iter().flatten().copied().map(Effect::Write)
+    }
+
+    /// The edit that `write` is, if the transition that is being taken is an approval.
+    fn edit(&self, write: &CoveredWrite, moment: Moment) -> Option<&'a Edit> {
+        let (Moment::Leaving(id) | Moment::Entering { entry: Entry::By(id), .. }) = moment else {
+            return None;
+        };
+        let mut edits = self.grants[id].approval.iter().flat_map(|approval| &approval.edits);
+        edits.find(|edit| edit.location == write.expression && edit.variable == write.variable)
     }
 }
 
 impl<'a> Tracker for Permits<'a> {
     type Fact = Fact;
     type Effect = Effect<'a>;
-    type Note = Note;
+    type Note = Note<'a>;
 
-    fn start(&self, possible: &mut Possible<Fact, Note>) {
+    fn start(&self, possible: &mut Possible<Fact, Note<'a>>) {
         possible.assume(Fact::Unpermitted);
-        if let Some(invoke) = self.restarted {
-            possible.cause(Fact::Stale, Note::Restart(invoke));
+        let Some(Restart { invoke, variables }) = &self.restart else { return };
+        for &variable in variables {
+            possible.cause(Fact::Stale(variable), Note::Restart(*invoke));
         }
     }
 
-    fn choose(&self, transition: TransitionId, possible: &mut Possible<Fact, Note>) {
-        let Some(grant) = self.rule.grants[transition] else { return };
+    fn choose(&self, transition: TransitionId, possible: &mut Possible<Fact, Note<'a>>) {
+        let grant = &self.grants[transition];
+        if !grant.is_some() {
+            if grant.impostor.is_some() {
+                possible.annotate(Fact::Unpermitted, Note::Impostor(transition));
+            }
+            return;
+        }
         possible.end(|fact| fact == Fact::Unpermitted);
-        if grant == Grant::Approval {
-            possible.derive(Fact::Unpermitted, Fact::Stale, Note::Stale(transition));
+        let approval = grant.approval.iter().filter(|_| !grant.is_exempt);
+        for &variable in approval.flat_map(|approval| &approval.unbound) {
+            possible.derive(Fact::Unpermitted, Fact::Stale(variable), Note::Stale(transition));
         }
         possible.remark(Note::Grant(transition));
     }
 
     fn on_leaving(&self, transition: TransitionId) -> Vec<Effect<'a>> {
-        self.writes_at(|site| match site {
-            Site::Exit(state) => self.graph.exits(transition, state),
-            site => site == Site::Transition(transition),
-        })
+        let graph = self.graph;
+        let left = graph.coactive(graph.source(transition)).filter(|&state| {
+            self.writes.contains_key(&Site::Exit(state)) && graph.exits(transition, state)
+        });
+        let sites = left.map(Site::Exit).chain([Site::Transition(transition)]);
+        sites.flat_map(|site| self.writes_at(site)).collect()
     }
 
     fn on_entry(&self, state: StateId) -> Vec<Effect<'a>> {
@@ -108,11 +162,10 @@ impl<'a> Tracker for Permits<'a> {
         }
         let wait = self.rule.waits_in(state).then_some(Effect::Wait(state));
         // While its entry waits for a model or an extension, a state is active and an approval can be queued.
-        let may_pause = |call: &CallSite<'_>| call.blocks() || call.location.is_some();
-        if self.calls.iter().any(|call| call.site == Site::Entry(state) && may_pause(call)) {
+        if self.pausing.contains(&Site::Entry(state)) {
             effects.extend(wait);
         }
-        effects.extend(self.writes_at(|site| site == Site::Entry(state)));
+        effects.extend(self.writes_at(Site::Entry(state)));
         effects.extend(wait);
         for (group, Group { calls, .. }) in self.guarded_calls.iter().enumerate() {
             let own = calls.iter().filter(|call| call.state == state);
@@ -121,21 +174,24 @@ impl<'a> Tracker for Permits<'a> {
         effects
     }
 
-    /// `<finalize>` and `idlocation` write at any time while their state is active.
     fn while_in(&self, leaf: StateId) -> Vec<Effect<'a>> {
-        self.writes_at(|site| {
-            matches!(site, Site::Invoke(_) | Site::Finalize(_))
-                && self.graph.are_coactive(self.graph.document.holder(site), leaf)
-        })
+        let is_beside = |write: &&CoveredWrite| {
+            self.graph.are_coactive(self.graph.document.holder(write.site), leaf)
+        };
+        self.resting_writes.iter().copied().filter(is_beside).map(Effect::Write).collect()
     }
 
-    fn apply(&self, effect: Effect<'a>, moment: Moment, possible: &mut Possible<Fact, Note>) {
+    fn apply(&self, effect: Effect<'a>, moment: Moment, possible: &mut Possible<Fact, Note<'a>>) {
         match effect {
             Effect::Write(write) => {
                 let note = Note::Write(write.span, write.variable);
-                possible.derive(Fact::Stale, Fact::Waited, note);
-                if !(write.copies_payload && self.is_approval(moment)) {
-                    possible.cause(Fact::Unpermitted, note);
+                possible.derive(Fact::Stale(write.variable), Fact::Waited, note);
+                match self.edit(write, moment).map(|edit| (edit, edit.doubt)) {
+                    Some((_, None)) => {}
+                    Some((edit, Some(doubt))) => {
+                        possible.cause(Fact::Unpermitted, Note::Doubt(edit, doubt))
+                    }
+                    None => possible.cause(Fact::Unpermitted, note),
                 }
             }
             Effect::Wait(state) => possible.cause(Fact::Waited, Note::Wait(state)),
@@ -154,9 +210,10 @@ impl<'a> Tracker for Permits<'a> {
     }
 }
 
-impl Note {
+impl Note<'_> {
     pub(super) fn describe(self, graph: &Graph<'_>) -> (Span, String) {
         let (states, transitions) = (&graph.document.states, &graph.document.transitions);
+        let name = |variable: VariableId| &graph.chart.variables[variable].name;
         match self {
             Self::Restart(invoke) => {
                 (invoke, "an earlier run of this child may have waited with other values".into())
@@ -167,11 +224,29 @@ impl Note {
                 "  this approval may be for the values before the write, so it grants nothing"
                     .into(),
             ),
+            Self::Impostor(id) => (
+                transitions[id].span,
+                "  this also takes a longer name, so it grants nothing".into(),
+            ),
             Self::Wait(state) => {
                 (states[state].span, format!("  `{}` waits for the approval", graph.id(state)))
             }
-            Self::Write(span, variable) => {
-                (span, format!("  `{}` is written", graph.chart.variables[variable].name))
+            Self::Write(span, variable) => (span, format!("  `{}` is written", name(variable))),
+            Self::Doubt(edit, doubt) => {
+                let (span, what) = match doubt {
+                    Doubt::Fails(_) => {
+                        (graph.chart.code[edit.location].term.span, "this copy can fail")
+                    }
+                    Doubt::CutOff(span) => (span, "this can fail and end its block"),
+                    Doubt::PassedBy(span) => (span, "this can pass the copy by"),
+                };
+                (
+                    span,
+                    format!(
+                        "  {what}, and `{}` is then not what was approved",
+                        name(edit.variable)
+                    ),
+                )
             }
             Self::Spend(state) => {
                 (states[state].span, format!("  entering `{}` uses the permit up", graph.id(state)))

@@ -1,12 +1,13 @@
-//! A policy with its names resolved, and the transitions that grant its permit.
+//! A policy with its names resolved.
 
 use std::collections::BTreeSet;
 
-use crate::analysis::logic::{Condition, conjuncts};
-use crate::analysis::{Graph, MODEL_ROLE};
+use crate::analysis::MODEL_ROLE;
+use crate::analysis::calls::CallSite;
+use crate::analysis::certain::Certain;
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{Policy, StateId, TransitionId};
-use crate::resolve::code::term::{Base, Kind, Term, VariableId};
+use crate::parse::syntax::{Policy, StateId};
+use crate::resolve::code::term::{Term, VariableId};
 use crate::resolve::{Chart, EventId, Target};
 use crate::source::Span;
 
@@ -15,22 +16,9 @@ pub(super) struct Rule<'a> {
     pub(super) guarded: StateId,
     pub(super) covered: BTreeSet<VariableId>,
     /// The approving event, if the right role sends it.
-    approval: Option<EventId>,
+    pub(super) approval: Option<EventId>,
     pub(super) role_fault: Option<(Span, String)>,
     pub(super) unless: Option<&'a Term>,
-    /// What taking each transition grants.
-    pub(super) grants: Vec<Option<Grant>>,
-}
-
-/// Why taking a transition grants a permit.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Grant {
-    /// Its guard implies `unless`.
-    Guard,
-    /// It takes the approval, which is good only if no covered variable has changed during the wait.
-    Approval,
-    /// It takes the approval, and its guard compares every covered variable with the payload.
-    BoundApproval,
 }
 
 impl<'a> Rule<'a> {
@@ -120,36 +108,22 @@ impl<'a> Rule<'a> {
             }
         }
         let guarded = guarded.filter(|_| report.errors().count() == errors_before)?;
-        let mut rule =
-            Self { chart, guarded, covered, approval, role_fault, unless, grants: Vec::new() };
-        rule.grants = (0..chart.document.transitions.len()).map(|id| rule.grant(id)).collect();
-        Some(rule)
+        Some(Self { chart, guarded, covered, approval, role_fault, unless })
+    }
+
+    /// Covers the constants that the guarded calls are given, which the author need not list.
+    pub(super) fn cover_constants(&mut self, calls: &[CallSite<'_>], certain: &Certain<'_>) {
+        let guarded =
+            calls.iter().filter(|call| call.function().is_some() && self.guards(call.state));
+        let read: BTreeSet<_> = (guarded.flat_map(CallSite::params))
+            .flat_map(|(_, value)| self.chart.code[value].term.variables())
+            .collect();
+        self.covered.extend(read.into_iter().filter(|&variable| certain.is_constant(variable)));
     }
 
     /// Whether `state` is the guarded state or lies inside it.
     pub(super) fn guards(&self, state: StateId) -> bool {
         self.chart.document.contains(self.guarded, state)
-    }
-
-    /// Whether only the approving event enables a transition.
-    fn is_approval(&self, transition: TransitionId) -> bool {
-        let Chart { document, events, .. } = self.chart;
-        // `staff.approved` also matches `staff.approved.revoked`, unless an earlier transition takes that.
-        let is_taken_first = |event: EventId| {
-            let siblings = &document.states[document.transitions[transition].source].transitions;
-            siblings.iter().take_while(|&&id| id != transition).any(|&id| {
-                let earlier = &document.transitions[id];
-                earlier.cond.is_none()
-                    && earlier.schema.is_none()
-                    && events.matched(id).any(|matched| matched == event)
-            })
-        };
-        let descriptors = &events.descriptors[transition];
-        !descriptors.is_empty()
-            && descriptors.iter().all(|descriptor| Some(descriptor.events.start) == self.approval)
-            && events
-                .matched(transition)
-                .all(|event| Some(event) == self.approval || is_taken_first(event))
     }
 
     pub(super) fn waits_in(&self, state: StateId) -> bool {
@@ -161,44 +135,4 @@ impl<'a> Rule<'a> {
             .filter(|descriptor| descriptor.text.as_str() != "*")
             .any(|descriptor| self.approval.is_some_and(|event| descriptor.events.contains(&event)))
     }
-
-    fn grant(&self, transition: TransitionId) -> Option<Grant> {
-        let guard = self.chart.guard(transition);
-        if self.is_approval(transition) {
-            let compared: BTreeSet<_> =
-                guard.into_iter().flat_map(conjuncts).filter_map(compared_with_payload).collect();
-            return Some(if compared.is_superset(&self.covered) {
-                Grant::BoundApproval
-            } else {
-                Grant::Approval
-            });
-        }
-        guard
-            .zip(self.unless)
-            .is_some_and(|(guard, unless)| Condition::of(guard).implies(&Condition::of(unless)))
-            .then_some(Grant::Guard)
-    }
-
-    pub(super) fn how_to_get_a_permit(&self, policy: &Policy, graph: &Graph<'_>) -> String {
-        let approval =
-            policy.approval.as_ref().map(|(event, _)| format!("a transition on `{event}` alone"));
-        let guard = policy.unless.map(|unless| {
-            format!("a `cond` that has `{}`", graph.document.expressions[unless].text.trimmed())
-        });
-        format!(
-            "each entry needs {} before it",
-            approval.into_iter().chain(guard).collect::<Vec<_>>().join(" or ")
-        )
-    }
-}
-
-/// The `x` of `x === _event.data.y`.
-fn compared_with_payload(conjunct: &Term) -> Option<VariableId> {
-    let Kind::Binary("===" | "==", left, right) = &conjunct.kind else { return None };
-    [(left, right), (right, left)].into_iter().find_map(|(variable, field)| {
-        match (&variable.kind, field.path()) {
-            (Kind::Variable(variable), Some((Base::Payload, _))) => Some(*variable),
-            _ => None,
-        }
-    })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::{Analysis, Described, Reader};
-use crate::parse::syntax::{DocumentId, Site, Written};
+use crate::parse::syntax::{DocumentId, ExprId, Site, Written};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Base, Kind, Term, VariableId};
 use crate::source::Span;
@@ -12,8 +12,8 @@ pub(super) struct CoveredWrite {
     pub(super) site: Site,
     pub(super) span: Span,
     pub(super) variable: VariableId,
-    /// Whether it copies a part of the current event's payload, and nothing else.
-    pub(super) copies_payload: bool,
+    /// The location that it writes, or the script that does.
+    pub(super) expression: ExprId,
 }
 
 /// Fails with a place and a reason if a script could change one where the proof cannot see it.
@@ -26,10 +26,11 @@ pub(super) fn find(
     let is_child = analysis.calls.starting(id).next().is_some();
     let (chart, document) = (reader.chart, &reader.chart.document);
     // Natively, objects are copied on write. A script's may be changed through any other name.
-    let aliased = covered.iter().copied().find(|&variable| {
+    let may_be_shared = |&variable: &VariableId| {
         facts.script.is_some()
             && !Primitives { reader, is_child, assumed: Vec::new() }.holds(variable)
-    });
+    };
+    let aliased: BTreeSet<_> = covered.iter().copied().filter(may_be_shared).collect();
     let mut writes = Vec::new();
     for write in &document.writes {
         let (location, site) =
@@ -37,17 +38,19 @@ pub(super) fn find(
         let in_place =
             matches!(location.kind, Kind::Member { .. }) || document.reversal(write).is_some();
         let own = location.root_variable().filter(|variable| covered.contains(variable));
-        let Some(variable) = own.or(aliased.filter(|_| in_place)) else { continue };
-        let copies_payload = match write.value {
-            Written::Generated(generate) if facts.decisions[generate].is_some() => continue,
-            Written::Expr(value) => {
-                own.is_some()
-                    && location.path().is_some()
-                    && matches!(chart.code[value].term.path(), Some((Base::Payload, _)))
-            }
-            _ => false,
-        };
-        writes.push(CoveredWrite { site, span: location.span, variable, copies_payload });
+        let changed: BTreeSet<_> =
+            aliased.iter().copied().filter(|_| in_place).chain(own).collect();
+        if matches!(write.value, Written::Generated(generate) if facts.decisions[generate].is_some())
+        {
+            continue;
+        }
+        let (span, expression) = (location.span, write.location);
+        writes.extend(changed.into_iter().map(|variable| CoveredWrite {
+            site,
+            span,
+            variable,
+            expression,
+        }));
     }
 
     for (id, (expression, code)) in document.expressions.iter().zip(&chart.code).enumerate() {
@@ -66,15 +69,17 @@ pub(super) fn find(
         if code.effects.reaches_globals || code.effects.reaches_prototypes {
             return Err((*span, "this code can reach variables without naming them".to_owned()));
         }
-        if let Some(variable) =
-            among(&code.effects.deferred).or(aliased.filter(|_| code.effects.has_function))
+        if let Some(variable) = among(&code.effects.deferred)
+            .or(aliased.first().copied().filter(|_| code.effects.has_function))
         {
             return refuse(
                 variable,
                 "may be changed by a function, which can be called from anywhere",
             );
         }
-        let Some(variable) = among(&code.effects.written).or(aliased) else { continue };
+        let Some(variable) = among(&code.effects.written).or(aliased.first().copied()) else {
+            continue;
+        };
         if matches!(expression.site, Site::Transition(transition) if document.transitions[transition].cond == Some(id))
         {
             return refuse(
@@ -82,12 +87,17 @@ pub(super) fn find(
                 "may be changed by a guard, even when its transition is not taken",
             );
         }
-        writes.push(CoveredWrite {
-            site: expression.site,
-            span: *span,
+        let is_written = |&&own: &&VariableId| {
+            code.effects.written.contains(&chart.variables[own].name) || aliased.contains(&own)
+        };
+        let (site, span) = (expression.site, *span);
+        let written = covered.iter().filter(is_written);
+        writes.extend(written.map(|&variable| CoveredWrite {
+            site,
+            span,
             variable,
-            copies_payload: false,
-        });
+            expression: id,
+        }));
     }
     Ok(writes)
 }

@@ -28,7 +28,7 @@ impl View<'_> {
             was: data::former_names(tables),
             presets: self.save_presets()?,
             history: self.save_history(),
-            policies: self.save_policies(&active),
+            policies: self.save_policies(&active)?,
             internal: self.save_internal()?,
             external: self.save_external()?,
             timers: self.save_timers()?,
@@ -80,6 +80,7 @@ impl Worker<'_> {
             None => None,
         };
         self.view().check_configuration(&active, saved.done)?;
+        self.restore_permits(&saved.policies)?;
         if saved.done {
             self.work.status = Status::Done;
             self.restore_output(&saved.output)?;
@@ -103,6 +104,10 @@ impl Worker<'_> {
         let (Some(&state), None) = (self.scope.active().first(), &self.work.parent) else {
             return Ok(());
         };
+        // An output that a policy refused stays refused.
+        if self.check_permits(state).is_err() {
+            return Ok(());
+        }
         let node = self.work.tables.state(state);
         if !self.set_output(node, Some(read_one(saved)?)) {
             // Its <donedata> has changed, and can be worked out again from the variables.

@@ -32,6 +32,7 @@ pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Erro
         account: account.filter(|account| *account != Default::default()),
         host_calls: host_calls.collect::<Result<_, _>>()?,
         extensions: ledger.map(|ledger| ledger.extensions.clone()).unwrap_or_default(),
+        claims: ledger.map(|ledger| ledger.claims.clone()).unwrap_or_default(),
         http_location: system.http_location(),
         notices: notices.collect(),
     })
@@ -60,6 +61,9 @@ pub(in crate::work) fn restore(
         root.scope.system_mut().set_http_location(location);
     }
     root.name_conversation();
+    if !saved.claims.is_empty() {
+        root.world.ledger().claims = saved.claims;
+    }
     if !saved.extensions.is_empty() {
         root.world.ledger().extensions = saved.extensions;
     }

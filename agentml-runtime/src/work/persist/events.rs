@@ -15,7 +15,7 @@ fn save_parcel(parcel: Parcel) -> Result<format::Event, Error> {
     let Parcel {
         name,
         source,
-        details: Details { data, send_id, origin, invocation, role, raw, .. },
+        details: Details { data, send_id, origin, invocation, role, receipt, raw, .. },
     } = parcel;
     let data = data.iter().map(write_one).collect::<Result<_, _>>();
     let data = data.map_err(|reason| unsaveable(format!("the data of `{name}`"))(reason))?;
@@ -27,18 +27,21 @@ fn save_parcel(parcel: Parcel) -> Result<format::Event, Error> {
         origin,
         invocation,
         role,
+        receipt,
         raw,
         taker: Taker::None,
     })
 }
 
 fn restore_parcel(saved: format::Event) -> Result<Parcel, Misfit> {
-    let format::Event { name, source, data, send_id, origin, invocation, role, raw, .. } = saved;
+    let format::Event {
+        name, source, data, send_id, origin, invocation, role, receipt, raw, ..
+    } = saved;
     let data = data.first().map(read_one).transpose()?;
     Ok(Parcel {
         name,
         source,
-        details: Details { name: None, data, send_id, origin, invocation, role, raw },
+        details: Details { name: None, data, send_id, origin, invocation, role, receipt, raw },
     })
 }
 

@@ -9,6 +9,7 @@ mod events;
 mod generations;
 mod invocations;
 mod names;
+mod permits;
 mod policies;
 mod states;
 mod suspended;

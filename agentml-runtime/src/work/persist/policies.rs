@@ -5,11 +5,15 @@
 use std::ops::RangeInclusive;
 
 use super::Misfit;
+use crate::chart::policy::{Policy, ProvedFact};
 use crate::chart::set::States;
-use crate::chart::table::{Policy, StateId, Tables};
+use crate::chart::table::{StateId, Tables};
 use crate::checkpoint::format::{self, Name};
+use crate::error::Error;
 use crate::work::View;
 
+/// The fact that the conversation has a permit to enter the guarded state.
+const PERMIT: &str = "permit";
 /// The fact that the conversation has not yet been in a state that waits for the approval.
 const UNWAITED: &str = "unwaited";
 /// The fact that no covered variable has been written since the conversation began to wait for the approval.
@@ -25,10 +29,18 @@ impl Policy {
         old == self.unless || self.implied_by.as_ref().is_some_and(is_tighter)
     }
 
-    /// The facts that the proof relies on in an atomic state.
-    fn facts_in(&self, leaf: StateId) -> impl Iterator<Item = &'static str> {
-        let relied_on = self.assumptions.iter().filter(move |(_, states)| states.contains(&leaf));
-        relied_on.map(|(fact, _)| *fact)
+    /// The names of the facts whose `states` have an atomic state.
+    fn facts_in(
+        &self,
+        leaf: StateId,
+        states: fn(&ProvedFact) -> &[StateId],
+    ) -> impl Iterator<Item = &'static str> {
+        let own = self.facts.iter().filter(move |fact| states(fact).binary_search(&leaf).is_ok());
+        own.map(|fact| fact.name)
+    }
+
+    pub(super) fn has_permit_in(&self, leaf: StateId) -> bool {
+        self.facts_in(leaf, |fact| fact.holds_in).any(|fact| fact == PERMIT)
     }
 
     /// Whether `fact` means as much under the `old` policy as under this one.
@@ -54,10 +66,10 @@ impl Policy {
         let is_proved =
             |fact| saved.iter().any(|old| self.agrees_with(tables, old, fact) && held(old, fact));
         // Before any wait, a conversation can be held to an approval that is new to it.
-        let is_early = self.facts_in(leaf).any(|fact| fact == UNWAITED)
+        let needed = || self.facts_in(leaf, |fact| fact.needed_in);
+        let is_early = needed().any(|fact| fact == UNWAITED)
             && saved.iter().all(|old| old.approval != self.approval || held(old, UNWAITED));
-        self.facts_in(leaf)
-            .all(|fact| is_proved(fact) || (is_early && matches!(fact, UNWAITED | FRESH)))
+        needed().all(|fact| is_proved(fact) || (is_early && matches!(fact, UNWAITED | FRESH)))
     }
 }
 
@@ -79,22 +91,24 @@ impl View<'_> {
         leaves
     }
 
-    pub(super) fn save_policies(self, active: &States) -> Vec<format::Policy> {
-        let (tables, leaves) = (self.work.tables, self.held_leaves(active));
-        let save = |policy: &Policy| format::Policy {
-            enter: tables.state_name(policy.enter),
-            approval: policy.approval.into(),
-            unless: policy.unless.into(),
-            reads: tables.variable_names(policy.reads),
-            covers: tables.variable_names(policy.covers),
-            holds: leaves
-                .iter()
-                .map(|&leaf| {
-                    (tables.state_name(leaf), policy.facts_in(leaf).map(Name::from).collect())
-                })
-                .collect(),
+    pub(super) fn save_policies(self, active: &States) -> Result<Vec<format::Policy>, Error> {
+        let tables = self.work.tables;
+        let save = |(position, policy): (usize, &Policy)| {
+            let holds = self.held_leaves(active).into_iter().map(|leaf| {
+                let facts = policy.facts_in(leaf, |fact| fact.holds_in);
+                (tables.state_name(leaf), facts.map(Name::from).collect())
+            });
+            Ok(format::Policy {
+                enter: tables.state_name(policy.enter),
+                approval: policy.approval.into(),
+                unless: policy.unless.into(),
+                reads: tables.variable_names(policy.reads),
+                covers: tables.variable_names(policy.covers),
+                holds: holds.collect(),
+                permit: Some(self.save_permit(position)?),
+            })
         };
-        tables.policies.iter().map(save).collect()
+        tables.policies.iter().enumerate().map(save).collect()
     }
 
     pub(super) fn check_policies(
@@ -102,8 +116,9 @@ impl View<'_> {
         saved: &[format::Policy],
         active: &States,
     ) -> Result<(), Misfit> {
-        let (tables, leaves) = (self.work.tables, self.held_leaves(active));
+        let tables = self.work.tables;
         for policy in tables.policies {
+            let leaves = self.held_leaves(active);
             if let Some(&leaf) = leaves.iter().find(|&&leaf| !policy.is_met_by(tables, saved, leaf))
             {
                 let [leaf, guarded] = [leaf, policy.enter].map(|state| tables.state(state).id);

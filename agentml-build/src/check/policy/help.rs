@@ -1,0 +1,108 @@
+//! How to get the permit that a run lacks.
+
+use super::Proof;
+use super::edits::{Doubt, Edit};
+use super::permits::{Fact, Note};
+use crate::analysis::certain::{Candidate, Cause};
+use crate::analysis::paths::Trail;
+use crate::parse::syntax::TransitionId;
+use crate::resolve::code::term::VariableId;
+
+impl Proof<'_> {
+    pub(super) fn name(self, variable: VariableId) -> String {
+        self.graph().chart.variables[variable].name.clone()
+    }
+
+    /// The help for a run that enters the guarded state without a permit.
+    pub(super) fn how_to_mend(self, trail: &Trail<Note<'_>>) -> String {
+        let mut notes = trail.notes().peekable();
+        while let Some(note) = notes.next() {
+            return match note {
+                Note::Stale(approval) => self.how_to_bind(approval),
+                Note::Doubt(edit, doubt) => self.how_to_copy(edit, doubt),
+                Note::Impostor(transition) => self.how_to_tell_apart(transition),
+                // Only a write that comes after a grant has revoked anything.
+                Note::Write(_, variable) if notes.any(|note| matches!(note, Note::Grant(_))) => {
+                    format!(
+                        "write `{}` before the permit is granted, or let the approval's own transition copy it \
+                     unchanged from the payload",
+                        self.name(variable)
+                    )
+                }
+                Note::Write(..) | Note::Spend(_) => break,
+                _ => continue,
+            };
+        }
+        self.how_to_get_a_permit()
+    }
+
+    fn how_to_get_a_permit(self) -> String {
+        let expressions = &self.graph().document.expressions;
+        let approval = self.policy.approval.as_ref();
+        let approval = approval.map(|(event, _)| format!("a transition on `{event}` alone"));
+        let guard = self.policy.unless.map(|unless| expressions[unless].text.trimmed());
+        let guard = guard.map(|unless| format!("a `cond` that implies `{unless}`"));
+        let ways: Vec<_> = approval.into_iter().chain(guard).collect();
+        format!("each entry needs {} before it", ways.join(" or "))
+    }
+
+    fn how_to_bind(self, transition: TransitionId) -> String {
+        let graph = self.graph();
+        let is_stale = |variable: &VariableId| {
+            let mut leaves = graph.leaves(graph.source(transition));
+            leaves.any(|leaf| self.paths.may_hold(leaf, Fact::Stale(*variable)))
+        };
+        let unbound = self.grants[transition].approval.iter().flat_map(|own| &own.unbound);
+        let stale: Vec<_> = unbound.copied().filter(is_stale).collect();
+        let names: Vec<_> = stale.iter().map(|&variable| self.name(variable)).collect();
+        format!(
+            "`{}` can change once the wait has begun, so the approval must say what it is for: have its \
+             schema require {}, and put `{}` in its `cond`",
+            names.join("` and `"),
+            if names.len() == 1 { "a field of that name" } else { "fields of those names" },
+            stale
+                .iter()
+                .map(|&own| self.comparison(&self.name(own), own))
+                .collect::<Vec<_>>()
+                .join(" && ")
+        )
+    }
+
+    /// A test that the payload's `field` equals a variable.
+    pub(super) fn comparison(self, field: &str, variable: VariableId) -> String {
+        let name = self.name(variable);
+        match self.certain.variable(variable).iter().all(Candidate::is_primitive) {
+            true => format!("_event.data.{field} === {name}"),
+            false => format!("Same(_event.data.{field}, {name})"),
+        }
+    }
+
+    fn how_to_copy(self, edit: &Edit, doubt: Doubt) -> String {
+        let location = self.graph().document.expressions[edit.location].text.trimmed();
+        let field =
+            edit.field.iter().fold("_event.data".to_owned(), |path, key| format!("{path}.{key}"));
+        match doubt {
+            Doubt::CutOff(_) => format!("put the assignment to `{location}` first in its block"),
+            Doubt::PassedBy(_) => format!(
+                "always assign `{field}` to `{location}`, or `{field} ?? {location}` if it is optional; \
+                 test anything else in the transition's `cond`"
+            ),
+            Doubt::Fails(Cause::Missing) => format!(
+                "give the approval a schema that requires `{field}`, or one that allows it and assign \
+                 `{field} ?? {location}`"
+            ),
+            Doubt::Fails(_) => format!(
+                "give `{field}` and `{location}` the same schema, so that the approval is refused where \
+                 the variable could not take it"
+            ),
+        }
+    }
+
+    fn how_to_tell_apart(self, transition: TransitionId) -> String {
+        let name = self.grants[transition].impostor.map_or("", |event| &event.name);
+        format!(
+            "`{name}` would count as the approval; take it first, with `<transition event=\"{name}\"/>` \
+             before that transition"
+        )
+    }
+}
