@@ -8,11 +8,21 @@ mod chart_xml;
 mod edits;
 #[path = "generate/expression.rs"]
 mod expression;
+#[path = "generate/payments.rs"]
+mod payments;
 
 use std::error::Error;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
+
+use agentml_build::{Builder, Diagnostic, Level};
+
+use self::payments::Agent;
+
+/// Random paying agents are tried until this many documents of so many proved ones have been filled.
+const PAYMENT_DOCUMENTS: usize = 6;
+const AGENTS_IN_A_DOCUMENT: usize = 20;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=generate");
@@ -22,7 +32,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let compile = |stem: &str, document: String| -> Result<String, Box<dyn Error>> {
         let path = out.join(format!("{stem}.aml"));
         fs::write(&path, document)?;
-        let code = agentml_build::Builder::new().lenient(true).expand(path)?.code;
+        let code = Builder::new().lenient(true).expand(path)?.code;
         fs::write(out.join(format!("agentml/{stem}.rs")), &code)?;
         Ok(code)
     };
@@ -46,6 +56,24 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     fs::write(out.join("edits.rs"), modules)?;
 
+    let (mut modules, mut documents, mut seeds) = (String::new(), String::new(), 0..);
+    for number in 0..PAYMENT_DOCUMENTS {
+        let (stem, mut agents) = (format!("payments_{number}"), Vec::new());
+        while agents.len() < AGENTS_IN_A_DOCUMENT {
+            let agent = seeds.next().map(Agent::generate).ok_or("there are no more seeds")?;
+            if is_proved(&agent, &out)? {
+                agents.push(agent);
+            }
+        }
+        let (_, root) = payments::files(&stem, &agents).pop().ok_or("there is no root")?;
+        compile(&stem, root)?;
+        let seeds: Vec<_> = agents.iter().map(|agent| agent.seed).collect();
+        writeln!(modules, "agentml_runtime::include_agent!({stem:?});")?;
+        writeln!(documents, "(run::<{stem}::Chart>, &{seeds:?}),")?;
+    }
+    let documents = format!("const DOCUMENTS: &[(Run, &[u64])] = &[{documents}];");
+    fs::write(out.join("payments.rs"), modules + &documents)?;
+
     for (stem, script) in [("native_tier", ""), ("script_tier", "<script>0</script>")] {
         let code = compile(stem, expression_document(script))?;
         assert_eq!(
@@ -55,6 +83,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         );
     }
     Ok(())
+}
+
+/// Whether the compiler has nothing to say against an agent's policy. Its child's file is left in `folder`.
+fn is_proved(agent: &Agent, folder: &Path) -> std::io::Result<bool> {
+    for (name, text) in payments::files("candidate", std::slice::from_ref(agent)) {
+        fs::write(folder.join(name), text)?;
+    }
+    let objects =
+        |found: &Diagnostic| found.level() == Level::Error || found.code() == "weak-policy";
+    Ok(!Builder::new().check(folder.join("candidate.aml")).iter().any(objects))
 }
 
 /// On the event `eN` it logs the `N`th expression's value, in a form that tells all values apart.

@@ -10,6 +10,9 @@ mod deploys;
 mod expression;
 mod oracle;
 mod order;
+#[path = "../generate/payments.rs"]
+mod payment_agents;
+mod payments;
 mod policies;
 mod saving;
 mod scripts;
