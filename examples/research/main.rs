@@ -47,6 +47,7 @@ async fn main() -> anyhow::Result<()> {
 
     match session.machine().output() {
         Some(Output::Answered { text, title }) => println!("{text} (see \"{title}\")"),
+        Some(Output::Failed { reason }) => anyhow::bail!("the research failed: {reason}"),
         Some(Output::GaveUp) | None => println!("The handbook does not seem to say."),
     }
     Ok(())

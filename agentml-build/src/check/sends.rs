@@ -1,11 +1,13 @@
 //! Every `<raise>` and `<send>` has somewhere to go and fits there, and none speaks in another's role.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use crate::analysis::calls::{CallSite, Callee};
 use crate::analysis::{Analysis, MODEL_ROLE};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{DocumentId, Either, Payload, Send};
+use crate::parse::syntax::{Document, DocumentId, Either, Payload, Send};
 use crate::resolve::Chart;
 use crate::resolve::schema::Schemas;
 use crate::source::Text;
@@ -14,13 +16,14 @@ pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report
     let (chart, calls) = (&analysis.charts[id], analysis.calls.in_chart(id));
     let schemas = analysis.schemas;
     let document = &chart.document;
-    check_references(chart, calls, report);
+    check_cancels(document, report);
     for name in &document.raises {
         check_role(chart, name, report);
         check_payload(chart, name, Some(Json::Null), schemas, report);
     }
     let children = calls.iter().filter(|call| matches!(call.callee, Callee::Child { .. }));
-    let mut known: Vec<_> = children.filter_map(|call| Some(format!("#_{}", call.id?))).collect();
+    let mut known: BTreeSet<_> =
+        children.filter_map(|call| Some(format!("#_{}", call.id?))).collect();
     known.extend(["#_internal", "#_parent"].map(str::to_owned));
     for send in &document.sends {
         if let Either::Fixed(name) = &send.event {
@@ -31,9 +34,7 @@ pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report
         }
         let Some(Either::Fixed(target)) = &send.target else { continue };
         let is_lost = report.lost_ids.contains(target.as_str().trim_start_matches("#_"));
-        if !is_lost
-            && !target.as_str().starts_with("#_scxml_")
-            && !known.iter().any(|name| name == target.as_str())
+        if !is_lost && !target.as_str().starts_with("#_scxml_") && !known.contains(target.as_str())
         {
             report
                 .doomed(Code::InvalidSend, target.span(), format!("`{target}` is not a target that can be sent to"))
@@ -100,34 +101,9 @@ fn check_payload(
     }
 }
 
-/// Each `done.invoke.ID` and `<cancel>` names something that exists.
-fn check_references(chart: &Chart, calls: &[CallSite<'_>], report: &mut Report) {
-    let document = &chart.document;
-    // An invocation without an id gets one that starts with its state's.
-    let ids: Vec<_> = calls
-        .iter()
-        .filter(|call| call.is_invocation())
-        .map(|call| call.id.map_or(&*chart.states.ids[call.state], Text::as_str))
-        .collect();
-    for event in &chart.events.all {
-        let Some(id) =
-            event.name.strip_prefix("done.invoke.").or(event.name.strip_prefix("error.invoke."))
-        else {
-            continue;
-        };
-        let overlaps =
-            |known: &&str| known.split('.').zip(id.split('.')).all(|(one, other)| one == other);
-        if !ids.iter().any(overlaps) {
-            report
-                .warning(
-                    Code::NeverSent,
-                    event.span,
-                    format!("no <invoke> has the id `{id}`, so this event never comes"),
-                )
-                .suggest(id, ids.iter().copied());
-        }
-    }
-    let sent: Vec<_> =
+/// Each `<cancel>` names a `<send>`.
+fn check_cancels(document: &Document, report: &mut Report) {
+    let sent: BTreeSet<_> =
         document.sends.iter().filter_map(|send| Some(send.id.as_ref()?.as_str())).collect();
     for id in document.cancels.iter().filter(|id| !sent.contains(&id.as_str())) {
         report

@@ -63,7 +63,17 @@ fn each_code_is_explained_and_in_the_manual() {
 
 #[test]
 fn the_examples_have_no_warnings() {
-    for example in ["flight_search", "reservation", "refund", "research"] {
-        assert_eq!(render(&diagnostics(&format!("../examples/{example}/{example}.aml"))), "");
+    let examples = [
+        "custom_namespace/counter",
+        "flight_search/flight_search",
+        "refund/refund",
+        "research/research",
+        "reservation/reservation",
+        "solver/src/solver",
+        "two_agents/buyer",
+        "two_agents/seller",
+    ];
+    for example in examples {
+        assert_eq!(render(&diagnostics(&format!("../examples/{example}.aml"))), "");
     }
 }

@@ -25,6 +25,9 @@ async fn main() -> anyhow::Result<()> {
     let mut session =
         with_model(builder.data(solver::Init { task: Some(task.clone()) })).await?.start().await?;
     while session.next().await?.is_some() {}
+    if let Some(solver::Output::Failed { reason }) = session.machine().output() {
+        anyhow::bail!("the task was not solved: {reason}");
+    }
 
     // Rust reads the same records as the document does, and with a type.
     let attempts = memory.records("attempts", |attempt: &Attempt| &attempt.task_summary)?;

@@ -1,6 +1,31 @@
 //! No conversation waits for what cannot come.
 
+mod never_sent;
+mod never_taken;
+mod outcomes;
+mod preempted;
+mod resting;
+mod roles;
+mod servers;
+mod timers;
+
 use crate::analysis::Analysis;
+use crate::analysis::traffic::Family;
 use crate::diagnostic::Report;
 
-pub(super) fn check(_: &Analysis<'_>, _: &mut Report) {}
+pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
+    let family = Family::of(analysis);
+    let rescues = outcomes::rescues(&family);
+    for chart in family.running() {
+        never_sent::check(&family, chart, report);
+        never_taken::check(&family, chart, report);
+        preempted::check(chart, report);
+        outcomes::check(&family, chart, rescues[chart.id], report);
+        if !rescues[chart.id].always {
+            resting::check(chart, report);
+        }
+        timers::check(chart, report);
+    }
+    roles::check(analysis.charts, report);
+    servers::check(analysis.calls.all(), report);
+}

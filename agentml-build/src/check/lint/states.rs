@@ -1,10 +1,13 @@
 //! Every state can be reached and left, and every transition and decision can have its turn.
 
+use std::collections::HashSet;
+
 use crate::analysis::Graph;
 use crate::analysis::calls::CallSite;
 use crate::analysis::logic::Condition;
+use crate::analysis::traffic::Layout;
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{Kind, ROOT, Site, TransitionId};
+use crate::parse::syntax::{Kind, Site, TransitionId};
 use crate::resolve::schema::Schemas;
 
 pub(super) fn check(
@@ -13,8 +16,8 @@ pub(super) fn check(
     schemas: &Schemas,
     report: &mut Report,
 ) {
-    let (document, reached) = (graph.document, reachable(graph));
-    let mut preempted = Vec::new();
+    let (document, layout) = (graph.document, Layout::new(graph, calls));
+    let mut preempted = HashSet::new();
     for decision in calls.iter().filter(|call| call.is_decision()) {
         if let Site::Entry(state) = decision.site
             && let Some(exit) = graph.immediate_exit(state)
@@ -30,14 +33,14 @@ pub(super) fn check(
                     "this needs no event, so it is taken at once",
                 )
                 .help("give that transition an event for the model to choose");
-            preempted.push(state);
+            preempted.insert(state);
         }
     }
 
     for (state, node) in document.states.iter().enumerate().skip(1) {
         let (id, span) = (graph.id(state), node.id.as_ref().map_or(node.span, |id| id.span()));
-        if !reached[state] {
-            if reached[node.parent] {
+        if !layout.reached[state] {
+            if layout.reached[node.parent] {
                 report.warning(
                     Code::Unreachable,
                     span,
@@ -45,10 +48,8 @@ pub(super) fn check(
                 );
             }
         } else if node.kind == Kind::Atomic
-            && !graph
-                .chain(state)
-                .chain(graph.alongside(state))
-                .any(|transition| graph.exits(transition, state))
+            && !layout.can_be_left(state)
+            && !layout.is_background(state)
         {
             report
                 .warning(Code::DeadEnd, span, format!("`{id}` can never be left, and is not final"))
@@ -68,19 +69,6 @@ pub(super) fn check(
             }
         }
     }
-}
-
-fn reachable(graph: &Graph<'_>) -> Vec<bool> {
-    let mut reached = vec![false; graph.document.states.len()];
-    let mut pending: Vec<_> = graph.initial.iter().copied().chain([ROOT]).collect();
-    while let Some(state) = pending.pop() {
-        if !std::mem::replace(&mut reached[state], true) {
-            pending.extend(
-                graph.document.states[state].transitions.iter().flat_map(|&id| &graph.entered[id]),
-            );
-        }
-    }
-    reached
 }
 
 fn shadows(

@@ -1,1 +1,0 @@
-//! Who can send each event, and who waits for it.
