@@ -190,6 +190,47 @@ fn an_answer_that_stays_in_its_state_is_the_last() {
 }
 
 #[test]
+fn a_decision_that_is_skipped_gives_no_answer() {
+    let asks = r#"<onentry><if cond="n > 0"><rs:generate prompt="Choose"/></if></onentry>"#;
+    let states = state(&format!("{asks}{REPLY}{FAILED}"));
+    needs(
+        &states,
+        &["silent-hang", "skips this decision"],
+        r#"<transition cond="n &lt;= 0" target="end"/>"#,
+    );
+    is_quiet(&states.replace("</if>", r#"<else/><rs:generate prompt="Pick"/></if>"#));
+}
+
+#[test]
+fn a_childs_event_arrives_in_the_state_that_invoked_it() {
+    let child = r##"<state id="w"><transition target="last"><send target="#_parent" event="news"/></transition></state>"##;
+    let news = r#"<transition event="news" target="end"/>"#;
+    let states = parent(child, r#"<transition event="go" target="b"/>"#)
+        + &format!(r#"<state id="b">{news}</state>"#);
+    is_mended(
+        &states,
+        &["never-taken", "arrives in `a`"],
+        ("</invoke>", &format!("</invoke>{news}")),
+    );
+}
+
+#[test]
+fn a_loop_of_eventless_transitions_must_change_its_guard() {
+    let states = r#"<state id="a"><transition cond="n &lt; 3" target="b"/><transition target="end"/></state>
+        <state id="b"><onexit/><transition target="a"/></state>"#;
+    let counts = r#"<onexit><assign location="n" expr="n + 1"/></onexit>"#;
+    is_mended(states, &["eventless-cycle", "`a`, `b`"], ("<onexit/>", counts));
+}
+
+#[test]
+fn a_region_that_only_serves_must_not_outlast_the_others() {
+    let states = r#"<parallel id="all"><state id="audit"><transition event="*"><log expr="1"/></transition></state>
+        <state id="work"><state id="a"><transition event="x" target="over"/></state><final id="over"/></state></parallel>"#;
+    let ends = r#"<transition event="done.state.work" target="end"/></parallel>"#;
+    is_mended(states, &["dead-end", "`audit`"], ("</parallel>", ends));
+}
+
+#[test]
 fn a_failure_skips_the_raise_after_it() {
     let writes = r#"<onentry><rs:generate prompt="Write" location="text"/><raise event="written"/></onentry>
         <transition event="written" target="end"/>"#;

@@ -85,27 +85,40 @@ pub(crate) struct Layout<'a> {
     leaving: Regions,
     /// The regions that make a call or take input.
     busy: Regions,
+    /// Those of them that never reach a final state.
+    endless: Regions,
 }
 
 impl<'a> Layout<'a> {
     pub(crate) fn new(graph: &'a Graph<'a>, calls: &[CallSite<'_>]) -> Self {
         let document = graph.document;
-        let (mut leaving, mut busy) = (Regions::default(), Regions::default());
+        let reached = reachable(graph);
+        let completion = completions(document, &reached);
+        let [mut leaving, mut busy, mut endless]: [Regions; 3] = Default::default();
+        let mut working: Vec<_> = calls.iter().map(|call| call.state).collect();
         for (id, transition) in document.transitions.iter().enumerate() {
-            let around = || regions(document, transition.source);
-            leaving.mark(around().filter(|&(parallel, _)| graph.exits(id, parallel)));
+            let around = regions(document, transition.source);
+            leaving.mark(around.filter(|&(parallel, _)| graph.exits(id, parallel)));
             if transition.events.iter().any(|event| !is_platform(event.as_str())) {
-                busy.mark(around());
+                working.push(transition.source);
             }
         }
-        for call in calls {
-            busy.mark(regions(document, call.state));
+        for state in working {
+            busy.mark(regions(document, state));
+            endless
+                .mark(regions(document, state).filter(|&(_, region)| completion[region].is_none()));
         }
-        let reached = reachable(graph);
-        Self { graph, completion: completions(document, &reached), reached, leaving, busy }
+        Self { graph, reached, completion, leaving, busy, endless }
     }
 
-    pub(crate) fn can_be_left(&self, state: StateId) -> bool {
+    /// Whether `state` can never be left, and is not meant to serve beside a region that goes on for ever.
+    pub(crate) fn is_dead_end(&self, state: StateId) -> bool {
+        let document = self.graph.document;
+        let serves = || self.is_background(state) && self.endless.any_beside(document, state);
+        document.states[state].kind == Kind::Atomic && !self.can_be_left(state) && !serves()
+    }
+
+    fn can_be_left(&self, state: StateId) -> bool {
         self.graph.chain(state).any(|transition| self.graph.exits(transition, state))
             || self.is_left_from_beside(state)
     }

@@ -4,6 +4,7 @@ mod never_sent;
 mod never_taken;
 mod outcomes;
 mod preempted;
+mod rescues;
 mod resting;
 mod roles;
 mod servers;
@@ -15,7 +16,7 @@ use crate::diagnostic::Report;
 
 pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
     let family = Family::of(analysis);
-    let rescues = outcomes::rescues(&family);
+    let rescues = rescues::find(&family);
     for chart in family.running() {
         never_sent::check(&family, chart, report);
         never_taken::check(&family, chart, report);

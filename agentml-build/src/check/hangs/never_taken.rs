@@ -62,7 +62,7 @@ fn check_dispatch(
     unprompted: &ByState<TransitionId>,
     report: &mut Report,
 ) {
-    let (graph, routes) = (chart.graph, chart.routes(dispatch));
+    let routes = chart.routes(dispatch);
     let Some(&(first, route)) = routes.first() else { return };
     if let (Route::ToChild(call), Some(Either::Fixed(target))) = (route, dispatch.target())
         && let call = &chart.calls[call]
@@ -83,18 +83,17 @@ fn check_dispatch(
         return;
     }
 
+    let states = |receiver: &Traffic<'_>, route| match route {
+        Route::Own => arrival(chart, dispatch, unprompted),
+        Route::ToParent(call) if is_only_message(chart, dispatch) => {
+            vec![receiver.calls[call].state]
+        }
+        Route::ToParent(_) | Route::ToChild(_) => vec![ROOT],
+    };
     let is_taken = |&(receiver, route): &(DocumentId, Route)| {
         let receiver = &family.charts[receiver];
-        let states = match route {
-            Route::Own => arrival(chart, dispatch, unprompted),
-            Route::ToParent(call)
-                if receiver.content.finalized.contains(&receiver.calls[call].span) =>
-            {
-                return true;
-            }
-            Route::ToParent(_) | Route::ToChild(_) => vec![ROOT],
-        };
-        is_taken_in(receiver, name.as_str(), &states)
+        matches!(route, Route::ToParent(call) if receiver.content.finalized.contains(&receiver.calls[call].span))
+            || is_taken_in(receiver, name.as_str(), &states(receiver, route))
             || (!dispatch.is_internal() && is_taken_below(family, receiver, name.as_str()))
     };
     if routes.iter().any(is_taken) {
@@ -103,9 +102,8 @@ fn check_dispatch(
     let receiver = &family.charts[first];
     let mut named = receiver.matching(name.as_str()).into_iter().filter(|&event| event != UNNAMED);
     if let Some(taker) = named.find_map(|event| receiver.takers(event).all().next()) {
-        let state =
-            arrival(chart, dispatch, unprompted).first().map_or("", |&state| graph.id(state));
-        let message = match dispatch.is_delayed() {
+        let state = states(receiver, route).first().map_or("", |&state| receiver.graph.id(state));
+        let message = match dispatch.is_delayed() && matches!(route, Route::Own) {
             true => format!(
                 "`{name}` is never taken: `{state}` has no transition for it, and leaving `{state}` cancels it"
             ),
@@ -164,6 +162,14 @@ fn arrival(
     } else {
         landing
     }
+}
+
+/// Whether a child's event finds its parent still in the state that invoked it. It may not if an earlier
+/// one has moved the parent on, or if it is sent while the child is being cancelled.
+fn is_only_message(child: &Traffic<'_>, dispatch: &Dispatch<'_>) -> bool {
+    let mut messages =
+        child.graph.document.sends.iter().filter(|send| send.may_reach_other_charts());
+    messages.nth(1).is_none() && !matches!(dispatch.site, Site::Exit(_))
 }
 
 /// Whether an invocation of `state` can be running when the content at `site` is.

@@ -1,60 +1,16 @@
 //! However a call or a decision ends, something can move the conversation on.
 
 use super::preempted::early_exit;
+use super::rescues::Rescue;
 use crate::analysis::calls::CallSite;
-use crate::analysis::traffic::{CallId, Family, ROOT_CHART, Reception, Traffic, Wait};
+use crate::analysis::traffic::{Family, Reception, Traffic, Wait};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{DocumentId, Kind, ROOT, Site, StateId};
-use crate::resolve::{EventId, UNNAMED};
+use crate::parse::syntax::{ActionKind, Block, Kind, ROOT, Site, StateId};
+use crate::resolve::EventId;
 use crate::source::Span;
 
 /// What a model's failure raises: no answer, or none that can be used.
 const MODEL_FAILURES: [&str; 2] = ["error.communication", "error.execution.validation"];
-
-/// When the charts above a child go on without it.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Rescue {
-    pub(super) always: bool,
-    /// When the child has an error that it does not take.
-    on_error: bool,
-}
-
-/// One for each chart.
-pub(super) fn rescues(family: &Family<'_>) -> Vec<Rescue> {
-    let by_invoker = |&(parent, id): &(DocumentId, CallId)| {
-        let (chart, call) = (&family.charts[parent], &family.charts[parent].calls[id]);
-        let wait = Wait { state: call.state, spent: Some(id), has_failed: true, ..Wait::default() };
-        // A child's error is not offered to `*`.
-        let mut events = chart.failure_events(call);
-        events.retain(|&event| event != UNNAMED);
-        let on_error = !matches!(chart.reception(call.state, &events), Reception::Untaken);
-        (
-            parent,
-            Rescue {
-                always: chart.can_move(&wait) || chart.layout.is_background(call.state),
-                on_error,
-            },
-        )
-    };
-    let direct: Vec<Vec<_>> =
-        family.charts.iter().map(|chart| chart.invokers.iter().map(by_invoker).collect()).collect();
-    // Charts can invoke each other in a cycle, so this goes on until nothing changes.
-    let (mut rescues, mut has_changed) = (vec![Rescue::default(); direct.len()], true);
-    while std::mem::take(&mut has_changed) {
-        for (child, invokers) in direct.iter().enumerate().filter(|(child, _)| *child != ROOT_CHART)
-        {
-            let all = |holds: fn(Rescue) -> bool| {
-                invokers.iter().all(|&(parent, own)| holds(own) || holds(rescues[parent]))
-            };
-            let rescue = Rescue {
-                always: all(|rescue| rescue.always),
-                on_error: all(|rescue| rescue.always || rescue.on_error),
-            };
-            has_changed |= std::mem::replace(&mut rescues[child], rescue) != rescue;
-        }
-    }
-    rescues
-}
 
 pub(super) fn check<'a>(
     family: &Family<'a>,
@@ -131,7 +87,22 @@ impl Ending<'_, '_> {
             return;
         }
         self.check_failure("if the model fails", self.model_failures(), wait.clone(), report);
-        for candidate in offers.iter().filter(|_| !rescue.always) {
+        if rescue.always {
+            return;
+        }
+        let on_entry = &graph.document.states[call.state].on_entry;
+        if !on_entry.iter().any(|block| always_decides(chart, block))
+            && is_stuck(chart, &Wait { is_fresh: true, ..wait.clone() })
+        {
+            let message = format!(
+                "if the <if> skips this decision, nothing can move the conversation on from `{}`",
+                graph.id(call.state)
+            );
+            report.warning(Code::SilentHang, call.span, message).help(
+                "add a transition with no `event`, whose `cond` is the opposite of the <if>'s",
+            );
+        }
+        for candidate in offers {
             let id = candidate.transition;
             let stuck = match &graph.entered[id] {
                 entered if entered.is_empty() => {
@@ -219,7 +190,7 @@ impl Ending<'_, '_> {
         if !rescue.always
             && !chart.can_move(&wait)
             && !waits_in_vain(chart, call.state, "error")
-            && !is_dead_end(chart, call.state)
+            && !chart.layout.is_dead_end(call.state)
         {
             let event = if unheard.next().is_some() { "error".to_owned() } else { name };
             Outcome { when: when.to_owned(), event }
@@ -228,16 +199,26 @@ impl Ending<'_, '_> {
     }
 }
 
+/// Whether every path through a block makes a decision.
+fn always_decides(chart: &Traffic<'_>, block: &Block) -> bool {
+    block.iter().any(|action| match &action.kind {
+        ActionKind::Generate(position) => chart.facts.decisions[*position].is_some(),
+        ActionKind::If(branches) => {
+            branches.iter().any(|(cond, _)| cond.is_none())
+                && branches.iter().all(|(_, branch)| always_decides(chart, branch))
+        }
+        // A decision there is an error of its own.
+        ActionKind::Foreach { body, .. } => always_decides(chart, body),
+        _ => false,
+    })
+}
+
 /// Whether a wait has no end, for a reason that no other warning gives.
 pub(super) fn is_stuck(chart: &Traffic<'_>, wait: &Wait) -> bool {
     !chart.can_move(wait)
         && !chart.layout.is_background(wait.state)
-        && !is_dead_end(chart, wait.state)
+        && !chart.layout.is_dead_end(wait.state)
         && !waits_in_vain(chart, wait.state, "done")
-}
-
-fn is_dead_end(chart: &Traffic<'_>, state: StateId) -> bool {
-    chart.graph.document.states[state].kind == Kind::Atomic && !chart.layout.can_be_left(state)
 }
 
 /// Whether `state` waits for an event of this kind that never comes, which is then the likely cause.

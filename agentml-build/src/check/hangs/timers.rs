@@ -7,6 +7,7 @@ use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Either, Send, Site, StateId, TransitionId};
 use crate::resolve::code::term::Kind;
 use crate::resolve::{EventId, UNNAMED};
+use crate::source::Text;
 
 /// How many transitions the search from one timer tries, which keeps the check linear.
 const MAX_STEPS: usize = 200;
@@ -39,7 +40,8 @@ pub(super) fn check(chart: &Traffic<'_>, report: &mut Report) {
         let Some(exit) = search.way_back(timer.site).filter(|_| !is_cancelled_beside) else {
             continue;
         };
-        let id = send.id.as_ref().unwrap_or(name);
+        let made_up = || format!("{}_timer", graph.id(document.holder(timer.site)));
+        let id = send.id.as_ref().map_or_else(made_up, Text::to_string);
         let naming = if send.id.is_some() {
             String::new()
         } else {

@@ -2,24 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graphmap::DiGraphMap;
-
+use super::cycles::{Edge, cycles, names};
+use super::spins;
 use crate::analysis::calls::CallSite;
-use crate::analysis::traffic::{ByState, Content};
+use crate::analysis::traffic::ByState;
 use crate::analysis::{Facts, Graph, Trigger};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{ROOT, Site, StateId, TransitionId};
-use crate::resolve::code::term::{Kind, Term};
-
-/// A transition that is taken from one leaf, and a leaf that it enters.
-type Edge = (StateId, TransitionId, StateId);
 
 pub(super) fn check(graph: &Graph<'_>, facts: &Facts, calls: &[CallSite<'_>], report: &mut Report) {
     let transitions = &graph.document.transitions;
     let made = Made::new(graph, calls);
     let made_by = |transition| made.by(transition).map(|call| &calls[call]);
-    check_spins(graph, |transition| made_by(transition).any(CallSite::blocks), report);
+    spins::check(graph, |transition| made_by(transition).any(CallSite::blocks), report);
     let mut edges = unguarded_edges(graph, facts);
     // An element that listens waits for a person, which counts as input.
     edges.retain(|&(_, id, _)| {
@@ -97,53 +92,6 @@ impl<'a> Made<'a> {
     }
 }
 
-/// An eventless transition that stays in its state is taken again and again, unless it changes what a guard reads.
-fn check_spins(graph: &Graph<'_>, waits: impl Fn(TransitionId) -> bool, report: &mut Report) {
-    let (document, content) = (graph.document, Content::of(graph.chart));
-    let ids =
-        (0..document.transitions.len()).filter(|&id| document.transitions[id].events.is_empty());
-    let eventless: ByState<_> = ids.map(|id| (graph.source(id), id)).collect();
-    for id in eventless.all() {
-        let (transition, state) = (&document.transitions[id], graph.source(id));
-        let mut sites = vec![Site::Transition(id)];
-        if transition.cond.is_some() && graph.entered[id].iter().eq([&state]) {
-            sites.extend([Site::Exit(state), Site::Entry(state)]);
-        } else if !transition.targets.is_empty() {
-            continue;
-        }
-        let is_tried_first = |&other: &TransitionId| {
-            graph.source(other) > state || (graph.source(other) == state && other <= id)
-        };
-        let can_change = |guard: &Term| {
-            guard.descendants().any(|term| match term.kind {
-                Kind::Variable(read) => {
-                    sites.iter().any(|&site| content.writes(site, |written| written == read))
-                }
-                Kind::Opaque(_) | Kind::Fail(_) | Kind::Now => true,
-                _ => false,
-            })
-        };
-        let mut guards = eventless
-            .around(document, state)
-            .filter(is_tried_first)
-            .filter_map(|other| graph.chart.guard(other));
-        if graph.chart.guard(id).is_some_and(|guard| guard.constant() == Some(false.into()))
-            || eventless.beside(document, state).next().is_some()
-            || waits(id)
-            || guards.any(can_change)
-        {
-            continue;
-        }
-        let message = format!(
-            "once this transition is taken, it is taken for ever: it needs no event, stays in `{}`, and changes nothing that a `cond` reads",
-            graph.id(state)
-        );
-        report
-            .warning(Code::EventlessCycle, transition.span, message)
-            .help("give it an `event` or another `target`, or move its content to an <if> in the <onentry>");
-    }
-}
-
 /// The moves that need no input and no timer, and that no guard can prevent.
 fn unguarded_edges(graph: &Graph<'_>, facts: &Facts) -> Vec<Edge> {
     let (transitions, events) = (&graph.document.transitions, &graph.chart.events);
@@ -178,26 +126,4 @@ fn unguarded_edges(graph: &Graph<'_>, facts: &Facts) -> Vec<Edge> {
         }
     }
     edges
-}
-
-/// The edges that lie on a cycle, grouped by the cycles that touch.
-fn cycles(edges: Vec<Edge>) -> Vec<Vec<Edge>> {
-    let components =
-        kosaraju_scc(&edges.iter().map(|&(from, _, to)| (from, to)).collect::<DiGraphMap<_, ()>>());
-    let component_of: HashMap<_, _> = (components.iter().enumerate())
-        .flat_map(|(number, leaves)| leaves.iter().map(move |leaf| (*leaf, number)))
-        .collect();
-    let mut cycles = vec![Vec::new(); components.len()];
-    for edge in edges.into_iter().filter(|(from, _, to)| component_of[from] == component_of[to]) {
-        cycles[component_of[&edge.0]].push(edge);
-    }
-    cycles.retain(|cycle| !cycle.is_empty());
-    cycles
-}
-
-fn names(graph: &Graph<'_>, cycle: &[Edge]) -> String {
-    let mut names: Vec<_> =
-        cycle.iter().map(|(leaf, ..)| format!("`{}`", graph.id(*leaf))).collect();
-    names.dedup();
-    names.join(", ")
 }

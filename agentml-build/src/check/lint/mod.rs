@@ -1,8 +1,10 @@
 //! Faults that legal SCXML and valid JSON Schema can still have.
 
 mod advice;
+mod cycles;
 mod keywords;
 mod loops;
+mod spins;
 mod states;
 
 pub(super) use self::keywords::check as check_schemas;

@@ -7,7 +7,7 @@ use crate::analysis::calls::CallSite;
 use crate::analysis::logic::Condition;
 use crate::analysis::traffic::Layout;
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{Kind, Site, TransitionId};
+use crate::parse::syntax::{Site, TransitionId};
 use crate::resolve::schema::Schemas;
 
 pub(super) fn check(
@@ -47,10 +47,7 @@ pub(super) fn check(
                     format!("no transition leads to `{id}` from where the chart starts"),
                 );
             }
-        } else if node.kind == Kind::Atomic
-            && !layout.can_be_left(state)
-            && !layout.is_background(state)
-        {
+        } else if layout.is_dead_end(state) {
             report
                 .warning(Code::DeadEnd, span, format!("`{id}` can never be left, and is not final"))
                 .help("add a transition out of it, or make it a <final>");
