@@ -2,26 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graphmap::DiGraphMap;
-
+use super::cycles::{Edge, cycles, names};
+use super::spins;
 use crate::analysis::calls::CallSite;
+use crate::analysis::traffic::ByState;
 use crate::analysis::{Facts, Graph, Trigger};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{ROOT, Site, StateId, TransitionId};
 
-/// A transition that is taken from one leaf, and a leaf that it enters.
-type Edge = (StateId, TransitionId, StateId);
-
 pub(super) fn check(graph: &Graph<'_>, facts: &Facts, calls: &[CallSite<'_>], report: &mut Report) {
     let transitions = &graph.document.transitions;
-    let runs = |transition: TransitionId, site| match site {
-        Site::Transition(id) => id == transition,
-        Site::Entry(state) => graph.entered[transition].contains(&state),
-        Site::Exit(state) => graph.exits(transition, state),
-        Site::Invoke(_) | Site::Finalize(_) => false,
-    };
-    let made_by = |transition| calls.iter().filter(move |call| runs(transition, call.site));
+    let made = Made::new(graph, calls);
+    let made_by = |transition| made.by(transition).map(|call| &calls[call]);
+    spins::check(graph, |transition| made_by(transition).any(CallSite::blocks), report);
     let mut edges = unguarded_edges(graph, facts);
     // An element that listens waits for a person, which counts as input.
     edges.retain(|&(_, id, _)| {
@@ -54,12 +47,10 @@ pub(super) fn check(graph: &Graph<'_>, facts: &Facts, calls: &[CallSite<'_>], re
                 })
         });
         let waits = cycle.iter().any(|&(_, id, _)| !transitions[id].events.is_empty());
-        let mut paid = calls.iter().filter(|call| {
-            call.generate().is_some()
-                && (waits || call.blocks())
-                && cycle.iter().any(|&(_, id, _)| runs(id, call.site))
-        });
-        if !has_deadline && let Some(generate) = paid.next() {
+        let paid = (cycle.iter().flat_map(|&(_, id, _)| made_by(id)))
+            .filter(|call| call.generate().is_some() && (waits || call.blocks()))
+            .min_by_key(|call| call.span);
+        if !has_deadline && let Some(generate) = paid {
             let message = format!(
                 "this can call the model without end, in a loop with no input, guard or timer: {}",
                 names(graph, &cycle)
@@ -68,6 +59,36 @@ pub(super) fn check(graph: &Graph<'_>, facts: &Facts, calls: &[CallSite<'_>], re
                 .warning(Code::UnboundedLoop, generate.span, message)
                 .help("count the rounds in a variable, and leave the loop by a `cond` on it");
         }
+    }
+}
+
+/// The calls that taking a transition can make, by their positions.
+struct Made<'a> {
+    graph: &'a Graph<'a>,
+    at: HashMap<Site, Vec<usize>>,
+    on_exit: ByState<(StateId, usize)>,
+}
+
+impl<'a> Made<'a> {
+    fn new(graph: &'a Graph<'a>, calls: &[CallSite<'_>]) -> Self {
+        let (mut at, mut on_exit) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (position, call) in calls.iter().enumerate() {
+            match call.site {
+                Site::Exit(state) => on_exit.push((state, (state, position))),
+                site => at.entry(site).or_default().push(position),
+            }
+        }
+        Self { graph, at, on_exit: on_exit.into_iter().collect() }
+    }
+
+    fn by(&self, id: TransitionId) -> impl Iterator<Item = usize> {
+        let graph = self.graph;
+        let sites =
+            graph.entered[id].iter().map(|&state| Site::Entry(state)).chain([Site::Transition(id)]);
+        let on_exit = self.on_exit.alongside(graph.document, graph.source(id));
+        let on_exit =
+            on_exit.filter(move |&(state, _)| graph.exits(id, state)).map(|(_, call)| call);
+        sites.filter_map(|site| self.at.get(&site)).flatten().copied().chain(on_exit)
     }
 }
 
@@ -105,26 +126,4 @@ fn unguarded_edges(graph: &Graph<'_>, facts: &Facts) -> Vec<Edge> {
         }
     }
     edges
-}
-
-/// The edges that lie on a cycle, grouped by the cycles that touch.
-fn cycles(edges: Vec<Edge>) -> Vec<Vec<Edge>> {
-    let components =
-        kosaraju_scc(&edges.iter().map(|&(from, _, to)| (from, to)).collect::<DiGraphMap<_, ()>>());
-    let component_of: HashMap<_, _> = (components.iter().enumerate())
-        .flat_map(|(number, leaves)| leaves.iter().map(move |leaf| (*leaf, number)))
-        .collect();
-    let mut cycles = vec![Vec::new(); components.len()];
-    for edge in edges.into_iter().filter(|(from, _, to)| component_of[from] == component_of[to]) {
-        cycles[component_of[&edge.0]].push(edge);
-    }
-    cycles.retain(|cycle| !cycle.is_empty());
-    cycles
-}
-
-fn names(graph: &Graph<'_>, cycle: &[Edge]) -> String {
-    let mut names: Vec<_> =
-        cycle.iter().map(|(leaf, ..)| format!("`{}`", graph.id(*leaf))).collect();
-    names.dedup();
-    names.join(", ")
 }
