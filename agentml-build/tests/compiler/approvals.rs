@@ -313,14 +313,18 @@ fn a_policy_that_guards_the_wrong_thing_is_warned_of() {
     );
     let output = (r#"enter="pay""#, r#"enter="end""#);
     let to_end = (r#"target="pay""#, r#"target="end""#);
-    let cases: [(&[Edit<'_>], &str); 10] = [
+    let cases: [(&[Edit<'_>], &str); 11] = [
+        (
+            &[(APPROVAL, &approval(REQUIRED, "_event.data.cents <= cents", ""))],
+            "`cents` need not equal",
+        ),
         (
             &[(APPROVAL, &approval(BOTH, "_event.data.order === order", ""))],
-            "`cents` is never compared",
+            "`cents` need not equal",
         ),
         (
             &[(APPROVAL, &approval(amount, "true", r#"<log expr="_event.data.amount"/>"#))],
-            "`amount` is never compared",
+            "`amount` need not equal",
         ),
         (&[(APPROVAL, &approval(verdict, "true", ""))], "whatever the approval's `outcome` says"),
         (&[(UNLESS, r#"unless="note""#), (ROUTE, &says)], "the model chooses `note`"),
@@ -364,8 +368,9 @@ fn a_policy_that_guards_the_wrong_thing_is_warned_of() {
 fn a_policy_that_guards_the_right_thing_is_not() {
     let remarks = r#""properties": {"comment": {"type": "string"}, "notify": {"type": "boolean"}, "staff_id": {"type": "integer"}}"#;
     let verdict = r#""properties": {"outcome": {"enum": ["yes", "no"]}}"#;
-    let cases: [&[Edit<'_>]; 5] = [
+    let cases: [&[Edit<'_>]; 6] = [
         &[],
+        &[(APPROVAL, &approval(REQUIRED, "cents <= _event.data.cents", ""))],
         &[(APPROVAL, &approval(remarks, "true", ""))],
         &[(APPROVAL, &approval(verdict, "_event.data.outcome === 'yes'", ""))],
         &[(r#"target="failed""#, r#"target="review""#)],

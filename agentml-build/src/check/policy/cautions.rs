@@ -7,6 +7,7 @@ use heck::ToSnakeCase;
 use super::Proof;
 use super::grants::Approval;
 use crate::analysis::certain::{Candidate, Cause, Setting, payload_keys};
+use crate::analysis::logic::conjuncts;
 use crate::analysis::premises::Premises;
 use crate::analysis::values::Place;
 use crate::analysis::{MODEL_ROLE, Trigger};
@@ -78,12 +79,26 @@ impl<'a> Proof<'a> {
     /// The approval's payload says nothing, of the values or of the verdict, that the chart ignores.
     fn check_payload(self, approval: &'a Approval, report: &mut Report) {
         let (chart, transition) = (self.graph().chart, approval.transition);
-        let Some(heeded) = self.heeded_fields(approval) else { return };
+        let premises = Premises::of(chart, self.analysis.schemas, self.certain, transition);
+        let kept = self.kept(approval);
+        let own_tests = chart.guard(transition).map(conjuncts).unwrap_or_default();
+        // `_event.data.cents <= cents` still pays more than was approved.
+        let binds = |test: &&Term| {
+            test.variables().any(|own| self.rule.covered.contains(&own))
+                && !(own_tests.iter().any(|own| std::ptr::eq(*own, *test)) && caps_payload(test))
+        };
+        let tests = || premises.guards().flat_map(conjuncts);
+        let (Some(tested), Some(compared)) = (
+            fields_read(tests().chain(kept.iter().copied())),
+            fields_read(tests().filter(binds).chain(kept.iter().copied())),
+        ) else {
+            return;
+        };
         let (setting, span) =
             (self.certain.choosing(transition), chart.document.transitions[transition].span);
         let payload = setting.payload_at(&[]);
         let fields: BTreeSet<_> = payload.iter().filter_map(Candidate::fields).flatten().collect();
-        for field in fields.into_iter().filter(|field| !heeded.contains(field)) {
+        for field in fields.into_iter().filter(|field| !compared.contains(field)) {
             let mut values = setting.payload_at(&[field]);
             values.retain(|value| !value.is_nullish());
             if let Some(&variable) =
@@ -91,11 +106,11 @@ impl<'a> Proof<'a> {
             {
                 let name = self.name(variable);
                 let message = format!(
-                    "the approval's `{field}` is never compared with `{name}`, so it may approve another value"
+                    "the approval's `{field}` need not equal `{name}`, so it may approve another value"
                 );
                 let help = format!("put `{}` in its `cond`", self.comparison(field, variable));
                 self.caution(span, message, report).help(help);
-            } else if is_verdict(field, &values) {
+            } else if !tested.contains(field) && is_verdict(field, &values) {
                 let message =
                     format!("this grants a permit whatever the approval's `{field}` says");
                 self.caution(span, message, report)
@@ -104,10 +119,9 @@ impl<'a> Proof<'a> {
         }
     }
 
-    /// The payload's fields that a guard reads or that are kept for one, unless the whole payload is.
-    fn heeded_fields(self, approval: &'a Approval) -> Option<BTreeSet<&'a str>> {
+    /// The values that an approval stores where they matter: in covered variables, or in those that a guard reads.
+    fn kept(self, approval: &Approval) -> Vec<&'a Term> {
         let (chart, transition) = (self.graph().chart, approval.transition);
-        let premises = Premises::of(chart, self.analysis.schemas, self.certain, transition);
         let guards = (0..chart.document.transitions.len()).filter_map(|id| chart.guard(id));
         let tested: BTreeSet<_> = guards.flat_map(Term::variables).collect();
         let kept = chart.document.writes.iter().filter_map(|write| {
@@ -117,8 +131,7 @@ impl<'a> Proof<'a> {
             (is_own && tested.contains(&variable)).then(|| &chart.code[value].term)
         });
         let copied = approval.edits.iter().map(|edit| &chart.code[edit.value].term);
-        let reads = premises.guards().chain(kept).chain(copied).flat_map(Term::payload_reads);
-        reads.map(|(read, _)| payload_keys(read)?.first().copied()).collect()
+        kept.chain(copied).collect()
     }
 
     /// Whether a field of the approval seems to give the value of `variable`.
@@ -287,6 +300,24 @@ impl<'a> Proof<'a> {
     fn passes_on(self, state: StateId) -> bool {
         let graph = self.graph();
         graph.chain(state).any(|id| graph.document.transitions[id].events.is_empty())
+    }
+}
+
+/// The payload's fields that these terms read, unless one reads all of it.
+fn fields_read<'a>(terms: impl Iterator<Item = &'a Term>) -> Option<BTreeSet<&'a str>> {
+    terms
+        .flat_map(Term::payload_reads)
+        .map(|(read, _)| payload_keys(read)?.first().copied())
+        .collect()
+}
+
+/// Whether `test` only says that a field of the payload is not too large.
+fn caps_payload(test: &Term) -> bool {
+    match &test.kind {
+        Kind::Binary("<" | "<=", lesser, _) | Kind::Binary(">" | ">=", _, lesser) => {
+            reads_payload(lesser)
+        }
+        _ => false,
     }
 }
 
