@@ -19,7 +19,7 @@ pub(crate) mod types;
 mod usage;
 pub(crate) mod values;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use self::calls::Calls;
 pub(crate) use self::decisions::{Candidate, MODEL_ROLE};
@@ -31,10 +31,10 @@ pub(crate) use self::reach::Reach;
 pub use self::triggers::Trigger;
 pub(crate) use self::trust::TrustSink;
 pub(crate) use self::usage::Usage;
-use self::values::{Place, Spread, Values};
+use self::values::{Place, Spread, Taint, Values};
 use crate::parse::syntax::{DocumentId, ExprId, Site};
 use crate::resolve::schema::Schemas;
-use crate::resolve::{Chart, Program};
+use crate::resolve::{Chart, EventId, Program};
 use crate::source::Span;
 
 /// A chart and all that it can invoke. Each list has an item for each chart.
@@ -47,6 +47,8 @@ pub(crate) struct Analysis<'a> {
     pub(crate) values: Values,
     /// Every place that a private value can reach.
     pub(crate) private: Spread,
+    /// The events from which something is copied into a private place.
+    private_events: HashSet<(DocumentId, EventId)>,
     /// Every place that a value chosen by someone outside can reach.
     pub(crate) untrusted: Spread,
     pub(crate) trust_sinks: Vec<TrustSink>,
@@ -87,12 +89,23 @@ impl<'a> Analysis<'a> {
             });
         }
         let calls = Calls::of(charts, &facts);
-        let values = Values::of(charts, &facts, &calls, false);
-        let private =
-            Values::of(charts, &facts, &calls, true).spread(privacy::origins(charts, &calls));
-        let untrusted = values.spread(trust::origins(charts, &calls));
+        let values = Values::of(charts, &facts, &calls, schemas);
+        let private = values.spread_as(Taint::Private, privacy::origins(charts, &calls, &values));
+        let untrusted = values.spread_as(Taint::Untrusted, trust::origins(charts, &calls));
+        let private_events = values.events_copied_into(&private);
         let trust_sinks = trust::sinks(&calls);
-        Self { charts, schemas, graphs, facts, calls, values, private, untrusted, trust_sinks }
+        Self {
+            charts,
+            schemas,
+            graphs,
+            facts,
+            calls,
+            values,
+            private,
+            private_events,
+            untrusted,
+            trust_sinks,
+        }
     }
 
     pub(crate) fn reader(&self, id: DocumentId) -> Reader<'_> {
@@ -106,8 +119,6 @@ impl<'a> Analysis<'a> {
         expression: ExprId,
         spread: &Spread,
     ) -> Option<(Place, Span)> {
-        values::sources(id, &self.charts[id], &self.facts[id], expression, spread.stops_at_public)
-            .into_iter()
-            .find(|(place, _)| spread.reaches(*place))
+        self.values.first_read(id, expression, spread)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use super::calls::Calls;
-use super::values::Place;
+use super::values::{Place, Values};
 use crate::parse::syntax::DocumentId;
 use crate::resolve::Chart;
 use crate::source::Span;
@@ -18,17 +18,15 @@ pub(crate) struct Privacy {
 impl Privacy {
     pub(crate) fn of(id: DocumentId, analysis: &Analysis<'_>) -> Self {
         let (chart, private) = (&analysis.charts[id], &analysis.private);
-        let is_or_fills_private = |place| {
-            private.reaches(place)
-                || analysis.values.targets(place).any(|(target, _)| private.reaches(target))
+        let is_or_fills_private = |event| {
+            private.reaches(Place::Payload(id, event))
+                || analysis.private_events.contains(&(id, event))
         };
         Self {
             variables: (0..chart.variables.len())
                 .map(|variable| private.reaches(Place::Variable(id, variable)))
                 .collect(),
-            events: (0..chart.events.all.len())
-                .map(|event| is_or_fills_private(Place::Payload(id, event)))
-                .collect(),
+            events: (0..chart.events.all.len()).map(is_or_fills_private).collect(),
             expressions: (0..chart.code.len())
                 .map(|expression| analysis.first_read(id, expression, private).is_some())
                 .collect(),
@@ -36,23 +34,30 @@ impl Privacy {
     }
 }
 
-/// The variables that are declared private, or that take an extension's private result.
-pub(super) fn origins(charts: &[Chart], calls: &Calls<'_>) -> Vec<(Place, Span)> {
-    let mut origins = Vec::new();
+/// What fills a private variable from outside, an extension's private result, and the variables that are
+/// declared private. The last are the plainest cause to name, and a place is put down to the last that reaches it.
+pub(super) fn origins(charts: &[Chart], calls: &Calls<'_>, values: &Values) -> Vec<(Place, Span)> {
+    let mut origins: Vec<_> =
+        values.incoming.iter().map(|incoming| (incoming.place, incoming.at)).collect();
     for (id, chart) in charts.iter().enumerate() {
-        for (variable, data) in chart.document.data.iter().enumerate() {
-            if data.private {
-                origins.push((Place::Variable(id, variable), data.id.span()));
-            }
-        }
-        for call in calls.in_chart(id) {
-            if call.element().is_some_and(|element| element.private)
-                && let Some(location) = call.location.map(|location| &chart.code[location].term)
-                && let Some(variable) = location.root_variable()
-            {
-                origins.push((Place::Variable(id, variable), location.span));
-            }
-        }
+        let data = &chart.document.data;
+        let filled = |location| {
+            Some((Values::filled_by(id, chart, location)?, chart.code[location].term.span))
+        };
+        let calls = calls.in_chart(id).iter();
+        let private_calls = calls.filter(|call| call.element().is_some_and(|own| own.private));
+        origins.extend(private_calls.filter_map(|call| filled(call.location?)));
+        // What is put into a private variable's object is private to all who share that object.
+        let written = chart.document.writes.iter().filter_map(|write| filled(write.location));
+        origins.extend(written.filter(|(place, _)| {
+            matches!(*place, Place::Inside(_, variable, _) if data.get(variable).is_some_and(|own| own.private))
+        }));
+    }
+    for (id, chart) in charts.iter().enumerate() {
+        let declared = chart.document.data.iter().enumerate().filter(|(_, data)| data.private);
+        origins.extend(
+            declared.map(|(variable, data)| (Place::Variable(id, variable), data.id.span())),
+        );
     }
     origins
 }

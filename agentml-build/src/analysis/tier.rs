@@ -20,9 +20,9 @@ pub(super) fn needs_script(chart: &Chart) -> Option<(Span, String)> {
 pub(super) struct Held {
     pub(super) variable: VariableId,
     /// How many members down in the variable the object is.
-    depth: usize,
+    pub(super) depth: usize,
     /// How many members down in the value it is.
-    nesting: usize,
+    pub(super) nesting: usize,
 }
 
 fn mutation_through_alias(chart: &Chart) -> Option<(Span, String)> {

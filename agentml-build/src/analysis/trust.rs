@@ -1,8 +1,10 @@
 //! Which values someone outside can choose, and where such a value must not go.
 
+use std::collections::HashSet;
+
 use super::Analysis;
 use super::calls::{Calls, Slot};
-use super::values::Place;
+use super::values::{Place, Taint, Values};
 use crate::parse::syntax::{DocumentId, ExprId, ROOT, Untrusted, Written};
 use crate::resolve::Chart;
 use crate::resolve::code::term::VariableId;
@@ -27,7 +29,7 @@ impl Analysis<'_> {
             return None;
         }
         let start = (Place::Variable(chart, variable), self.charts[chart].variables[variable].span);
-        let spread = self.values.spread(vec![start]);
+        let spread = self.values.spread_as(Taint::Untrusted, vec![start]);
         let mut sinks = self.trust_sinks.iter();
         sinks.find_map(|sink| Some(self.first_read(sink.chart, sink.value, &spread)?.1))
     }
@@ -54,19 +56,16 @@ pub(super) fn origins(charts: &[Chart], calls: &Calls<'_>) -> Vec<(Place, Span)>
         let events = chart.events.all.iter().enumerate();
         origins.extend(events.map(|(event, named)| (Place::Payload(id, event), named.span)));
         // The operator sets the environment, so it is trusted.
-        let is_setting = |location| {
-            let mut calls = calls.in_chart(id).iter();
-            calls.any(|call| call.location == Some(location) && call.is_environment())
-        };
+        let settings = calls.in_chart(id).iter().filter(|call| call.is_environment());
+        let settings: HashSet<_> = settings.filter_map(|call| call.location).collect();
         for write in &chart.document.writes {
-            let location = &chart.code[write.location].term;
             let is_outside = match write.value {
                 Written::Generated(_) => true,
-                Written::Returned => !is_setting(write.location),
+                Written::Returned => !settings.contains(&write.location),
                 Written::Expr(_) | Written::Item(_) | Written::Index | Written::Id => false,
             };
-            if is_outside && let Some(variable) = location.root_variable() {
-                origins.push((Place::Variable(id, variable), location.span));
+            if is_outside && let Some(place) = Values::filled_by(id, chart, write.location) {
+                origins.push((place, chart.code[write.location].term.span));
             }
         }
     }

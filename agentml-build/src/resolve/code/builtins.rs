@@ -43,9 +43,83 @@ const METHODS: &[Builtin] = table! {
     Dynamic: "at" 1, "concat" ANY, "slice" 2, "split" 2, "reverse" 0;
 };
 
-/// Methods that can put their arguments into the object that they are called on.
-pub(super) const STORING_METHODS: [&str; 8] =
-    ["push", "unshift", "splice", "fill", "assign", "set", "add", "defineProperty"];
+/// Methods that can put their arguments into another object.
+pub(super) const STORING_METHODS: &[&str] = &[
+    "add",
+    "apply",
+    "assign",
+    "bind",
+    "call",
+    "construct",
+    "defineProperties",
+    "defineProperty",
+    "fill",
+    "getOrInsert",
+    "push",
+    "set",
+    "setPrototypeOf",
+    "splice",
+    "unshift",
+];
+
+/// Methods that can take a function, which they call at once and do not keep.
+pub(super) const CALLBACK_METHODS: &[&str] = &[
+    "every",
+    "filter",
+    "find",
+    "findIndex",
+    "findLast",
+    "findLastIndex",
+    "flatMap",
+    "forEach",
+    "from",
+    "groupBy",
+    "map",
+    "parse",
+    "reduce",
+    "reduceRight",
+    "replace",
+    "replaceAll",
+    "some",
+    "sort",
+    "stringify",
+    "toSorted",
+];
+
+/// The built-in methods that keep no argument, besides those that the other lists here have.
+const OTHER_READING_METHODS: &[&str] = &[
+    "codePointAt",
+    "delete",
+    "exec",
+    "flat",
+    "fromCharCode",
+    "fromEntries",
+    "has",
+    "hasOwn",
+    "hypot",
+    "localeCompare",
+    "match",
+    "matchAll",
+    "normalize",
+    "now",
+    "of",
+    "pop",
+    "random",
+    "search",
+    "shift",
+    "test",
+    "valueOf",
+    "with",
+];
+
+/// Whether the built-in method of this name, if there is one, leaves its arguments where they are.
+pub(super) fn keeps_no_argument(name: &str) -> bool {
+    let is_native = |builtin: &Builtin| builtin.name.rsplit('.').next() == Some(name);
+    METHODS.iter().chain(FUNCTIONS).any(is_native)
+        || CALLBACK_METHODS.contains(&name)
+        || OTHER_READING_METHODS.contains(&name)
+        || ["get", "to"].iter().any(|start| name.starts_with(start))
+}
 
 pub(super) const GLOBALS: &[&str] = &[
     "AggregateError",

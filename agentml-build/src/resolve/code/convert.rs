@@ -8,7 +8,8 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
 
 use super::bindings::Bindings;
-use super::builtins::{self, GLOBALS, STORING_METHODS};
+use super::builtins::{self, GLOBALS};
+use super::changes::{Changes, OwnCode};
 use super::effects::Effects;
 use super::term::{Kind, Term};
 use super::{Code, SYSTEM_VARIABLES, Tree, Variable};
@@ -31,7 +32,6 @@ pub(super) struct Converter<'a> {
     found: Vec<Term>,
     depth: usize,
     needs_script: Option<(Span, String)>,
-    mutates: bool,
     /// The code is `x.reverse()`, and is assigned to `x`.
     pub(super) reverses_in_place: bool,
 }
@@ -52,18 +52,16 @@ impl<'a> Converter<'a> {
             found: Vec::new(),
             depth: 0,
             needs_script: None,
-            mutates: false,
             reverses_in_place: false,
         }
     }
 
-    pub(super) fn convert(mut self, source: &str, tree: &Tree<'_>) -> Code {
+    pub(super) fn convert(mut self, source: &str, tree: &Tree<'_>, own: &OwnCode) -> Code {
         let bindings = Bindings::of(tree);
         self.locals = bindings.all;
         let term = match tree {
             Tree::Expression(expression) => self.term(expression),
             Tree::Script(program) => {
-                self.mutates = true;
                 let declared = bindings
                     .hoisted
                     .iter()
@@ -80,11 +78,17 @@ impl<'a> Converter<'a> {
                 Term { span, kind }
             }
         };
+        let changes = Changes::of(tree, own, &|name| self.is_declared(name));
+        let mut change_spans: Vec<_> =
+            changes.ranges.iter().map(|range| self.text.span_of(range.clone())).collect();
+        change_spans.sort_by_key(|span| span.start);
         Code {
             term,
             source: source.to_owned(),
             needs_script: self.needs_script,
-            mutates: self.mutates,
+            mutates: matches!(tree, Tree::Script(_)) || !change_spans.is_empty(),
+            change_spans,
+            changes,
             effects: Effects::of(tree),
         }
     }
@@ -184,7 +188,6 @@ impl<'a> Converter<'a> {
                 self.boxed(&it.alternate),
             ),
             E::AssignmentExpression(_) | E::UpdateExpression(_) => {
-                self.mutates = true;
                 return Err("an assignment inside an expression".into());
             }
             E::FunctionExpression(_) | E::ArrowFunctionExpression(_) => {
@@ -365,9 +368,6 @@ impl<'a> Converter<'a> {
                 .map(|object| format!("{object}.{}", member.property.name)),
             None => self.global(&call.callee).map(str::to_owned),
         };
-        self.mutates |= method.map_or(global.is_none(), |member| {
-            STORING_METHODS.contains(&member.property.name.as_str())
-        });
         let arguments: Option<Vec<_>> =
             call.arguments.iter().map(ast::Argument::as_expression).collect();
         let arguments = arguments.filter(|_| !call.optional).ok_or("this kind of call")?;

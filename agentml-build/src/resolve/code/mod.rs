@@ -2,6 +2,7 @@
 
 mod bindings;
 pub(crate) mod builtins;
+mod changes;
 mod convert;
 mod effects;
 pub(crate) mod term;
@@ -16,6 +17,7 @@ use oxc_span::SourceType;
 use serde_json::Value as Json;
 
 use self::bindings::Bindings;
+use self::changes::{Changes, OwnCode};
 use self::convert::Converter;
 use self::effects::Effects;
 use self::term::{Kind, Term};
@@ -46,7 +48,20 @@ pub(crate) struct Code {
     pub(crate) needs_script: Option<(Span, String)>,
     /// Whether running it may change the variables that it mentions.
     pub(crate) mutates: bool,
+    /// The assignments and calls by which it may do so, in the order in which they start.
+    change_spans: Vec<Span>,
+    pub(crate) changes: Changes,
     pub(crate) effects: Effects,
+}
+
+impl Code {
+    /// Whether the part of it at `span` may change a variable.
+    pub(crate) fn mutates_within(&self, span: Span) -> bool {
+        let first = self.change_spans.partition_point(|change| change.start < span.start);
+        let starting_inside = self.change_spans[first..].iter();
+        let mut starting_inside = starting_inside.take_while(|change| change.start < span.end);
+        starting_inside.any(|change| span.contains(*change))
+    }
 }
 
 enum Tree<'a> {
@@ -79,6 +94,14 @@ fn resolve_all(
     let variables = declare(document, data_schemas, &trees, report);
     let reversals: HashSet<_> =
         document.writes.iter().filter_map(|it| document.reversal(it)).collect();
+    let mut own_code = OwnCode::default();
+    for (expression, tree) in document.expressions.iter().zip(&trees) {
+        let Ok((_, tree)) = tree else { continue };
+        own_code.add(tree);
+        if matches!(expression.form, Form::Location) {
+            own_code.add_location(tree);
+        }
+    }
     let code =
         document.expressions.iter().zip(&trees).enumerate().map(|(id, (expression, tree))| {
             let plain = |kind| Code {
@@ -86,6 +109,8 @@ fn resolve_all(
                 source: String::new(),
                 needs_script: None,
                 mutates: false,
+                change_spans: Vec::new(),
+                changes: Changes::default(),
                 effects: Effects::default(),
             };
             match (&expression.form, tree) {
@@ -110,7 +135,7 @@ fn resolve_all(
                     let mut converter =
                         Converter::new(&expression.text, &variables, states, report);
                     converter.reverses_in_place = reversals.contains(&id);
-                    let code = converter.convert(source, tree);
+                    let code = converter.convert(source, tree, &own_code);
                     if matches!(form, Form::Location | Form::LoopVariable) {
                         location(code, report)
                     } else {

@@ -1,0 +1,136 @@
+//! Following some values to every place that they can reach.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::{Flow, Place, Record, Values, WHOLE};
+use crate::parse::syntax::{DocumentId, ExprId};
+use crate::source::Span;
+
+/// What is followed, which decides where it stops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Taint {
+    /// Any influence on a value. Nothing stops it.
+    Any,
+    /// It stops at `Public`.
+    Private,
+    /// It stops where a schema allows only constants, booleans and numbers.
+    Untrusted,
+}
+
+impl Taint {
+    fn survives(self, flow: &Flow) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Private => flow.keeps_private,
+            Self::Untrusted => flow.keeps_untrusted,
+        }
+    }
+}
+
+/// The places that some values can reach, and how they get there.
+pub(crate) struct Spread {
+    taint: Taint,
+    arrivals: HashMap<Place, Arrival>,
+}
+
+struct Arrival {
+    /// The place that the value is copied from, unless it starts here.
+    from: Option<Place>,
+    at: Option<Span>,
+}
+
+impl Values {
+    /// Follows the values that start in `origins`. A place that several reach is put down to the last.
+    pub(crate) fn spread(&self, origins: Vec<(Place, Span)>) -> Spread {
+        self.spread_as(Taint::Any, origins)
+    }
+
+    pub(in crate::analysis) fn spread_as(
+        &self,
+        taint: Taint,
+        origins: Vec<(Place, Span)>,
+    ) -> Spread {
+        let mut arrivals = HashMap::new();
+        for (origin, at) in origins.into_iter().rev() {
+            let origin = match origin {
+                Place::Payload(id, event) => Place::Written(Record::Event(id, event), WHOLE),
+                other => other,
+            };
+            // Breadth first, so that each path is a shortest one from its origin.
+            let mut pending = VecDeque::from([(origin, Arrival { from: None, at: Some(at) })]);
+            while let Some((place, arrival)) = pending.pop_front() {
+                let is_refused = taint == Taint::Untrusted
+                    && matches!(place, Place::Variable(id, variable) if self.textless.contains(&(id, variable)));
+                if is_refused || arrivals.contains_key(&place) {
+                    continue;
+                }
+                arrivals.insert(place, arrival);
+                for flow in self.flows_from(place).filter(|flow| taint.survives(flow)) {
+                    pending.push_back((flow.to, Arrival { from: Some(place), at: flow.at }));
+                }
+            }
+        }
+        Spread { taint, arrivals }
+    }
+
+    fn flows_from(&self, place: Place) -> impl Iterator<Item = Flow> {
+        let mut implied = Vec::new();
+        match place {
+            Place::Inside(id, variable, _) => {
+                implied.push(Flow::new(Place::Variable(id, variable), None));
+            }
+            Place::Written(record, path) => {
+                let below = self.read_below.get(&(record, path)).into_iter().flatten().copied();
+                let overlapping = self.paths.prefixes(path).chain(below);
+                implied.extend(overlapping.map(|read| Flow::new(Place::Read(record, read), None)));
+                let forwards = self.forwards.get(&record).into_iter().flatten();
+                implied.extend(forwards.map(|&(to, at)| Flow::new(Place::Written(to, path), at)));
+            }
+            _ => {}
+        }
+        implied.into_iter().chain(self.flows.get(&place).into_iter().flatten().copied())
+    }
+
+    /// The first read in an expression of a place that `spread` has reached.
+    pub(in crate::analysis) fn first_read(
+        &self,
+        id: DocumentId,
+        expression: ExprId,
+        spread: &Spread,
+    ) -> Option<(Place, Span)> {
+        let read = self.reads[id][expression].iter().find(|read| {
+            spread.taint.survives(&Flow::of_read(read, read.place)) && spread.reaches(read.place)
+        })?;
+        Some((read.place, read.span))
+    }
+}
+
+impl Spread {
+    pub(crate) fn reaches(&self, place: Place) -> bool {
+        self.arrivals.contains_key(&as_read(place))
+    }
+
+    /// Where the value in `place` starts, then each piece of code that copies it on its way there.
+    /// It is empty for a place that is not reached.
+    pub(crate) fn path(&self, place: Place) -> Vec<Span> {
+        self.steps(place).into_iter().map(|(_, at)| at).collect()
+    }
+
+    /// As [`Self::path`], with the place that each piece of code fills.
+    pub(crate) fn steps(&self, place: Place) -> Vec<(Place, Span)> {
+        let arrival = |place| self.arrivals.get_key_value(&place);
+        let backwards =
+            std::iter::successors(arrival(as_read(place)), |(_, last)| arrival(last.from?));
+        let mut steps: Vec<_> =
+            backwards.filter_map(|(place, arrival)| Some((*place, arrival.at?))).collect();
+        steps.reverse();
+        steps
+    }
+}
+
+fn as_read(place: Place) -> Place {
+    match place {
+        Place::Payload(id, event) => Place::Read(Record::Event(id, event), WHOLE),
+        other => other,
+    }
+}

@@ -1,0 +1,55 @@
+//! The words in which the rules on private and untrusted values show a flow.
+
+use crate::analysis::Analysis;
+use crate::analysis::values::{PathId, Place, Record, Spread};
+use crate::source::Span;
+
+/// How a message refers to what an expression reads.
+pub(in crate::check) fn name(place: Place, analysis: &Analysis<'_>) -> String {
+    match place {
+        Place::Variable(id, variable) | Place::Inside(id, variable, _) => {
+            format!("`{}`", analysis.charts[id].variables[variable].name)
+        }
+        Place::Read(_, path) | Place::Written(_, path) => field(path, analysis),
+        _ => "`_event`".to_owned(),
+    }
+}
+
+fn field(path: PathId, analysis: &Analysis<'_>) -> String {
+    let keys: String = analysis.values.keys(path).iter().flat_map(|key| [".", key]).collect();
+    format!("`_event.data{keys}`")
+}
+
+/// The lines by which a value gets to `place`, starting with `origin`. There are none if it starts there.
+pub(in crate::check) fn lines(
+    place: Place,
+    spread: &Spread,
+    origin: String,
+    analysis: &Analysis<'_>,
+) -> Vec<(Span, String)> {
+    let steps = spread.steps(place);
+    let [(_, start), copies @ ..] = &steps[..] else { return Vec::new() };
+    if copies.is_empty() {
+        return Vec::new();
+    }
+    let copies = copies.iter().map(|&(to, at)| (at, arrival(to, analysis)));
+    std::iter::once((*start, origin)).chain(copies).collect()
+}
+
+fn arrival(place: Place, analysis: &Analysis<'_>) -> String {
+    match place {
+        Place::Inside(..) => format!("it can get into what {} holds", name(place, analysis)),
+        Place::Written(Record::Event(id, event), _) => {
+            format!("it is sent in {}", event_name(&analysis.charts[id].events.all[event].name))
+        }
+        Place::Written(Record::Environment | Record::Memory, _) => "it is stored".to_owned(),
+        Place::Written(..) => "it is sent in an event".to_owned(),
+        Place::Script(..) => "code reads it that can change whatever it mentions".to_owned(),
+        Place::Globals(_) => "code that names the global object can put it anywhere".to_owned(),
+        _ => format!("it goes into {}", name(place, analysis)),
+    }
+}
+
+pub(in crate::check) fn event_name(name: &str) -> String {
+    if name.is_empty() { "an event".to_owned() } else { format!("`{name}`") }
+}

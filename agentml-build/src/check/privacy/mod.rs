@@ -1,0 +1,115 @@
+//! No private value reaches a prompt or a log, by any chain of variables, events and charts.
+
+pub(super) mod flow;
+
+use std::collections::HashMap;
+
+use crate::analysis::Analysis;
+use crate::analysis::calls::Slot;
+use crate::analysis::values::{Incoming, Place};
+use crate::diagnostic::{Code, Report};
+use crate::parse::syntax::{DocumentId, Either, ExprId};
+use crate::source::{Span, one_line};
+
+const PROMPT: &str = "a prompt";
+/// A longer expression is not quoted in the help.
+const MAX_QUOTED_BYTES: usize = 60;
+
+pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
+    check_sinks(id, analysis, report);
+    check_hiding_places(id, analysis, report);
+}
+
+fn check_sinks(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
+    let private = &analysis.private;
+    let incoming = analysis.values.incoming.iter();
+    let incoming: HashMap<_, _> = incoming.map(|own| ((own.place, own.at), own)).collect();
+    for (expression, what) in sinks(id, analysis) {
+        let Some((place, span)) = analysis.first_read(id, expression, private) else { continue };
+        let Some(&(origin, start)) = private.steps(place).first() else { continue };
+        let name = flow::name(place, analysis);
+        let (label, cause, reason) = match incoming.get(&(origin, start)) {
+            Some(&&Incoming { fills: (owner, variable), .. }) => {
+                let filled = flow::name(Place::Variable(owner, variable), analysis);
+                let cause = format!("{} fills the private {filled}", flow::name(origin, analysis));
+                ("this fills a private variable, so it is private too", cause.clone(), cause)
+            }
+            None => {
+                let source = flow::name(origin, analysis);
+                let reason = match source == name {
+                    true => format!("{name} is private"),
+                    false => format!("{name} can hold a part of {source}"),
+                };
+                ("it comes from this private variable", format!("{source} is private"), reason)
+            }
+        };
+        report
+            .error(Code::PrivateData, span, format!("a private value cannot go into {what}"))
+            .related(start, label)
+            .path(flow::lines(place, private, cause, analysis))
+            .help(format!(
+                "{reason}: leave {name} out, or {}",
+                how_to_show(id, expression, what, analysis)
+            ));
+    }
+}
+
+fn how_to_show(id: DocumentId, expression: ExprId, what: &str, analysis: &Analysis<'_>) -> String {
+    let source = one_line(&analysis.charts[id].code[expression].source);
+    let quoted = if source.len() <= MAX_QUOTED_BYTES { source.trim() } else { ".." };
+    let in_templates = match what {
+        PROMPT => " (for `{{..}}`, assign that to another variable first)",
+        _ => "",
+    };
+    format!("if this much is safe to show, write `Public({quoted})`{in_templates}")
+}
+
+/// No code keeps or finds a private value where it cannot be followed.
+fn check_hiding_places(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
+    let (chart, private) = (&analysis.charts[id], &analysis.private);
+    let origin = |place| private.path(place).first().copied();
+    let mut refuse = |span: Span, message: &str, origin: Span| {
+        report
+            .error(Code::PrivateData, span, message)
+            .related(origin, "such as this one")
+            .allowed_at(span);
+    };
+    let example =
+        (0..chart.variables.len()).find_map(|variable| origin(Place::Variable(id, variable)));
+    for (expression, code) in chart.code.iter().enumerate() {
+        let own = || origin(Place::Script(id, expression));
+        if code.effects.reaches_globals
+            && let Some(example) = example.or_else(own)
+        {
+            let message =
+                "through `globalThis` or `this`, this code can read private variables unseen";
+            refuse(code.term.span, message, example);
+        } else if code.changes.changes_builtin
+            && let Some(origin) = own()
+        {
+            let message = "this code changes a built-in object, where it can leave private values for any other";
+            refuse(code.term.span, message, origin);
+        }
+    }
+}
+
+/// The expressions whose values someone else gets to see, each with what it is part of.
+fn sinks(id: DocumentId, analysis: &Analysis<'_>) -> Vec<(ExprId, &'static str)> {
+    let document = &analysis.charts[id].document;
+    let mut sinks: Vec<_> = document.logs.iter().map(|log| (*log, "a <log>")).collect();
+    for send in &document.sends {
+        if let Either::Computed(name) = send.event {
+            sinks.push((name, "an event's name"));
+        }
+    }
+    for argument in analysis.calls.in_chart(id).iter().flat_map(|call| &call.arguments) {
+        let what = match argument.slot {
+            Slot::Prompt => PROMPT,
+            Slot::ModelName => "a model's name",
+            Slot::Attribute(hole) if hole.is_shown => "what an extension shows",
+            Slot::Attribute(_) | Slot::Param(_) => continue,
+        };
+        sinks.push((argument.value, what));
+    }
+    sinks
+}
