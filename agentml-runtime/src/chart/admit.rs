@@ -36,7 +36,7 @@ impl<E> Envelope<E> {
         let Valid { id, alternative, data, details } = Valid::from_host(C::TABLES, name, data)?;
         match C::decode(id, alternative, name, data) {
             Ok(event) => Ok(Self { id, source: Source::Host, event, details }),
-            Err(error) => Err(invalid(name, error.to_string())),
+            Err(error) => Err(invalid(name, untypable(C::TABLES, id, &error))),
         }
     }
 }
@@ -133,8 +133,10 @@ impl Valid {
                 .filter(|empty| fitting(empty).is_some())
                 .or(data);
         }
-        if let Some(data) = &mut data {
-            payload::normalize(data)?;
+        match &mut data {
+            Some(data) if info.private => payload::normalize_privately(data)?,
+            Some(data) => payload::normalize(data)?,
+            None => {}
         }
         let keeps_data = info.dynamic || info.schemas.is_empty();
         let kept = data.as_ref().filter(|_| keeps_data).map(Value::from);
@@ -143,7 +145,8 @@ impl Valid {
         let schema = fitting(&data);
         if schema.is_none() && !schemas.is_empty() {
             let explain = |schema: &&Schema| match source {
-                Source::Host | Source::Model if !info.private => schema.explain(&data),
+                _ if info.private => schema.explain_privately(&data),
+                Source::Host | Source::Model => schema.explain(&data),
                 _ => schema.explain_masked(&data),
             };
             let reasons = schemas.iter().map(explain);
@@ -161,7 +164,21 @@ impl Valid {
     fn decode(self, tables: &Tables, name: &str, source: Source) -> Result<Envelope, String> {
         let Self { id, alternative, data, details } = self;
         let event = tables.code.decode(id, alternative, name, data);
-        Ok(Envelope { id, source, event: event.map_err(|error| error.to_string())?, details })
+        Ok(Envelope {
+            id,
+            source,
+            event: event.map_err(|error| untypable(tables, id, &error))?,
+            details,
+        })
+    }
+}
+
+/// Why a payload that fits its schema has no Rust value. serde's message may quote it.
+#[cold]
+fn untypable(tables: &Tables, id: EventId, error: &serde_json::Error) -> String {
+    match tables.event(id).private {
+        true => "it is out of range for its Rust type".to_owned(),
+        false => error.to_string(),
     }
 }
 

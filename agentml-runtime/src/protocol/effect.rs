@@ -38,7 +38,6 @@ pub enum EffectKind {
 }
 
 /// The result of an [`Effect`].
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum Outcome {
     /// The result of [`EffectKind::Model`].
@@ -47,6 +46,18 @@ pub enum Outcome {
     Host(Result<serde_json::Value, HostError>),
     /// The result of [`EffectKind::Fetch`].
     Fetch(Result<String, HostError>),
+}
+
+/// Leaves out what came back, which may be meant for a private variable.
+impl fmt::Debug for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, is_ok) = match self {
+            Self::Model(result) => ("Model", result.is_ok()),
+            Self::Host(result) => ("Host", result.is_ok()),
+            Self::Fetch(result) => ("Fetch", result.is_ok()),
+        };
+        write!(f, "{kind}({}(..))", if is_ok { "Ok" } else { "Err" })
+    }
 }
 
 impl From<Reply> for Outcome {

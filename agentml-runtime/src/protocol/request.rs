@@ -1,15 +1,16 @@
 //! What a model is asked.
 
 use std::borrow::Cow;
-use std::iter;
+use std::{fmt, iter};
 
 use serde_json::Value as Json;
 
-use super::Reply;
 use super::turn::{AssistantTurn, ToolCall, ToolResult, Turn};
+use super::{Reply, json_in};
 use crate::chart::Provider;
 use crate::chart::program::Candidate;
 use crate::chart::table::{EventInfo, Tables};
+use crate::value::mask::{Mask, texts_in};
 use crate::value::schema::Schema;
 
 /// A reason may quote a reply, and ends up in an error event that the chart can read.
@@ -123,7 +124,7 @@ impl ValueSchema {
 }
 
 /// A reply that could not be used.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Repair {
     /// What the model said.
@@ -134,7 +135,28 @@ pub struct Repair {
     pub native: Option<Json>,
 }
 
+/// Leaves out the reply, which may have been meant for a private variable.
+impl fmt::Debug for Repair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Repair").field("reason", &self.discreet_reason()).finish_non_exhaustive()
+    }
+}
+
 impl Repair {
+    /// The reason, without the data that it quotes from the reply.
+    pub(crate) fn discreet_reason(&self) -> String {
+        let mut reply = json_in(&self.reply).unwrap_or_default();
+        // The name of the event is what a developer needs to know.
+        if let Some(event) = reply.get_mut("event").filter(|event| event.is_string()) {
+            event.take();
+        }
+        let mut mask = Mask::new(&self.reason);
+        for text in texts_in(&reply) {
+            mask.hide_whole(&text);
+        }
+        mask.finish()
+    }
+
     pub(crate) fn new(reply: Reply, mut reason: String) -> Self {
         reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
         Self { reply: reply.text, reason, native: reply.native }

@@ -161,7 +161,8 @@ impl Services {
                 Ok(result) => Outcome::Host(result),
                 // The runtime is shutting down, which says nothing of how the call went.
                 Err(error) if error.is_cancelled() => std::future::pending().await,
-                Err(error) => Outcome::Host(Err(error.to_string().into())),
+                // A panic's text may quote anything that the host holds.
+                Err(_) => Outcome::Host(Err("the host panicked".into())),
             }
         })
     }

@@ -17,25 +17,24 @@ enum Flaw {
 /// Writes `4.0` as `4`, since JSON Schema calls it an integer and serde does not. It refuses integers that
 /// an expression would round, and a value that is too deep or too large.
 pub(crate) fn normalize(json: &mut Json) -> Result<(), String> {
-    normalize_within(json, MAX_BYTES)
-}
-
-/// As [`normalize`], but of any size: whatever a variable has come to hold must be restored.
-pub(crate) fn normalize_variable(json: &mut Json) -> Result<(), String> {
-    normalize_within(json, usize::MAX)
-}
-
-fn normalize_within(json: &mut Json, mut room: usize) -> Result<(), String> {
-    walk(json, 0, &mut room).map_err(|flaw| {
-        dismantle(json.take());
-        match flaw {
-            Flaw::TooDeep => format!("it is nested more than {MAX_DEPTH} deep"),
-            Flaw::TooLarge => format!("it is larger than {MAX_BYTES} bytes"),
-            Flaw::UnsafeInteger(pointer) => {
-                at(&pointer, "an integer beyond 2^53 cannot be held exactly")
-            }
-        }
+    normalize_within(json, MAX_BYTES).map_err(|flaw| match &flaw {
+        Flaw::UnsafeInteger(pointer) => at(pointer, &flaw.reason()),
+        _ => flaw.reason(),
     })
+}
+
+/// As [`normalize`], but its reason quotes no key.
+pub(crate) fn normalize_privately(json: &mut Json) -> Result<(), String> {
+    normalize_within(json, MAX_BYTES).map_err(|flaw| flaw.reason())
+}
+
+/// As [`normalize_privately`], but of any size: whatever a variable has come to hold must be restored.
+pub(crate) fn normalize_variable(json: &mut Json) -> Result<(), String> {
+    normalize_within(json, usize::MAX).map_err(|flaw| flaw.reason())
+}
+
+fn normalize_within(json: &mut Json, mut room: usize) -> Result<(), Flaw> {
+    walk(json, 0, &mut room).inspect_err(|_| dismantle(json.take()))
 }
 
 /// No more than the length of its shortest text.
@@ -73,6 +72,14 @@ fn walk(json: &mut Json, depth: usize, room: &mut usize) -> Result<(), Flaw> {
 }
 
 impl Flaw {
+    fn reason(&self) -> String {
+        match self {
+            Self::TooDeep => format!("it is nested more than {MAX_DEPTH} deep"),
+            Self::TooLarge => format!("it is larger than {MAX_BYTES} bytes"),
+            Self::UnsafeInteger(_) => "an integer beyond 2^53 cannot be held exactly".to_owned(),
+        }
+    }
+
     fn under(self, key: impl std::fmt::Display) -> Self {
         match self {
             Self::UnsafeInteger(pointer) => Self::UnsafeInteger(format!("/{key}{pointer}")),

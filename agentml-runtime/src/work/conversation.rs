@@ -103,7 +103,7 @@ impl Conversation {
         error
     }
 
-    pub(crate) fn complete(&mut self, id: EffectId, outcome: Outcome) -> Result<(), Error> {
+    pub(crate) fn complete(&mut self, id: EffectId, mut outcome: Outcome) -> Result<(), Error> {
         let Self { world, root } = self;
         // A reply that comes too late was still paid for.
         if let Outcome::Model(result) = &outcome {
@@ -113,11 +113,14 @@ impl Conversation {
             }
         }
         world.refill();
-        let chart = match world.calls().waiter(id) {
+        let mut chart = match world.calls().waiter(id) {
             Some(waiter) if !waiter.purpose.expects(&outcome) => return Err(Error::WrongOutcome),
             Some(waiter) => root.descendant(&waiter.chart),
             None => None,
         };
+        if let (Some(chart), Outcome::Host(Err(error))) = (&mut chart, &mut outcome) {
+            chart.worker(world).mask_host_error(id, error);
+        }
         world.strike_off(id);
         if let Some(chart) = chart
             && chart.worker(world).receive(id, outcome)

@@ -121,11 +121,11 @@ impl Worker<'_> {
             self.work.raise_failure(&failure_of(call, &reason), line);
         }
         if let Some(store) = call.store.filter(|_| !ends) {
-            payload::normalize(&mut value)?;
+            payload::normalize_privately(&mut value)?;
             if let Some(schema) = call.result.filter(|schema| !schema.accepts(&value)) {
                 return Err(format!(
                     "its result breaks its schema: {}",
-                    schema.explain_masked(&value)
+                    schema.explain_privately(&value)
                 ));
             }
             let stored = self.scope.store(store, Value::from(&value));

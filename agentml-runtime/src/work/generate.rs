@@ -187,8 +187,11 @@ impl Worker<'_> {
             }
             _ => {
                 let attempt = format!("on attempt {attempts} of {attempts}");
-                let message =
-                    format!("the model's reply could not be used, {attempt}: {}", repair.reason);
+                let reason = match self.work.has_private_data() {
+                    true => repair.discreet_reason(),
+                    false => repair.reason,
+                };
+                let message = format!("the model's reply could not be used, {attempt}: {reason}");
                 Failure { event: VALIDATION, message }
             }
         };

@@ -1,11 +1,18 @@
 //! Internal events, above all errors, and what becomes of errors that nothing takes.
 
+use std::collections::HashSet;
+
+use serde_json::Value as Json;
+
+use super::calls::Purpose;
 use super::{Work, Worker, World};
 use crate::chart::envelope::{Envelope, EventView, Source, is_error};
+use crate::chart::program::Service;
 use crate::chart::table::{EventId, Name, UNNAMED};
 use crate::error::{Error, error_payload};
-use crate::protocol::EffectKind;
+use crate::protocol::{EffectId, EffectKind, HostError};
 use crate::value::js::{Fault, Value};
+use crate::value::mask::{Mask, texts_in};
 
 pub(super) const EXECUTION: &str = "error.execution";
 pub(super) const VALIDATION: &str = "error.execution.validation";
@@ -26,6 +33,11 @@ impl From<Fault> for Failure {
 }
 
 impl Work {
+    pub(super) fn has_private_data(&self) -> bool {
+        self.tables.variables.iter().any(|variable| variable.private)
+            || self.tables.events.iter().any(|event| event.private)
+    }
+
     pub(super) fn raise(&mut self, name: Name) {
         self.raise_from(Source::Raise, self.as_sent_by_chart(name.id), name.text, None);
     }
@@ -95,6 +107,59 @@ impl Work {
 }
 
 impl Worker<'_> {
+    /// Takes private values out of the error of the call `id`, which is the chart's to log or to show a model.
+    /// An argument counts as private unless a variable that is not private holds the same text.
+    pub(super) fn mask_host_error(&mut self, id: EffectId, error: &mut HostError) {
+        if !self.work.has_private_data() {
+            return;
+        }
+        let (mut private, mut public) = (Vec::new(), Vec::new());
+        for (id, variable) in (0..).zip(self.work.tables.variables) {
+            let values = if variable.private { &mut private } else { &mut public };
+            values.extend(self.scope.variable(id).to_json().ok());
+        }
+        let public: HashSet<_> = public.iter().flat_map(texts_in).collect();
+        let (message, arguments) = (error.to_string(), self.computed_arguments(id));
+        let mut mask = Mask::new(&message);
+        for secret in arguments.iter().flat_map(texts_in).filter(|text| !public.contains(text)) {
+            mask.hide_pieces(&secret);
+        }
+        // The host may know these from an earlier call.
+        for secret in private.iter().flat_map(texts_in).filter(|text| !public.contains(text)) {
+            mask.hide_whole(&secret);
+        }
+        *error = HostError::new(mask.finish());
+    }
+
+    /// The arguments of the host call `id`, without those that stand in the document as they are.
+    fn computed_arguments(&self, id: EffectId) -> Vec<Json> {
+        let calls = self.world.calls();
+        let Some((_, call)) = calls.host_calls().find(|(own, _)| *own == id) else {
+            return Vec::new();
+        };
+        let element = calls.waiter(id).and_then(|waiter| match waiter.purpose {
+            Purpose::Element(element, _) => Some(element),
+            Purpose::Invocation(serial) => {
+                let mut invocations = self.work.invocations.iter();
+                match invocations.find(|own| own.serial == serial)?.invoke.service {
+                    Service::Extension(element) => Some(element),
+                    _ => None,
+                }
+            }
+            Purpose::Generation(_) => None,
+        });
+        match element {
+            Some(element) => {
+                let pointers = element.holes.iter().map(|(pointer, _)| *pointer);
+                let pointers = pointers.chain(["/remembered"]);
+                pointers.filter_map(|pointer| call.args.pointer(pointer)).cloned().collect()
+            }
+            None => {
+                call.args.as_object().into_iter().flat_map(|args| args.values().cloned()).collect()
+            }
+        }
+    }
+
     /// Queues the news that the host's event was refused, if a state has asked for it, and says whether one has.
     pub(super) fn notice_refusal(&mut self, error: &Error) -> bool {
         let is_awaited = matches!(error, Error::InvalidPayload { .. })

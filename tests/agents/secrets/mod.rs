@@ -1,6 +1,7 @@
 //! An error's message never quotes a value that was meant for a private variable.
 
 mod builtins;
+mod marker;
 
 use agentml_runtime::model::Reply;
 use agentml_runtime::serde_json::json;

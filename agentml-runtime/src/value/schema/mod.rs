@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, ValidationOptions, Validator};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
@@ -82,14 +83,43 @@ impl Schema {
     /// Why `value` does not fit, in words for a model or a developer.
     pub(crate) fn explain(&self, value: &Json) -> String {
         self.faults(value, |error| {
-            let message = error.to_string();
-            if message.len() > MAX_MESSAGE_BYTES { error.masked().to_string() } else { message }
+            let message = Some(error.to_string()).filter(|text| text.len() <= MAX_MESSAGE_BYTES);
+            at(
+                error.instance_path().as_str(),
+                &message.unwrap_or_else(|| error.masked().to_string()),
+            )
         })
     }
 
     /// As [`Self::explain`], but quoting no value.
     pub(crate) fn explain_masked(&self, value: &Json) -> String {
-        self.faults(value, |error| error.masked().to_string())
+        self.faults(value, |error| at(error.instance_path().as_str(), &error.masked().to_string()))
+    }
+
+    /// As [`Self::explain_masked`], but quoting no key either, unless the schema names it.
+    pub(crate) fn explain_privately(&self, value: &Json) -> String {
+        self.faults(value, |error| {
+            let message = match error.kind() {
+                ValidationErrorKind::AdditionalProperties { .. }
+                | ValidationErrorKind::UnevaluatedProperties { .. }
+                | ValidationErrorKind::PropertyNames { .. } => {
+                    "it has a key that is not allowed".to_owned()
+                }
+                _ => error.masked().to_string(),
+            };
+            at(&self.without_own_keys(error.instance_path().as_str(), value), &message)
+        })
+    }
+
+    /// A pointer into `value`, with `*` for each key that the schema does not name.
+    fn without_own_keys(&self, pointer: &str, mut value: &Json) -> String {
+        let mut shown = String::new();
+        for segment in pointer.split('/').skip(1) {
+            let is_known = value.is_array() || self.text.contains(&format!("\"{segment}\":"));
+            shown.extend(["/", if is_known { segment } else { "*" }]);
+            value = value.pointer(&format!("/{segment}")).unwrap_or(&Json::Null);
+        }
+        shown
     }
 
     fn faults(&self, value: &Json, describe: impl Fn(&ValidationError<'_>) -> String) -> String {
@@ -102,7 +132,7 @@ impl Schema {
             return "it is invalid, and too large or too deep to say where".to_owned();
         }
         let errors = self.compiled().validator.iter_errors(value).take(MAX_FAULTS);
-        let faults = errors.map(|error| at(error.instance_path().as_str(), &describe(&error)));
+        let faults = errors.map(|error| describe(&error));
         faults.reduce(|all, fault| all + "; " + &fault).unwrap_or_default()
     }
 
@@ -126,7 +156,7 @@ impl Schema {
         let mut json = value.to_json()?;
         payload::normalize_variable(&mut json).map_err(|reason| refuse(&reason))?;
         if !self.accepts(&json) {
-            return Err(refuse(&self.explain_masked(&json)));
+            return Err(refuse(&self.explain_privately(&json)));
         }
         serde_json::from_value(json).map_err(|_| refuse("it is out of range for its Rust type"))
     }

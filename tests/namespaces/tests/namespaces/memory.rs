@@ -11,6 +11,7 @@ use crate::{Heard, expect};
 agentml_runtime::agentml!("archive.aml");
 agentml_runtime::agentml!("ledger.aml");
 agentml_runtime::agentml!("notebook.aml");
+agentml_runtime::agentml!("wallet.aml");
 
 /// Counts a text's `a`s and `b`s.
 struct Letters;
@@ -256,4 +257,11 @@ async fn no_write_joins_a_transaction_that_has_failed() {
     expect(heard.send("fail").await, &["no such table"]);
     expect(heard.send_with("put", 2).await, &["transaction has been lost"]);
     assert_eq!([heard.send("rollback").await, heard.send("get").await].concat(), ["[null]"]);
+}
+
+#[tokio::test]
+async fn sqlites_errors_keep_their_reason_and_lose_what_is_private() {
+    let mut heard = Heard::start(wallet::Session::builder()).await;
+    expect(heard.send("paste").await, &["no such column: <private>"]);
+    expect(heard.send("misspell").await, &["no such table: cadrs"]);
 }
