@@ -6,7 +6,7 @@ use crate::{expand_files, only_error};
 
 const ROOT: &str = "<agentml xmlns:rs='urn:agentml:rust' xmlns:env='github.com/agentflare-ai/agentml-go/env' \
     xmlns:memory='github.com/agentflare-ai/agentml-go/memory' xmlns:stdin='github.com/agentflare-ai/agentml-go/stdin'>";
-const DATA: &str = r#"<datamodel><data id="card" expr="''" rs:private="true"/>
+const DATA: &str = r#"<datamodel><data id="card" expr="{}" rs:private="true"/>
     <data id="a" expr="{}"/><data id="b"/><data id="c"/><data id="d"/><data id="list" expr="[]"/><data id="text" expr="''"/></datamodel>"#;
 
 type Compiled = Result<Expansion, Error>;
@@ -199,6 +199,7 @@ fn a_field_that_fills_a_private_variable_is_private_and_its_siblings_are_not() {
         ("", "b := _event.data;; c := b.user;; card := c.card"),
         ("", "b := {n: _event.data.user.card, m: _event.data.user.name};; card := b.n"),
         ("", "<foreach array='_event.data.user.card' item='card'/>"),
+        ("", "b := card;; c := b;; c.number := _event.data.user.card"),
         ("", "<script>card = _event.data.user.card</script>"),
         ("function keep(given) { card = given }", "d := keep(_event.data.user.card)"),
     ] {

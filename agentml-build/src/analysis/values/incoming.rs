@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::reads::{Reads, Root, is_heading, path_of};
 use super::routes::{Destination, Route, Routes, fixed_properties};
-use super::{MAX_DEPTH, Paths, Place, Record, Values};
+use super::{MAX_DEPTH, Place, Record, Values};
 use crate::parse::syntax::{DocumentId, ExprId, Written};
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::source::Span;
@@ -42,7 +42,11 @@ struct Search<'a, 'r> {
     seen: HashMap<Holder, HashSet<Vec<&'a str>>>,
 }
 
-pub(super) fn find<'a>(routes: &Routes<'a>, reads: &Reads<'a>, paths: &mut Paths) -> Vec<Incoming> {
+pub(super) fn find<'a>(
+    routes: &Routes<'a>,
+    reads: &Reads<'a>,
+    values: &mut Values,
+) -> Vec<Incoming> {
     let mut search = Search { reads, pending: Vec::new(), seen: HashMap::new() };
     let mut found = Vec::new();
     for (id, chart) in reads.charts.iter().enumerate() {
@@ -59,6 +63,7 @@ pub(super) fn find<'a>(routes: &Routes<'a>, reads: &Reads<'a>, paths: &mut Paths
         }
         search.want_what_scripts_store(id);
     }
+    search.want_what_aliases_store(routes, values);
     let routes_into = routes_by_holder(routes, reads);
     let mut forwarded_from: HashMap<_, Vec<_>> = HashMap::new();
     for &(from, to, _) in &routes.forwards {
@@ -68,7 +73,11 @@ pub(super) fn find<'a>(routes: &Routes<'a>, reads: &Reads<'a>, paths: &mut Paths
     while let Some(Wanted { holder, keys, at, fills }) = search.pending.pop() {
         if let Holder::Record(record) = holder {
             if let Record::Event(..) = record {
-                found.push(Incoming { place: Place::Written(record, paths.add(&keys)), at, fills });
+                found.push(Incoming {
+                    place: Place::Written(record, values.paths.add(&keys)),
+                    at,
+                    fills,
+                });
             }
             for &from in forwarded_from.get(&record).into_iter().flatten() {
                 search.want(Holder::Record(from), &keys, &[], at, fills);
@@ -236,6 +245,42 @@ impl<'a> Search<'a, '_> {
             Root::Payload => {
                 let events = self.reads.intended_events(id, expression).into_iter();
                 events.map(|event| Holder::Record(Record::Event(id, event))).collect()
+            }
+        }
+    }
+
+    /// Wants what is put into a private variable's object through another variable that shares it.
+    fn want_what_aliases_store(&mut self, routes: &Routes<'a>, values: &Values) {
+        let (charts, mut aliases) = (self.reads.charts, HashMap::<_, Vec<_>>::new());
+        for (from, flows) in
+            values.flows.iter().filter(|(from, _)| matches!(from, Place::Inside(..)))
+        {
+            flows.iter().for_each(|flow| aliases.entry(flow.to).or_default().push(*from));
+        }
+        let mut pending = Vec::new();
+        for (id, chart) in charts.iter().enumerate() {
+            for variable in
+                (0..chart.document.data.len()).filter(|&own| chart.document.data[own].private)
+            {
+                let insides = (0..=MAX_DEPTH).map(|depth| Place::Inside(id, variable, depth));
+                pending.extend(insides.map(|inside| (inside, (id, variable))));
+            }
+        }
+        let mut shared = HashMap::new();
+        while let Some((place, fills)) = pending.pop() {
+            for alias in aliases.remove(&place).unwrap_or_default() {
+                shared.entry(alias).or_insert(fills);
+                pending.push((alias, fills));
+            }
+        }
+        for route in &routes.all {
+            if let (Destination::Location(location), Some((expression, term))) =
+                (&route.to, route.value)
+                && let Some(place @ Place::Inside(id, alias, _)) =
+                    Values::filled_by(route.chart, &charts[route.chart], *location)
+                && let Some(&fills) = shared.get(&place)
+            {
+                self.want_sources(id, expression, term, &[], Holder::Variable(id, alias), fills);
             }
         }
     }

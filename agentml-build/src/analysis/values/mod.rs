@@ -163,7 +163,7 @@ impl Values {
         for id in (0..charts.len()).filter(|&id| facts[id].script.is_some()) {
             sharing::add(id, calls, &mut reads, &mut values);
         }
-        values.incoming = incoming::find(&routes, &reads, &mut values.paths);
+        values.incoming = incoming::find(&routes, &reads, &mut values);
         values
     }
 

@@ -4,6 +4,9 @@ use crate::analysis::Analysis;
 use crate::analysis::values::{PathId, Place, Record, Spread};
 use crate::source::Span;
 
+/// Of a longer flow, only the start and the end are shown.
+const MAX_LINES: usize = 20;
+
 /// How a message refers to what an expression reads.
 pub(in crate::check) fn name(place: Place, analysis: &Analysis<'_>) -> String {
     match place {
@@ -32,8 +35,11 @@ pub(in crate::check) fn lines(
     if copies.is_empty() {
         return Vec::new();
     }
-    let copies = copies.iter().map(|&(to, at)| (at, arrival(to, analysis)));
-    std::iter::once((*start, origin)).chain(copies).collect()
+    let line = |&(to, at): &(Place, Span)| (at, arrival(to, analysis));
+    let (skipped, last) = copies.split_at(copies.len().saturating_sub(MAX_LINES));
+    let gap =
+        skipped.first().map(|(_, at)| (*at, format!("{} steps are left out here", skipped.len())));
+    std::iter::once((*start, origin)).chain(gap).chain(last.iter().map(line)).collect()
 }
 
 fn arrival(place: Place, analysis: &Analysis<'_>) -> String {

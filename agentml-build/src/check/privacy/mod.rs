@@ -9,6 +9,7 @@ use crate::analysis::calls::Slot;
 use crate::analysis::values::{Incoming, Place};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{DocumentId, Either, ExprId};
+use crate::resolve::code::term::Kind;
 use crate::source::{Span, one_line};
 
 const PROMPT: &str = "a prompt";
@@ -55,13 +56,21 @@ fn check_sinks(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
 }
 
 fn how_to_show(id: DocumentId, expression: ExprId, what: &str, analysis: &Analysis<'_>) -> String {
-    let source = one_line(&analysis.charts[id].code[expression].source);
-    let quoted = if source.len() <= MAX_QUOTED_BYTES { source.trim() } else { ".." };
+    let code = &analysis.charts[id].code[expression];
+    let source = one_line(&code.source);
+    // With no call in it, the expression shows the private value itself, and is no example to follow.
+    let has_call = (code.term.descendants()).any(|term| {
+        matches!(term.kind, Kind::Function(..) | Kind::Method { .. } | Kind::Opaque(_))
+    });
     let in_templates = match what {
         PROMPT => " (for `{{..}}`, assign that to another variable first)",
         _ => "",
     };
-    format!("if this much is safe to show, write `Public({quoted})`{in_templates}")
+    if has_call && source.len() <= MAX_QUOTED_BYTES {
+        format!("if this much is safe to show, write `Public({})`{in_templates}", source.trim())
+    } else {
+        format!("wrap a part that is safe to show in `Public(..)`{in_templates}")
+    }
 }
 
 /// No code keeps or finds a private value where it cannot be followed.
