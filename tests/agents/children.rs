@@ -7,6 +7,7 @@ use self::manager::{BossEvent, Event, Machine, State, WorkArgs, WorkResult};
 use crate::{data, reported, taken};
 
 agentml_runtime::agentml!("charts/manager.aml");
+agentml_runtime::agentml!("charts/overseer.aml");
 
 fn after(event: Event) -> Machine {
     let mut machine = Machine::builder("c").start().unwrap();
@@ -68,6 +69,13 @@ fn an_error_that_a_child_does_not_take_reaches_its_parent() {
     let (id, _) = approve(&mut machine);
     machine.complete(id, Outcome::Host(Err("no tools".into()))).unwrap();
     assert_eq!(data(&machine)["result"], "no transition takes `error.invoke.job`: no tools");
+}
+
+#[test]
+fn a_childs_error_that_is_forwarded_back_is_reported_once() {
+    let mut machine = overseer::Machine::builder("c").step_limit(20).start().unwrap();
+    let [logged] = &reported(&mut machine)[..] else { panic!() };
+    assert!(logged.contains("no transition takes `error.execution`"), "{logged}");
 }
 
 #[test]

@@ -90,7 +90,10 @@ impl Work {
 
     /// Reports an event that no transition took, if it is an error.
     pub(crate) fn report_if_error(&mut self, event: EventView<'_>, world: &mut World) {
-        if is_error(event.name()) {
+        // An error that the parent has forwarded is the parent's to take. Reported, it would come round for ever.
+        let is_forwarded = event.source == Source::Platform
+            && event.details.is_some_and(|details| details.origin.is_some());
+        if is_error(event.name()) && !is_forwarded {
             let data = event.data().unwrap_or_default().to_json().unwrap_or_default();
             let message = error_payload(data).message;
             self.report(Error::Unhandled { event: event.name().to_owned(), message }, world);
