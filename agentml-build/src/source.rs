@@ -43,9 +43,20 @@ pub(crate) struct File {
 impl File {
     /// The line and column of a byte, both counted from 1.
     pub(crate) fn position(&self, offset: usize) -> (usize, usize) {
-        let line = self.line_starts.partition_point(|&start| start <= offset);
-        let before = &self.text[self.line_starts[line - 1]..self.text.floor_char_boundary(offset)];
-        (line, before.chars().count() + 1)
+        let before =
+            &self.text[self.line_around(offset).start..self.text.floor_char_boundary(offset)];
+        (self.line(offset), before.chars().count() + 1)
+    }
+
+    /// The line of a byte, counted from 1.
+    pub(crate) fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset)
+    }
+
+    /// The bytes of the line that `offset` is in, with its line break.
+    pub(crate) fn line_around(&self, offset: usize) -> Range<usize> {
+        let line = self.line(offset);
+        self.offset(line, 0)..self.offset(line + 1, 0)
     }
 
     /// The byte at a line, counted from 1, and a number of bytes into it.
@@ -129,7 +140,7 @@ impl Sources {
     }
 
     pub(crate) fn line(&self, span: Span) -> u32 {
-        self[span.file].position(span.start).0 as u32
+        self[span.file].line(span.start) as u32
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -185,11 +196,21 @@ impl Text {
         source + (offset - from)
     }
 
+    /// The part of this text that stands for some bytes of its file.
+    pub(crate) fn at(&self, bytes: Range<usize>) -> &str {
+        let offset = |byte: usize| {
+            let before = self.anchors.partition_point(|&(_, source)| source <= byte);
+            let (from, source) = self.anchors[before.saturating_sub(1)];
+            self.value.floor_char_boundary(from + byte.saturating_sub(source))
+        };
+        self.value.get(offset(bytes.start)..offset(bytes.end)).unwrap_or_default()
+    }
+
     /// The text for `part`, which must be a slice of this one.
     pub(crate) fn part(&self, part: &str) -> Self {
         let start = offset_in(&self.value, part);
-        let inside =
-            self.anchors.iter().filter(|(from, _)| (start + 1..=start + part.len()).contains(from));
+        let up_to = |offset| self.anchors.partition_point(|&(from, _)| from <= offset);
+        let inside = self.anchors[up_to(start)..up_to(start + part.len())].iter();
         let anchors = std::iter::once((0, self.source_offset(start)))
             .chain(inside.map(|(from, source)| (from - start, *source)));
         Self { value: part.to_owned(), file: self.file, anchors: anchors.collect() }

@@ -1,6 +1,7 @@
 //! Errors and warnings: collected with their places, and drawn at the end.
 
 mod code;
+mod excerpt;
 mod report;
 
 use std::fmt;

@@ -1,13 +1,14 @@
 //! The findings of one compilation.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use annotate_snippets::{AnnotationKind, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Renderer};
 
+use super::excerpt::Excerpt;
 use super::{Code, Diagnostic, Level, PathStep};
 use crate::source::{ReadError, Sources, Span};
 
-/// Drawing a finding takes a pass over its document, so only so many of one code are shown.
+/// No one reads more findings of one code than this.
 const MAX_OF_A_KIND: usize = 100;
 /// Suggesting a name takes a comparison with each candidate.
 const MAX_SUGGESTIONS_OF_A_KIND: usize = 25;
@@ -81,20 +82,11 @@ impl Finding {
         use annotate_snippets::Level as Style;
 
         let Self { level, code, span, message, related, help, path, allowed_at, .. } = self;
-        let annotation = |span: Span, kind: AnnotationKind| {
-            let text = &sources[span.file].text;
-            kind.span(text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end))
-        };
-        let snippet = |span: Span| {
-            Snippet::source(&sources[span.file].text)
-                .path(sources[span.file].path.display().to_string())
-        };
-        let mut snippets =
-            vec![snippet(span).annotation(annotation(span, AnnotationKind::Primary))];
-        if let Some((other, label)) = related {
-            snippets.push(
-                snippet(other).annotation(annotation(other, AnnotationKind::Context).label(label)),
-            );
+        let primary = Excerpt::around(span, sources);
+        let secondary = related.map(|(other, label)| (Excerpt::around(other, sources), label));
+        let mut snippets = vec![primary.snippet(AnnotationKind::Primary, None)];
+        if let Some((other, label)) = &secondary {
+            snippets.push(other.snippet(AnnotationKind::Context, Some(label)));
         }
 
         let steps = path.iter().map(|(span, text)| {
@@ -110,7 +102,10 @@ impl Finding {
             .elements(route.map(|route| Style::NOTE.message(route)))
             .elements(help.as_ref().map(|help| Style::HELP.message(help)))
             .elements(escape.map(|escape| Style::NOTE.message(escape)));
-        let rendered = Renderer::plain().render(&[group]);
+        let mut rendered = primary.correct_column(Renderer::plain().render(&[group]));
+        if let Some((other, _)) = &secondary {
+            rendered = other.correct_column(rendered);
+        }
 
         let step = |(span, text): (Span, String)| PathStep {
             file: sources[span.file].path.clone(),
@@ -149,8 +144,8 @@ pub(crate) struct Report {
     lenient: bool,
     findings: Vec<Finding>,
     counts: HashMap<Code, usize>,
-    /// Each `rs:allow`, with the element that it covers.
-    allowed: Vec<(Span, Code)>,
+    /// For each code, the outermost elements whose `rs:allow` names it.
+    allowed: HashMap<Code, BTreeSet<Span>>,
     /// The ids in elements that were refused. A use of one is no fault of its own.
     pub(crate) lost_ids: HashSet<String>,
     /// Where the findings start that rest on a chart with pieces missing.
@@ -163,7 +158,7 @@ impl Report {
             lenient,
             findings: Vec::new(),
             counts: HashMap::new(),
-            allowed: Vec::new(),
+            allowed: HashMap::new(),
             lost_ids: HashSet::new(),
             doubtful_from: None,
         }
@@ -218,14 +213,23 @@ impl Report {
     }
 
     pub(crate) fn allow(&mut self, within: Span, code: Code) {
-        self.allowed.push((within, code));
+        if !self.allows(within, code) {
+            let elements = self.allowed.entry(code).or_default();
+            let inside = Span { end: 0, ..within }..Span { start: within.end, end: 0, ..within };
+            elements.extract_if(inside, |_| true).for_each(drop);
+            elements.insert(within);
+        }
+    }
+
+    fn allows(&self, span: Span, code: Code) -> bool {
+        let before = ..=Span { end: usize::MAX, ..span };
+        let nearest =
+            self.allowed.get(&code).and_then(|elements| elements.range(before).next_back());
+        nearest.is_some_and(|element| element.contains(span))
     }
 
     fn is_allowed(&self, finding: &Finding) -> bool {
-        let covers = |span| {
-            self.allowed.iter().any(|(within, code)| *code == finding.code && within.contains(span))
-        };
-        finding.allowed_at.is_some_and(covers)
+        finding.allowed_at.is_some_and(|span| self.allows(span, finding.code))
     }
 
     /// The codes of the errors so far.

@@ -1,6 +1,6 @@
 //! Rust identifiers for a document's names.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 
@@ -8,11 +8,13 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 #[derive(Default)]
 pub(crate) struct Namer {
     taken: HashSet<String>,
+    /// For each name that has been numbered, the last number that was tried.
+    numbers: HashMap<String, usize>,
 }
 
 impl Namer {
     pub(crate) fn reserving(names: &[&str]) -> Self {
-        Self { taken: names.iter().map(|name| (*name).to_owned()).collect() }
+        Self { taken: names.iter().map(|name| (*name).to_owned()).collect(), ..Self::default() }
     }
 
     pub(crate) fn is_free(&self, name: &str) -> bool {
@@ -23,13 +25,13 @@ impl Namer {
     pub(crate) fn unique(&mut self, name: String) -> String {
         let separator =
             if name.starts_with(char::is_lowercase) && !name.ends_with('_') { "_" } else { "" };
-        let numbered = (2..).map(|number| format!("{name}{separator}{number}"));
-        let name = std::iter::once(name.clone())
-            .chain(numbered)
-            .find(|it| self.is_free(it))
-            .unwrap_or_default();
-        self.taken.insert(name.clone());
-        name
+        let mut unique = name.clone();
+        while !self.taken.insert(unique.clone()) {
+            let number = self.numbers.entry(name.clone()).or_insert(1);
+            *number += 1;
+            unique = format!("{name}{separator}{number}");
+        }
+        unique
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It reads like TypeScript: `{table: string, guests?: integer(minimum 1, maximum 20) /* How many */}`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value as Json};
 
@@ -11,20 +11,25 @@ use crate::source::one_line;
 
 /// The schema without its own top-level description.
 pub(crate) fn notation(root: &Json) -> String {
-    let mut writer = Writer { root, text: root.to_string(), defined: HashSet::from(["#"]) };
+    let mut uses = HashMap::new();
+    for reference in walk::references(root) {
+        *uses.entry(reference).or_default() += 1;
+    }
+    let mut writer = Writer { root, uses, defined: HashSet::from(["#"]) };
     let body = writer.undescribed(root);
     if writer.uses("#") > 0 { format!("Self={body}") } else { body }
 }
 
 struct Writer<'a> {
     root: &'a Json,
-    text: String,
+    /// How often each reference occurs.
+    uses: HashMap<&'a str, usize>,
     defined: HashSet<&'a str>,
 }
 
 impl<'a> Writer<'a> {
     fn uses(&self, reference: &str) -> usize {
-        self.text.matches(&format!(r#""$ref":"{reference}""#)).count()
+        self.uses.get(reference).copied().unwrap_or(0)
     }
 
     fn schema(&mut self, schema: &'a Json) -> String {

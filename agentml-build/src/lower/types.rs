@@ -59,14 +59,17 @@ impl Types {
 
     /// The shape of `schema`. If it needs a type of its own, that is called `name`, which is claimed already.
     pub(super) fn of(&mut self, schema: &Schema, name: &str, report: &mut Report) -> Shape {
-        let mut converter = Converter { types: self, schema, report, open: Vec::new() };
+        let references =
+            schema.origins.iter().map(|(reference, origin)| (origin, &**reference)).collect();
+        let mut converter = Converter { types: self, schema, references, report, open: Vec::new() };
         converter.definition("#", &schema.json, &Name::Claimed(name.to_owned()))
     }
 
     /// As [`Self::of`], and makes sure that `name` is a name of the type.
     pub(super) fn named(&mut self, schema: &Schema, name: &str, report: &mut Report) -> Shape {
+        let earlier = self.named.len();
         let shape = self.of(schema, name, report);
-        if self.named.iter().all(|named| named.name != name) {
+        if self.named[earlier..].iter().all(|named| named.name != name) {
             self.aliases.push((
                 name.to_owned(),
                 schema.description().unwrap_or(name).to_owned(),
@@ -128,6 +131,8 @@ impl Name {
 struct Converter<'a> {
     types: &'a mut Types,
     schema: &'a Schema,
+    /// The reference to each definition, by where it was written.
+    references: HashMap<&'a Origin, &'a str>,
     report: &'a mut Report,
     /// The schemas that are being converted, outermost first.
     open: Vec<Json>,
@@ -422,12 +427,8 @@ impl Converter<'_> {
 
     fn is_nullable(&self, origin: &Origin) -> bool {
         let root = &self.schema.json;
-        let definition = self
-            .schema
-            .origins
-            .iter()
-            .find(|(_, it)| *it == origin)
-            .and_then(|(reference, _)| root.pointer(&reference[1..]));
+        let definition =
+            self.references.get(origin).and_then(|reference| root.pointer(&reference[1..]));
         let applied =
             definition.map(|definition| walk::applying(definition, root)).unwrap_or_default();
         applied.iter().any(|schema| each(schema.get("type")).contains(&json!("null")))

@@ -1,5 +1,9 @@
 //! Every schema says what its author meant, and some value can satisfy it.
 
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ptr;
+
 use serde_json::{Map, Value as Json};
 
 use crate::diagnostic::{Code, Level, Report, closest};
@@ -32,20 +36,12 @@ const BOUNDS: [(&str, &str, &str); 7] = [
 pub(in crate::check) fn check(schemas: &Schemas, report: &mut Report) {
     for (id, bundle) in schemas.iter().enumerate() {
         let all = walk::subschemas(&bundle.json);
+        let wholes = LazyCell::new(|| Wholes::of(&all, &bundle.json));
         for (pointer, schema) in &all {
             check_keywords(schemas, id, pointer, schema, report);
-            // A branch, or a definition that is merged into others, may require what those declare.
-            let is_merged = |other: &&Json| {
-                walk::applying(other, &bundle.json).iter().any(|it| std::ptr::eq(*it, *schema))
-            };
-            if schema.get("required").is_some() {
-                let around: Vec<_> = all
-                    .iter()
-                    .map(|(_, other)| *other)
-                    .filter(is_merged)
-                    .flat_map(|it| walk::applying(it, &bundle.json))
-                    .collect();
-                check_required(schemas, id, pointer, schema, &around, report);
+            let mut required = each(schema.get("required")).iter().filter_map(Json::as_str);
+            if required.any(|name| schema["properties"].get(name).is_none()) {
+                check_required(schemas, id, pointer, schema, &wholes.around(schema), report);
             }
             if let Some(reason) = contradiction(schema, &bundle.json)
                 .filter(|_| !pointer.ends_with("/not") && !pointer.ends_with("/if"))
@@ -59,6 +55,42 @@ pub(in crate::check) fn check(schemas: &Schemas, report: &mut Report) {
                     .allowed_at(bundle.span);
             }
         }
+    }
+}
+
+/// A branch, or a definition that is merged into others, may require what those declare.
+struct Wholes<'a> {
+    all: Vec<Whole<'a>>,
+    /// For each schema, the positions in `all` of those that it is merged into, itself included.
+    by_part: HashMap<*const Json, Vec<usize>>,
+}
+
+/// A schema together with all that is merged into it.
+struct Whole<'a> {
+    declared: BTreeSet<&'a str>,
+    is_map: bool,
+}
+
+impl<'a> Wholes<'a> {
+    fn of(subschemas: &[(String, &'a Json)], root: &'a Json) -> Self {
+        let mut wholes = Self { all: Vec::new(), by_part: HashMap::new() };
+        for (position, (_, schema)) in subschemas.iter().enumerate() {
+            let mut whole = Whole { declared: BTreeSet::new(), is_map: false };
+            for part in walk::applying(schema, root) {
+                wholes.by_part.entry(part).or_default().push(position);
+                let properties = part["properties"].as_object().into_iter().flat_map(Map::keys);
+                whole.declared.extend(properties.map(String::as_str));
+                whole.is_map |= part.get("patternProperties").is_some()
+                    || part["additionalProperties"].is_object();
+            }
+            wholes.all.push(whole);
+        }
+        wholes
+    }
+
+    fn around(&self, part: &Json) -> Vec<&Whole<'a>> {
+        let positions = self.by_part.get(&ptr::from_ref(part)).into_iter().flatten();
+        positions.map(|&position| &self.all[position]).collect()
     }
 }
 
@@ -110,25 +142,16 @@ fn check_required(
     id: SchemaId,
     pointer: &str,
     schema: &Json,
-    around: &[&Json],
+    around: &[&Whole<'_>],
     report: &mut Report,
 ) {
-    let is_map = around.iter().any(|it| {
-        it.get("patternProperties").is_some()
-            || it.get("additionalProperties").is_some_and(Json::is_object)
-    });
-    let declared: Vec<_> = around
-        .iter()
-        .filter_map(|it| it.get("properties")?.as_object())
-        .flat_map(Map::keys)
-        .map(String::as_str)
-        .collect();
+    let declared = || around.iter().flat_map(|whole| whole.declared.iter().copied());
     for (index, name) in each(schema.get("required")).iter().filter_map(Json::as_str).enumerate() {
-        if is_map || declared.contains(&name) {
+        if around.iter().any(|whole| whole.is_map || whole.declared.contains(name)) {
             continue;
         }
         let is_forbidden = schema.get("additionalProperties") == Some(&Json::Bool(false));
-        let level = if is_forbidden || closest(name, declared.iter().copied()).is_some() {
+        let level = if is_forbidden || closest(name, declared()).is_some() {
             Level::Error
         } else {
             Level::Warning
@@ -142,7 +165,7 @@ fn check_required(
                 format!("`{name}` is required, but is not among the `properties`"),
             )
             .help("declare it there, or take it out of `required`")
-            .suggest(name, declared.iter().copied())
+            .suggest(name, declared())
             .allowed_at(schemas[id].span);
     }
 }

@@ -1,6 +1,6 @@
 //! Following references, and gathering what they reach into one schema.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value as Json, json};
@@ -22,6 +22,9 @@ pub(super) struct Bundler<'a> {
     report: &'a mut Report,
     /// The reference that each schema has in the bundle. The root is first.
     references: IndexMap<Origin, String>,
+    taken: HashSet<String>,
+    /// For each name, how many references have been made from it.
+    numbers: HashMap<String, usize>,
     failed: bool,
 }
 
@@ -32,7 +35,16 @@ impl<'a> Bundler<'a> {
         sources: &'a mut Sources,
         report: &'a mut Report,
     ) -> Self {
-        Self { files, document, sources, report, references: IndexMap::new(), failed: false }
+        Self {
+            files,
+            document,
+            sources,
+            report,
+            references: IndexMap::new(),
+            taken: HashSet::new(),
+            numbers: HashMap::new(),
+            failed: false,
+        }
     }
 
     pub(super) fn origin_of_attribute(&mut self, text: &Text) -> Option<Origin> {
@@ -62,9 +74,7 @@ impl<'a> Bundler<'a> {
         let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
         let base = match within {
             Some(text) if target.is_empty() => Origin { text, pointer: String::new() },
-            Some(text)
-                if let Some(pointer) = find_by(&self.files.texts[text].json, "$id", target) =>
-            {
+            Some(text) if let Some(pointer) = self.files.texts[text].find("$id", target, "") => {
                 Origin { text, pointer }
             }
             _ => Origin {
@@ -75,8 +85,9 @@ impl<'a> Bundler<'a> {
         let origin = match &*fragment {
             "" | "/" => Some(base.clone()),
             pointer if pointer.starts_with('/') => Some(base.join(pointer)),
-            anchor => find_by(self.files.get(&base)?, "$anchor", anchor)
-                .map(|pointer| base.join(&pointer)),
+            anchor => self.files.texts[base.text]
+                .find("$anchor", anchor, &base.pointer)
+                .map(|pointer| Origin { pointer, ..base }),
         };
         if let Some(origin) = origin
             .as_ref()
@@ -258,12 +269,15 @@ impl<'a> Bundler<'a> {
             .or(file.split('.').next())
             .unwrap_or_default()
             .replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-        let mut candidates = (1..).map(|number| {
-            if number == 1 { format!("#/$defs/{name}") } else { format!("#/$defs/{name}{number}") }
-        });
-        let reference = candidates
-            .find(|it| self.references.values().all(|taken| taken != it))
-            .unwrap_or_default();
+        let number = self.numbers.entry(name.clone()).or_default();
+        let reference = loop {
+            *number += 1;
+            let suffix = if *number == 1 { String::new() } else { number.to_string() };
+            let reference = format!("#/$defs/{name}{suffix}");
+            if self.taken.insert(reference.clone()) {
+                break reference;
+            }
+        };
         self.references.insert(target, reference.clone());
         reference
     }
@@ -318,23 +332,5 @@ fn modernize_bounds(schema: &mut Map<String, Json>) {
             let limit = schema.shift_remove(bound);
             schema.extend(limit.map(|limit| (flag.to_owned(), limit)));
         }
-    }
-}
-
-/// The pointer to the first object in `json` whose `keyword` is `value`.
-fn find_by(json: &Json, keyword: &str, value: &str) -> Option<String> {
-    let below =
-        |key: String, inner: &Json| Some(format!("/{key}{}", find_by(inner, keyword, value)?));
-    match json {
-        Json::Object(object) if object.get(keyword).is_some_and(|found| found == value) => {
-            Some(String::new())
-        }
-        Json::Object(object) => object
-            .iter()
-            .find_map(|(key, inner)| below(key.replace('~', "~0").replace('/', "~1"), inner)),
-        Json::Array(items) => {
-            items.iter().enumerate().find_map(|(index, inner)| below(index.to_string(), inner))
-        }
-        _ => None,
     }
 }

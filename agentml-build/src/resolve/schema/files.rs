@@ -1,12 +1,15 @@
 //! Texts that hold schemas, and places in them.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use serde_json::Value as Json;
 
+use super::walk::child_pointer;
 use crate::diagnostic::{Code, Report};
 use crate::source::{FileId, Sources, Span, Text, utf8};
 
@@ -23,7 +26,7 @@ impl Origin {
     }
 
     pub(super) fn child(&self, key: &str) -> Self {
-        self.join(&super::walk::child_pointer("", key))
+        self.join(&child_pointer("", key))
     }
 }
 
@@ -32,6 +35,82 @@ pub(super) struct SchemaText {
     pub(super) text: Text,
     pub(super) json: Json,
     pub(super) is_inline: bool,
+    /// Made when a fault first needs a place. YAML has none.
+    places: OnceCell<Option<Places>>,
+    /// Made when a reference first needs a name.
+    names: OnceCell<Names>,
+}
+
+/// For each JSON pointer, the bytes of its key and those of its value.
+type Places = HashMap<String, [Range<usize>; 2]>;
+/// For each `$id` and `$anchor` with its value, the pointers to the objects that have it, in the text's order.
+type Names = HashMap<(&'static str, String), Vec<String>>;
+
+impl SchemaText {
+    fn new(text: Text, json: Json, is_inline: bool) -> Self {
+        Self { text, json, is_inline, places: OnceCell::new(), names: OnceCell::new() }
+    }
+
+    /// The pointer to the first object at or under `within` whose `keyword` is `name`.
+    pub(super) fn find(&self, keyword: &'static str, name: &str, within: &str) -> Option<String> {
+        let names = self.names.get_or_init(|| {
+            let mut names = Names::new();
+            note_names(&self.json, "", &mut names);
+            names
+        });
+        let is_within = |pointer: &&String| {
+            pointer
+                .strip_prefix(within)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        names.get(&(keyword, name.to_owned()))?.iter().find(is_within).cloned()
+    }
+
+    fn places(&self) -> Option<&Places> {
+        let index = || {
+            let mut places = Places::new();
+            note_places(&syntax_tree(&self.text)?, String::new(), None, &mut places);
+            Some(places)
+        };
+        self.places.get_or_init(index).as_ref()
+    }
+}
+
+fn note_names(json: &Json, pointer: &str, names: &mut Names) {
+    for keyword in ["$id", "$anchor"] {
+        if let Some(name) = json[keyword].as_str() {
+            names.entry((keyword, name.to_owned())).or_default().push(pointer.to_owned());
+        }
+    }
+    for (key, inner) in json.as_object().into_iter().flatten() {
+        note_names(inner, &child_pointer(pointer, key), names);
+    }
+    for (index, inner) in json.as_array().into_iter().flatten().enumerate() {
+        note_names(inner, &format!("{pointer}/{index}"), names);
+    }
+}
+
+fn note_places(
+    value: &ast::Value<'_>,
+    pointer: String,
+    key: Option<Range<usize>>,
+    places: &mut Places,
+) {
+    for ast::ObjectProp { name, value, .. } in
+        value.as_object().iter().flat_map(|object| &object.properties)
+    {
+        note_places(
+            value,
+            child_pointer(&pointer, name.as_str()),
+            Some(name.start()..name.end()),
+            places,
+        );
+    }
+    for (index, item) in value.as_array().iter().flat_map(|array| &array.elements).enumerate() {
+        note_places(item, format!("{pointer}/{index}"), None, places);
+    }
+    let key = key.unwrap_or(value.start()..value.start() + 1);
+    places.entry(pointer).or_insert([key, value.start()..value.end()]);
 }
 
 #[derive(Default)]
@@ -45,7 +124,7 @@ impl Files {
     pub(super) fn add_inline(&mut self, text: &Text, report: &mut Report) -> Option<usize> {
         let text = text.on_one_line();
         let json = parse_json(&text, report)?;
-        self.texts.push(SchemaText { text, json, is_inline: true });
+        self.texts.push(SchemaText::new(text, json, true));
         Some(self.texts.len() - 1)
     }
 
@@ -70,7 +149,7 @@ impl Files {
             } else {
                 parse_json(&text, report)?
             };
-            self.texts.push(SchemaText { text, json, is_inline: false });
+            self.texts.push(SchemaText::new(text, json, false));
             Some(self.texts.len() - 1)
         })
     }
@@ -86,38 +165,24 @@ impl Files {
 
     /// The place of its key, or of its first character if it has none, and that of its value.
     pub(super) fn spans(&self, origin: &Origin) -> (Span, Span) {
-        let text = &self.texts[origin.text].text;
+        let schema_text = &self.texts[origin.text];
+        let text = &schema_text.text;
+        let mut pointers = std::iter::successors(Some(origin.pointer.as_str()), |pointer| {
+            Some(pointer.rsplit_once('/')?.0)
+        });
+        if let Some([key, value]) = pointers.find_map(|pointer| schema_text.places()?.get(pointer))
+        {
+            return (text.span_of(key.clone()), text.span_of(value.clone()));
+        }
+        // YAML: each key is looked for after the one before it.
         let keys =
             origin.pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-        let Some(root) = syntax_tree(text) else {
-            // YAML: each key is looked for after the one before it.
-            let found = keys.fold(0..0, |last, key| {
-                text.as_str()[last.end..]
-                    .find(&format!("{key}:"))
-                    .map_or(last.clone(), |at| last.end + at..last.end + at + key.len())
-            });
-            return (text.span_of(found.clone()), text.span_of(found));
-        };
-        let (mut name, mut value) = (None, &root);
-        for key in keys {
-            let inner = match value {
-                ast::Value::Object(object) => object.get(&key).map(|property| &property.value),
-                ast::Value::Array(array) => {
-                    key.parse().ok().and_then(|index: usize| array.elements.get(index))
-                }
-                _ => None,
-            };
-            let Some(inner) = inner else { break };
-            name = value
-                .as_object()
-                .and_then(|object| object.get(&key))
-                .map(|it| it.name.start()..it.name.end());
-            value = inner;
-        }
-        (
-            text.span_of(name.unwrap_or(value.start()..value.start() + 1)),
-            text.span_of(value.start()..value.end()),
-        )
+        let found = keys.fold(0..0, |last, key| {
+            text.as_str()[last.end..]
+                .find(&format!("{key}:"))
+                .map_or(last.clone(), |at| last.end + at..last.end + at + key.len())
+        });
+        (text.span_of(found.clone()), text.span_of(found))
     }
 }
 

@@ -7,7 +7,7 @@ pub(crate) mod walk;
 use std::collections::HashMap;
 
 use jsonschema::Validator;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use self::bundle::Bundler;
 use self::files::Files;
@@ -164,25 +164,34 @@ impl Schema {
 
 /// Where the part at `pointer` of a bundle came from.
 fn locate(origins: &HashMap<String, Origin>, pointer: &str) -> Option<Origin> {
-    let inside = origins.iter().filter_map(|(reference, origin)| {
-        let rest = pointer
-            .strip_prefix(&reference[1..])
-            .filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-        Some((reference.len(), origin.join(rest)))
-    });
-    inside.max_by_key(|(length, _)| *length).map(|(_, origin)| origin)
+    let definition_end = pointer.match_indices('/').nth(2).map_or(pointer.len(), |(at, _)| at);
+    let (definition, rest) = pointer.split_at(definition_end);
+    match origins.get(&format!("#{definition}")) {
+        Some(origin) => Some(origin.join(rest)),
+        None => Some(origins.get("#")?.join(pointer)),
+    }
 }
 
 /// A validator for `part` of the bundle `root`, unless it refers to the bundle's root.
 pub(crate) fn validator_of_part(part: &Json, root: &Json) -> Option<Validator> {
-    let mut alone = part.as_object()?.clone();
-    alone.extend(
-        ["$defs", "$schema"]
-            .into_iter()
-            .filter_map(|key| Some((key.to_owned(), root.get(key)?.clone()))),
-    );
-    let alone = Json::Object(alone);
-    (!alone.to_string().contains(r##""$ref":"#""##)).then(|| validator(&alone).ok()).flatten()
+    let own = part.as_object()?.iter().filter(|(keyword, _)| *keyword != "$defs");
+    let mut alone: Map<_, _> =
+        own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
+    // Only the definitions that it needs, since a bundle has as many parts to validate as it has definitions.
+    let (mut definitions, mut pending) = (Map::new(), vec![Json::Object(alone.clone())]);
+    while let Some(schema) = pending.pop() {
+        for reference in walk::references(&schema) {
+            let name = reference.strip_prefix("#/$defs/")?;
+            if !definitions.contains_key(name) {
+                let definition = root.get("$defs")?.get(name)?;
+                definitions.insert(name.to_owned(), definition.clone());
+                pending.push(definition.clone());
+            }
+        }
+    }
+    alone.insert("$defs".to_owned(), definitions.into());
+    alone.extend(root.get("$schema").map(|draft| ("$schema".to_owned(), draft.clone())));
+    validator(&alone.into()).ok()
 }
 
 /// Built with the runtime's options, so that what builds here builds there.

@@ -232,6 +232,11 @@ pub(crate) fn subschemas(root: &Json) -> Vec<(String, &Json)> {
     all
 }
 
+/// Each `$ref` in `schema` and the schemas inside it.
+pub(crate) fn references(schema: &Json) -> impl Iterator<Item = &str> {
+    subschemas(schema).into_iter().filter_map(|(_, inner)| inner.get("$ref")?.as_str())
+}
+
 pub(crate) fn child_pointer(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
