@@ -59,6 +59,20 @@ async fn asking_for(order_id: &str) -> (refund::Session, Shop, ScriptedModel) {
     (session, shop, model)
 }
 
+#[tokio::test]
+async fn a_result_has_the_type_of_a_shorter_name() {
+    agentml_runtime::agentml!("charts/tools.aml");
+    struct Eyes;
+    impl tools::Host for Eyes {
+        async fn look(&self, _: tools::LookArgs, _: Call) -> Result<tools::LookResult, HostError> {
+            Ok(tools::LookResult { text: "a cat".into() })
+        }
+    }
+    let mut session = tools::Session::builder().host(Eyes).start().await.unwrap();
+    assert_eq!(taken(&mut session).await, ["done.invoke.tool.look"]);
+    assert_eq!(session.machine().output(), Some(&tools::Output::Found { text: "a cat".into() }));
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_small_refund_is_paid_at_once() {
     let (mut session, shop, _) = asking_for("10000").await;

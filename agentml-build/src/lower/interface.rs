@@ -1,5 +1,7 @@
 //! The typed ends of a chart: the `Host` trait and `Output`.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::ChartPlan;
@@ -13,7 +15,8 @@ use crate::parse::syntax::{ExprId, Kind as StateKind, Payload, ROOT};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::schema::{SchemaId, Schemas};
-use crate::source::Span;
+use crate::resolve::{Chart, EventId, UNNAMED};
+use crate::source::{Span, Text};
 
 pub(crate) struct HostFunction {
     /// As the document names it.
@@ -59,24 +62,24 @@ pub(super) fn host(
     let mut functions: IndexMap<&str, HostFunction> = IndexMap::new();
     let mut namer = Namer::default();
     for plan in charts {
+        // Where one transition takes the results of a child too, it may be their data that it reads.
+        let others =
+            plan.calls.iter().filter(|call| call.is_invocation() && call.function().is_none());
+        let of_others: HashSet<_> = others.map(|call| result_event(plan.chart, call)).collect();
         for call in plan.calls {
             let Some(src) = call.function() else { continue };
             let params = call
                 .params()
                 .map(|(name, value)| (name.as_str(), &plan.chart.code[value].term, value));
             let args = plan.fields(params, types);
-            let event = call.id.and_then(|id| plan.chart.events.find(&format!("done.invoke.{id}")));
-            let result_schemas: Vec<_> = event
-                .iter()
-                .flat_map(|event| &plan.chart.events.all[*event].schemas)
-                .map(|(schema, _)| *schema)
-                .collect();
-            let result = match event.map(|event| (event, &plan.events[event].payload)) {
-                Some((
-                    _,
-                    PayloadType::Typed { name, .. } | PayloadType::Alternatives { name, .. },
-                )) => Some(name.clone()),
-                Some((event, PayloadType::Untyped)) => {
+            let event = result_event(plan.chart, call);
+            let result_schemas: Vec<_> =
+                plan.chart.events.all[event].schemas.iter().map(|(schema, _)| *schema).collect();
+            let result = match &plan.events[event].payload {
+                PayloadType::Typed { name, .. } | PayloadType::Alternatives { name, .. } => {
+                    Some(name.clone())
+                }
+                PayloadType::Untyped if event != UNNAMED && !of_others.contains(&event) => {
                     report
                         .warning(Code::HostFunction, plan.chart.events.all[event].span, format!("this event's data is read, but without a schema `{src}` returns nothing"))
                         .help("add a `schema` to this transition");
@@ -105,6 +108,18 @@ pub(super) fn host(
         }
     }
     functions.into_values().collect()
+}
+
+/// The event whose schema an invocation's result must fit: the longest name that matches and has one.
+fn result_event(chart: &Chart, call: &CallSite<'_>) -> EventId {
+    // An invocation without an id gets one that starts with its state's.
+    let name =
+        format!("done.invoke.{}", call.id.map_or(&*chart.states.ids[call.state], Text::as_str));
+    let prefixes = std::iter::successors(Some(&*name), |name| Some(name.rsplit_once('.')?.0));
+    let mut named = prefixes.filter_map(|prefix| chart.events.find(prefix));
+    named
+        .find(|&event| !chart.events.all[event].schemas.is_empty())
+        .unwrap_or_else(|| chart.events.resolve(&name))
 }
 
 /// One method serves every call of a function. A param that only some calls give is optional.
