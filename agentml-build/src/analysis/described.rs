@@ -13,7 +13,7 @@ use crate::resolve::code::term::{Base, Kind, Step, Term};
 use crate::resolve::schema::walk::{self, each};
 use crate::resolve::schema::{SchemaId, Schemas};
 
-static ERROR_SCHEMA: LazyLock<Json> = LazyLock::new(
+pub(super) static ERROR_SCHEMA: LazyLock<Json> = LazyLock::new(
     || json!({"type": "object", "required": ["message"], "properties": {"message": {"type": "string"}}}),
 );
 

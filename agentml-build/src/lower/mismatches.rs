@@ -1,15 +1,17 @@
 //! Values fit the schemas of the variables that they are given to, here and in child charts.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::typing::Typing;
+use crate::analysis::types::{self, Inference, Misfit};
 use crate::analysis::{Analysis, Described, Reader};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{DocumentId, ExprId, Site, Written};
 use crate::resolve::Chart;
 use crate::resolve::code::Variable;
 use crate::resolve::code::builtins::Type;
-use crate::resolve::code::term::{Base, Kind, Term};
+use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::schema::walk;
 
 pub(super) fn check(
@@ -19,7 +21,7 @@ pub(super) fn check(
     report: &mut Report,
 ) {
     let Chart { document, code, variables, .. } = typing.chart;
-    let reader = analysis.reader(id);
+    let (reader, inference) = (analysis.reader(id), LazyCell::new(|| Inference::of(id, analysis)));
     for write in &document.writes {
         if let Written::Generated(generate) = write.value
             && typing.facts.decisions[generate].is_none()
@@ -28,22 +30,27 @@ pub(super) fn check(
         }
         let (location, site) =
             (&code[write.location].term, document.expressions[write.location].site);
-        let (Some((Base::Variable(variable), steps)), Written::Expr(value)) =
-            (location.path(), write.value)
-        else {
+        let (Some(variable), Written::Expr(value)) = (location.root_variable(), write.value) else {
             continue;
         };
         // An initial `null` means that there is no value yet.
         let is_initial =
             document.data.get(variable).is_some_and(|data| data.initial == Some(value));
-        if let Some(target) = reader
-            .describe(location, site)
-            .filter(|_| !(is_initial && matches!(code[value].term.kind, Kind::Null)))
+        if variables[variable].schema.is_none()
+            || (is_initial && matches!(code[value].term.kind, Kind::Null))
         {
-            Assignment { typing, reader, site, variable: &variables[variable] }.check(
-                &code[value].term,
-                &target,
-                steps.is_empty(),
+            continue;
+        }
+        let assignment = Assignment { typing, reader, site, variable: &variables[variable] };
+        let is_whole = matches!(location.kind, Kind::Variable(_));
+        let target = reader.describe(location, site);
+        if !target
+            .is_some_and(|target| assignment.check(&code[value].term, &target, is_whole, report))
+        {
+            assignment.check_inside(
+                &inference,
+                value,
+                &inference.of_expression(write.location),
                 report,
             );
         }
@@ -56,12 +63,11 @@ pub(super) fn check(
             match child.variables.iter().find(|variable| variable.name == name.as_str()) {
                 Some(variable @ Variable { schema: Some(schema), .. }) => {
                     let assignment = Assignment { typing, reader, site: call.site, variable };
-                    assignment.check(
-                        &code[value].term,
-                        &Described::by(analysis.schemas, *schema),
-                        true,
-                        report,
-                    );
+                    let target = Described::by(analysis.schemas, *schema);
+                    if !assignment.check(&code[value].term, &target, true, report) {
+                        let wanted = types::Type::fitting(&analysis.schemas[*schema].json);
+                        assignment.check_inside(&inference, value, &wanted, report);
+                    }
                 }
                 Some(_) => {}
                 None => {
@@ -103,28 +109,33 @@ struct Assignment<'a> {
 }
 
 impl Assignment<'_> {
-    /// `is_whole` if `target` is the variable itself, and no field of it.
-    fn check(&self, value: &Term, target: &Described<'_>, is_whole: bool, report: &mut Report) {
+    /// Says whether it reported a fault. `is_whole` if `target` is the variable itself, and no field of it.
+    fn check(
+        &self,
+        value: &Term,
+        target: &Described<'_>,
+        is_whole: bool,
+        report: &mut Report,
+    ) -> bool {
         if let (Some(constant), Some(schema), true) =
             (value.constant(), self.variable.schema, is_whole)
         {
-            if let Some(objection) = self.reader.schemas.objection(schema, &constant) {
-                self.report(value, true, &objection, report);
-            }
-            return;
+            let objection = self.reader.schemas.objection(schema, &constant);
+            return objection.inspect(|why| self.report(value, true, why, report)).is_some();
         }
+        let mut is_reported = false;
         if let Kind::Object(properties) = &value.kind {
             for (key, inner) in properties {
                 let field = key
                     .as_ref()
                     .and_then(Term::constant)
                     .and_then(|key| target.field(key.as_str()?));
-                if let Some(field) = field {
-                    self.check(inner, &field, false, report);
-                }
+                is_reported |= field.is_some_and(|field| self.check(inner, &field, false, report));
             }
         }
-        let (Some(found), Some(wanted)) = (self.types(value), target.types()) else { return };
+        let (Some(found), Some(wanted)) = (self.types(value), target.types()) else {
+            return is_reported;
+        };
         let list =
             |types: &BTreeSet<&str>| types.iter().copied().collect::<Vec<_>>().join("` or `");
         let is_absent =
@@ -148,6 +159,25 @@ impl Assignment<'_> {
             self.report(value, true, &format!("{stranger} is not one of its values"), report);
         } else if is_absent && !is_tested() {
             self.report(value, false, "it may be missing", report);
+        } else {
+            return is_reported;
+        }
+        true
+    }
+
+    /// Compares fields and items too, and knows the types of items and copies.
+    fn check_inside<'t>(
+        &self,
+        inference: &Inference<'t>,
+        value: ExprId,
+        wanted: &types::Type<'t>,
+        report: &mut Report,
+    ) {
+        let term = &self.reader.chart.code[value].term;
+        if let Some(Misfit { why, is_certain }) = inference.of_expression(value).misfit(wanted) {
+            let is_certain =
+                is_certain && !report.is_doubtful() && inference.is_certain(term, value);
+            self.report(term, is_certain, &why, report);
         }
     }
 

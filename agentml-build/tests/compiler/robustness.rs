@@ -108,3 +108,50 @@ fn an_external_entity_is_never_read() {
     let files: [(&str, &[u8]); 2] = [("agent.aml", outside.as_bytes()), ("agent.dtd", b"")];
     assert_eq!(crate::expand_files(&files).unwrap().files.len(), 1);
 }
+
+#[test]
+fn a_fault_far_along_a_line_keeps_its_column() {
+    let before = format!("<!--{}--><state id='a'/><!--{0}--><state id='", "é".repeat(5000));
+    let error = only_error(expand(&document(&format!("{before}a'/>"))));
+    let column = before.chars().count() + 1;
+    assert_eq!((error.line(), error.column()), (2, column));
+    let shown = error.to_string();
+    assert!(shown.contains(&format!("agent.aml:2:{column}\n")), "{shown}");
+    assert!(shown.contains("agent.aml:2:5019\n") && shown.len() < 2000, "{shown}");
+}
+
+#[test]
+fn a_long_chain_of_definitions_is_checked_to_its_end() {
+    let definition = |number: usize| {
+        format!(
+            r##""a{number}": {{"$anchor": "a{number}", "additionalProperties": false, "required": ["kind"],
+                "properties": {{"kind": {{"enum": ["a"]}}, "next": {{"$ref": "#a{}"}}}}}},"##,
+            number + 1
+        )
+    };
+    let chain = |last: &str| {
+        let definitions: String = (0..989).map(definition).collect();
+        let schema = format!(
+            r##"{{"$ref": "#a0", "$defs": {{{definitions} "text": {{"type": "string"}},
+                "last": {{"$anchor": "a989", {last}}}}}}}"##
+        );
+        expand(&document(&format!("<state><transition event='e' schema='{schema}'/></state>")))
+    };
+    chain(r##""$ref": "#/$defs/text", "enum": ["a", 1]"##).unwrap();
+    let error = chain(r##""$ref": "#/$defs/text", "enum": [1]"##).unwrap_err();
+    let last = error.diagnostics().last().unwrap();
+    assert_eq!((last.code(), last.line()), ("unsatisfiable-schema", 992));
+}
+
+#[test]
+fn types_that_feed_on_themselves_are_given_up() {
+    let doubling = |number: usize| {
+        format!("<data id='v{}' expr='{{one: v{number}, other: [v{number}]}}'/>", number + 1)
+    };
+    let body = format!(
+        "<datamodel><data id='v0' expr='1'/>{}</datamodel>
+        <final><onentry><assign location='v0' expr='[v0, v200]'/><log expr='v200.one.one'/></onentry></final>",
+        (0..200).map(doubling).collect::<String>()
+    );
+    assert!(expand(&document(&body)).unwrap().warnings.is_empty());
+}

@@ -1,85 +1,159 @@
-//! No expression reads a field that none of its value's schemas has.
+//! What a chart sends, raises or ends with can fit the schema of the event that carries it.
 
-use std::collections::BTreeSet;
+use serde_json::Value as Json;
 
-use crate::analysis::{Described, Reader};
+use super::fault;
+use crate::analysis::Analysis;
+use crate::analysis::calls::CallSite;
+use crate::analysis::types::{Inference, Misfit, Type};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::Site;
-use crate::resolve::code::term::{Base, Step};
-use crate::resolve::schema::walk::{self, Members};
+use crate::parse::syntax::{DocumentId, Either, Kind, Payload, ROOT, Send, State};
+use crate::resolve::{Chart, Event};
+use crate::source::{Span, Text};
 
-pub(super) fn check(reader: Reader<'_>, report: &mut Report) {
-    let Reader { chart, reach, .. } = reader;
-    check_variables(reader, report);
-    for (expression, code) in chart.document.expressions.iter().zip(&chart.code) {
-        let Some(reach) = reach.get(&expression.site) else { continue };
-        let events = reach.events(chart);
-        // With transitions missing, more events may reach a state than are known to.
-        let is_certain =
-            !report.is_doubtful() || matches!(expression.site, Site::Transition(_)) && reach.exact;
-        let roots = reader.base(Base::Payload, expression.site).filter(|_| is_certain);
-        for (read, _) in code.term.payload_reads() {
-            let path = read.payload_path().unwrap_or_default();
-            if let Some((step, known)) = roots.as_ref().and_then(|roots| unknown_step(&path, roots))
-            {
-                let names: Vec<_> =
-                    events.iter().map(|&event| &*chart.events.all[event].name).take(4).collect();
-                let known = || known.iter().copied();
-                let message = format!(
-                    "the schema of `{}` has no field `{}` here",
-                    names.join("` or `"),
-                    step.key
-                );
-                report
-                    .doomed(Code::UnknownField, step.span, message)
-                    .help(match known().collect::<Vec<_>>().join("`, `") {
-                        list if list.is_empty() => "this value has no fields".to_owned(),
-                        list => format!("it has `{list}`"),
-                    })
-                    .suggest(step.key, known());
-            }
+pub(super) fn check<'a>(
+    id: DocumentId,
+    types: &Inference<'a>,
+    analysis: &'a Analysis<'_>,
+    report: &mut Report,
+) {
+    let (chart, document) = (types.reader.chart, &types.reader.chart.document);
+    let sends = document.sends.iter().flat_map(|send| {
+        let name = if let Either::Fixed(name) = &send.event { Some(name) } else { None };
+        let is_sure = !matches!(send.target, Some(Either::Computed(_)));
+        (receivers(id, analysis, send).into_iter())
+            .filter_map(move |receiver| Some((receiver, name?, send.payload.as_ref(), is_sure)))
+    });
+    let raises = document.raises.iter().map(|name| (chart, name, None, true));
+    for (receiver, name, payload, is_sure) in raises.chain(sends) {
+        let event = event_of(receiver, name.as_str());
+        if let Some(Misfit { why, is_certain }) = misfit(types, payload, event) {
+            let is_certain = is_certain
+                && ((is_sure && !report.is_doubtful()) || constant(chart, payload).is_some());
+            let message = format!("this event's data does not fit the schema of `{name}`: {why}");
+            fault(report, is_certain, Code::TypeMismatch, name.span(), message)
+                .help("send the data that the schema asks for, or change the schema");
         }
+    }
+
+    let finals = document.states.iter().filter(|state| state.kind == Kind::Final);
+    let (outermost, inner): (Vec<_>, Vec<_>) = finals.partition(|state| state.parent == ROOT);
+    for state in inner {
+        let name = format!("done.state.{}", chart.states.ids[state.parent]);
+        let is_only = document
+            .children(state.parent)
+            .filter(|&other| document.states[other].kind == Kind::Final)
+            .nth(1)
+            .is_none();
+        check_endings(types, &[state], chart, &name, is_only, report);
+    }
+    for call in analysis.calls.starting(id) {
+        let parent = &analysis.charts[call.chart];
+        let name = format!(
+            "done.invoke.{}",
+            call.id.map_or(&*parent.states.ids[call.state], Text::as_str)
+        );
+        check_endings(types, &outermost, parent, &name, call.fixed_child().is_some(), report);
     }
 }
 
-/// Only a warning, since a variable can hold fields that its schema does not name.
-fn check_variables(reader: Reader<'_>, report: &mut Report) {
-    for (expression, code) in reader.chart.document.expressions.iter().zip(&reader.chart.code) {
-        for (base, path) in code.term.reads().into_iter().filter_map(|(read, _)| read.path()) {
-            let (Base::Variable(variable), Some(described)) =
-                (base, reader.base(base, expression.site))
-            else {
-                continue;
-            };
-            if let Some((step, known)) = unknown_step(&path, &described) {
-                let message = format!(
-                    "the schema of `{}` has no field `{}` here",
-                    reader.chart.variables[variable].name, step.key
-                );
-                report.warning(Code::UnknownField, step.span, message).suggest(step.key, known);
-            }
-        }
+/// One of several final states may be meant to fail, so it is an error only if `states` are all, and none fits.
+fn check_endings<'a>(
+    types: &Inference<'a>,
+    states: &[&'a State],
+    receiver: &'a Chart,
+    name: &str,
+    are_all: bool,
+    report: &mut Report,
+) {
+    let event = event_of(receiver, name);
+    let misfits: Vec<(Span, Misfit)> = (states.iter())
+        .filter_map(|state| Some((state.span, misfit(types, state.done_data.as_ref(), event)?)))
+        .collect();
+    let is_certain = are_all
+        && !report.is_doubtful()
+        && misfits.len() == states.len()
+        && misfits.iter().all(|(_, misfit)| misfit.is_certain);
+    for (span, Misfit { why, .. }) in misfits {
+        let message = format!(
+            "the data that this state ends with does not fit the schema of `{}`: {why}",
+            event.name
+        );
+        fault(report, is_certain, Code::TypeMismatch, span, message)
+            .related(event.span, "taken here")
+            .help("give it a <donedata> that fits, or change the schema");
     }
 }
 
-/// The first step that no schema names, with the names that they have there.
-fn unknown_step<'p, 's>(
-    path: &'p [Step<'p>],
-    payload: &Described<'s>,
-) -> Option<(&'p Step<'p>, BTreeSet<&'s str>)> {
-    let mut candidates: Vec<_> =
-        payload.schemas.iter().map(|(schema, root)| (vec![*schema], *root)).collect();
-    for step in path.iter().take_while(|step| step.key.parse::<usize>().is_err()) {
-        let (mut known, mut inner) = (BTreeSet::new(), Vec::new());
-        for (schemas, root) in candidates {
-            let Members::Named(mut named) = walk::members(&schemas, root) else { return None };
-            known.extend(named.keys());
-            inner.extend(named.remove(step.key).map(|schemas| (schemas, root)));
+fn event_of<'a>(chart: &'a Chart, name: &str) -> &'a Event {
+    &chart.events.all[chart.events.resolve(name)]
+}
+
+/// The charts that a `<send>` is known to reach, or with a computed target its own.
+fn receivers<'a>(id: DocumentId, analysis: &Analysis<'a>, send: &Send) -> Vec<&'a Chart> {
+    let mut receivers = match &send.target {
+        _ if send.may_reach_own_chart() => vec![id],
+        Some(Either::Fixed(target)) if target.as_str() == "#_parent" => {
+            let starts = analysis.calls.starting(id).filter(|call| call.fixed_child().is_some());
+            starts.map(|call| call.chart).collect()
         }
-        if inner.is_empty() {
-            return Some((step, known));
+        Some(Either::Fixed(target)) => (analysis.calls.in_chart(id).iter())
+            .filter(|call| call.id.map(Text::as_str) == target.as_str().strip_prefix("#_"))
+            .filter_map(CallSite::fixed_child)
+            .collect(),
+        _ => Vec::new(),
+    };
+    receivers.dedup();
+    receivers.into_iter().map(|receiver| &analysis.charts[receiver]).collect()
+}
+
+/// Why `payload` fits none of the event's schemas, if it has any.
+fn misfit<'a>(
+    types: &Inference<'a>,
+    payload: Option<&'a Payload>,
+    event: &Event,
+) -> Option<Misfit> {
+    let (chart, schemas) = (types.reader.chart, types.reader.schemas);
+    let ids = || event.schemas.iter().map(|(schema, _)| *schema);
+    ids().next()?;
+    if let Some(constant) = constant(chart, payload) {
+        if ids().any(|id| schemas.accepts(id, &constant)) {
+            return None;
         }
-        candidates = inner;
+        // With no payload at all, an object that requires nothing is what was meant.
+        let constant = if constant.is_null() { Json::Object(Default::default()) } else { constant };
+        let objections: Vec<_> =
+            ids().map(|id| schemas.objection(id, &constant)).collect::<Option<_>>()?;
+        return Some(Misfit { why: objections.into_iter().next()?, is_certain: true });
     }
-    None
+    let found = match payload? {
+        Payload::Content(value) => types.of_expression(*value),
+        Payload::Params(params) => Type::object(
+            params.iter().map(|(name, value)| (name.as_str(), types.of_expression(*value))),
+        ),
+    };
+    let wanted = Type::union(ids().map(|id| Type::fitting(&schemas[id].json)));
+    let sure = match payload? {
+        Payload::Content(value) if types.is_certain(&chart.code[*value].term, *value) => {
+            found.clone()
+        }
+        Payload::Content(_) => Type::Unknown,
+        // Whatever the values are, the names of the params are certain.
+        Payload::Params(params) => Type::object(params.iter().map(|(name, value)| {
+            let is_certain = types.is_certain(&chart.code[*value].term, *value);
+            (name.as_str(), if is_certain { types.of_expression(*value) } else { Type::Unknown })
+        })),
+    };
+    sure.misfit(&wanted).or_else(|| Some(Misfit { is_certain: false, ..found.misfit(&wanted)? }))
+}
+
+fn constant(chart: &Chart, payload: Option<&Payload>) -> Option<Json> {
+    match payload {
+        None => Some(Json::Null),
+        Some(Payload::Content(content)) => chart.code[*content].term.constant(),
+        Some(Payload::Params(params)) => params
+            .iter()
+            .map(|(name, value)| Some((name.as_str(), chart.code[*value].term.constant()?)))
+            .collect(),
+    }
 }

@@ -1,15 +1,15 @@
 //! The events that a model chooses among are named and described so that it can choose well.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use heck::ToSnakeCase;
 use serde_json::Value as Json;
 
 use crate::analysis::{Facts, Reader};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::Written;
+use crate::parse::syntax::{ExprId, StateId, Written};
 use crate::resolve::EventId;
-use crate::resolve::code::term::{Kind, VariableId};
+use crate::resolve::code::term::VariableId;
 use crate::resolve::schema::{SchemaId, walk};
 use crate::source::Span;
 
@@ -31,6 +31,10 @@ pub(super) fn check(reader: Reader<'_>, facts: &Facts, report: &mut Report) {
         .flatten()
         .map(|candidate| (candidate.event, candidate.transition))
         .collect();
+    if offered.is_empty() {
+        return;
+    }
+    let known = known_variables(reader, &offered.iter().map(|(event, _)| *event).collect());
     for (event, transition) in offered {
         let named = &chart.events.all[event];
         if named.name.to_snake_case().split('_').all(|word| GENERIC.contains(&word)) {
@@ -42,15 +46,76 @@ pub(super) fn check(reader: Reader<'_>, facts: &Facts, report: &mut Report) {
         let own = chart.transition_schemas[transition].map(|own| (own, transition));
         for &(schema, holder) in own.as_ref().map_or(&named.schemas[..], std::slice::from_ref) {
             let Some(attribute) = &chart.document.transitions[holder].schema else { continue };
-            let advisor = Advisor { reader, event, schema, attribute: attribute.span() };
+            let advisor =
+                Advisor { reader, known: &known, event, schema, attribute: attribute.span() };
             advisor.check_descriptions(report);
             advisor.check_fields(report);
         }
     }
 }
 
+/// The variables whose values no model has a hand in, by their names in snake case. One that a model fills, by
+/// itself or through a call, holds only what the model last asked about, which need not be what it means now.
+fn known_variables(reader: Reader<'_>, offered: &BTreeSet<EventId>) -> HashMap<String, VariableId> {
+    let (chart, document) = (reader.chart, &reader.chart.document);
+    // Values pass between the variables, then the results of each state's invocations, and last the model.
+    let result_of = |state: StateId| chart.variables.len() + state;
+    let model = result_of(document.states.len());
+    let mut targets = vec![Vec::new(); model + 1];
+    let mut copy = |value: ExprId, target: usize| {
+        let term = &chart.code[value].term;
+        term.variables().for_each(|variable| targets[variable].push(target));
+        let reach = reader
+            .reach
+            .get(&document.expressions[value].site)
+            .filter(|_| term.payload_reads().next().is_some());
+        for &transition in reach.iter().flat_map(|reach| &reach.transitions) {
+            for event in chart.events.matched(transition) {
+                if offered.contains(&event) {
+                    targets[model].push(target);
+                } else if chart.events.all[event].name.starts_with("done.invoke") {
+                    targets[result_of(document.transitions[transition].source)].push(target);
+                }
+            }
+        }
+    };
+    for invoke in &document.invokes {
+        // The transition that takes the result may belong to a state around the one that invokes.
+        for state in document.ancestors(invoke.state).chain([invoke.state]) {
+            invoke.params.iter().for_each(|(_, value)| copy(*value, result_of(state)));
+        }
+    }
+    let mut pending = vec![model];
+    for write in &document.writes {
+        match (write.value, chart.code[write.location].term.root_variable()) {
+            (Written::Expr(value), Some(variable)) => copy(value, variable),
+            (Written::Generated(_) | Written::Returned | Written::Item(_), Some(variable)) => {
+                pending.push(variable)
+            }
+            _ => {}
+        }
+    }
+    let scripted: BTreeSet<_> = chart
+        .code
+        .iter()
+        .flat_map(|code| code.effects.written.iter().chain(&code.effects.deferred))
+        .collect();
+    pending.extend(
+        (0..chart.variables.len()).filter(|&id| scripted.contains(&chart.variables[id].name)),
+    );
+    let mut is_chosen = vec![false; model + 1];
+    while let Some(place) = pending.pop() {
+        if !std::mem::replace(&mut is_chosen[place], true) {
+            pending.extend(&targets[place]);
+        }
+    }
+    let known = chart.variables.iter().enumerate().filter(|(id, _)| !is_chosen[*id]);
+    known.map(|(id, variable)| (variable.name.to_snake_case(), id)).collect()
+}
+
 struct Advisor<'a> {
     reader: Reader<'a>,
+    known: &'a HashMap<String, VariableId>,
     event: EventId,
     schema: SchemaId,
     attribute: Span,
@@ -174,24 +239,11 @@ impl<'a> Advisor<'a> {
         }
     }
 
-    /// The variable that holds the identifier `key`, unless this event is what fills it.
+    /// The variable that holds the identifier `key`.
     fn holder(&self, key: &str) -> Option<VariableId> {
-        let (chart, name) = (self.reader.chart, key.to_snake_case());
+        let name = key.to_snake_case();
         name.rsplit('_').next().filter(|last| matches!(*last, "id" | "uuid" | "guid"))?;
-        let variable =
-            chart.variables.iter().position(|variable| variable.name.to_snake_case() == name)?;
-        let is_filled = chart.document.writes.iter().any(|write| {
-            let Written::Expr(value) = write.value else { return false };
-            chart.code[write.location].term.root_variable() == Some(variable)
-                && chart.code[value]
-                    .term
-                    .descendants()
-                    .any(|term| matches!(term.kind, Kind::Payload))
-                && self.reader.reach[&chart.document.expressions[value].site]
-                    .events(chart)
-                    .contains(&self.event)
-        });
-        (!is_filled).then_some(variable)
+        self.known.get(&name).copied()
     }
 }
 

@@ -1,1 +1,0 @@
-//! What kinds of value an expression can have.
