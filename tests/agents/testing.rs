@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use agentml_runtime::model::{ModelFuture, Request};
+use agentml_runtime::model::{ModelError, ModelFuture, Request};
 use agentml_runtime::serde_json::json;
 use agentml_runtime::testing::{RandomModel, Recorder, Replay, Walk};
 use agentml_runtime::{Error, Model, ScriptedModel};
@@ -12,6 +12,8 @@ use crate::{flight_search, refund, reservation};
 agentml_runtime::agentml!(mod gate = "charts/gate.aml");
 
 agentml_runtime::agentml!("charts/desk.aml");
+agentml_runtime::agentml!("charts/echoes.aml");
+agentml_runtime::agentml!("charts/forgiving.aml");
 
 /// Written by the first release. Every later one must read it, so it is never rewritten.
 const RECORDING: &str = "tests/agents/fixtures/recording-1.jsonl";
@@ -106,4 +108,25 @@ fn a_walk_reports_what_it_never_reached() {
     let report = coverage.to_string();
     assert!(report.contains("gate.aml:12: the state `large` was never entered"), "{report}");
     assert_eq!(coverage.untaken_transitions.iter().map(|it| it.line()).collect::<Vec<_>>(), [4]);
+}
+
+#[test]
+fn a_walk_passes_guards_that_compare_a_payload_with_a_variable() {
+    for seed in 0..3 {
+        let coverage = Walk::<echoes::Chart>::new(seed).run();
+        assert!(coverage.is_complete() && coverage.errors.is_empty(), "{coverage}");
+    }
+}
+
+#[tokio::test]
+async fn a_script_that_runs_out_fails_the_test_though_the_chart_takes_the_error() {
+    let start = |model| forgiving::Session::builder().model(model).start();
+    let mut session = start(ScriptedModel::new().text("Hmm")).await.unwrap();
+    let missing = Error::NotRecorded("the script has no answer for request 2".into());
+    assert_eq!(session.next().await.unwrap_err(), missing);
+
+    let mut session =
+        start(ScriptedModel::new().error(ModelError::transport("down"))).await.unwrap();
+    assert_eq!(crate::taken(&mut session).await, ["error.communication"]);
+    assert_eq!(session.machine().output(), Some(&forgiving::Output::Sorry));
 }

@@ -18,6 +18,8 @@ pub(crate) mod tls;
 
 #[cfg(feature = "session")]
 pub use self::agent::Agent;
+#[cfg(feature = "session")]
+pub(crate) use self::agent::missing_answer;
 pub use self::host::{Dispatch, HostFuture, call_typed, unknown_function};
 #[cfg(feature = "session")]
 pub(crate) use self::perform::{Services, Supplied};

@@ -12,8 +12,8 @@ use tracing::Span;
 use super::mailbox::Mailbox;
 use crate::chart::envelope::Envelope;
 use crate::error::Error;
-use crate::protocol::{Effect, EffectId, EffectKind, ModelErrorKind, Outcome};
-use crate::services::Services;
+use crate::protocol::{Effect, EffectId, EffectKind, Outcome};
+use crate::services::{Services, missing_answer};
 use crate::work::{Conversation, Record};
 
 type NextStep<'a> = Pin<Box<dyn Future<Output = Result<Option<Record>, Error>> + Send + Sync + 'a>>;
@@ -24,6 +24,8 @@ pub(super) struct Driver {
     tasks: JoinSet<(EffectId, Outcome)>,
     running: HashMap<EffectId, AbortHandle>,
     errors: VecDeque<Error>,
+    /// It comes before the steps that follow from it, after which a test may ask for no more.
+    missing_answer: Option<Error>,
     clock: Clock,
     span: Span,
 }
@@ -64,6 +66,7 @@ impl Driver {
             tasks: JoinSet::new(),
             running: HashMap::new(),
             errors: VecDeque::new(),
+            missing_answer: None,
             clock,
         }
     }
@@ -80,6 +83,9 @@ impl Driver {
                 // A model that answers at once must not starve other tasks, or a `timeout` around this.
                 task::coop::consume_budget().await;
                 self.start_effects(conversation);
+                if let Some(error) = self.missing_answer.take() {
+                    return Err(error);
+                }
                 if let Some(step) = conversation.poll_step() {
                     return Ok(Some(step));
                 }
@@ -185,12 +191,7 @@ impl Driver {
         // A task fails only by being cancelled.
         let Ok((effect, outcome)) = joined else { return };
         self.running.remove(&effect);
-        // A chart that recovers from failed calls must not hide a stale recording from its test.
-        if let Outcome::Model(Err(error)) = &outcome
-            && error.kind() == ModelErrorKind::NotRecorded
-        {
-            self.errors.push_back(Error::NotRecorded(error.to_string()));
-        }
+        self.missing_answer = missing_answer(&outcome);
         self.advance_to(conversation, Instant::now());
         self.errors.extend(conversation.complete(effect, outcome).err());
     }

@@ -1,5 +1,6 @@
 //! Testing an agent without a provider: recordings, a random model, and walks that report what they missed.
 
+mod guards;
 mod random;
 mod recording;
 #[doc(hidden)]

@@ -40,7 +40,9 @@ pub(super) fn answer(request: &Request, values: &mut Values) -> Result<Reply, Mo
         ),
         Expects::Event(offers) => match offers.choose(&mut values.rng) {
             Some(offer) => (
-                values.fitting(&offer.schemas).map(|data| Reply::event(offer.name, data)),
+                values
+                    .payload(|name| name == offer.name, &offer.schemas)
+                    .map(|data| Reply::event(offer.name, data)),
                 offer.name,
             ),
             None => (None, "any event"),

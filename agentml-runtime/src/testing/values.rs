@@ -5,6 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value as Json, json};
 
+use super::guards::Wish;
 use crate::services::model::strict::merge::{MAX_HOPS, flatten, list};
 use crate::value::schema::Schema;
 
@@ -18,11 +19,13 @@ pub(super) struct Values {
     pub(super) rng: Xoshiro256PlusPlus,
     /// Values that the chart compares with, which chance alone would seldom hit.
     pub(super) hints: Vec<Json>,
+    /// For each transition with a guard that can be taken now, the names of its events and what would pass the guard.
+    pub(super) wishes: Vec<(Vec<&'static str>, Vec<Wish>)>,
 }
 
 impl Values {
     pub(super) fn new(seed: u64) -> Self {
-        Self { rng: Xoshiro256PlusPlus::seed_from_u64(seed), hints: Vec::new() }
+        Self { rng: Xoshiro256PlusPlus::seed_from_u64(seed), hints: Vec::new(), wishes: Vec::new() }
     }
 
     /// A value that fits one of `schemas`, or `null` if there are none.
@@ -32,6 +35,39 @@ impl Values {
                 .filter(|value| schema.accepts(value)),
             None => Some(Json::Null),
         })
+    }
+
+    /// As [`Self::fitting`], for an event. It often passes one of that event's guards.
+    pub(super) fn payload(
+        &mut self,
+        is_event: impl Fn(&str) -> bool,
+        schemas: &[&Schema],
+    ) -> Option<Json> {
+        let mut payload = self.fitting(schemas)?;
+        let guards: Vec<_> = self
+            .wishes
+            .iter()
+            .filter(|(events, _)| events.iter().any(|name| is_event(name)))
+            .collect();
+        let Some((_, wishes)) = guards.choose(&mut self.rng).filter(|_| self.rng.random_bool(0.7))
+        else {
+            return Some(payload);
+        };
+        let fits = |payload: &Json| {
+            schemas.is_empty() || schemas.iter().any(|schema| schema.accepts(payload))
+        };
+        // Some are passed over, for the guards that join alternatives and for the payloads that are nearly right.
+        let wishes: Vec<_> = wishes.iter().filter(|_| self.rng.random_bool(0.9)).collect();
+        // The fields of an optional object may fit only all together.
+        let together =
+            wishes.iter().try_fold(payload.clone(), |payload, wish| wish.granted(&payload));
+        if let Some(together) = together.filter(fits) {
+            return Some(together);
+        }
+        for wish in wishes {
+            payload = wish.granted(&payload).filter(fits).unwrap_or(payload);
+        }
+        Some(payload)
     }
 
     pub(super) fn text(&mut self) -> String {

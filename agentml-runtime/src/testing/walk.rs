@@ -7,6 +7,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde_json::Value as Json;
 
+use super::guards::Guard;
 use super::random::answer;
 use super::values::Values;
 use crate::chart::set::States;
@@ -23,8 +24,8 @@ const FAILURE_RATE: f64 = 0.1;
 
 /// Plays the model, the host and the clock at random, over many conversations with a chart.
 ///
-/// Replies, host results and input fit their schemas, and lean towards the literals in the chart's
-/// guards. Some calls fail, so that error transitions are reached too. No host function runs.
+/// Replies, host results and input fit their schemas, and lean towards the literals and the variables
+/// that the chart's guards compare them with. Some calls fail, so that error transitions are reached too. No host function runs.
 #[must_use]
 pub struct Walk<C: Chart> {
     seed: u64,
@@ -68,8 +69,7 @@ impl<C: Chart> Walk<C> {
     /// Holds the conversations.
     pub fn run(self) -> Coverage<C> {
         let mut values = Values::new(self.seed);
-        values.hints =
-            C::CODE.transitions.iter().filter_map(Transition::cond).flat_map(literals).collect();
+        let guards = Guards::<C>::new();
         let (mut entered, mut taken, mut errors) =
             (States::new(), BTreeSet::<TransitionId>::new(), BTreeSet::new());
         let expects_budget = C::TABLES.events.iter().any(|event| event.name == "error.budget");
@@ -88,7 +88,7 @@ impl<C: Chart> Walk<C> {
             {
                 Ok(mut machine) => {
                     errors.extend(
-                        converse(&mut machine, self.steps, &mut values)
+                        converse(&mut machine, self.steps, &guards, &mut values)
                             .iter()
                             .map(Error::to_string),
                     );
@@ -113,7 +113,50 @@ impl<C: Chart> Walk<C> {
     }
 }
 
-fn converse<C: Chart>(machine: &mut Machine<C>, steps: usize, values: &mut Values) -> Vec<Error> {
+/// The guards of the root chart.
+struct Guards<C: Chart> {
+    all: Vec<(&'static Transition<C>, Guard)>,
+    literals: Vec<Json>,
+}
+
+impl<C: Chart> Guards<C> {
+    fn new() -> Self {
+        let transitions = C::CODE.transitions.iter();
+        let guarded = transitions.filter_map(|transition| Some((transition, transition.cond()?)));
+        Self {
+            all: guarded
+                .clone()
+                .map(|(transition, cond)| (transition, Guard::read(cond, C::TABLES)))
+                .collect(),
+            literals: guarded.flat_map(|(_, cond)| literals(cond)).collect(),
+        }
+    }
+
+    /// Has `values` lean towards what passes these guards, with the variables as they are now.
+    fn inform(&self, values: &mut Values, machine: &Machine<C>) {
+        let (_, scope) = machine.conversation().root.parts();
+        values.hints.clone_from(&self.literals);
+        values.wishes.clear();
+        for (transition, guard) in &self.all {
+            let descriptors = transition.node.descriptors;
+            if descriptors.is_empty() {
+                values.hints.extend(guard.values(scope));
+            } else if machine.is_active(transition.source()) {
+                let events =
+                    descriptors.iter().flat_map(|descriptor| descriptor.first..descriptor.end);
+                let wishes = guard.wishes(scope, &mut values.rng);
+                values.wishes.push((events.map(|id| C::TABLES.event(id).name).collect(), wishes));
+            }
+        }
+    }
+}
+
+fn converse<C: Chart>(
+    machine: &mut Machine<C>,
+    steps: usize,
+    guards: &Guards<C>,
+    values: &mut Values,
+) -> Vec<Error> {
     let (mut errors, mut waiting) = (Vec::new(), Vec::<Effect>::new());
     for _ in 0..steps {
         while let Some(effect) = machine.poll_effect() {
@@ -135,6 +178,7 @@ fn converse<C: Chart>(machine: &mut Machine<C>, steps: usize, values: &mut Value
         if machine.is_done() || (others == 0 && deadline.is_none()) {
             break;
         }
+        guards.inform(values, machine);
         let choice = values.rng.random_range(0..others + usize::from(deadline.is_some()));
         let result = match deadline.filter(|_| choice == others) {
             Some(deadline) => {
@@ -150,7 +194,8 @@ fn converse<C: Chart>(machine: &mut Machine<C>, steps: usize, values: &mut Value
                     C::TABLES.event(id),
                     if id == UNNAMED { "unnamed" } else { C::TABLES.event(id).name },
                 );
-                machine.send_json(name, values.fitting(event.schemas).unwrap_or_default()).map(drop)
+                let data = values.payload(|own| own == event.name, event.schemas);
+                machine.send_json(name, data.unwrap_or_default()).map(drop)
             }
         };
         errors.extend(result.err());
@@ -189,9 +234,13 @@ fn outcome(effect: EffectKind, values: &mut Values) -> Outcome {
             };
             Answer::value(value).into()
         }
-        EffectKind::Host(call) => Outcome::Host(
-            values.fitting(call.result_schemas).filter(|_| !fails).ok_or(FAILURE.into()),
-        ),
+        EffectKind::Host(call) => {
+            // A function with no schema on its result returns nothing.
+            let is_result =
+                |name: &str| name.starts_with("done") && !call.result_schemas.is_empty();
+            let result = values.payload(is_result, call.result_schemas);
+            Outcome::Host(result.filter(|_| !fails).ok_or(FAILURE.into()))
+        }
         _ => Outcome::Fetch(Ok(values.text())),
     }
 }

@@ -4,11 +4,15 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Model, ModelFuture};
-use crate::protocol::{ModelError, Reply, Request};
+use crate::protocol::{ModelError, ModelErrorKind, Reply, Request};
 
 /// A model that gives prepared answers in order, and records what it was asked.
 ///
 /// Clones share one script and one record, so keep a clone to look at afterwards.
+///
+/// A request that finds no answer left is a fault of the test, so the session returns
+/// [`Error::NotRecorded`](crate::Error::NotRecorded) even if the chart takes `error.communication`. To test an
+/// outage, add an [`error`](Self::error).
 ///
 /// ```
 /// use agentml_runtime::model::ScriptedModel;
@@ -29,7 +33,7 @@ struct Script {
 }
 
 impl ScriptedModel {
-    /// A model with nothing to say yet. A call that finds the script empty fails.
+    /// A model with nothing to say yet.
     pub fn new() -> Self {
         Self::default()
     }
@@ -79,10 +83,10 @@ impl Model for ScriptedModel {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         let mut script = self.script();
         script.requests.push(request.clone());
-        let exhausted = ModelError::transport(format!(
-            "the script has no answer for request {}",
-            script.requests.len()
-        ));
+        let exhausted = ModelError::new(
+            ModelErrorKind::NotRecorded,
+            format!("the script has no answer for request {}", script.requests.len()),
+        );
         Box::pin(std::future::ready(script.answers.pop_front().unwrap_or(Err(exhausted))))
     }
 }
