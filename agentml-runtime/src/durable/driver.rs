@@ -21,7 +21,7 @@ use crate::chart::Chart;
 use crate::error::Error;
 use crate::protocol::Disposition;
 use crate::protocol::{Effect, EffectKind};
-use crate::services::Agent;
+use crate::services::{Agent, missing_answer};
 
 /// How many locks conversations are spread over. A writer holds one, so that writers in the same process
 /// do not make each other's commits fail.
@@ -44,6 +44,8 @@ pub(super) struct Driver<C: Chart> {
     pub(super) committed: Notify,
     locks: (RandomState, Box<[tokio::sync::Mutex<()>]>),
     running: Mutex<HashSet<Claim>>,
+    /// For each conversation, the first request that a test's model had no answer to, until `settled` returns it.
+    missing_answers: Mutex<HashMap<String, Error>>,
 }
 
 /// An effect of one incarnation of a conversation.
@@ -81,6 +83,7 @@ impl<C: Chart> Driver<C> {
             committed: Notify::new(),
             locks,
             running: Mutex::default(),
+            missing_answers: Mutex::default(),
         });
         tokio::spawn(Self::watch(Arc::downgrade(&driver)));
         driver
@@ -203,6 +206,10 @@ impl<C: Chart> Driver<C> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(super) fn missing_answers(&self) -> MutexGuard<'_, HashMap<String, Error>> {
+        self.missing_answers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn run(self: &Arc<Self>, id: &str, claim: Claim, call: EffectKind) {
         // Its lease can run out while it is still running here, if the store has been out of reach.
         if !self.running().insert(claim.clone()) {
@@ -220,7 +227,12 @@ impl<C: Chart> Driver<C> {
         let mut work = pin!(self.agent.services.perform(call, &self.agent.services.span(id)));
         let outcome = loop {
             match timeout(pause, &mut work).await {
-                Ok(outcome) => break SavedOutcome::from(&outcome),
+                Ok(outcome) => {
+                    if let Some(error) = missing_answer(&outcome) {
+                        self.missing_answers().entry(id.to_owned()).or_insert(error);
+                    }
+                    break SavedOutcome::from(&outcome);
+                }
                 Err(_) => match self.apply(id, &renewal).await {
                     Ok(Disposition::Ignored) | Err(Error::UnknownConversation { .. }) => return,
                     Ok(_) => {}

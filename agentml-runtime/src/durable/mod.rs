@@ -128,7 +128,7 @@ impl<C: Chart> Conversations<C> {
     ///
     /// # Errors
     ///
-    /// As for [`Self::machine`].
+    /// As for [`Self::machine`]. With a store, also if a test's model in this process has run out of answers.
     pub async fn settled(&self, id: &str) -> Result<Machine<C>, Error> {
         self.0.settled(id).await
     }

@@ -49,6 +49,9 @@ impl<C: Chart> Backend<C> for Stored<C> {
             loop {
                 let committed = self.0.committed.notified();
                 let record = self.0.load(id).await?;
+                if let Some(error) = self.0.missing_answers().remove(id) {
+                    return Err(error);
+                }
                 let (header, checkpoint) = Header::read(&record)?;
                 let machine = Machine::restore(checkpoint)?;
                 if header.leases.is_empty() {

@@ -18,7 +18,7 @@ use crate::checkpoint::values::is_shallow;
 use crate::error::Error;
 use crate::machine::{Machine, starting_data};
 use crate::protocol::{Disposition, Effect, EffectId, EffectKind, Log};
-use crate::services::Agent;
+use crate::services::{Agent, missing_answer};
 use crate::work::{Conversation, Record};
 
 /// What moves a conversation. Timers that are due fire before any of these.
@@ -172,7 +172,9 @@ fn apply(
             }
         }
         Input::Outcome { effect, outcome } => {
-            errors.extend(conversation.complete(EffectId(*effect), outcome.clone().into()).err())
+            let outcome = outcome.clone().into();
+            errors.extend(missing_answer(&outcome));
+            errors.extend(conversation.complete(EffectId(*effect), outcome).err())
         }
         Input::Start { .. } | Input::Tick => {}
     }

@@ -227,3 +227,14 @@ async fn code_for_any_driver_runs_on_sqlite() {
     serve::<reminder::Chart>(&path, desk(false).0).create("c", Default::default()).await.unwrap();
     drivers::a_stranded_conversation_says_why(&serve(&path, desk(false).0), "c").await;
 }
+
+#[tokio::test]
+async fn a_script_that_runs_out_is_an_error_of_settled() {
+    let folder = tempfile::tempdir().unwrap();
+    let all = serve::<refund::Chart>(&folder.path().join("db"), desk(false).0);
+    all.create("c", Default::default()).await.unwrap();
+    all.send_json("c", "customer.message", json!({"text": "Refund, please"})).await.unwrap();
+    let missing = Error::NotRecorded("the script has no answer for request 1".into());
+    assert_eq!(all.settled("c").await.unwrap_err(), missing);
+    all.settled("c").await.unwrap();
+}
