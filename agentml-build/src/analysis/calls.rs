@@ -1,9 +1,9 @@
 //! Every place where a chart calls out: to the host, a child chart, an extension or a model.
 
-use super::Facts;
+use super::{Analysis, Facts};
 use crate::parse::syntax::{
-    Document, DocumentId, ElementCall, ExprId, Generate, Hole, Invoke, Piece, Service, Site,
-    StateId,
+    Document, DocumentId, Either, ElementCall, ExprId, Generate, Hole, Invoke, Piece, Send,
+    Service, Site, StateId,
 };
 use crate::resolve::Chart;
 use crate::source::{Span, Text};
@@ -106,6 +106,26 @@ impl<'a> Calls<'a> {
             next += 1;
         }
         below
+    }
+}
+
+impl<'a> Analysis<'a> {
+    /// The charts that a `<send>` of the chart `id` is known to reach, or with a computed target its own.
+    pub(crate) fn receivers(&self, id: DocumentId, send: &Send) -> Vec<&'a Chart> {
+        let mut receivers = match &send.target {
+            _ if send.may_reach_own_chart() => vec![id],
+            Some(Either::Fixed(target)) if target.as_str() == "#_parent" => {
+                let starts = self.calls.starting(id).filter(|call| call.fixed_child().is_some());
+                starts.map(|call| call.chart).collect()
+            }
+            Some(Either::Fixed(target)) => (self.calls.in_chart(id).iter())
+                .filter(|call| call.id.map(Text::as_str) == target.as_str().strip_prefix("#_"))
+                .filter_map(CallSite::fixed_child)
+                .collect(),
+            _ => Vec::new(),
+        };
+        receivers.dedup();
+        receivers.into_iter().map(|receiver| &self.charts[receiver]).collect()
     }
 }
 

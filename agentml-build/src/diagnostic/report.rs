@@ -44,6 +44,12 @@ impl Finding {
         }
     }
 
+    /// Findings that agree in this are shown once. Two policies that one line breaks are two faults.
+    fn identity(&self) -> (Span, &str, Option<Span>) {
+        let policy = self.related.filter(|_| self.code == Code::PolicyViolation);
+        (self.span, &self.message, policy.map(|(span, _)| span))
+    }
+
     pub(crate) fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = Some(help.into());
         self
@@ -255,8 +261,8 @@ impl Report {
         let doubtful = findings.split_off(self.doubtful_from.unwrap_or(findings.len()));
         findings.extend(doubtful.into_iter().filter(|finding| finding.level == Level::Error));
         findings.retain(|finding| !self.is_allowed(finding));
-        findings.sort_by(|one, other| (one.span, &one.message).cmp(&(other.span, &other.message)));
-        findings.dedup_by(|one, other| one.span == other.span && one.message == other.message);
+        findings.sort_by(|one, other| one.identity().cmp(&other.identity()));
+        findings.dedup_by(|one, other| one.identity() == other.identity());
         let mut shown = HashMap::new();
         findings.retain_mut(|finding| {
             let count = shown.entry((finding.code, finding.level)).or_insert(0);

@@ -97,6 +97,8 @@ impl Worker<'_> {
     /// Leaves every state, as a child does when its parent cancels it.
     pub(super) fn abandon(&mut self) {
         self.work.cursor = None;
+        // The event of a block that was waiting is none that `<onexit>` expects, and may be private.
+        self.scope.set_event(None);
         self.cancel_calls(Purpose::is_element);
         let mut active = self.scope.active();
         while let Some(state) = active.pop_last().filter(|_| !self.work.is_done()) {

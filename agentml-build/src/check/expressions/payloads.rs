@@ -21,7 +21,7 @@ pub(super) fn check<'a>(
     let sends = document.sends.iter().flat_map(|send| {
         let name = if let Either::Fixed(name) = &send.event { Some(name) } else { None };
         let is_sure = !matches!(send.target, Some(Either::Computed(_)));
-        (receivers(id, analysis, send).into_iter())
+        (analysis.receivers(id, send).into_iter())
             .filter_map(move |receiver| Some((receiver, name?, send.payload.as_ref(), is_sure)))
     });
     let raises = document.raises.iter().map(|name| (chart, name, None, true));
@@ -87,24 +87,6 @@ fn check_endings<'a>(
 
 fn event_of<'a>(chart: &'a Chart, name: &str) -> &'a Event {
     &chart.events.all[chart.events.resolve(name)]
-}
-
-/// The charts that a `<send>` is known to reach, or with a computed target its own.
-fn receivers<'a>(id: DocumentId, analysis: &Analysis<'a>, send: &Send) -> Vec<&'a Chart> {
-    let mut receivers = match &send.target {
-        _ if send.may_reach_own_chart() => vec![id],
-        Some(Either::Fixed(target)) if target.as_str() == "#_parent" => {
-            let starts = analysis.calls.starting(id).filter(|call| call.fixed_child().is_some());
-            starts.map(|call| call.chart).collect()
-        }
-        Some(Either::Fixed(target)) => (analysis.calls.in_chart(id).iter())
-            .filter(|call| call.id.map(Text::as_str) == target.as_str().strip_prefix("#_"))
-            .filter_map(CallSite::fixed_child)
-            .collect(),
-        _ => Vec::new(),
-    };
-    receivers.dedup();
-    receivers.into_iter().map(|receiver| &analysis.charts[receiver]).collect()
 }
 
 /// Why `payload` fits none of the event's schemas, if it has any.
