@@ -37,6 +37,7 @@ use crate::source::Sources;
 pub(crate) struct Plan<'a> {
     /// The root chart comes first.
     pub(crate) charts: Vec<ChartPlan<'a>>,
+    pub(crate) analysis: &'a Analysis<'a>,
     pub(crate) schemas: &'a Schemas,
     pub(crate) calls: &'a Calls<'a>,
     pub(crate) types: Types,
@@ -143,7 +144,7 @@ pub(crate) fn lower<'a>(
         .collect();
     let host = interface::host(&charts, &host_names, schemas, &types, report);
     let outputs = charts[0].outputs(&types);
-    Plan { charts, schemas, calls, types, host, senders, outputs }
+    Plan { charts, analysis, schemas, calls, types, host, senders, outputs }
 }
 
 fn lower_chart<'a>(
