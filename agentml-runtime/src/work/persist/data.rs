@@ -67,7 +67,7 @@ impl View<'_> {
 }
 
 impl Worker<'_> {
-    /// A new variable gets its initial value. One that the chart does not have is carried along, in the
+    /// A new variable gets its initial value, and so does one that was unset and no longer can be. One that the chart does not have is carried along, in the
     /// script tier as a global.
     pub(super) fn restore_data(
         &mut self,
@@ -80,15 +80,16 @@ impl Worker<'_> {
         }
         let globals = saved.script.iter().flat_map(|script| script.globals.keys());
         let names = saved.data.keys().chain(globals.filter(|_| is_script));
-        let known: Vec<_> = names.map(|name| tables.find_variable(name)).collect();
+        let mut known: Vec<_> = names.map(|name| tables.find_variable(name)).collect();
         if is_script {
             self.restore_script(saved, &known, active)?;
         } else {
             let mut reader = Reader::default();
-            for ((name, json), id) in saved.data.iter().zip(&known) {
+            for ((name, json), id) in saved.data.iter().zip(&mut known) {
                 let value = reader.read(json).map_err(|reason| format!("`{name}`: {reason}"))?;
-                match id {
-                    Some(id) => self.restore_variable(*id, value)?,
+                match *id {
+                    Some(variable) if self.refuses_unset(variable, json) => *id = None,
+                    Some(variable) => self.restore_variable(variable, value)?,
                     None => self.work.variables.strays.push((name.clone(), value)),
                 }
             }
@@ -116,11 +117,6 @@ impl Worker<'_> {
         active: &States,
     ) -> Result<(), Misfit> {
         let tables = self.work.tables;
-        let entries = saved.data.iter().zip(known);
-        let entries = entries
-            .map(|((name, json), id)| (id.map_or(&**name, |id| tables.variable(id).name), json));
-        let text = serde_json::json!([entries.collect::<Vec<_>>(), saved.script]).to_string();
-
         // The top level runs as it did at the start, to declare its functions again.
         if !saved.presets.is_null() {
             let presets = read_one(&saved.presets)?;
@@ -142,6 +138,13 @@ impl Worker<'_> {
         self.scope.system_mut().now = now;
         self.scope.set_active(active);
 
+        let mut entries = Vec::new();
+        for ((name, json), &id) in saved.data.iter().zip(known) {
+            if !id.is_some_and(|id| self.refuses_unset(id, json)) {
+                entries.push((id.map_or(&**name, |id| tables.variable(id).name), json));
+            }
+        }
+        let text = serde_json::json!([entries, saved.script]).to_string();
         self.load_script(&text)?;
         for &id in known.iter().flatten() {
             self.restore_variable(id, self.scope.variable(id))?;
@@ -152,6 +155,20 @@ impl Worker<'_> {
 
     fn load_script(&self, saved: &str) -> Result<(), Misfit> {
         self.scope.script().map_or(Ok(()), |script| script.load(saved))
+    }
+
+    /// Whether `saved` is no value at all, and the variable must now have one. It then keeps the one that it has.
+    fn refuses_unset(&mut self, id: VariableId, saved: &Json) -> bool {
+        if saved["$"] != "undefined" {
+            return false;
+        }
+        let initial = self.scope.variable(id);
+        _ = self.scope.set_variable(id, Value::Undefined);
+        let is_refused = !self.scope.variable(id).is_nullish();
+        if is_refused {
+            _ = self.scope.set_variable(id, initial);
+        }
+        is_refused
     }
 
     fn restore_variable(&mut self, id: VariableId, value: Value) -> Result<(), Misfit> {

@@ -68,6 +68,11 @@ impl View<'_> {
                 (None, Some(child)) if !(child.work().is_done() && child.work().has_reported()) => {
                     let position = charts.len();
                     child.view(self.world).save(charts)?;
+                    for timer in &mut charts[position].timers {
+                        if timer.to == format::Recipient::Parent {
+                            timer.event.taker = self.taker(tables.resolve(&timer.event.name));
+                        }
+                    }
                     format::Work::Chart(position)
                 }
                 (None, _) => format::Work::Answered,
@@ -128,6 +133,12 @@ impl Worker<'_> {
             format::Work::Chart(position) => {
                 let chart = others.get_mut(position).and_then(Option::take);
                 let chart = chart.ok_or("a child is missing from it")?;
+                for format::Timer { to, event, .. } in &chart.timers {
+                    if *to == format::Recipient::Parent {
+                        let id = self.work.tables.resolve(&event.name);
+                        self.view().check_taker(&event.name, id, event.taker)?;
+                    }
+                }
                 let starts_it = |invoke: &Invoke| child_of(invoke, &chart.name).is_some();
                 let invoke = self.view().find_invoke(state, &saved, starts_it)?;
                 let kind = child_of(invoke, &chart.name)
