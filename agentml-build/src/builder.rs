@@ -6,6 +6,7 @@ use std::{env, fmt, fs};
 use crate::compile::{self, Compilation};
 use crate::diagnostic::{Code, Diagnostic, Level};
 use crate::emit::{self, Module};
+use crate::lock::{await_file, lock_path};
 
 /// Compiles a document with the default options. See [`Builder::compile`].
 ///
@@ -43,7 +44,7 @@ impl Builder {
     /// Writes a document's module where `include_agent!` finds it by the file's stem.
     ///
     /// It tells Cargo of the warnings, and to run the build script again when the document, a schema
-    /// file or an invoked chart changes.
+    /// file, an invoked chart or the lock file changes.
     ///
     /// # Errors
     ///
@@ -54,6 +55,7 @@ impl Builder {
         for file in files {
             println!("cargo::rerun-if-changed={}", file.display());
         }
+        watch_for_lock_file(path);
         for line in warnings
             .iter()
             .flat_map(|warning| warning.to_string().lines().map(str::to_owned).collect::<Vec<_>>())
@@ -108,6 +110,18 @@ impl Builder {
         fs::create_dir_all(&folder)
             .and_then(|()| fs::write(&target, code))
             .map_err(|error| format!("cannot write {}: {error}", target.display()))
+    }
+}
+
+/// Has Cargo run the build script again when the document gets a lock file.
+fn watch_for_lock_file(document: &Path) {
+    // The option `out_dir` may name a folder of sources, so it is not used here.
+    let (lock, Some(out_dir)) = (lock_path(document), env::var_os("OUT_DIR")) else { return };
+    let folder = Path::new(&out_dir).join("agentml-awaited");
+    if !lock.exists()
+        && fs::create_dir_all(&folder).and_then(|()| await_file(&folder, &lock)).is_ok()
+    {
+        println!("cargo::rerun-if-changed={}", folder.display());
     }
 }
 

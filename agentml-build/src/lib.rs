@@ -33,6 +33,6 @@ pub mod __private {
     pub use crate::analysis::Trigger;
     pub use crate::compile::{Compilation, generate, lock, outline};
     pub use crate::emit::Module;
-    pub use crate::lock::lock_path;
+    pub use crate::lock::{await_file, lock_path};
     pub use crate::outline::{Outline, OutlineRequest, OutlineState, OutlineTransition};
 }

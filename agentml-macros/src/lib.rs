@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use agentml_build::__private::{Compilation, Module, generate};
+use agentml_build::__private::{Compilation, Module, await_file, generate, lock_path};
 use agentml_build::{Diagnostic, Level};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -57,6 +57,7 @@ fn expand(Input { runtime, module, file, lenient }: Input) -> TokenStream {
         Err(error) => return failed(&module, &file, error.into_compile_error()),
     };
     let Compilation { output, diagnostics, files } = generate(&path, lenient, &module);
+    watch_for_lock_file(&path);
     let messages = diagnostics.iter().map(|diagnostic| message(diagnostic, &file));
     let code = match output {
         Some(code) => quote!(#(#messages)* #code),
@@ -70,6 +71,15 @@ fn expand(Input { runtime, module, file, lenient }: Input) -> TokenStream {
         // These make Cargo build the crate again when one of the files changes.
         #(const _: &[u8] = ::core::include_bytes!(#files);)*
         #code
+    }
+}
+
+/// Has Cargo build the crate again when the document gets a lock file. `build.rs` says how.
+fn watch_for_lock_file(document: &Path) {
+    let lock = lock_path(document);
+    if let Some(out_dir) = option_env!("OUT_DIR").filter(|_| !lock.exists()) {
+        // Where this fails, the lock file is found at the next edit, or when `agentml lock` writes it.
+        _ = await_file(&Path::new(out_dir).join("awaited"), &lock);
     }
 }
 

@@ -4,9 +4,11 @@ mod check;
 mod graph;
 mod prompt;
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
 use agentml_build::__private::{Outline, lock, lock_path, outline};
 use agentml_build::{Builder, Diagnostic};
@@ -126,10 +128,16 @@ impl Document {
     fn lock(&self, force: bool) -> Result<String, Failure> {
         let (compilation, path) = (lock(&self.file, self.lenient, force), lock_path(&self.file));
         print(&compilation.diagnostics)?;
-        let written = std::fs::write(&path, compilation.output.ok_or(Failure::Errors)?);
+        let is_new = !path.exists();
+        let written = fs::write(&path, compilation.output.ok_or(Failure::Errors)?);
         written.map_err(|error| {
             io::Error::other(format!("cannot write {}: {error}", path.display()))
         })?;
+        if is_new {
+            // Not every system lets Cargo watch for a file that is missing, but it does watch the document.
+            let document = fs::File::options().append(true).open(&self.file);
+            _ = document.and_then(|document| document.set_modified(SystemTime::now()));
+        }
         Ok(format!("wrote {}\n", path.display()))
     }
 

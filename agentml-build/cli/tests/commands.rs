@@ -147,7 +147,10 @@ fn lock_refuses_a_stranding_edit_until_it_is_forced() {
     let status = |arguments: &[&str]| agentml(&[arguments, &[path.to_str().unwrap()]].concat()).0;
     let lock = || std::fs::read_to_string(folder.path().join("refund.aml.lock")).unwrap();
     std::fs::write(&path, &source).unwrap();
+    let document = std::fs::File::options().append(true).open(&path).unwrap();
+    document.set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_eq!(status(&["lock"]), 0);
+    assert_ne!(document.metadata().unwrap().modified().unwrap(), std::time::UNIX_EPOCH);
     let first = lock();
     assert_eq!((status(&["lock"]), lock()), (0, first.clone()));
 

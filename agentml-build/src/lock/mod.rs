@@ -1,96 +1,73 @@
 //! The lock file: what stored conversations may depend on, so that an edit cannot strand them.
 //!
-//! It is a header and then one JSON object a line. `docs/deploys.md` describes it.
+//! Each topic has a file, whose `describe` gives the lines for a chart, and whose `check` holds the present chart
+//! to the lines of a release. The runtime's `work/persist` asks the same of each checkpoint.
 
-mod compare;
-mod describe;
+mod blocks;
+mod calls;
+mod data;
+mod events;
+mod exposure;
+mod format;
+mod policies;
+mod present;
+mod release;
+mod scripts;
+mod states;
+mod timers;
+mod waits;
+mod watch;
 mod widening;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use indexmap::IndexSet;
 
-use crate::diagnostic::{Code, Report};
+pub(crate) use self::format::Locked;
+use self::format::{Entry, HEADER};
+use self::present::Present;
+use self::release::{Faults, Release};
+pub use self::watch::await_file;
+use crate::diagnostic::Report;
 use crate::lower::Plan;
 use crate::parse::syntax::ROOT;
-use crate::source::{Sources, Span, offset_in, utf8};
-
-const HEADER: &str = r#"{"agentml_lock":1}"#;
-
-/// One thing that a stored conversation may hold.
-#[derive(PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Entry {
-    /// The lines that follow are this chart's.
-    Chart(String),
-    State {
-        id: String,
-        kind: String,
-        #[serde(default, skip_serializing_if = "String::is_empty")]
-        parent: String,
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        regions: Vec<String>,
-    },
-    Data {
-        id: String,
-        schema: Json,
-    },
-    /// An event that arrives by itself, and the states that take it.
-    Awaited {
-        event: String,
-        taken_in: Vec<String>,
-    },
-    /// A decision, content, a host call or a child.
-    Call {
-        state: String,
-        call: String,
-    },
-    Params {
-        function: String,
-        names: Vec<String>,
-    },
-    Policy(Policy),
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Policy {
-    enter: String,
-    approval: String,
-    unless: String,
-    reads: Vec<String>,
-    covers: Vec<String>,
-    /// Each fact, and the states in which the proof has it.
-    holds: BTreeMap<String, Vec<String>>,
-}
-
-/// A line of a lock file.
-pub(crate) struct Locked {
-    chart: String,
-    entry: Entry,
-    span: Span,
-}
+use crate::source::{Sources, utf8};
 
 /// The lock file of the document at `path`.
 pub fn lock_path(path: &Path) -> PathBuf {
     path.with_added_extension("lock")
 }
 
-/// The text of a plan's lock file, with the lines of the old one that still matter.
+/// The text of a plan's lock file, which also keeps what the releases in the old one need.
 pub(crate) fn text(plan: &Plan<'_>, locked: &[Locked]) -> String {
+    let charts = Present::all(plan);
+    let releases = releases(&charts, locked);
     let mut lines = vec![HEADER.to_owned()];
-    for chart in &plan.charts {
-        let name = &chart.chart.name;
-        let mut entries = vec![Entry::Chart(name.clone())];
-        entries.extend(describe::chart(chart, plan));
-        let earlier = locked
-            .iter()
-            .filter(|line| line.chart == *name && !entries.contains(&line.entry))
-            .map(|line| &line.entry)
-            .filter(|entry| compare::is_still_needed(entry, chart, &entries));
-        let to_line = |entry| serde_json::to_string(entry).expect("every key is a string");
-        lines.extend(entries.iter().chain(earlier).map(to_line));
+    for (release, exposure) in releases.iter().zip(exposure::describe(&releases)) {
+        let topics = [
+            vec![Entry::Chart(release.present.chart.name.clone())],
+            states::describe(release),
+            waits::describe(release),
+            data::describe(release),
+            exposure,
+            scripts::describe(release),
+            events::describe(release),
+            timers::describe(release),
+            calls::describe(release),
+            blocks::describe(release),
+            policies::describe(release.present),
+        ];
+        // Two calls can have the same line, and both count.
+        let (mut others, mut calls) = (IndexSet::new(), Vec::new());
+        for entry in topics.into_iter().flatten() {
+            let line = serde_json::to_string(&entry).expect("every key is a string");
+            match entry {
+                Entry::Call(_) => calls.push(line),
+                _ => _ = others.insert(line),
+            }
+        }
+        lines.extend(others.into_iter().chain(calls));
     }
     lines.join("\n") + "\n"
 }
@@ -103,49 +80,59 @@ pub(crate) fn check(plan: &Plan<'_>, sources: &mut Sources, report: &mut Report)
         return Vec::new();
     }
     let locked = match sources.read(&path, utf8) {
-        Ok(file) => parse(&sources[file].text, |start, end| Span::new(file, start..end), report),
+        Ok(file) => format::parse(&sources[file].text, file, report),
         Err(error) => {
             report.unreadable(root.states[ROOT].span, &error);
             Vec::new()
         }
     };
-    compare::check(plan, &locked, report);
+    compare(plan, &locked, &mut Faults::new(report));
     locked
 }
 
-fn parse(text: &str, span: impl Fn(usize, usize) -> Span, report: &mut Report) -> Vec<Locked> {
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let mut lines =
-        lines.map(|line| (line, span(offset_in(text, line), offset_in(text, line) + line.len())));
-    let mut refuse = |span, why: String| {
-        report
-            .error(
-                Code::Unreadable,
-                span,
-                format!("this is not a lock file that can be read: {why}"),
-            )
-            .help("take it from version control again, or run `agentml lock --force`");
-        Vec::new()
+fn compare(plan: &Plan<'_>, locked: &[Locked], faults: &mut Faults<'_>) {
+    let root = plan.charts[0].chart;
+    if let Some(Locked { entry: Entry::Chart(name), span }) = locked.first()
+        && *name != root.name
+    {
+        return faults.strand(
+            *span,
+            root.document.states[ROOT].span,
+            format!("stored conversations are of the chart `{name}`, not `{}`", root.name),
+            format!("give the root `name=\"{name}\"`"),
+        );
+    }
+    let charts = Present::all(plan);
+    let releases = releases(&charts, locked);
+    for release in &releases {
+        states::check(release, faults);
+        data::check(release, faults);
+        exposure::check(release, faults);
+        scripts::check(release, faults);
+        events::check(release, faults);
+        timers::check(release, faults);
+        calls::check(release, faults);
+        blocks::check(release, faults);
+        policies::check(release, faults);
+    }
+    // A timer or a call that has been replaced is also one that is new, which need not be said twice.
+    if faults.is_empty() {
+        releases.iter().for_each(|release| waits::check(release, faults));
+    }
+}
+
+/// Each chart with its lines, which follow its heading. Inline children can share a name, and are told apart by
+/// order. A child that is gone is reported at the call of it.
+fn releases<'a>(charts: &'a [Present<'a>], locked: &'a [Locked]) -> Vec<Release<'a>> {
+    let mut sections = HashMap::<&str, Vec<_>>::new();
+    for lines in locked.chunk_by(|_, next| !matches!(next.entry, Entry::Chart(_))).rev() {
+        if let Entry::Chart(name) = &lines[0].entry {
+            sections.entry(name).or_default().push(lines);
+        }
+    }
+    let release = |present: &'a Present<'a>| {
+        let lines = sections.get_mut(&*present.chart.name).and_then(Vec::pop);
+        Release { present, lines: lines.unwrap_or_default() }
     };
-    match lines.next() {
-        Some((line, _)) if line.split_whitespace().collect::<String>() == HEADER => {}
-        other => {
-            return refuse(
-                other.map_or(span(0, 0), |(_, span)| span),
-                format!("it must start with {HEADER}"),
-            );
-        }
-    }
-    let (mut locked, mut chart) = (Vec::new(), String::new());
-    for (line, span) in lines {
-        let entry = match serde_json::from_str(line) {
-            Ok(entry) => entry,
-            Err(error) => return refuse(span, error.to_string().replace(" at line 1", " at")),
-        };
-        if let Entry::Chart(name) = &entry {
-            chart.clone_from(name);
-        }
-        locked.push(Locked { chart: chart.clone(), entry, span });
-    }
-    locked
+    charts.iter().map(release).collect()
 }

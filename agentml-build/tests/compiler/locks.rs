@@ -2,6 +2,7 @@
 
 #[path = "../../../tests/generated/generate/edits.rs"]
 mod edits;
+mod verdicts;
 
 use std::fs;
 
@@ -129,6 +130,16 @@ fn a_type_may_widen_and_a_variable_may_go() {
         (
             r#"{"required": ["a"], "properties": {"a": {"type": "string"}}}"#,
             r#"{"properties": {"a": {"type": "string"}, "b": {}}}"#,
+        ),
+        (r#"{"type": "string"}"#, r#"{"anyOf": [{"type": "string"}, {"type": "integer"}]}"#),
+        (
+            r##"{"items": {"$ref": "#/$defs/A"}, "$defs": {"A": {"type": "array", "maxItems": 1, "items": {"$ref": "#/$defs/A"}}}}"##,
+            r##"{"items": {"$ref": "#/$defs/B"}, "$defs": {"B": {"type": "array", "items": {"$ref": "#/$defs/B"}}}}"##,
+        ),
+        (
+            r#"{"oneOf": [{"type": "object", "required": ["k"], "properties": {"k": {"const": "a"}}}]}"#,
+            r#"{"oneOf": [{"type": "object", "required": ["k"], "properties": {"k": {"const": "a"}}},
+                          {"type": "object", "required": ["k"], "properties": {"k": {"const": "b"}}}]}"#,
         ),
         (r#"{"items": {"type": "string", "pattern": "^a"}}"#, r#"{"items": {"type": "string"}}"#),
     ];

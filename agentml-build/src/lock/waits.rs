@@ -1,0 +1,419 @@
+//! A conversation that rests in a state still has a way on.
+//!
+//! A restore does not enter its states again. So it does not start a timer, a call or a decision that they have
+//! gained, and it tries a new transition with no event only after the next event.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::calls;
+use super::events::sent_by_charts;
+use super::format::{Awaited, Entry, State, Waits};
+use super::present::{Present, event_name, is_delayed};
+use super::release::{Faults, Release};
+use super::timers::Timers;
+use crate::analysis::MODEL_ROLE;
+use crate::analysis::calls::{CallSite, Callee};
+use crate::lower::blocks::Op;
+use crate::parse::event_names::{is_error, is_platform};
+use crate::parse::syntax::{StateId, TransitionId};
+use crate::resolve::{EventId, UNNAMED};
+use crate::source::Span;
+
+const TIMER: &str = "the timer of ";
+const EVENTLESS: &str = "a transition with no event";
+
+/// Something that is set going by the time that a conversation rests in a state.
+struct Activity<'a> {
+    label: String,
+    span: Span,
+    kind: Kind<'a>,
+    /// The events that may come of it.
+    events: Vec<EventId>,
+    history: History,
+}
+
+enum Kind<'a> {
+    Call(&'a CallSite<'a>),
+    /// A timer of the chart's own, with its event.
+    Timer(&'a str),
+    TimerOfAnotherChart,
+    Eventless,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum History {
+    /// Every conversation in its state has it.
+    Started,
+    /// Some do not, and the lock file says so.
+    Missed,
+    /// Some do not, since the edit that is being checked adds it.
+    New,
+}
+
+/// The states that stored conversations rest in, and what can move them.
+struct Resting<'a> {
+    present: &'a Present<'a>,
+    /// What the lock file says of each, where it says more than that the state exists.
+    locked: BTreeMap<StateId, (Option<&'a Waits>, Span)>,
+    activities: Vec<Vec<Activity<'a>>>,
+    /// For each event, the states whose started activities may bring it, or one with a longer name.
+    sources: HashMap<EventId, BTreeSet<StateId>>,
+    /// The events that nobody outside is expected to send.
+    internal: HashSet<EventId>,
+}
+
+pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {
+    let (present, resting) = (release.present, Resting::of(release));
+    let line = |state: StateId| {
+        let (started, missed): (Vec<_>, Vec<_>) = resting.activities[state]
+            .iter()
+            .partition(|activity| activity.history == History::Started);
+        let labels =
+            |all: Vec<&Activity<'_>>| all.iter().map(|activity| activity.label.clone()).collect();
+        let takes = resting.ways_on(state);
+        let is_from_anyone = |name: &&str| {
+            let event = present.chart.events.resolve(name);
+            present.chart.events.all[event].role.is_none() && resting.is_from_outside(event)
+        };
+        Entry::Waits(Waits {
+            state: present.name(state),
+            from_anyone: takes.iter().any(is_from_anyone),
+            takes: takes.into_iter().map(str::to_owned).collect(),
+            started: labels(started),
+            missed: labels(missed),
+        })
+    };
+    let states = 0..present.document.states.len();
+    let states =
+        states.filter(|state| present.is_resting(*state) || resting.locked.contains_key(state));
+    states.map(line).collect()
+}
+
+pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
+    let (present, mut resting) = (release.present, Resting::of(release));
+    resting.add_stored_timers();
+    let ways: Vec<_> =
+        (0..present.document.states.len()).map(|state| resting.ways_on(state)).collect();
+    let movable = (0..ways.len()).filter(|&state| !ways[state].is_empty()).collect();
+    let mut blamed = HashSet::new();
+    for (&leaf, &(_, line)) in
+        resting.locked.iter().filter(|(state, _)| present.graph.is_leaf(**state))
+    {
+        let id = present.graph.id(leaf);
+        match resting.obstacle(leaf, &ways, &movable) {
+            None => {}
+            Some(Obstacle::Missed(activity)) => {
+                blamed.insert(activity.span);
+                let message = format!(
+                    "a conversation that is already in `{id}` would wait for ever, since {}",
+                    activity.omission()
+                );
+                let help = format!(
+                    "keep the transitions that `{id}` had, or keep it as it was and put this in a new state"
+                );
+                faults.strand(line, activity.span, message, help);
+            }
+            Some(Obstacle::NoWayOn(event)) => {
+                let message = format!(
+                    "a stored conversation may be in `{id}`, and nothing can move it on any more"
+                );
+                faults.strand(
+                    line,
+                    present.span(leaf),
+                    message,
+                    format!("keep its transition on `{event}`"),
+                );
+            }
+        }
+    }
+    for (&state, &(_, line)) in &resting.locked {
+        for activity in &resting.activities[state] {
+            if activity.history == History::New && blamed.insert(activity.span) {
+                let message = format!(
+                    "for a conversation that is already in `{}`, {}",
+                    present.graph.id(state),
+                    activity.omission()
+                );
+                faults.bypass(line, activity.span, message);
+            }
+        }
+    }
+}
+
+impl Activity<'_> {
+    fn omission(&self) -> String {
+        match self.kind {
+            Kind::Call(call) if call.is_decision() => "this decision is not made".into(),
+            Kind::Call(_) => format!("{} is not started", self.label),
+            Kind::Timer(_) | Kind::TimerOfAnotherChart => {
+                format!("{TIMER}`{}` is not set", &self.label[TIMER.len()..])
+            }
+            Kind::Eventless => "this transition is not tried until an event arrives".into(),
+        }
+    }
+}
+
+enum Obstacle<'r, 'a> {
+    Missed(&'r Activity<'a>),
+    /// With an event that used to move it.
+    NoWayOn(&'a str),
+}
+
+impl<'a> Resting<'a> {
+    fn of(release: &Release<'a>) -> Self {
+        let present = release.present;
+        let locked = match release.is_brief() {
+            true => (release.all::<State>())
+                .filter_map(|(old, line)| Some((present.state(&old.id)?, (None, line))))
+                .filter(|(state, _)| present.is_resting(*state))
+                .collect(),
+            false => (release.all::<Waits>())
+                .filter_map(|(old, line)| Some((present.state(&old.state)?, (Some(old), line))))
+                .collect(),
+        };
+        let mut resting = Self {
+            present,
+            locked,
+            activities: activities(present),
+            sources: HashMap::new(),
+            internal: sent_by_charts(present),
+        };
+        match release.is_brief() {
+            true => resting.infer_histories(release),
+            false => resting.read_histories(),
+        }
+        resting.index_sources();
+        resting
+    }
+
+    fn read_histories(&mut self) {
+        for (&state, &(old, _)) in &self.locked {
+            let Some(old) = old else { continue };
+            let mut histories = HashMap::<&str, Vec<_>>::new();
+            for (labels, history) in
+                [(&old.missed, History::Missed), (&old.started, History::Started)]
+            {
+                for label in labels {
+                    histories.entry(label).or_default().push(history);
+                }
+            }
+            for activity in &mut self.activities[state] {
+                // A timer that has moved down from an outer state was set for these conversations too.
+                let is_inherited = || {
+                    let above = self.present.document.ancestors(state);
+                    let mut above = above.filter_map(|above| self.locked.get(&above)?.0);
+                    activity.label.starts_with(TIMER)
+                        && above.any(|old| old.started.contains(&activity.label))
+                };
+                activity.history = match histories.get_mut(&*activity.label).and_then(Vec::pop) {
+                    Some(history) => history,
+                    None if is_inherited() => History::Started,
+                    None => History::New,
+                };
+            }
+        }
+    }
+
+    /// A brief lock file lists each state's calls, and the events of the chart's own timers.
+    fn infer_histories(&mut self, release: &Release<'_>) {
+        let calls: HashSet<_> = calls::new(release).map(|call| call.span).collect();
+        let timers: HashSet<_> = release.all::<Awaited>().map(|(old, _)| &*old.event).collect();
+        for &state in self.locked.keys() {
+            for activity in &mut self.activities[state] {
+                let is_new = match activity.kind {
+                    Kind::Call(call) => calls.contains(&call.span),
+                    Kind::Timer(event) => !timers.contains(event),
+                    Kind::TimerOfAnotherChart | Kind::Eventless => false,
+                };
+                if is_new {
+                    activity.history = History::New;
+                }
+            }
+        }
+    }
+
+    fn index_sources(&mut self) {
+        let present = self.present;
+        // What a parent sends does not depend on where the child rests.
+        for incoming in present.incoming.iter().filter(|incoming| !is_delayed(incoming.send)) {
+            let is_from_parent =
+                present.plan.calls.starting(present.id).any(|call| call.chart == incoming.sender);
+            if let Some(name) = event_name(incoming.send).filter(|_| is_from_parent) {
+                self.internal.remove(&present.chart.events.resolve(name.as_str()));
+            }
+        }
+        for (state, activities) in self.activities.iter().enumerate() {
+            for activity in activities {
+                self.internal.extend(activity.events.iter().copied());
+                let names =
+                    activity.events.iter().map(|&event| &present.chart.events.all[event].name);
+                let events = names.flat_map(|name| present.prefixes(name));
+                for event in events.filter(|_| activity.history == History::Started) {
+                    self.sources.entry(event).or_default().insert(state);
+                }
+            }
+        }
+    }
+
+    /// A timer that stored conversations have will fire, whether or not the chart still sets it.
+    fn add_stored_timers(&mut self) {
+        for (&state, &(old, _)) in &self.locked {
+            let labels = old.into_iter().flat_map(|old| &old.started);
+            for event in labels.filter_map(|label| label.strip_prefix(TIMER)) {
+                for event in self.present.prefixes(event) {
+                    self.sources.entry(event).or_default().insert(state);
+                }
+            }
+        }
+    }
+
+    fn is_from_outside(&self, event: EventId) -> bool {
+        let named = &self.present.chart.events.all[event];
+        match &named.role {
+            Some(role) => role.as_str() != MODEL_ROLE,
+            None => {
+                !is_platform(&named.name) && named.name != "done" && !self.internal.contains(&event)
+            }
+        }
+    }
+
+    /// The events that can come, and on which a transition of `state` moves a conversation. An error is no way on.
+    fn ways_on(&self, state: StateId) -> BTreeSet<&'a str> {
+        let (present, transitions) =
+            (self.present, &self.present.document.states[state].transitions);
+        let descriptors = &present.chart.events.descriptors;
+        let has_eventless = present.graph.chain(state).any(|id| descriptors[id].is_empty());
+        let moves = |&&id: &&TransitionId| {
+            let mut actions = present.own.tables.transitions[id].actions.iter();
+            has_eventless
+                || !present.chart.states.targets[id].is_empty()
+                || actions.any(|(_, op)| matches!(op, Op::Raise(_) | Op::Send(_)))
+        };
+        let can_come = |event: EventId| {
+            let sources = self.sources.get(&event);
+            self.is_from_outside(event)
+                || sources.is_some_and(|sources| present.coactive(sources, state).next().is_some())
+        };
+        let named = transitions.iter().filter(moves).flat_map(|&id| &descriptors[id]);
+        named
+            .filter(|descriptor| {
+                !is_error(descriptor.text.as_str()) && can_come(descriptor.events.start)
+            })
+            .map(|descriptor| descriptor.text.as_str())
+            .collect()
+    }
+
+    /// What keeps a stored conversation in `leaf`, if anything does. `ways` has the ways on of each state.
+    fn obstacle(
+        &self,
+        leaf: StateId,
+        ways: &[BTreeSet<&str>],
+        movable: &BTreeSet<StateId>,
+    ) -> Option<Obstacle<'_, 'a>> {
+        let (present, graph) = (self.present, self.present.graph);
+        let is_movable = present.coactive(movable, leaf).next().is_some();
+        let missed = |state: StateId| {
+            self.activities[state].iter().filter(|activity| activity.history != History::Started)
+        };
+        if self.locked[&leaf].0.is_none() {
+            let activity = graph.lineage(leaf).flat_map(missed).next();
+            return activity.filter(|_| !is_movable).map(Obstacle::Missed);
+        }
+        // The innermost state that had a way on. Those above it may only be there to give up.
+        let (holder, old) = graph.lineage(leaf).find_map(|state| {
+            Some((state, self.locked.get(&state)?.0?)).filter(|(_, old)| !old.takes.is_empty())
+        })?;
+        let inner = || graph.lineage(leaf).take_while(|&state| state >= holder);
+        let is_kept =
+            |event: &String| graph.lineage(leaf).any(|state| ways[state].contains(&**event));
+        if inner().any(|state| !ways[state].is_empty()) || old.takes.iter().any(is_kept) {
+            return None;
+        }
+        // Any event sets off a transition that has none, but a role can send only those that the chart gives it.
+        if graph.immediate_exit(leaf).is_some() && old.from_anyone {
+            return None;
+        }
+        let activity = inner().flat_map(missed).next().map(Obstacle::Missed);
+        activity.or((!is_movable).then(|| Obstacle::NoWayOn(&old.takes[0])))
+    }
+}
+
+/// The activities of each state.
+fn activities<'a>(present: &Present<'a>) -> Vec<Vec<Activity<'a>>> {
+    let (document, events) = (present.document, &present.chart.events);
+    let mut all: Vec<Vec<_>> = document.states.iter().map(|_| Vec::new()).collect();
+    let mut add = |state: StateId, label, span, kind, events| {
+        all[state].push(Activity { label, span, kind, events, history: History::Started });
+    };
+    for call in
+        present.own.calls.iter().filter(|call| !call.blocks() && present.is_resting(call.state))
+    {
+        let label = calls::labels(present, call).into_iter().next().unwrap_or_default();
+        let label = if call.children().is_empty() || call.fixed_child().is_some() {
+            label
+        } else {
+            "a chart".into()
+        };
+        add(call.state, label, call.span, Kind::Call(call), results(present, call));
+    }
+    for transition in document.transitions.iter().filter(|transition| transition.events.is_empty())
+    {
+        add(transition.source, EVENTLESS.into(), transition.span, Kind::Eventless, Vec::new());
+    }
+
+    // A timer belongs to the states that set it. One that can outlast them also belongs to those that wait for it.
+    let timers = Timers::of(present);
+    let (mut holders, mut lasting) = (BTreeMap::<&str, BTreeSet<_>>::new(), BTreeMap::new());
+    let mut add_timer = |state, name: &'a str, span, is_own| {
+        let kind = if is_own { Kind::Timer(name) } else { Kind::TimerOfAnotherChart };
+        add(state, format!("{TIMER}{name}"), span, kind, vec![events.resolve(name)]);
+    };
+    for incoming in present.incoming.iter().filter(|incoming| is_delayed(incoming.send)) {
+        let Some(name) = event_name(incoming.send) else { continue };
+        let is_own = incoming.sender == present.id && incoming.send.may_reach_own_chart();
+        let timer = timers.sends.get(&incoming.position).filter(|_| is_own);
+        for (&state, span) in
+            timer.iter().flat_map(|timer| timer.set_in.iter().map(|state| (state, timer.span)))
+        {
+            if holders.entry(name.as_str()).or_default().insert(state) {
+                add_timer(state, name.as_str(), span, true);
+            }
+        }
+        if !timer.is_some_and(|timer| timer.is_scoped) {
+            lasting
+                .entry(name.as_str())
+                .or_insert((timer.map_or(name.span(), |timer| timer.span), is_own));
+        }
+    }
+    for (name, (span, is_own)) in lasting {
+        let holders = holders.remove(name).unwrap_or_default();
+        for state in present.takers(name) {
+            if present.coactive(&holders, state).next().is_none() {
+                add_timer(state, name, span, is_own);
+            }
+        }
+    }
+    all
+}
+
+/// The events that may come of a call that runs beside the chart.
+fn results(present: &Present<'_>, call: &CallSite<'_>) -> Vec<EventId> {
+    let id = call.id.map_or(present.graph.id(call.state), |id| id.as_str());
+    let mut names = vec![format!("done.invoke.{id}")];
+    match &call.callee {
+        Callee::Model { position, .. } => {
+            let candidates = present.own.facts.decisions[*position].iter().flatten();
+            return candidates.map(|candidate| candidate.event).collect();
+        }
+        Callee::Element(element) => names.extend(element.events.iter().cloned()),
+        Callee::Child { charts, .. } => {
+            let sends =
+                present.incoming.iter().filter(|incoming| charts.contains(&incoming.sender));
+            let sends = sends.filter(|incoming| !is_delayed(incoming.send));
+            names.extend(sends.filter_map(|incoming| Some(event_name(incoming.send)?.to_string())));
+        }
+        Callee::Host(_) => {}
+    }
+    let events = names.iter().map(|name| present.chart.events.resolve(name));
+    events.filter(|&event| event != UNNAMED).collect()
+}
