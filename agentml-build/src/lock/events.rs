@@ -230,7 +230,7 @@ fn line(
         named_only,
         role: event.role.as_ref().map(Text::to_string),
         by_chart,
-        taken: storage.is_pending && id != UNNAMED,
+        taken: storage.is_pending && present.has_taker(&name),
         private: present.own.privacy.events[id] && id != UNNAMED,
         private_params: private_params(present, id),
         name,
@@ -352,7 +352,7 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
             None => old.by_chart,
         };
         let is_shown = present.own.facts.usage[id] != Usage::Unread || !event.schemas.is_empty();
-        if old.taken && id == UNNAMED {
+        if old.taken && !present.has_taker(name) {
             let message = format!(
                 "`{name}` may be on its way to a conversation, and nothing takes it any more"
             );

@@ -79,7 +79,9 @@ impl<'a> Present<'a> {
         let mut namers = vec![BTreeSet::new(); chart.events.all.len()];
         for (transition, descriptors) in document.transitions.iter().zip(&chart.events.descriptors)
         {
-            for descriptor in descriptors {
+            for descriptor in
+                descriptors.iter().filter(|descriptor| descriptor.text.as_str() != "*")
+            {
                 namers[descriptor.events.start].insert(transition.source);
             }
         }
@@ -146,15 +148,19 @@ impl<'a> Present<'a> {
         self.senders[event].iter().map(|&position| &self.incoming[position])
     }
 
-    /// The events that the chart names, and that are `event` or a dotted prefix of it.
+    /// The events that the chart names, and that are `event` or a dotted prefix of it, down to the empty one of `.*`.
     pub(super) fn prefixes(&self, event: &str) -> impl Iterator<Item = EventId> {
         let names = std::iter::successors(Some(event), |name| Some(name.rsplit_once('.')?.0));
-        names.filter_map(|name| self.chart.events.find(name)).filter(|&id| id != UNNAMED)
+        names.filter_map(|name| self.chart.events.find(name)).chain([UNNAMED])
     }
 
     /// The states with a transition on `event`. As in the runtime, `*` does not count.
     pub(super) fn takers(&self, event: &str) -> BTreeSet<StateId> {
         self.prefixes(event).flat_map(|id| &self.namers[id]).copied().collect()
+    }
+
+    pub(super) fn has_taker(&self, event: &str) -> bool {
+        self.prefixes(event).any(|id| !self.namers[id].is_empty())
     }
 
     /// Those takers of `event` that can be active together with `state`.

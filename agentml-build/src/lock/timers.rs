@@ -26,6 +26,7 @@ pub(super) struct Delayed<'a> {
     id: Option<SendId>,
     /// The states that a conversation is in once it has been set.
     pub(super) set_in: Vec<StateId>,
+    pub(super) owner: Owner,
     /// Whether it is set on entering a state, and cancelled on leaving it.
     pub(super) is_scoped: bool,
 }
@@ -62,7 +63,7 @@ impl<'a> Timers<'a> {
             };
             let is_scoped = matches!((owner, &id), (Owner::Entry(state), Some(id)) if on_exit.contains(&(state, id.clone())));
             let event = event_name(send).map(Text::as_str);
-            Some((position, Delayed { span, event, id, set_in, is_scoped }))
+            Some((position, Delayed { span, event, id, set_in, owner, is_scoped }))
         });
         Self { sends: sends.collect(), cancels }
     }

@@ -7,16 +7,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::calls;
 use super::events::sent_by_charts;
-use super::format::{Awaited, Entry, State, Waits};
-use super::present::{Present, event_name, is_delayed};
+use super::format::{Awaited, Data, Entry, State, Waits};
+use super::present::{Owner, Present, event_name, is_delayed};
 use super::release::{Faults, Release};
 use super::timers::Timers;
 use crate::analysis::MODEL_ROLE;
 use crate::analysis::calls::{CallSite, Callee};
 use crate::lower::blocks::Op;
 use crate::parse::event_names::{is_error, is_platform};
-use crate::parse::syntax::{StateId, TransitionId};
-use crate::resolve::{EventId, UNNAMED};
+use crate::parse::syntax::{ROOT, StateId, TransitionId};
+use crate::resolve::code::term::Term;
+use crate::resolve::{EventId, Target, UNNAMED};
 use crate::source::Span;
 
 const TIMER: &str = "the timer of ";
@@ -129,12 +130,57 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
     for (&state, &(_, line)) in &resting.locked {
         for activity in &resting.activities[state] {
             if activity.history == History::New && blamed.insert(activity.span) {
-                let message = format!(
-                    "for a conversation that is already in `{}`, {}",
-                    present.graph.id(state),
-                    activity.omission()
-                );
+                let message = format!("{}, {}", already_in(present, state), activity.omission());
                 faults.bypass(line, activity.span, message);
+            }
+        }
+    }
+    check_guards(release, &resting, faults);
+}
+
+fn already_in(present: &Present<'_>, state: StateId) -> String {
+    match state {
+        ROOT => "for a conversation that has already begun".into(),
+        _ => format!("for a conversation that is already in `{}`", present.graph.id(state)),
+    }
+}
+
+/// Warns of a guard that reads a new variable, which is given its value on the way into the guard's state.
+fn check_guards(release: &Release<'_>, resting: &Resting<'_>, faults: &mut Faults<'_>) {
+    let (present, chart) = (release.present, release.present.chart);
+    let locked: HashSet<_> =
+        release.all::<Data>().filter_map(|(old, _)| present.variable(&old.id)).collect();
+    let mut assigned = HashMap::new();
+    for (owner, span, op) in present.instructions() {
+        if let Op::Assign { location, value } = *op
+            && let Some(variable) = chart.code[location].term.root_variable()
+            && !(locked.contains(&variable) || chart.variables[variable].is_script_global)
+            && let constant = chart.code[value].term.constant()
+            && (constant.is_none() || constant != present.own.variables[variable].constant)
+        {
+            let entered = match owner {
+                Owner::Entry(state) => vec![state],
+                Owner::Transition(id) => (present.graph.entered[id].iter().copied())
+                    .filter(|&state| state != present.graph.source(id))
+                    .collect(),
+                Owner::Exit(_) | Owner::Initial(_) | Owner::History(_) => Vec::new(),
+            };
+            assigned.extend(entered.into_iter().map(|state| ((variable, state), span)));
+        }
+    }
+    for (&state, &(_, line)) in &resting.locked {
+        let guards =
+            present.document.states[state].transitions.iter().filter_map(|&id| chart.guard(id));
+        for variable in guards.flat_map(Term::variables) {
+            if let Some(&span) =
+                present.graph.lineage(state).find_map(|above| assigned.get(&(variable, above)))
+            {
+                let message = format!(
+                    "{}, `{}` is not assigned, so a guard there sees its initial value",
+                    already_in(present, state),
+                    chart.variables[variable].name
+                );
+                faults.bypass(line, span, message);
             }
         }
     }
@@ -285,8 +331,11 @@ impl<'a> Resting<'a> {
         let has_eventless = present.graph.chain(state).any(|id| descriptors[id].is_empty());
         let moves = |&&id: &&TransitionId| {
             let mut actions = present.own.tables.transitions[id].actions.iter();
+            // Entering an atomic state again does nothing, unless that sets something going.
+            let is_idle = present.graph.is_leaf(state) && self.activities[state].is_empty();
+            let mut targets = present.chart.states.targets[id].iter();
             has_eventless
-                || !present.chart.states.targets[id].is_empty()
+                || targets.any(|&target| !is_idle || target != Target::State(state))
                 || actions.any(|(_, op)| matches!(op, Op::Raise(_) | Op::Send(_)))
         };
         let can_come = |event: EventId| {
@@ -364,7 +413,11 @@ fn activities<'a>(present: &Present<'a>) -> Vec<Vec<Activity<'a>>> {
     // A timer belongs to the states that set it. One that can outlast them also belongs to those that wait for it.
     let timers = Timers::of(present);
     let (mut holders, mut lasting) = (BTreeMap::<&str, BTreeSet<_>>::new(), BTreeMap::new());
+    let mut added = HashSet::new();
     let mut add_timer = |state, name: &'a str, span, is_own| {
+        if !added.insert((state, name)) {
+            return;
+        }
         let kind = if is_own { Kind::Timer(name) } else { Kind::TimerOfAnotherChart };
         add(state, format!("{TIMER}{name}"), span, kind, vec![events.resolve(name)]);
     };
@@ -372,11 +425,20 @@ fn activities<'a>(present: &Present<'a>) -> Vec<Vec<Activity<'a>>> {
         let Some(name) = event_name(incoming.send) else { continue };
         let is_own = incoming.sender == present.id && incoming.send.may_reach_own_chart();
         let timer = timers.sends.get(&incoming.position).filter(|_| is_own);
-        for (&state, span) in
-            timer.iter().flat_map(|timer| timer.set_in.iter().map(|state| (state, timer.span)))
-        {
-            if holders.entry(name.as_str()).or_default().insert(state) {
-                add_timer(state, name.as_str(), span, true);
+        if let Some(timer) = timer {
+            let holders = holders.entry(name.as_str()).or_default();
+            match timer.owner {
+                Owner::Exit(_) => {}
+                // A conversation can still set it where it rests.
+                Owner::Transition(id) if present.chart.states.targets[id].is_empty() => {
+                    holders.extend(&timer.set_in);
+                }
+                _ => {
+                    for &state in &timer.set_in {
+                        holders.insert(state);
+                        add_timer(state, name.as_str(), timer.span, true);
+                    }
+                }
             }
         }
         if !timer.is_some_and(|timer| timer.is_scoped) {

@@ -160,6 +160,37 @@ fn what_a_resting_state_gains_passes_its_conversations_by_or_strands_them() {
 }
 
 #[test]
+fn what_a_conversation_can_still_do_where_it_rests_passes_nobody_by() {
+    let snooze = "OLD<transition event='snooze'><send event='late' delay='1h'/></transition><transition event='late' target='end'/>";
+    judge(REVIEW, &[(&[(APPROVED, snooze)], Accepted)]);
+    let chat =
+        format!("<state id='review'><transition event='chat' target='review'/>{APPROVED}</state>");
+    judge(&chat, &[(&[(APPROVED, "")], Stranded("nothing can move it on"))]);
+    judge(
+        &format!("<state id='a'>{TIME_OUT}</state>"),
+        &[(&[("'late' target", "'.*' target")], Accepted)],
+    );
+}
+
+#[test]
+fn a_new_guard_may_miss_an_assignment_on_the_way_in() {
+    let guarded = |value: &str| {
+        format!(
+            "<datamodel><data id='ready' expr='false'/></datamodel>
+             <state id='review'><onentry><assign location='ready' expr='{value}'/></onentry>
+               <transition event='approved' rs:from='staff' cond='ready' target='end'/></state>"
+        )
+    };
+    judge(
+        REVIEW,
+        &[
+            (&[(REVIEW, &guarded("true"))], Bypassed("`ready` is not assigned")),
+            (&[(REVIEW, &guarded("false"))], Accepted),
+        ],
+    );
+}
+
+#[test]
 fn a_timer_that_is_set_elsewhere_passes_by_the_state_that_waits_for_it() {
     let body = format!(
         "<state id='a'><transition event='go' target='b'/></state><state id='b'><transition target='review'/></state>{REVIEW}"
@@ -285,13 +316,9 @@ fn a_timer_is_still_cancelled() {
     }
 
     let bare = edited(&quiet, &[("id='t' ", ""), (cancel, "")]);
-    let named = [
-        ("<send ", "OLD id='t' "),
-        ("<onexit>", "OLD<cancel sendid='t'/>"),
-        (APPROVED, &*format!("OLD{late}")),
-    ]
-    .map(|(old, new)| (old, new.to_owned()));
-    let named = named.each_ref().map(|(old, new)| (*old, &**new));
+    let taken = format!("OLD{late}");
+    let named =
+        [("<send ", "OLD id='t' "), ("<onexit>", "OLD<cancel sendid='t'/>"), (APPROVED, &taken)];
     judge(
         &bare,
         &[(&named[..2], Bypassed("is not cancelled")), (&named, Stranded("`b` would now take it"))],

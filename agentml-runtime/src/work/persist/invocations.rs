@@ -174,8 +174,11 @@ impl Worker<'_> {
         if let Some(call) = self.world.calls_mut().host_call_mut(id) {
             rename_args(self.work.tables, call);
             // A param whose value was `undefined` is not among the args.
+            let tables = self.work.tables;
+            let renamed = |old| tables.find_variable(old).map(|id| tables.variable(id).name);
             let is_new = |param: &&str| {
-                call.args.get(param).is_none() && !saved.params.iter().any(|old| old == param)
+                call.args.get(param).is_none()
+                    && !saved.params.iter().any(|old| old == param || renamed(old) == Some(param))
             };
             if let Some(param) = params(invoke).find(is_new) {
                 return Err(format!(
