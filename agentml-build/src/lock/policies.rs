@@ -24,7 +24,7 @@ pub(super) fn describe(present: &Present<'_>) -> Vec<Entry> {
         unless: proved.unless.clone(),
         reads: variables(&proved.reads),
         covers: variables(&proved.covers),
-        holds: proved.assumptions.iter().map(|(fact, ids)| (fact.clone(), states(ids))).collect(),
+        holds: proved.established.iter().map(|(fact, ids)| (fact.clone(), states(ids))).collect(),
     };
     present.own.policies.iter().map(line).map(Entry::Policy).collect()
 }

@@ -4,10 +4,9 @@ use serde_json::Value as Json;
 
 use super::fault;
 use crate::analysis::Analysis;
-use crate::analysis::calls::CallSite;
 use crate::analysis::types::{Inference, Misfit, Type};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{DocumentId, Either, Kind, Payload, ROOT, Send, State};
+use crate::parse::syntax::{DocumentId, Either, Kind, Payload, ROOT, State};
 use crate::resolve::{Chart, Event};
 use crate::source::{Span, Text};
 
