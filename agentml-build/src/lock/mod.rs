@@ -3,12 +3,14 @@
 //! Each topic has a file, whose `describe` gives the lines for a chart, and whose `check` holds the present chart
 //! to the lines of a release. The runtime's `work/persist` asks the same of each checkpoint.
 
+mod activities;
 mod blocks;
 mod calls;
 mod data;
 mod events;
 mod exposure;
 mod format;
+mod params;
 mod policies;
 mod present;
 mod release;
