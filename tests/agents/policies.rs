@@ -44,7 +44,7 @@ fn tampered<C: Chart>(machine: &Machine<C>, change: impl FnOnce(&mut Value)) -> 
 fn lowered() -> till::Machine {
     let mut machine = till::Machine::builder("c").start().unwrap();
     assert!(request(&mut machine, "A-17", 90_000).is_empty());
-    machine.send_json("approved", json!({"order": "A-17", "cents": 50_000})).unwrap();
+    machine.send_json("approved", json!({"order": "A-17", "coupon": "", "cents": 50_000})).unwrap();
     machine
 }
 

@@ -64,9 +64,9 @@ impl<'a, 'c> Premises<'a, 'c> {
         Self { certain, setting, claims }
     }
 
-    /// The guards that have been evaluated.
-    pub(crate) fn guards(&self) -> impl Iterator<Item = &'a Term> {
-        self.claims.iter().map(|(guard, _)| *guard)
+    /// The guards that have been evaluated, each with its answer.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = (&'a Term, bool)> {
+        self.claims.iter().copied()
     }
 
     /// Whether `wanted` is sure to give a true value.

@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::common::{number, option, schema_name};
-use crate::lower::blocks::{Instructions, Op};
+use crate::lower::blocks::{Instructions, Op, WatchedWrite};
 use crate::parse::syntax::{
     DocumentId, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service, Site,
 };
@@ -18,6 +18,11 @@ pub(super) fn provider(provider: Option<Provider>) -> TokenStream {
         Provider::Gemini => quote!(Provider::Gemini),
         Provider::Ollama => quote!(Provider::Ollama),
     }))
+}
+
+fn watched_write(WatchedWrite { variable, block, is_whole }: &WatchedWrite) -> TokenStream {
+    let variable = number(*variable);
+    quote!(&WatchedWrite { variable: #variable, block: #block, is_whole: #is_whole })
 }
 
 impl Emitter<'_> {
@@ -91,10 +96,8 @@ impl Emitter<'_> {
             Op::Cancel(id) => call(quote!(Cancel), self.text(id)),
             Op::Generate(generate) => self.generate(generate),
             Op::Call(id) => call(quote!(Call), self.element_call(id)),
-            Op::Wrote(variable) => {
-                let variable = number(variable);
-                quote!(Wrote(#variable))
-            }
+            Op::WillWrite(ref write) => call(quote!(WillWrite), watched_write(write)),
+            Op::Wrote(ref write) => call(quote!(Wrote), watched_write(write)),
             Op::EndBlock => quote!(EndBlock),
         }
     }

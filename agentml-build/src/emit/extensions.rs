@@ -36,7 +36,13 @@ impl<'a> Emitter<'a> {
                 &RESULT
             })
         }));
-        let state = number(document.holder(call.site));
+        let exempting = self
+            .chart
+            .policies
+            .iter()
+            .filter(|policy| policy.enforcement.unguarded.contains(&call.span));
+        let outside = exempting.map(|policy| document.states[policy.enter].parent).min();
+        let state = number(outside.unwrap_or(document.holder(call.site)));
         let (events, is_communication) = (&call.events, call.is_communication);
         quote! {
             &ElementCall {

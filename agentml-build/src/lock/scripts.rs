@@ -12,9 +12,7 @@ use super::format::{Entry, Script};
 use super::present::Present;
 use super::release::{Faults, Release};
 use crate::parse::syntax::{Form, ROOT, Site};
-
-/// oxc recurses without a limit, and any byte of code can open another level.
-const STACK_PER_BYTE: usize = 8 << 10;
+use crate::resolve::code::STACK_PER_BYTE;
 
 /// Methods that call the function that they are given, and do not keep it.
 const CALLERS: &[&str] = &[

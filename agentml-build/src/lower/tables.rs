@@ -69,7 +69,7 @@ pub(super) fn plan<'a>(
     schemas: &Schemas,
 ) -> Tables<'a> {
     let Chart { document, states, .. } = chart;
-    let flattener = Flattener::new(document, policies);
+    let flattener = Flattener::new(chart, policies);
     let mut next = vec![None; document.transitions.len()];
     let mut rows: Vec<StateRow<'a>> = Vec::new();
     for (id, state) in document.states.iter().enumerate() {

@@ -101,6 +101,17 @@ fn an_edit_that_is_sure_to_take_effect_is_proved() {
         (OPTIONAL, "true", inside("'cents' in _event.data")),
         (OPTIONAL, "true", inside("typeof _event.data.cents === 'number'")),
         (nullable, "true", inside("_event.data.cents != null")),
+        (
+            OPTIONAL,
+            "true",
+            format!(r#"<if cond="_event.data.cents === undefined"><else/>{COPY}</if>"#),
+        ),
+        (REQUIRED, "true", format!(r#"<assign location="note" expr="note + order"/>{COPY}"#)),
+        (
+            r#""properties": {"cents": {"type": "number"}}"#,
+            "Number.isInteger(_event.data.cents)",
+            COPY.to_owned(),
+        ),
         (positive, "true", inside("_event.data.cents")),
         (nullable, "true", falling_back("_event.data.cents ?? cents")),
         (positive, "true", falling_back("_event.data.cents || cents")),
@@ -379,6 +390,76 @@ fn a_policy_that_guards_the_right_thing_is_not() {
     for edits in cases {
         assert_clean(&check(edits));
     }
+}
+
+#[test]
+fn an_amount_that_is_mentioned_and_not_bound_is_warned_of() {
+    let plain = approval(OPTIONAL, "true", "");
+    let then_plain = |cond: &str, body: &str| approval(OPTIONAL, cond, body) + &plain;
+    let nested = format!(r#""properties": {{"refund": {{{REQUIRED}}}}}"#);
+    let limited =
+        r#""required": ["cents"], "properties": {"cents": {"type": "integer", "maximum": 9}}"#;
+    let noting = r#""properties": {"comment": {"type": "string"}}"#;
+    for (approvals, is_weak) in [
+        (then_plain("_event.data.cents > 0", COPY), true),
+        (then_plain("_event.data.cents === cents", ""), true),
+        (approval(BOTH, "_event.data.cents === cents || _event.data.order === order", ""), true),
+        (approval(REQUIRED, "_event.data.cents !== cents", ""), true),
+        (approval(&nested, "true", ""), true),
+        (approval(limited, "true", COPY) + &approval(noting, "true", ""), true),
+        (
+            approval(limited, "true", COPY)
+                + &approval(&format!(r#"{noting}, "additionalProperties": false"#), "true", ""),
+            false,
+        ),
+        (then_plain("_event.data.cents !== undefined", COPY), false),
+        (
+            approval(
+                OPTIONAL,
+                "_event.data.cents === undefined || _event.data.cents === cents",
+                "",
+            ),
+            false,
+        ),
+    ] {
+        let found = check(&[(APPROVAL, &approvals)]);
+        assert!(found.iter().all(|own| own.code() == "weak-policy"), "{}", render(&found));
+        assert_eq!(!found.is_empty(), is_weak, "{approvals}");
+    }
+}
+
+#[test]
+fn an_extension_in_the_guarded_state_is_given_covered_values_once() {
+    let send = |value: &str| {
+        format!(
+            r#"<send type="basichttp" target="http://127.0.0.1/pay" event="pay"><param name="cents" expr="{value}"/></send>"#
+        )
+    };
+    let collecting = |target: &str, body: &str| {
+        let transition = format!(
+            r#"<transition event="collect" rs:from="customer" {target} schema='{{{REQUIRED}}}'>{body}</transition>"#
+        );
+        check(&[(r#"<state id="pay">"#, &format!("OLD{transition}"))])
+    };
+    let (leaving, staged) =
+        (r#"target="end""#, r#"<assign location="note" expr="_event.data.cents"/>"#);
+    assert_says(&collecting("", &send("cents")), "weak-policy", "twice on one permit");
+    assert_says(
+        &collecting("", &send("_event.data.cents")),
+        "weak-policy",
+        "an event that no permit covers",
+    );
+    assert_says(
+        &collecting("", &(staged.to_owned() + &send("note"))),
+        "weak-policy",
+        "gives out `note`",
+    );
+    assert_says(
+        &collecting(leaving, &(COPY.to_owned() + &send("cents"))),
+        "policy-violation",
+        "`cents` can be written",
+    );
+    assert_clean(&collecting(leaving, &(send("cents") + COPY)));
 }
 
 const LINE: &str = r#"<rs:require enter="pay" after="ok" by="staff" covers="order"/>

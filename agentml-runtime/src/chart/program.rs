@@ -58,10 +58,21 @@ pub enum Op {
     Decide(&'static Decision),
     Generate(&'static Content),
     Call(&'static ElementCall),
-    /// Follows an instruction that writes a variable which a policy covers, so that a failure shows what it left out.
-    Wrote(VariableId),
+    /// Starts a block that has this write.
+    WillWrite(&'static WatchedWrite),
+    /// Follows the instruction that makes it, so that a failure shows what it has left out.
+    Wrote(&'static WatchedWrite),
     /// Where execution picks up after an error: the start of the next `<onentry>` or the like.
     EndBlock,
+}
+
+/// A write to a variable that a policy covers.
+pub struct WatchedWrite {
+    pub variable: VariableId,
+    /// What a checkpoint knows its block by.
+    pub block: &'static str,
+    /// Whether it leaves nothing of the old value.
+    pub is_whole: bool,
 }
 
 /// An attribute such as `event`, or its twin such as `eventexpr`.
@@ -184,7 +195,7 @@ pub struct ElementCall {
     pub function: &'static str,
     /// What a checkpoint knows it by.
     pub label: &'static str,
-    /// The state that it belongs to.
+    /// The innermost state whose policies it is held to.
     pub state: StateId,
     /// The JSON of an `Element`, without what is computed.
     pub skeleton: &'static str,

@@ -127,7 +127,8 @@ record! {
         approved: Option<Map<String, Json>>,
         /// There may have been an approval before these facts were kept.
         is_presumed: bool,
-        unwritten: Vec<Name>,
+        /// Each variable that a failure left unwritten, with the block that failed.
+        unwritten: Vec<(Name, Name)>,
         entered: Option<Map<String, Json>>,
         called: Vec<Name>,
     }

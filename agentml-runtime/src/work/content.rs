@@ -166,7 +166,9 @@ impl Worker<'_> {
                 self.call_element(call, Purpose::Element(call, line))?;
                 return Ok(After::Wait);
             }
-            Op::Wrote(variable) => self.work.note_write(variable, true),
+            Op::WillWrite(write) => self.work.note_made_good(write, false),
+            Op::Wrote(write) if write.is_whole => self.work.note_made_good(write, true),
+            Op::Wrote(_) => {}
             Op::EndBlock => *cursor = Cursor { next: cursor.next, ..Cursor::default() },
         }
         Ok(After::Continue)

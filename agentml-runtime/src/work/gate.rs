@@ -66,17 +66,17 @@ impl Worker<'_> {
         charged.map_err(|message| Failure { event: BUDGET, message })
     }
 
-    /// Each active guarded state that holds `state` was entered with a permit for the present values.
+    /// Each guarded state that holds `state` was entered with a permit for the present values.
     pub(super) fn check_permits(&mut self, state: StateId) -> Result<(), String> {
         let tables = self.work.tables;
         for (position, policy) in tables.policies.iter().enumerate() {
-            if !tables.contains(policy.enter, state) || !self.scope.is_active(policy.enter) {
+            if !tables.contains(policy.enter, state) {
                 continue;
             }
             let (guarded, values) = (tables.state(policy.enter).id, self.covered(policy));
             let permit = self.work.permit(position);
             let Some(entered) = &permit.entered else {
-                let cause = permit.unwritten.first().map(|&variable| {
+                let cause = permit.unwritten.first().map(|&(variable, _)| {
                     format!(", after a failure left `{}` unwritten", tables.variable(variable).name)
                 });
                 let cause = cause.unwrap_or_default();

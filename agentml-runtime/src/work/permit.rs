@@ -5,8 +5,9 @@
 use super::{Work, Worker};
 use crate::chart::envelope::Source;
 use crate::chart::policy::{Approval, Edit, Policy};
-use crate::chart::program::Op;
+use crate::chart::program::{Op, WatchedWrite};
 use crate::chart::table::{StateId, TransitionId, VariableId};
+use crate::checkpoint::format::Name;
 use crate::value::js::Value;
 
 /// The values of a policy's covered variables, in their order.
@@ -19,8 +20,8 @@ pub(super) struct Permit {
     pub(super) waited: Option<Covered>,
     /// An approval that no entry into the guarded state has used up.
     pub(super) approved: Option<Approved>,
-    /// The covered variables that a failure has kept from being written.
-    pub(super) unwritten: Vec<VariableId>,
+    /// The covered variables that a failure has kept from being written, each with the block that failed.
+    pub(super) unwritten: Vec<(VariableId, Name)>,
     /// The values with which the guarded state was last entered, if it was permitted.
     pub(super) entered: Option<Covered>,
     /// The host functions that have been called since.
@@ -51,22 +52,24 @@ impl Work {
         &mut permits[position]
     }
 
-    /// Notes whether the instruction that writes `variable` has succeeded.
-    pub(super) fn note_write(&mut self, variable: VariableId, has_succeeded: bool) {
-        for (position, policy) in self.tables.policies.iter().enumerate() {
-            let unwritten = &mut self.permit(position).unwritten;
-            unwritten.retain(|other| *other != variable);
-            if !has_succeeded && policy.covers.contains(&variable) {
-                unwritten.push(variable);
-            }
+    /// Forgets that `write` was left out. If it has just replaced its variable, no other failure matters either.
+    pub(super) fn note_made_good(&mut self, write: &WatchedWrite, in_any_block: bool) {
+        for permit in &mut self.variables.permits {
+            permit.unwritten.retain(|(variable, block)| {
+                *variable != write.variable || !(in_any_block || block == write.block)
+            });
         }
     }
 
     /// Notes the writes among instructions that a failure passes over.
     pub(super) fn note_skipped(&mut self, instructions: &[(u32, Op)]) {
         for (_, op) in instructions {
-            if let Op::Wrote(variable) = *op {
-                self.note_write(variable, false);
+            let Op::Wrote(write) = op else { continue };
+            self.note_made_good(write, false);
+            for (position, policy) in self.tables.policies.iter().enumerate() {
+                if policy.covers.contains(&write.variable) {
+                    self.permit(position).unwritten.push((write.variable, write.block.into()));
+                }
             }
         }
     }

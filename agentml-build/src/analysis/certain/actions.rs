@@ -49,9 +49,14 @@ impl<'a> Certain<'a> {
             }
             // A condition that fails is false, and its block goes on.
             ActionKind::If(branches) => {
-                return branches.iter().find_map(|(cond, branch)| match cond {
-                    Some(cond) => inside(branch, &setting.given(term(*cond))),
-                    None => inside(branch, setting),
+                let mut rest = setting.clone();
+                return branches.iter().find_map(|(cond, branch)| {
+                    let Some(cond) = cond.map(term) else { return inside(branch, &rest) };
+                    let failure = inside(branch, &rest.given(cond));
+                    if self.value(cond, &rest).is_some() {
+                        rest = rest.given_not(cond);
+                    }
+                    failure
                 });
             }
             ActionKind::Foreach { array, item, index, body } => {

@@ -114,6 +114,11 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// Whether it is an object that can have only the fields which its schema names.
+    pub(crate) fn is_closed(&self) -> bool {
+        matches!(self, Self::Typed(typed) if closed_fields(typed).is_some())
+    }
+
     /// The fields that an object's schema names, if it allows no others by pattern or by schema.
     pub(crate) fn fields(&self) -> Option<Vec<&'a str>> {
         let Self::Typed(Typed { kind: "object", parts, .. }) = self else { return None };
@@ -220,4 +225,13 @@ fn range_of(parts: &[&Json], kind: &str) -> RangeInclusive<f64> {
         .filter_map(|(keyword, limit)| Some(passing(operator_of(keyword)?, limit.as_f64()?)));
     limits
         .fold(f64::NEG_INFINITY..=f64::INFINITY, |all, own| overlap(&all, &own, kind == "integer"))
+}
+
+/// The only keys that an object can have, if its schema closes it.
+pub(super) fn closed_fields<'a>(value: &Typed<'a>) -> Option<Vec<&'a String>> {
+    let closing = value.parts.iter().find(|part| {
+        part.get("additionalProperties") == Some(&Json::Bool(false))
+            && part.get("patternProperties").is_none()
+    })?;
+    Some(closing["properties"].as_object().into_iter().flat_map(|named| named.keys()).collect())
 }

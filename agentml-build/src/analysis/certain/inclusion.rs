@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::candidates::{Candidate, Typed, operator_of, passing};
+use super::candidates::{Candidate, Typed, closed_fields, operator_of, passing};
 use crate::resolve::schema::validator_of_part;
 use crate::resolve::schema::walk::{self, each};
 
@@ -119,13 +119,4 @@ fn applies(keyword: &str, kind: &str) -> bool {
         }
         _ => true,
     }
-}
-
-/// The only keys that an object can have, if its schema closes it.
-fn closed_fields<'a>(value: &Typed<'a>) -> Option<Vec<&'a String>> {
-    let closing = value.parts.iter().find(|part| {
-        part.get("additionalProperties") == Some(&Json::Bool(false))
-            && part.get("patternProperties").is_none()
-    })?;
-    Some(closing["properties"].as_object().into_iter().flat_map(|named| named.keys()).collect())
 }

@@ -61,6 +61,13 @@ impl<'a> Setting<'a> {
         inner
     }
 
+    /// This setting, inside code that runs only if `condition` is false.
+    pub(crate) fn given_not(&self, condition: &'a Term) -> Self {
+        let mut inner = self.clone();
+        inner.passed.extend(Presence::of_failed(condition));
+        inner
+    }
+
     /// The values that the payload can have at the end of `path`, where it has the objects on the way.
     pub(crate) fn payload_at(&self, path: &[&str]) -> Candidates<'a> {
         let mut values = self.payload.clone().unwrap_or_else(|| vec![Candidate::Unknown]);
@@ -151,21 +158,30 @@ impl<'a> Certain<'a> {
         }
         let depth = self.open.borrow().len();
         match self.open.borrow().iter().position(|open| *open == variable) {
-            // A variable that is worked out from itself is tried as a counter, which is checked below.
-            Some(position) if position + 1 == depth => return vec![Candidate::typed("integer")],
+            // A variable that is worked out from itself is taken to keep its first type, which is checked below.
+            Some(position) if position + 1 == depth => return vec![self.first_type(variable)],
             None if depth < MAX_COPIES => {}
             _ => return vec![Candidate::Unknown],
         }
         self.open.borrow_mut().push(variable);
         let mut candidates = self.stored_in(variable);
         self.open.borrow_mut().pop();
-        let is_no_counter = self.is_computed_from_itself(variable)
-            && candidates.iter().any(|own| own.kind() != Some("integer"));
-        if is_no_counter || candidates.len() > MAX_CANDIDATES {
+        let changes_type = self.is_computed_from_itself(variable)
+            && candidates.iter().any(|own| own.kind() != self.first_type(variable).kind());
+        if changes_type || candidates.len() > MAX_CANDIDATES {
             candidates = vec![Candidate::Unknown];
         }
         self.variables.borrow_mut().insert(variable, candidates.clone());
         candidates
+    }
+
+    /// Any value of the type that a variable starts with.
+    fn first_type(&self, variable: VariableId) -> Candidate<'a> {
+        let initial = self.chart.document.data.get(variable).and_then(|data| data.initial);
+        let initial = initial.and_then(|initial| self.chart.code[initial].term.constant());
+        let kind = initial.and_then(|initial| Candidate::Constant(initial).kind());
+        kind.filter(|kind| matches!(*kind, "array" | "integer" | "object" | "string"))
+            .map_or(Candidate::Unknown, Candidate::typed)
     }
 
     fn is_computed_from_itself(&self, variable: VariableId) -> bool {
@@ -274,8 +290,12 @@ impl<'a> Certain<'a> {
                 Some(members)
             }
             Kind::Template(_) => converted().and(typed("string")),
-            Kind::Array(items) if items.iter().all(|(_, is_spread)| !is_spread) => {
-                operands().and(typed("array"))
+            Kind::Array(items) => {
+                let is_array = |own: &Candidate<'_>| own.kind() == Some("array");
+                let spreads = |(values, (_, is_spread)): (&Candidates<'a>, &(Term, bool))| {
+                    !is_spread || values.iter().all(is_array)
+                };
+                operands().filter(|all| all.iter().zip(items).all(spreads)).and(typed("array"))
             }
             Kind::Object(_) => converted().and(typed("object")),
             Kind::Unary("typeof", _) => operands().and(typed("string")),

@@ -18,6 +18,7 @@ enum Test<'a> {
     NotNull,
     NotNullish,
     Truthy,
+    Whole,
     /// `typeof` gives this.
     Is(&'a str),
     /// It is on the left of this operator, and this number on the right.
@@ -55,10 +56,30 @@ impl<'a> Presence<'a> {
             Kind::Method { builtin, this, arguments, .. } if builtin.name == "hasOwnProperty" => {
                 with_key(this, arguments.first()?)
             }
+            Kind::Function(builtin, arguments) if builtin.name == "Number.isInteger" => {
+                Some(Self { path: payload_keys(arguments.first()?)?, test: Test::Whole })
+            }
             Kind::Binary(operator, left, right) => Self::of_comparison(operator, left, right)
                 .or_else(|| Self::of_comparison(mirrored(operator), right, left)),
             _ => Some(Self { path: payload_keys(condition)?, test: Test::Truthy }),
         }
+    }
+
+    /// The test that has been passed where `condition` is false.
+    pub(crate) fn of_failed(condition: &'a Term) -> Option<Self> {
+        let (opposite, left, right) = match &condition.kind {
+            Kind::Unary("!", inner) => return Self::of(inner),
+            Kind::Binary("===", left, right) => ("!==", left, right),
+            Kind::Binary("==", left, right) => ("!=", left, right),
+            _ => return None,
+        };
+        Self::of_comparison(opposite, left, right)
+            .or_else(|| Self::of_comparison(opposite, right, left))
+    }
+
+    /// Whether it is a test of a number's size, and not of its being there.
+    pub(crate) fn is_bound(&self) -> bool {
+        matches!(self.test, Test::Bound(..))
     }
 
     /// The test by which `field ?? other` or `field || other` chooses the field.
@@ -102,6 +123,11 @@ impl<'a> Presence<'a> {
                 typed.range = overlap(&typed.range, &passing(operator, limit), is_whole);
                 true
             }
+            (Candidate::Typed(typed), Test::Whole) => {
+                let is_number = matches!(typed.kind, "integer" | "number");
+                typed.kind = "integer";
+                is_number
+            }
             _ => true,
         };
         passes.then_some(value)
@@ -112,7 +138,7 @@ impl<'a> Presence<'a> {
             Test::Defined => false,
             Test::Is(name) => name != "object",
             Test::Bound(operator, limit) => !passing(operator, limit).contains(&0.0),
-            Test::NotNull | Test::NotNullish | Test::Truthy => true,
+            Test::NotNull | Test::NotNullish | Test::Truthy | Test::Whole => true,
         }
     }
 
@@ -122,6 +148,7 @@ impl<'a> Presence<'a> {
             || match self.test {
                 Test::Defined | Test::NotNull | Test::NotNullish => true,
                 Test::Truthy => !value.may_be_blank(),
+                Test::Whole => value.kind() == Some("integer"),
                 Test::Is("number") => value.is_number(),
                 Test::Is(name) => value.kind() == Some(name),
                 Test::Bound(operator, limit) => value.range().is_some_and(|range| {

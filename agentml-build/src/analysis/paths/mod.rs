@@ -99,7 +99,12 @@ impl<'a, T: Tracker> Paths<'a, T> {
     }
 
     pub(crate) fn may_hold(&self, leaf: StateId, fact: T::Fact) -> bool {
-        self.leaves[leaf].as_ref().is_some_and(|possible| possible.facts.contains_key(&fact))
+        self.trail(leaf, fact).is_some()
+    }
+
+    /// A shortest run on which `fact` holds in an atomic state.
+    pub(crate) fn trail(&self, leaf: StateId, fact: T::Fact) -> Option<&Trail<T::Note>> {
+        self.leaves[leaf].as_ref()?.facts.get(&fact)
     }
 
     /// A shortest run to whichever of `states` is furthest from the start, if all can be reached.

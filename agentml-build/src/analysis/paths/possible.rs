@@ -35,6 +35,13 @@ impl<F: Copy + Ord, N: Copy> Possible<F, N> {
         }
     }
 
+    /// `fact` holds on the runs where `premise` does, for the same cause.
+    pub(crate) fn carry(&mut self, fact: F, premise: F) {
+        if let Some(trail) = self.facts.get(&premise) {
+            self.add(fact, trail.clone());
+        }
+    }
+
     /// Puts `note` on the trail of `fact`, if that may hold.
     pub(crate) fn annotate(&mut self, fact: F, note: N) {
         if let Some(trail) = self.facts.get_mut(&fact) {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Proof;
 use super::grants::Approval;
 use super::permits::Fact;
+use super::writes::CoveredWrite;
 use crate::analysis::logic::stored_form;
 use crate::parse::syntax::{ExprId, StateId, TransitionId};
 use crate::resolve::EventId;
@@ -43,6 +44,8 @@ pub(crate) struct Enforcement {
     pub(crate) unless: Option<ExprId>,
     /// Each expression that writes a covered variable, where `unless` could pass what a failure leaves behind.
     pub(crate) writes: Vec<(ExprId, VariableId)>,
+    /// The elements of the guarded state that run on the way out of it, and need no permit.
+    pub(crate) unguarded: Vec<Span>,
     pub(crate) event: Option<EventId>,
     pub(crate) waiting: Vec<StateId>,
     /// Each with whether its permit can come to be used.
@@ -75,12 +78,22 @@ impl<'a> Proof<'a> {
 
     fn enforcement(self) -> Enforcement {
         let states = 0..self.graph().document.states.len();
-        let writes = self.writes.iter().filter(|_| self.rule.unless.is_some());
+        // Any script counts as a write to an object, but its failure leaves out only what it names.
+        let is_named = |write: &CoveredWrite| {
+            let code = &self.graph().chart.code[write.expression];
+            code.term.variables().any(|own| own == write.variable)
+                || code.effects.written.contains(&self.name(write.variable))
+        };
+        let calls = self.analysis.calls.in_chart(self.id).iter();
+        let unguarded = calls.filter(|call| self.rule.guards(call.state) && !self.is_guarded(call));
+        let writes =
+            self.writes.iter().filter(|write| self.rule.unless.is_some() && is_named(write));
         let approvals = self.grants.iter().filter_map(|grant| grant.approval.as_ref());
         Enforcement {
             functions: self.guarded_calls.iter().map(|group| group.function.to_owned()).collect(),
             unless: self.policy.unless,
             writes: writes.map(|write| (write.expression, write.variable)).collect(),
+            unguarded: unguarded.map(|call| call.span).collect(),
             event: self.rule.approval,
             waiting: states.filter(|&state| self.rule.waits_in(state)).collect(),
             approvals: approvals.map(|own| (own.clone(), self.is_useful(own.transition))).collect(),

@@ -5,9 +5,12 @@ use indexmap::IndexMap;
 use super::Proof;
 use super::permits::{Fact, Note};
 use super::rule::Rule;
+use super::writes::CoveredWrite;
 use crate::analysis::calls::CallSite;
 use crate::analysis::paths::{Paths, Reachability, Trail};
 use crate::diagnostic::Report;
+use crate::parse::event_names::is_platform;
+use crate::parse::syntax::Site;
 use crate::resolve::code::term::{Kind, Term};
 
 /// The calls of one host function in the guarded state. A permit is good for one of them.
@@ -35,6 +38,39 @@ impl<'a> Proof<'a> {
             self.check_params(group, report);
         }
         self.check_children(report);
+    }
+
+    pub(super) fn reads_covered(self, call: &CallSite<'_>) -> bool {
+        let terms =
+            call.arguments.iter().map(|argument| &self.graph().chart.code[argument.value].term);
+        terms.flat_map(Term::variables).any(|variable| self.rule.covered.contains(&variable))
+    }
+
+    /// Whether the gate holds `call` to this policy. On a transition out of the guarded state, it does so only
+    /// for one that uses covered values, and that does not merely record how the guarded work has ended.
+    pub(super) fn is_guarded(self, call: &CallSite<'_>) -> bool {
+        let graph = self.graph();
+        self.rule.guards(call.state)
+            && match call.site {
+                Site::Transition(id) if graph.exits(id, self.rule.guarded) => {
+                    let mut events = graph.document.transitions[id].events.iter();
+                    self.reads_covered(call) && !events.any(|event| is_platform(event.as_str()))
+                }
+                _ => true,
+            }
+    }
+
+    /// Whether a guarded element still has to run after `write`, on the way out of the guarded state.
+    pub(super) fn comes_before_call(self, write: &CoveredWrite) -> bool {
+        let calls = self.analysis.calls.in_chart(self.id).iter();
+        calls.filter(|call| call.element().is_some() && self.is_guarded(call)).any(|call| {
+            match (write.site, call.site) {
+                (Site::Exit(state), Site::Transition(id)) => self.graph().exits(id, state),
+                (site, own) => {
+                    site == own && write.span < call.span && call.location != Some(write.expression)
+                }
+            }
+        })
     }
 
     /// A shortest run that makes `call`, which is in this chart.
@@ -102,8 +138,8 @@ impl<'a> Proof<'a> {
                         "the params of `{function}` may read only constants and covered variables"
                     );
                     let help = match term.kind {
-                        Kind::Variable(variable) => format!("add `{}` to the policy's `covers`", self.name(variable)),
-                        _ => "keep this value in a variable before the permit is granted, and add that to `covers`".into(),
+                        Kind::Variable(variable) if !self.graph().chart.variables[variable].is_script_global => format!("add `{}` to the policy's `covers`", self.name(variable)),
+                        _ => "keep this value in a <data> before the permit is granted, and add that to `covers`".into(),
                     };
                     self.violation(term.span, message, self.run_to_call(call), report).help(help);
                 }

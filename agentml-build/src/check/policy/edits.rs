@@ -48,7 +48,8 @@ pub(super) fn find<'a>(
     transition: TransitionId,
 ) -> Vec<Edit> {
     let outermost = certain.taking(transition);
-    let nest = Nest { setting: outermost.clone(), tests: Vec::new(), bypass: None };
+    let nest =
+        Nest { setting: outermost.clone(), tests: Vec::new(), passed: Vec::new(), bypass: None };
     let mut finder =
         Finder { graph, certain, covered, outermost, edits: Vec::new(), failure: None };
     for block in graph.sure_blocks(transition) {
@@ -75,6 +76,8 @@ struct Nest<'a> {
     setting: Setting<'a>,
     /// The conjuncts of the conditions under which it runs.
     tests: Vec<&'a Term>,
+    /// The tests of the payload that it has passed by being in an `<else>`, each with its place.
+    passed: Vec<(Presence<'a>, Span)>,
     /// A loop, or a branch that depends on other conditions having failed.
     bypass: Option<Span>,
 }
@@ -82,7 +85,20 @@ struct Nest<'a> {
 impl<'a> Nest<'a> {
     fn given(&self, condition: &'a Term) -> Self {
         let tests = [&self.tests[..], &conjuncts(condition)].concat();
-        Self { setting: self.setting.given(condition), tests, bypass: self.bypass }
+        Self { setting: self.setting.given(condition), tests, ..self.clone() }
+    }
+
+    /// Inside the `<else>` of `condition`, if that is only a test for a missing field.
+    fn otherwise(&self, condition: &'a Term) -> Option<Self> {
+        let mut inner = Self { setting: self.setting.given_not(condition), ..self.clone() };
+        inner.passed.push((Presence::of_failed(condition)?, condition.span));
+        Some(inner)
+    }
+
+    /// Each test around it that is one of the payload, with its place.
+    fn presences(&self) -> impl Iterator<Item = (Presence<'a>, Span)> {
+        let own = self.tests.iter().filter_map(|test| Some((Presence::of(test)?, test.span)));
+        own.chain(self.passed.iter().cloned())
     }
 }
 
@@ -101,10 +117,12 @@ impl<'a> Finder<'a, '_> {
                 }
                 ActionKind::If(branches) => {
                     for (position, (cond, branch)) in branches.iter().enumerate() {
-                        match cond.filter(|_| position == 0) {
-                            Some(cond) => self.search(branch, &nest.given(self.term(cond))),
-                            None => self.search(branch, &bypassed()),
-                        }
+                        let inner = match (position, cond, branches[0].0) {
+                            (0, Some(cond), _) => Some(nest.given(self.term(*cond))),
+                            (1, None, Some(first)) => nest.otherwise(self.term(first)),
+                            _ => None,
+                        };
+                        self.search(branch, &inner.unwrap_or_else(bypassed));
                     }
                 }
                 ActionKind::Foreach { body, .. } => self.search(body, &bypassed()),
@@ -143,13 +161,13 @@ impl<'a> Finder<'a, '_> {
         };
         let path = payload_keys(field)?;
         let is_harmless = |test: &Presence<'a>| self.asks_only_for_presence(test, &path);
-        let hiding = inner.tests.iter().find(|&&test| match Presence::of(test) {
-            Some(test) => !is_harmless(&test),
-            None => !is_difference(test, field, target),
-        });
-        let hiding_fallback =
-            fallback.as_ref().filter(|test| !is_harmless(test)).map(|_| field.span);
-        let passed_by = inner.bypass.or(hiding.map(|test| test.span)).or(hiding_fallback);
+        let is_other =
+            |test: &&&Term| Presence::of(test).is_none() && !is_difference(test, field, target);
+        let mut presences =
+            inner.presences().chain(fallback.clone().map(|test| (test, field.span)));
+        let passed_by = (inner.bypass)
+            .or(inner.tests.iter().find(is_other).map(|test| test.span))
+            .or(presences.find(|(test, _)| !is_harmless(test)).map(|(_, span)| span));
 
         let is_missing = |own: &Candidate<'_>| matches!(own, Candidate::Undefined);
         let given = self.certain.value(field, &inner.setting);
@@ -164,14 +182,13 @@ impl<'a> Finder<'a, '_> {
             .or(own_failure.map(Doubt::Fails))
             .or(self.failure.map(|failure| Doubt::CutOff(failure.span)));
 
-        let mut tests = inner.tests.iter().filter_map(|test| Presence::of(test));
         let always = self.certain.value(field, &self.outermost);
         Some(Edit {
             location,
             value,
             variable,
             keys,
-            skips_null: tests.any(|test| test.path == path && test.refuses_null()),
+            skips_null: inner.presences().any(|(test, _)| test.path == path && test.refuses_null()),
             is_required: always.is_some_and(|values| !values.iter().any(Candidate::is_nullish)),
             field: path.into_iter().map(str::to_owned).collect(),
             doubt,

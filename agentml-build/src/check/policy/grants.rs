@@ -7,7 +7,7 @@ use crate::analysis::certain::{Candidate, Certain, payload_keys};
 use crate::analysis::premises::Premises;
 use crate::parse::syntax::{DocumentId, TransitionId};
 use crate::resolve::code::term::{Base, Term, VariableId};
-use crate::resolve::{Chart, Event, EventId};
+use crate::resolve::{Chart, Event, EventId, hearers};
 
 /// How far down an object is compared field by field.
 const MAX_FIELD_DEPTH: usize = 8;
@@ -49,7 +49,7 @@ pub(super) fn find<'a>(
 ) -> Vec<Grant<'a>> {
     let (chart, graph) = (&analysis.charts[id], &analysis.graphs[id]);
     let foreign =
-        rule.approval.and_then(|approval| foreign_impostor(analysis.charts, chart, approval));
+        rule.approval.and_then(|approval| foreign_impostor(analysis.charts, id, approval));
     let grant = |transition| {
         let premises = || Premises::of(chart, analysis.schemas, certain, transition);
         let mut grant = Grant {
@@ -90,13 +90,11 @@ fn own_impostor(chart: &Chart, transition: TransitionId) -> Option<&Event> {
     longer.find(|event| !is_taken_first(event)).map(|event| &events.all[event])
 }
 
-/// A longer name that only a parent or a child knows, and that `chart` cannot tell from the approval.
-fn foreign_impostor<'a>(
-    charts: &'a [Chart],
-    chart: &Chart,
-    approval: EventId,
-) -> Option<&'a Event> {
-    let mut named = charts.iter().flat_map(|other| &other.events.all);
+/// A longer name that the chart `id` cannot tell from the approval, in a chart that hears the same events.
+fn foreign_impostor(charts: &[Chart], id: DocumentId, approval: EventId) -> Option<&Event> {
+    let audiences = (0..charts.len()).map(|top| [vec![top], hearers(charts, top)].concat());
+    let others = audiences.filter(|audience| audience.contains(&id)).flatten();
+    let (chart, mut named) = (&charts[id], others.flat_map(|other| &charts[other].events.all));
     named.find(|event| {
         event.name != chart.events.all[approval].name
             && chart.events.resolve(&event.name) == approval

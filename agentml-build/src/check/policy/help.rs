@@ -3,10 +3,11 @@
 use super::Proof;
 use super::edits::{Doubt, Edit};
 use super::permits::{Fact, Note};
+use super::writes::CoveredWrite;
 use crate::analysis::certain::{Candidate, Cause};
 use crate::analysis::paths::Trail;
 use crate::parse::syntax::TransitionId;
-use crate::resolve::code::term::VariableId;
+use crate::resolve::code::term::{Term, VariableId};
 
 impl Proof<'_> {
     pub(super) fn name(self, variable: VariableId) -> String {
@@ -36,6 +37,19 @@ impl Proof<'_> {
         self.how_to_get_a_permit()
     }
 
+    /// The help for a write while the guarded state is active.
+    pub(super) fn how_to_move(self, write: &CoveredWrite) -> String {
+        let (name, state) = (self.name(write.variable), self.guarded_id());
+        let mut edits =
+            self.grants.iter().flat_map(|grant| &grant.approval).flat_map(|own| &own.edits);
+        match edits.any(|edit| edit.location == write.expression) {
+            true => format!("move the assignment to `{name}` into the approval's transition"),
+            false => format!(
+                "write `{name}` before the permit is granted, or after all that `{state}` calls"
+            ),
+        }
+    }
+
     fn how_to_get_a_permit(self) -> String {
         let expressions = &self.graph().document.expressions;
         let approval = self.policy.approval.as_ref();
@@ -43,7 +57,14 @@ impl Proof<'_> {
         let guard = self.policy.unless.map(|unless| expressions[unless].text.trimmed());
         let guard = guard.map(|unless| format!("a `cond` that implies `{unless}`"));
         let ways: Vec<_> = approval.into_iter().chain(guard).collect();
-        format!("each entry needs {} before it", ways.join(" or "))
+        let may_be_unset = |&variable: &VariableId| {
+            self.certain.variable(variable).iter().any(Candidate::is_nullish)
+        };
+        let unset = self.rule.unless.into_iter().flat_map(Term::variables).find(may_be_unset);
+        let unset = unset.map(|variable| {
+            format!("; a guard that fails says nothing of `{}`, unless that has a schema and a first value", self.name(variable))
+        });
+        format!("each entry needs {} before it{}", ways.join(" or "), unset.unwrap_or_default())
     }
 
     fn how_to_bind(self, transition: TransitionId) -> String {
@@ -57,7 +78,7 @@ impl Proof<'_> {
         let names: Vec<_> = stale.iter().map(|&variable| self.name(variable)).collect();
         format!(
             "`{}` can change once the wait has begun, so the approval must say what it is for: have its \
-             schema require {}, and put `{}` in its `cond`",
+             schema name {}, required unless the variable can be unset, and put `{}` in its `cond`",
             names.join("` and `"),
             if names.len() == 1 { "a field of that name" } else { "fields of those names" },
             stale

@@ -2,11 +2,10 @@
 
 mod assumptions;
 mod calls;
-mod cautions;
 mod edits;
 mod grants;
 mod help;
-mod order;
+mod intent;
 mod permits;
 mod restarts;
 mod rule;
@@ -194,6 +193,7 @@ impl<'a> Proof<'a> {
         for write in self.writes {
             let is_outside = |state| state != guarded && graph.document.contains(state, guarded);
             let holder = match write.site {
+                site if self.comes_before_call(write) => graph.document.holder(site),
                 Site::Entry(state) | Site::Exit(state) if is_outside(state) => continue,
                 Site::Transition(id) if graph.exits(id, guarded) => continue,
                 site => graph.document.holder(site),
@@ -214,11 +214,7 @@ impl<'a> Proof<'a> {
                     Some(trail.then(Note::Write(write.span, write.variable))),
                     report,
                 )
-                .help(format!(
-                    "write `{}` before the permit is granted, or on a transition that leaves `{}`",
-                    self.name(write.variable),
-                    self.guarded_id()
-                ));
+                .help(self.how_to_move(write));
             }
         }
     }

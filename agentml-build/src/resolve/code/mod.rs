@@ -30,7 +30,7 @@ use crate::source::{Span, Text};
 const SYSTEM_VARIABLES: [&str; 4] = ["_event", "_sessionid", "_name", "_ioprocessors"];
 const MAX_CODE_BYTES: usize = 128 << 10;
 /// oxc recurses without a limit, and any byte of code can open another level.
-const STACK_PER_BYTE: usize = 8 << 10;
+pub(crate) const STACK_PER_BYTE: usize = 8 << 10;
 
 pub(crate) struct Variable {
     pub(crate) name: String,

@@ -10,8 +10,13 @@ use crate::work::Scope;
 
 crate::agentml!("routes.aml");
 
-const ROUTES: [(&str, &str); 4] =
-    [("invoke", "pay"), ("block", "stdin:read"), ("state", "stdin:read"), ("child", "reader")];
+const ROUTES: [(&str, &str); 5] = [
+    ("invoke", "pay"),
+    ("block", "stdin:read"),
+    ("state", "stdin:read"),
+    ("leaving", "stdin:read"),
+    ("child", "reader"),
+];
 
 fn scope(machine: &mut routes::Machine) -> &mut dyn Scope {
     machine.conversation_mut().root.parts_mut().1

@@ -30,7 +30,9 @@ impl View<'_> {
                 Some(Approved::Presumed) | None => None,
             },
             is_presumed: matches!(permit.approved, Some(Approved::Presumed)),
-            unwritten: tables.variable_names(&permit.unwritten),
+            unwritten: (permit.unwritten.iter())
+                .map(|(variable, block)| (tables.variable(*variable).name.into(), block.clone()))
+                .collect(),
             entered: permit.entered.as_ref().map(save).transpose()?,
             called: permit.called.iter().copied().map(Name::from).collect(),
         })
@@ -77,8 +79,11 @@ impl Worker<'_> {
         Ok(Permit {
             waited: restore(&saved.waited)?,
             approved: approved.or(saved.is_presumed.then_some(Approved::Presumed)),
-            unwritten: (self.work.tables.remaining_variables(&saved.unwritten).into_iter())
-                .filter(|variable| policy.covers.contains(variable))
+            unwritten: (saved.unwritten.iter())
+                .filter_map(|(name, block)| {
+                    Some((self.work.tables.find_variable(name)?, block.clone()))
+                })
+                .filter(|(variable, _)| policy.covers.contains(variable))
                 .collect(),
             entered: restore(&saved.entered)?,
             called: called.copied().collect(),
