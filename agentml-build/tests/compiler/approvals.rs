@@ -402,6 +402,7 @@ fn an_amount_that_is_mentioned_and_not_bound_is_warned_of() {
     let noting = r#""properties": {"comment": {"type": "string"}}"#;
     for (approvals, is_weak) in [
         (then_plain("_event.data.cents > 0", COPY), true),
+        (then_plain("_event.data.cents", COPY), true),
         (then_plain("_event.data.cents === cents", ""), true),
         (approval(BOTH, "_event.data.cents === cents || _event.data.order === order", ""), true),
         (approval(REQUIRED, "_event.data.cents !== cents", ""), true),

@@ -77,11 +77,6 @@ impl<'a> Presence<'a> {
             .or_else(|| Self::of_comparison(opposite, right, left))
     }
 
-    /// Whether it is a test of a number's size, and not of its being there.
-    pub(crate) fn is_bound(&self) -> bool {
-        matches!(self.test, Test::Bound(..))
-    }
-
     /// The test by which `field ?? other` or `field || other` chooses the field.
     pub(crate) fn of_fallback(operator: &str, field: &'a Term) -> Option<Self> {
         let test = if operator == "??" { Test::NotNullish } else { Test::Truthy };

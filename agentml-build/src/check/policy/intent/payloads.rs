@@ -44,7 +44,7 @@ impl<'a> Proof<'a> {
                 let subject =
                     approval.unbound.iter().find(|&&own| self.is_about(last, &values, own));
                 if let Some(&variable) = subject {
-                    if claims.any(|(guard, holds)| self.binds(guard, holds, &path)) {
+                    if claims.any(|(guard, holds)| self.binds(guard, holds, &path, &own)) {
                         continue;
                     }
                     let name = self.name(variable);
@@ -95,19 +95,23 @@ impl<'a> Proof<'a> {
     }
 
     /// Whether, if `test` gives this answer, the field at `path` is missing or allows a covered value.
-    fn binds(self, test: &Term, holds: bool, path: &[&str]) -> bool {
+    fn binds(self, test: &'a Term, holds: bool, path: &[&str], setting: &Setting<'a>) -> bool {
         let is_covered = |term: &Term| term.variables().any(|own| self.rule.covered.contains(&own));
         let presence = if holds { Presence::of_failed(test) } else { Presence::of(test) };
         match (&test.kind, holds) {
-            (Kind::Unary("!", inner), _) => self.binds(inner, !holds, path),
+            (Kind::Unary("!", inner), _) => self.binds(inner, !holds, path, setting),
             (Kind::Binary("&&", one, other), true) | (Kind::Binary("||", one, other), false) => {
-                self.binds(one, holds, path) || self.binds(other, holds, path)
+                self.binds(one, holds, path, setting) || self.binds(other, holds, path, setting)
             }
             (Kind::Binary("&&" | "||", one, other), _) => {
-                self.binds(one, holds, path) && self.binds(other, holds, path)
+                self.binds(one, holds, path, setting) && self.binds(other, holds, path, setting)
             }
             _ if let Some(presence) = presence => {
-                path.starts_with(&presence.path) && !presence.is_bound()
+                path.starts_with(&presence.path)
+                    && setting
+                        .payload_at(&presence.path)
+                        .iter()
+                        .all(|value| presence.lets_pass(value))
             }
             (Kind::Binary("===" | "==", ..), false) | (Kind::Binary("!==" | "!=", ..), true) => {
                 false
