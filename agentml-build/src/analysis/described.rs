@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use serde_json::{Value as Json, json};
 
 use super::Reach;
+use super::logic::{conjuncts, is_same};
 use crate::parse::event_names::is_error;
-use crate::parse::syntax::{Site, Written};
+use crate::parse::syntax::{ActionKind, Block, Site, Written};
 use crate::resolve::Chart;
 use crate::resolve::code::term::{Base, Kind, Step, Term};
 use crate::resolve::schema::walk::{self, each};
@@ -145,6 +146,33 @@ impl<'a> Reader<'a> {
             .filter(|payload| !payload.schemas.is_empty())
     }
 
+    /// Whether `value` is only read at `site` after it has passed a `<`, `<=`, `>` or `>=`, as a missing value never does.
+    pub(crate) fn is_compared(self, value: &Term, site: Site) -> bool {
+        let (chart, document) = (self.chart, &self.chart.document);
+        let compares = |condition: &Term| {
+            conjuncts(condition).into_iter().any(|claim| {
+                matches!(&claim.kind, Kind::Binary("<" | "<=" | ">" | ">=", left, right)
+                    if is_same(left, value) || is_same(right, value))
+            })
+        };
+        let is_guarded = |id| chart.guard(id).is_some_and(compares);
+        let is_in_branch = |block: &Block| is_assigned_under(chart, block, value, &compares, false);
+        let is_always_guarded = || {
+            self.reach.get(&site).is_some_and(|reach| {
+                !reach.transitions.is_empty() && reach.transitions.iter().all(|&id| is_guarded(id))
+            })
+        };
+        match site {
+            Site::Transition(id) => {
+                is_guarded(id) || is_in_branch(&document.transitions[id].actions)
+            }
+            Site::Entry(state) => {
+                is_always_guarded() || document.states[state].on_entry.iter().any(is_in_branch)
+            }
+            _ => is_always_guarded(),
+        }
+    }
+
     /// Whether code that can run before `site` seems to test that there is a value at a path.
     pub(crate) fn is_tested(self, base: Base, path: &[Step<'_>], site: Site) -> bool {
         let document = &self.chart.document;
@@ -192,4 +220,27 @@ impl<'a> Reader<'a> {
             })
         })
     }
+}
+
+/// Whether an `<assign>` in `block` holds this very term, inside a branch whose condition `is_wanted` picks.
+fn is_assigned_under(
+    chart: &Chart,
+    block: &Block,
+    term: &Term,
+    is_wanted: &impl Fn(&Term) -> bool,
+    is_inside: bool,
+) -> bool {
+    block.iter().any(|action| match &action.kind {
+        ActionKind::Assign { value, .. } => {
+            is_inside && chart.code[*value].term.descendants().any(|own| std::ptr::eq(own, term))
+        }
+        ActionKind::If(branches) => branches.iter().any(|(cond, branch)| {
+            let is_inside = is_inside || cond.is_some_and(|cond| is_wanted(&chart.code[cond].term));
+            is_assigned_under(chart, branch, term, is_wanted, is_inside)
+        }),
+        ActionKind::Foreach { body, .. } => {
+            is_assigned_under(chart, body, term, is_wanted, is_inside)
+        }
+        _ => false,
+    })
 }

@@ -157,7 +157,7 @@ impl Assignment<'_> {
             );
         } else if let Some(stranger) = stranger {
             self.report(value, true, &format!("{stranger} is not one of its values"), report);
-        } else if is_absent && !is_tested() {
+        } else if is_absent && !is_tested() && !self.reader.is_compared(value, self.site) {
             self.report(value, false, "it may be missing", report);
         } else {
             return is_reported;

@@ -502,6 +502,13 @@ fn a_child_has_not_started_when_its_state_is_entered() {
         format!(r#"<transition event="start">{send}</transition>"#),
     );
     is_mended(&parent(waits, &early), &["never-taken", "not running"], (&early, &later));
+    let delayed = parent(waits, &early).replace("<send", r#"<send delay="1s""#);
+    let delay = |content: &str| content.replace("<send", r#"<send delay="1s""#);
+    is_mended(
+        &delayed,
+        &["never-taken", "`delay` does not help"],
+        (&delay(&early), &delay(&later)),
+    );
 }
 
 #[test]
@@ -579,6 +586,9 @@ fn a_role_that_is_a_slip_away_from_another_is_reported() {
         &["did you mean `staff`"],
         ("\"staf\"", "\"staff\""),
     );
+    for (meant, slip) in [("customer", "custmer"), ("customer", "ustomer"), ("player", "playar")] {
+        is_mended(&roles(meant, slip), &["lookalike-role"], (&format!("\"{slip}\""), "\"staff\""));
+    }
     is_mended(&roles("staff", "modle"), &["did you mean `model`"], ("modle", "staff"));
     for (one, other) in [
         ("payer", "payee"),
@@ -586,6 +596,10 @@ fn a_role_that_is_a_slip_away_from_another_is_reported() {
         ("team_a", "team_b"),
         ("a", "b"),
         ("buyer", "payer"),
+        ("seller", "teller"),
+        ("lender", "sender"),
+        ("payer", "player"),
+        ("bank_seller", "bank_teller"),
     ] {
         is_quiet(&roles(one, other));
     }
@@ -640,4 +654,213 @@ fn a_region_that_only_serves_need_not_be_left() {
         work.replace(back, "<!---->")
     );
     is_mended(&stuck, &["dead-end", "`b`"], ("<!---->", back));
+}
+
+#[test]
+fn a_finalize_can_set_off_an_eventless_transition() {
+    let states = state(&format!(
+        r#"<invoke type="rust" src="find" id="find"><finalize><assign location="limit" expr="1"/></finalize></invoke>
+        <transition cond="n > 0" target="end"/>{FAILED}"#
+    ));
+    let writes_the_guard = (r#"location="limit""#, r#"location="n""#);
+    is_mended(&states, &["silent-hang", "`done.invoke.find`"], writes_the_guard);
+}
+
+#[test]
+fn a_call_ends_once_so_its_retry_timer_is_set_once() {
+    let timer = r#"<send id="t" event="again" delay="1m"/>"#;
+    let again = r#"<transition event="again" target="a"/>"#;
+    for (call, failure) in [
+        (format!("{CALL}{DONE}"), "error.invoke.find"),
+        (format!("{CALL}{DONE}"), "error"),
+        (format!("{ASK}{REPLY}"), "error"),
+    ] {
+        let retries = format!(r#"{call}<transition event="{failure}">{timer}</transition>{again}"#);
+        is_quiet(&state(&retries));
+        let restarts = r#"<transition event="restart" rs:from="staff" target="a"/>"#;
+        let cancels = r#"<onexit><cancel sendid="t"/></onexit>"#;
+        needs(&state(&format!("{retries}{restarts}")), &["stale-timer"], cancels);
+    }
+    let pause = format!(r#"<state id="pause"><onentry>{timer}</onentry>{again}</state>"#);
+    let failed = r#"<transition event="error" target="pause"/>"#;
+    is_quiet(&format!(
+        r#"<state id="outer">{failed}{}{pause}</state>"#,
+        state(&format!("{CALL}{DONE}"))
+    ));
+}
+
+#[test]
+fn only_a_call_can_fail_before_a_timer_ends() {
+    let pause = r#"<state id="pause"><onentry><send event="tick" delay="1m"/></onentry>
+        <transition event="tick error" target="a"/></state>"#;
+    let polls =
+        state(&format!(r#"{CALL}{FAILED}<transition event="done.invoke.find" target="pause"/>"#));
+    let pay = r#"<invoke type="rust" src="pay" id="pay"/>"#;
+    let states = pause.replace("</state>", &format!("{pay}</state>")) + &polls;
+    is_mended(&states, &["stale-timer"], (pay, ""));
+}
+
+#[test]
+fn a_counter_does_not_step_over_its_limit() {
+    let counts = |step: &str, more: &str, last: &str| {
+        format!(
+            r#"<state id="route"><transition cond="{more}" target="a"/><transition cond="{last}" target="end"/></state>
+            <state id="a"><transition event="next" target="route"><assign location="n" expr="{step}"/></transition></state>"#
+        )
+    };
+    for limit in ["limit", "3", "text.length"] {
+        let (more, last) = (format!("n &lt; {limit}"), format!("n === {limit}"));
+        is_mended(&counts("n + 2", &more, &last), &["silent-hang", "`route`"], ("n + 2", "n + 1"));
+    }
+    is_quiet(&counts("n + 1", "n > 1", "n === 1"));
+    is_quiet(&counts("1 + n", "limit > n", "limit === n"));
+    is_mended(&counts("n + 1", "n > limit", "n === limit"), &["is less than"], ("n + 1", "n - 1"));
+    is_mended(&counts("n + 1", "n &lt; 3", "n > 3"), &["`n` is 3"], ("n > 3", "n === 3"));
+}
+
+#[test]
+fn a_value_that_has_passed_a_comparison_is_not_missing() {
+    let may_be_missing = |cond: &str, content: &str| {
+        let document = format!(
+            r#"<agentml xmlns="github.com/agentflare-ai/agentml">
+            <datamodel><data id="cents" expr="0" schema='{{"type": "integer"}}'/></datamodel>
+            <state id="a"><transition event="edit" cond="{cond}" target="end"
+              schema='{{"type": "object", "properties": {{"cents": {{"type": "integer"}}}}}}'>{content}</transition></state>
+            <final id="end"/></agentml>"#
+        );
+        let warnings = expand(&document).unwrap_or_else(|error| panic!("{error}")).warnings;
+        warnings.iter().any(|warning| warning.code() == "type-mismatch")
+    };
+    let (assign, positive) =
+        (r#"<assign location="cents" expr="_event.data.cents"/>"#, "_event.data.cents > 0");
+    assert!(!may_be_missing(positive, assign));
+    assert!(!may_be_missing("cents > 0 &amp;&amp; cents >= _event.data.cents", assign));
+    assert!(!may_be_missing("true", &format!(r#"<if cond="{positive}">{assign}</if>"#)));
+    assert!(may_be_missing("true", &format!(r#"<if cond="{positive}"><else/>{assign}</if>"#)));
+    assert!(may_be_missing(&format!("!({positive})"), assign));
+    assert!(may_be_missing(&format!("{positive} || cents > 0"), assign));
+}
+
+#[test]
+fn a_child_may_end_without_the_message_that_its_parent_waits_for() {
+    let tell = r##"<send target="#_parent" event="found"/>"##;
+    let failed = r#"<transition event="error" target="last"/>"#;
+    let child = format!(
+        r#"<state id="w">{CALL}<transition event="done.invoke.find" target="last">{tell}</transition>{failed}</state>"#
+    );
+    let done = r#"<transition event="done.invoke.child" target="end"/>"#;
+    let states = parent(&child, r#"<transition event="found" target="end"/>"#).replace(done, "");
+    let expected = ["silent-hang", "reaches `last`", "`done.invoke.child`"];
+    is_mended(&states, &expected, ("</invoke>", &format!("</invoke>{done}")));
+    is_quiet(&states.replace(failed, &failed.replace("/>", &format!(">{tell}</transition>"))));
+    for place in ["onentry", "onexit"] {
+        let last = format!(r#"<final id="last"><{place}>{tell}</{place}></final>"#);
+        is_quiet(&states.replace(r#"<final id="last"/>"#, &last));
+    }
+    let named =
+        format!(r#"<transition event="error.invoke.find" target="last">{tell}</transition>"#);
+    is_quiet(&states.replace(failed, &format!("{named}{failed}")));
+    // With no call, there is no failure to take.
+    let timer = r#"<onentry><send event="tick" delay="1s"/></onentry>"#;
+    is_quiet(&states.replace(CALL, timer).replace("done.invoke.find", "tick"));
+}
+
+#[test]
+fn a_failure_on_the_way_to_a_state_skips_the_raise_that_it_waits_for() {
+    let writes = r#"<rs:generate prompt="Write" location="text"/><raise event="written"/>"#;
+    let written = r#"<transition event="written" target="end"/>"#;
+    for way in [
+        format!(r#"<transition event="go" target="a">{writes}</transition>"#),
+        format!(r#"<onexit>{writes}</onexit><transition event="go" target="a"/>"#),
+    ] {
+        // The error arrives after `start` has been left.
+        let states = format!(r#"<state id="start">{way}{FAILED}</state>{}"#, state(written));
+        let expected = ["silent-hang", "cuts its block short", "from `a`"];
+        is_mended(&states, &expected, (written, &format!("{written}{FAILED}")));
+    }
+    is_quiet(&state(&format!(r#"<transition event="go">{writes}</transition>{written}"#)));
+}
+
+#[test]
+fn an_if_that_alone_moves_the_chart_on_covers_every_case() {
+    let states = state(&format!(
+        r#"{CALL}{FAILED}<transition event="done.invoke.find"><if cond="_event.data.count > 0"><raise event="found"/></if></transition>
+        <transition event="found" target="end"/>"#
+    ));
+    let expected = ["silent-hang", "`_event.data.count` is 0", "<else>"];
+    is_quiet(&states.replace("_event.data.count", "limit"));
+    for rest in [
+        r#"<else/><raise event="found"/></if>"#,
+        r#"</if><if cond="_event.data.count &lt;= 0"><raise event="found"/></if>"#,
+    ] {
+        is_mended(&states, &expected, ("</if>", rest));
+    }
+    is_quiet(&states.replace(
+        CALL,
+        &format!(r#"{CALL}<transition event="done.invoke.find" cond="_event.data.count &lt;= 0" target="end"/>"#),
+    ));
+    is_quiet(&state(&format!(
+        r#"{CALL}<invoke type="rust" src="pay" id="pay"/><transition event="both" target="end"/>
+        <transition event="done.invoke error.invoke"><assign location="n" expr="n + 1"/>
+          <if cond="n === 2"><raise event="both"/></if></transition>"#
+    )));
+}
+
+#[test]
+fn the_guards_on_a_timer_cover_every_case() {
+    let states = state(
+        r#"<onentry><send event="late" delay="1m"/></onentry>
+        <transition event="late" cond="n &lt; 3" target="a"><assign location="n" expr="n + 1"/></transition>
+        <transition event="late" cond="n > 3" target="end"/>"#,
+    );
+    for last in ["n >= 3", "n === 3"] {
+        is_mended(&states, &["silent-hang", "this timer", "`n` is 3"], ("n > 3", last));
+    }
+    is_quiet(&states.replace("n > 3", "_event.data === n"));
+}
+
+#[test]
+fn a_result_may_come_before_the_state_that_waits_for_it() {
+    let pay = r#"<invoke type="rust" src="pay" id="pay"/>"#;
+    let paid = r#"<transition event="done.invoke.pay" target="end"/>"#;
+    let first = r#"<transition event="done.invoke.find" target="second"/>"#;
+    let states = state(&format!(
+        r#"{CALL}{FAILED}<state id="first">{first}</state><state id="second">{paid}</state>{pay}"#
+    ));
+    let (outside, inside) = (format!("</state>{pay}"), format!("{pay}</state>"));
+    is_mended(
+        &states,
+        &["silent-hang", "`pay` returns while `first`", "`second`"],
+        (&outside, &inside),
+    );
+    is_quiet(&states.replace(first, &format!("{first}{paid}")));
+    is_quiet(&states.replace(CALL, "").replace(r#"event="done.invoke.find" "#, ""));
+}
+
+#[test]
+fn a_role_that_is_named_after_the_model_is_not_the_models() {
+    let finish = r#"<transition event="finish" rs:from="llm" target="end"/>"#;
+    let states = state(&format!("{ASK}{REPLY}{FAILED}{finish}"));
+    is_mended(&states, &["lookalike-role", "did you mean `model`"], ("llm", "model"));
+    is_quiet(&state(finish));
+}
+
+#[test]
+fn a_transition_must_not_set_itself_off_for_ever() {
+    let leaves = r#"<transition event="stop" target="end"/>"#;
+    let echoes =
+        state(&format!(r#"{leaves}<transition event="tick"><raise event="tick"/></transition>"#));
+    let expected = ["eventless-cycle", "`tick`"];
+    is_mended(&echoes, &expected, (r#""tick"/>"#, r#""stop"/>"#));
+    is_mended(&echoes.replace(r#""tick">"#, r#""*">"#), &expected, (r#""tick"/>"#, r#""stop"/>"#));
+    let guarded = echoes.replace(r#""tick">"#, r#""tick" cond="n &lt; 3">"#);
+    is_mended(&guarded, &expected, ("<raise", r#"<assign location="n" expr="n + 1"/><raise"#));
+    is_quiet(&echoes.replace(
+        leaves,
+        &format!(r#"<onentry><raise event="tick"/><raise event="stop"/></onentry>{leaves}"#),
+    ));
+    let reenters = state(&format!(
+        r#"<onentry><send event="tick"/></onentry><transition event="tick" target="a"/>{leaves}"#
+    ));
+    is_mended(&reenters, &expected, ("<send", r#"<send delay="1s""#));
 }

@@ -1,6 +1,6 @@
 //! What the executable content at each site sends, cancels and writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use crate::parse::syntax::{ActionKind, Block, Either, Form, Send, Site, Written};
@@ -46,8 +46,9 @@ pub(crate) struct Content<'a> {
     pub(crate) cancels: HashMap<Site, Vec<&'a Either>>,
     /// What each variable is given after it has been initialised.
     pub(crate) values: HashMap<VariableId, Vec<Written>>,
-    /// The places of the invocations that read their child's events in a `<finalize>`.
-    pub(crate) finalized: BTreeSet<Span>,
+    /// The `<finalize>` of each invocation that has one, by the invocation's place.
+    pub(crate) finalized: BTreeMap<Span, Site>,
+    dispatched: HashMap<Site, Vec<DispatchId>>,
     written: HashMap<Site, Vec<VariableId>>,
     /// The sites that have code which may write anything.
     scripted: HashSet<Site>,
@@ -71,7 +72,9 @@ impl<'a> Content<'a> {
         }
         for (id, invoke) in document.invokes.iter().enumerate() {
             blocks.push((Site::Finalize(id), &invoke.finalize));
-            content.finalized.extend((!invoke.finalize.is_empty()).then_some(invoke.span));
+            if !invoke.finalize.is_empty() {
+                content.finalized.insert(invoke.span, Site::Finalize(id));
+            }
         }
         for (site, block) in blocks {
             let mut calls = Vec::new();
@@ -101,6 +104,10 @@ impl<'a> Content<'a> {
 
     pub(crate) fn sends(&self, site: Site) -> bool {
         self.sending.contains(&site)
+    }
+
+    pub(crate) fn dispatches_at(&self, site: Site) -> impl Iterator<Item = &Dispatch<'a>> {
+        self.dispatched.get(&site).into_iter().flatten().map(|&id| &self.dispatches[id])
     }
 
     pub(crate) fn has_script(&self) -> bool {
@@ -157,6 +164,7 @@ impl<'a> Content<'a> {
 
     fn add(&mut self, dispatch: Dispatch<'a>) {
         self.sending.insert(dispatch.site);
+        self.dispatched.entry(dispatch.site).or_default().push(self.dispatches.len());
         self.dispatches.push(dispatch);
     }
 }

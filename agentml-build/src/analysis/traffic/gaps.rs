@@ -16,7 +16,7 @@ use crate::resolve::schema::walk;
 /// These bound the work for one set of guards. Beyond them the answer is [`Coverage::Unknown`].
 const MAX_SUBJECTS: usize = 12;
 const MAX_COMBINATIONS: usize = 4096;
-const MAX_WRITES: usize = 64;
+pub(super) const MAX_WRITES: usize = 64;
 
 pub(crate) enum Coverage {
     /// One of the guards always holds.
@@ -48,22 +48,35 @@ struct Subject<'a> {
     other: Option<&'a Term>,
     site: Site,
     constants: Vec<Sample>,
+    /// How many comparisons it is in.
+    comparisons: usize,
+    /// The numbers that it is tested to be equal to.
+    equated: Vec<f64>,
 }
 
 impl Traffic<'_> {
     /// Whether the guards of `transitions` leave a case out.
     pub(crate) fn coverage(&self, transitions: &[TransitionId]) -> Coverage {
+        self.coverage_of(transitions.iter().map(|&id| (self.graph.chart.guard(id), id)))
+    }
+
+    /// The same for any conditions, each with the transition that it stands in.
+    pub(super) fn coverage_of<'t>(
+        &self,
+        conditions: impl Iterator<Item = (Option<&'t Term>, TransitionId)>,
+    ) -> Coverage {
         let (mut subjects, mut tests) = (Vec::new(), Vec::new());
-        for &id in transitions {
-            let Some(guard) = self.graph.chart.guard(id) else { return Coverage::Complete };
-            tests.push(test(guard, Site::Transition(id), &mut subjects));
+        for (condition, id) in conditions {
+            let Some(condition) = condition else { return Coverage::Complete };
+            tests.push(test(condition, Site::Transition(id), &mut subjects));
             if subjects.len() > MAX_SUBJECTS {
                 return Coverage::Unknown;
             }
         }
         let is_alone = tests.len() == 1;
-        let samples: Vec<_> =
-            subjects.iter().map(|subject| self.samples(subject, is_alone)).collect();
+        let samples: Vec<_> = (subjects.iter())
+            .map(|subject| self.without_overshoot(subject, self.samples(subject, is_alone)))
+            .collect();
         let count = samples.iter().try_fold(1_usize, |count, own| count.checked_mul(own.len()));
         let Some(count) = count.filter(|count| (1..=MAX_COMBINATIONS).contains(count)) else {
             return Coverage::Unknown;
@@ -124,6 +137,24 @@ impl Traffic<'_> {
             _ => vec![Sample::Other],
         };
         types.into_iter().flat_map(of_type).chain(missing).collect()
+    }
+
+    /// A counter cannot step over a limit that it is tested to equal, as in `i < n` beside `i === n`.
+    fn without_overshoot(&self, subject: &Subject<'_>, mut samples: Vec<Sample>) -> Vec<Sample> {
+        if subject.comparisons < 2 || subject.equated.is_empty() {
+            return samples;
+        }
+        let (own, other) = (self.steps(subject.term), subject.other.map(|other| self.steps(other)));
+        let rises = own.up || other.is_some_and(|other| other.down);
+        let falls = own.down || other.is_some_and(|other| other.up);
+        let limits = || subject.constants.iter().filter_map(Sample::number);
+        let stop = |limit: Option<f64>| limit.filter(|limit| subject.equated.contains(limit));
+        let highest = stop(limits().reduce(f64::max)).filter(|_| rises).unwrap_or(f64::INFINITY);
+        // One that counts attempts has been raised by the time that it is tested for its first.
+        let is_floor = |limit: &f64| falls || (rises && *limit == 1.0);
+        let lowest = stop(limits().reduce(f64::min)).filter(is_floor).unwrap_or(f64::NEG_INFINITY);
+        samples.retain(|sample| sample.number().is_none_or(|at| (lowest..=highest).contains(&at)));
+        samples
     }
 
     /// The values of a variable that is only ever given constants, or fields that list their values.
@@ -212,6 +243,10 @@ fn test<'a>(term: &'a Term, site: Site, subjects: &mut Vec<Subject<'a>>) -> Test
             if is_named && !subjects[position].constants.contains(&constant) {
                 subjects[position].constants.push(constant.clone());
             }
+            subjects[position].comparisons += 1;
+            subjects[position]
+                .equated
+                .extend(constant.number().filter(|_| operator.starts_with('=')));
             Test::Compare(position, operator, constant)
         }
         _ => Test::Holds(subject(term, None, site, subjects)),
@@ -230,7 +265,14 @@ fn subject<'a>(
             && known.other.zip(other).is_none_or(|(known, other)| is_same(known, other))
     });
     known.unwrap_or_else(|| {
-        subjects.push(Subject { term, other, site, constants: Vec::new() });
+        subjects.push(Subject {
+            term,
+            other,
+            site,
+            constants: Vec::new(),
+            comparisons: 0,
+            equated: Vec::new(),
+        });
         subjects.len() - 1
     })
 }
@@ -252,7 +294,7 @@ fn is_same(one: &Term, other: &Term) -> bool {
         && Condition::of(other).implies(&Condition::of(one))
 }
 
-fn is_length(term: &Term) -> bool {
+pub(super) fn is_length(term: &Term) -> bool {
     matches!(&term.kind, Kind::Member { key, .. } if matches!(&key.kind, Kind::Text(key) if key == "length"))
 }
 

@@ -1,6 +1,9 @@
 //! Who can send each event to each chart of a family, and which transitions wait for it.
 
+mod branches;
 mod content;
+mod counters;
+mod endings;
 mod gaps;
 mod layout;
 mod sample;
@@ -54,6 +57,9 @@ pub(crate) struct Traffic<'a> {
     /// For each event, the transitions that name it.
     takers: Vec<ByState<TransitionId>>,
     transitions: ByState<TransitionId>,
+    calls_by_state: ByState<CallId>,
+    /// The calls whose `<finalize>` can move the chart on.
+    finalizers: ByState<CallId>,
 }
 
 /// How a dispatch gets to a chart.
@@ -148,7 +154,7 @@ impl<'a> Traffic<'a> {
         }
         let transitions = (0..events.descriptors.len()).map(|id| (graph.source(id), id));
         let children = calls.iter().enumerate().filter(|(_, call)| !call.children().is_empty());
-        Self {
+        let mut traffic = Self {
             id,
             graph,
             facts: &analysis.facts[id],
@@ -170,7 +176,12 @@ impl<'a> Traffic<'a> {
             children: children.filter_map(|(at, call)| Some((call.id?.as_str(), at))).collect(),
             takers: takers.into_iter().map(ByState::from_iter).collect(),
             transitions: transitions.collect(),
-        }
+            calls_by_state: calls.iter().enumerate().map(|(id, call)| (call.state, id)).collect(),
+            finalizers: ByState::from_iter([]),
+        };
+        let finalizers = calls.iter().enumerate().filter(|(_, call)| traffic.finalize_moves(call));
+        traffic.finalizers = finalizers.map(|(id, call)| (call.state, id)).collect();
+        traffic
     }
 
     /// The events whose transitions match `name`: its dotted prefixes, longest first, and then `*`.
@@ -271,6 +282,20 @@ impl<'a> Traffic<'a> {
             }
             _ => vec![document.holder(site)],
         }
+    }
+
+    /// The one atomic or final state among `states`, unless they have several.
+    pub(crate) fn only_leaf(&self, states: &BTreeSet<StateId>) -> Option<StateId> {
+        let mut leaves = states.iter().copied().filter(|&state| self.graph.is_leaf(state));
+        leaves.next().filter(|_| leaves.next().is_none())
+    }
+
+    /// The sites whose content runs, in order, when a transition is taken from `leaf`.
+    pub(crate) fn sites(&self, leaf: StateId, id: TransitionId) -> impl Iterator<Item = Site> {
+        let graph = self.graph;
+        let exited = graph.lineage(leaf).take_while(move |&state| graph.exits(id, state));
+        let entered = graph.entered[id].iter().copied().map(Site::Entry);
+        exited.map(Site::Exit).chain([Site::Transition(id)]).chain(entered)
     }
 
     /// The state that a timer cannot outlast, since leaving it cancels the timer.

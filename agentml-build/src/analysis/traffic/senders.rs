@@ -89,11 +89,13 @@ pub(super) fn find(family: &Family<'_>) -> Vec<Senders> {
     for chart in &family.charts {
         inboxes[chart.id].add_calls(family, chart);
         inboxes[chart.id].add_completions(chart);
+        let mut names = HashSet::new();
         for (id, dispatch) in chart.content.dispatches.iter().enumerate() {
             let name = dispatch.name.map(Text::as_str);
+            let is_first = names.insert(name);
             for (receiver, route) in chart.routes(dispatch) {
                 let (inbox, receiver) = (&mut inboxes[receiver], &family.charts[receiver]);
-                for (state, sender) in filed(chart, id, receiver, route) {
+                for (state, sender) in filed(chart, id, is_first, receiver, route) {
                     inbox.add_message(receiver, name, state, sender);
                 }
                 inbox.external.extend(name.filter(|_| !dispatch.is_internal()).map(str::to_owned));
@@ -107,12 +109,13 @@ pub(super) fn find(family: &Family<'_>) -> Vec<Senders> {
 fn filed(
     chart: &Traffic<'_>,
     id: DispatchId,
+    is_first_of_its_name: bool,
     receiver: &Traffic<'_>,
     route: Route,
 ) -> Vec<(StateId, Sender)> {
     let dispatch = &chart.content.dispatches[id];
-    // All that are filed under the root merge into one, which keeps each search short.
-    let own = |state| (state != ROOT).then_some(id);
+    // Under the root, the later ones of a name merge into one, which keeps each search short.
+    let own = |state| (state != ROOT || is_first_of_its_name).then_some(id);
     match route {
         Route::Own if dispatch.is_delayed() => {
             let state = chart.timer_scope(dispatch).unwrap_or(ROOT);

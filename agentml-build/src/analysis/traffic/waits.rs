@@ -4,14 +4,18 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::{CallId, Coverage, DispatchId, Gap, Sender, Traffic};
+use crate::analysis::calls::CallSite;
 use crate::parse::syntax::{Kind, Site, StateId, TransitionId};
 use crate::resolve::EventId;
+use crate::source::Span;
 
 /// What becomes of an event that arrives in a state.
 pub(crate) enum Reception {
     Moves,
     /// The guards of this transition and of the others that would move the chart can all be false.
     Guarded(TransitionId, Gap),
+    /// A transition takes it, but only sends something in this `<if>`, which can be skipped.
+    Skipped(Span, Gap),
     /// This transition takes it, and leaves everything as it was.
     Absorbed(TransitionId),
     Untaken,
@@ -27,11 +31,13 @@ pub(crate) struct Wait {
     pub(crate) done: Option<StateId>,
     /// Whether the call has failed, as the state's other calls then may.
     pub(crate) has_failed: bool,
+    /// Whether the call is a child that has ended with no message that moves the chart on.
+    pub(crate) is_silent: bool,
     /// Whether the state has just been entered, so that what its content sends is still to come.
     pub(crate) is_fresh: bool,
     /// Whether the guards of its eventless transitions are known to be false.
     pub(crate) is_settled: bool,
-    /// What a failure has kept from being sent.
+    /// What a failure has kept from being sent, or what has come and gone.
     pub(crate) skipped: Range<DispatchId>,
     /// Whether to leave out the transitions of the states above it.
     pub(crate) is_local: bool,
@@ -45,6 +51,17 @@ impl Traffic<'_> {
             || self.content.sends(site)
             || (self.content.writes(site, |_| true)
                 && self.eventless.alongside(graph.document, graph.source(id)).next().is_some())
+    }
+
+    /// Whether the `<finalize>` of a call sends something, or writes what an eventless transition reads.
+    pub(crate) fn finalize_moves(&self, call: &CallSite<'_>) -> bool {
+        let Some(&site) = self.content.finalized.get(&call.span) else { return false };
+        let eventless = self.eventless.alongside(self.graph.document, call.state);
+        let mut guards = eventless.filter_map(|id| self.graph.chart.guard(id));
+        self.content.sends(site)
+            || guards.any(|guard| {
+                self.content.writes(site, |written| guard.variables().any(|read| read == written))
+            })
     }
 
     /// What becomes in `state` of an event that the transitions on `events` match.
@@ -64,8 +81,11 @@ impl Traffic<'_> {
             takers.truncate(last + 1);
         }
         let (mut moving, idle): (Vec<_>, Vec<_>) = takers.iter().partition(|&&id| self.moves(id));
-        if moving.iter().copied().any(is_unguarded) || self.is_taken_beside(state, events) {
+        if self.is_taken_beside(state, events) {
             return Reception::Moves;
+        }
+        if moving.iter().copied().any(is_unguarded) {
+            return self.skipped_branch(state, &moving).unwrap_or(Reception::Moves);
         }
         let Some(&first) = moving.first() else {
             return idle.first().map_or(Reception::Untaken, |&id| Reception::Absorbed(id));
@@ -122,6 +142,7 @@ impl Traffic<'_> {
             }),
         };
         (has_neighbour && self.layout.is_left_from_beside(state) && !wait.is_local)
+            || self.finalizers.around(graph.document, state).any(|call| wait.spent != Some(call))
             || (self.transitions.around(graph.document, state))
                 .filter(|&id| !wait.is_local || graph.source(id) >= state)
                 .any(|id| self.moves(id) && can_be_taken(id))
@@ -142,7 +163,8 @@ impl Traffic<'_> {
             Sender::Timer(dispatch) => is_sent(dispatch),
             Sender::Content(dispatch) => {
                 // What is sent to the external queue arrives after the calls have started.
-                let is_late = dispatch.is_some_and(|id| !self.content.dispatches[id].is_internal())
+                let is_late = (dispatch.map(|id| &self.content.dispatches[id]))
+                    .is_some_and(|sent| !sent.is_internal() && !matches!(sent.site, Site::Exit(_)))
                     && self.graph.exits(taker, wait.state);
                 (wait.is_fresh || has_neighbour || is_late) && is_sent(dispatch)
             }
@@ -151,7 +173,9 @@ impl Traffic<'_> {
             }
             Sender::Completion(_) => wait.is_fresh || has_neighbour,
             Sender::Failure(_) => false,
-            Sender::Running(call) => wait.spent != Some(call) || !wait.has_failed,
+            Sender::Running(call) => {
+                wait.spent != Some(call) || !(wait.has_failed || wait.is_silent)
+            }
             Sender::Result(call) | Sender::Decision(call) if wait.spent == Some(call) => false,
             // Two calls of one state do not cover for each other if both can fail unheard.
             Sender::Result(call) if wait.has_failed && self.calls[call].state == wait.state => {

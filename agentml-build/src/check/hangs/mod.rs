@@ -1,5 +1,7 @@
 //! No conversation waits for what cannot come.
 
+mod early_results;
+mod echoes;
 mod never_sent;
 mod never_taken;
 mod outcomes;
@@ -8,11 +10,15 @@ mod rescues;
 mod resting;
 mod roles;
 mod servers;
+mod silent_children;
 mod timers;
 
 use crate::analysis::Analysis;
 use crate::analysis::traffic::Family;
 use crate::diagnostic::Report;
+
+/// How many transitions one search through a chart tries, which keeps the checks linear.
+const MAX_STEPS: usize = 200;
 
 pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
     let family = Family::of(analysis);
@@ -24,7 +30,10 @@ pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
         outcomes::check(&family, chart, rescues[chart.id], report);
         if !rescues[chart.id].always {
             resting::check(chart, report);
+            early_results::check(chart, report);
         }
+        echoes::check(chart, report);
+        roles::check_beside_decisions(chart, report);
         timers::check(chart, report);
     }
     roles::check(analysis.charts, report);

@@ -73,13 +73,20 @@ fn check_dispatch(
             "`{name}` is never taken: `{}` is not running when this is sent",
             chart.invoke_id(call)
         );
+        let mend = "send it from a transition of that state, or give the child a <param>";
+        let help = match dispatch.is_delayed() {
+            true => {
+                format!("a `delay` does not help, since the target is looked up at once: {mend}")
+            }
+            false => mend.to_owned(),
+        };
         report
             .warning(Code::NeverTaken, name.span(), message)
             .related(
                 call.span,
                 "this starts after its state has been entered, and ends when that is left",
             )
-            .help("send it from a transition of that state, or give the child a <param>");
+            .help(help);
         return;
     }
 
@@ -92,7 +99,7 @@ fn check_dispatch(
     };
     let is_taken = |&(receiver, route): &(DocumentId, Route)| {
         let receiver = &family.charts[receiver];
-        matches!(route, Route::ToParent(call) if receiver.content.finalized.contains(&receiver.calls[call].span))
+        matches!(route, Route::ToParent(call) if receiver.content.finalized.contains_key(&receiver.calls[call].span))
             || is_taken_in(receiver, name.as_str(), &states(receiver, route))
             || (!dispatch.is_internal() && is_taken_below(family, receiver, name.as_str()))
     };

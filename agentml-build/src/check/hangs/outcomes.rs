@@ -1,11 +1,14 @@
 //! However a call or a decision ends, something can move the conversation on.
 
+use std::collections::HashSet;
+
 use super::preempted::early_exit;
 use super::rescues::Rescue;
+use super::silent_children::silent_end;
 use crate::analysis::calls::CallSite;
 use crate::analysis::traffic::{Family, Reception, Traffic, Wait};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ActionKind, Block, Kind, ROOT, Site, StateId};
+use crate::parse::syntax::{ActionKind, Block, Kind, ROOT, Site, StateId, TransitionId};
 use crate::resolve::EventId;
 use crate::source::Span;
 
@@ -30,8 +33,8 @@ pub(super) fn check<'a>(
             continue;
         } else if call.is_decision() {
             ending.check_decision(report);
-        } else if family.can_finish(call) {
-            ending.check_invocation(report);
+        } else if family.can_finish(call) && !chart.finalize_moves(call) {
+            ending.check_invocation(family, report);
         }
     }
 }
@@ -45,13 +48,14 @@ struct Ending<'r, 'a> {
 }
 
 impl Ending<'_, '_> {
-    fn check_invocation(&self, report: &mut Report) {
+    fn check_invocation(&self, family: &Family<'_>, report: &mut Report) {
         let Self { chart, call, ref wait, rescue } = *self;
         let id = chart.invoke_id(call);
         let name = call.function().map_or(format!("the child `{id}`"), |name| format!("`{name}`"));
         let result = chart.reception(call.state, &chart.result_events(call));
-        let is_awaited = matches!(result, Reception::Moves | Reception::Guarded(..))
-            || waits_in_vain(chart, call.state, "done");
+        let is_awaited =
+            matches!(result, Reception::Moves | Reception::Guarded(..) | Reception::Skipped(..))
+                || waits_in_vain(chart, call.state, "done");
         let hangs = match &result {
             Reception::Moves => false,
             // A way out for the whole chart, such as a `cancel`, does not make up for a forgotten case.
@@ -64,6 +68,18 @@ impl Ending<'_, '_> {
         if hangs {
             let outcome = Outcome {
                 when: format!("when {name} returns"),
+                event: format!("done.invoke.{id}"),
+            };
+            outcome.report(chart, call.state, call.span, &result, report);
+        } else if matches!(result, Reception::Untaken | Reception::Absorbed(_))
+            && !rescue.always
+            && is_stuck(chart, &Wait { is_silent: true, ..wait.clone() })
+            && let Some(last) = silent_end(family, chart, call)
+        {
+            let outcome = Outcome {
+                when: format!(
+                    "if {name} reaches `{last}` without sending what its parent waits for"
+                ),
                 event: format!("done.invoke.{id}"),
             };
             outcome.report(chart, call.state, call.span, &result, report);
@@ -137,11 +153,28 @@ impl Ending<'_, '_> {
     fn check_block(&self, report: &mut Report) {
         let Self { chart, call, ref wait, .. } = *self;
         let skipped = chart.content.after_call.get(&call.span).cloned().unwrap_or_default();
-        let wait = Wait { is_fresh: true, ..wait.clone() };
-        if skipped.is_empty() || !matches!(call.site, Site::Entry(_)) || !chart.can_move(&wait) {
+        if skipped.is_empty() {
             return;
         }
-        let wait = Wait { skipped, ..wait };
+        let waits: Vec<_> = match call.site {
+            Site::Entry(_) => vec![Wait { is_fresh: true, ..wait.clone() }],
+            Site::Transition(id) => wait_after(chart, id).into_iter().collect(),
+            Site::Exit(state) => (chart.graph.chain(state))
+                .filter(|&id| chart.graph.exits(id, state))
+                .filter_map(|id| wait_after(chart, id))
+                .collect(),
+            Site::Invoke(_) | Site::Finalize(_) => Vec::new(),
+        };
+        let mut states = HashSet::new();
+        for wait in
+            waits.into_iter().filter(|wait| states.insert(wait.state) && chart.can_move(wait))
+        {
+            self.check_cut_short(Wait { skipped: skipped.clone(), ..wait }, report);
+        }
+    }
+
+    fn check_cut_short(&self, wait: Wait, report: &mut Report) {
+        let Self { chart, call, .. } = *self;
         match call.element() {
             None => self.check_failure(
                 "if the model fails and cuts its block short",
@@ -178,7 +211,7 @@ impl Ending<'_, '_> {
     ) {
         let Self { chart, call, rescue, .. } = *self;
         let mut unheard = failures.into_iter().filter_map(|(name, events)| {
-            match chart.reception(call.state, &events) {
+            match chart.reception(wait.state, &events) {
                 Reception::Moves => None,
                 Reception::Untaken if rescue.on_error => None,
                 Reception::Guarded(_, gap) if rescue.on_error && !gap.is_absorbed => None,
@@ -189,14 +222,28 @@ impl Ending<'_, '_> {
         let wait = Wait { has_failed: true, ..wait };
         if !rescue.always
             && !chart.can_move(&wait)
-            && !waits_in_vain(chart, call.state, "error")
-            && !chart.layout.is_dead_end(call.state)
+            && !waits_in_vain(chart, wait.state, "error")
+            && !chart.layout.is_dead_end(wait.state)
         {
             let event = if unheard.next().is_some() { "error".to_owned() } else { name };
             Outcome { when: when.to_owned(), event }
-                .report(chart, call.state, call.span, &reception, report);
+                .report(chart, wait.state, call.span, &reception, report);
         }
     }
+}
+
+/// Where a transition leaves the conversation, if that is one state.
+fn wait_after(chart: &Traffic<'_>, id: TransitionId) -> Option<Wait> {
+    let entered = &chart.graph.entered[id];
+    let state =
+        if entered.is_empty() { chart.graph.source(id) } else { chart.only_leaf(entered)? };
+    let spent = chart.ended_calls(id).first().copied();
+    (!chart.graph.is_top_level_final(state)).then(|| Wait {
+        state,
+        spent,
+        is_fresh: true,
+        ..Wait::default()
+    })
 }
 
 /// Whether every path through a block makes a decision.
@@ -270,6 +317,16 @@ impl Outcome {
                         "this takes the event, and stays where it is",
                     )
                     .help("give that transition a `target`");
+            }
+            Reception::Skipped(branch, gap) => {
+                let case = gap.example.as_deref().unwrap_or("no `cond` holds");
+                let message = format!(
+                    "{when} and {case}, nothing can move the conversation on from `{state}`"
+                );
+                report
+                    .warning(Code::SilentHang, span, message)
+                    .related(*branch, "this then sends nothing")
+                    .help("raise an event in an <else> of that <if>, and add a transition on it");
             }
             Reception::Guarded(taker, gap) => {
                 let case =

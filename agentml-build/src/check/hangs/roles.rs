@@ -5,12 +5,21 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 
 use crate::analysis::MODEL_ROLE;
+use crate::analysis::traffic::Traffic;
 use crate::diagnostic::{Code, Report};
 use crate::resolve::Chart;
 use crate::source::Text;
 
 /// Each role is compared with this many of the best attested.
 const MAX_COMPARISONS: usize = 50;
+
+/// Words for roles that are one letter from another such word, and so are no slips of each other.
+const WORDS: &str = "backer baker banker booker broker diver driver founder funder leader lender \
+    loader maker marker miner minor packer payer picker planner planter player porter poster signer \
+    singer taster tester tracker trailer trainer trucker waiter writer";
+
+/// What people call the model.
+const MODEL_NAMES: [&str; 4] = ["ai", "gpt", "llm", "lm"];
 
 #[derive(Default)]
 struct Role<'a> {
@@ -49,8 +58,27 @@ pub(super) fn check(charts: &[Chart], report: &mut Report) {
     }
 }
 
+/// A role that is named after the model is not the model's, so a decision does not offer its event.
+pub(super) fn check_beside_decisions(chart: &Traffic<'_>, report: &mut Report) {
+    let document = chart.graph.document;
+    for decision in chart.calls.iter().filter(|call| call.is_decision()) {
+        let transitions = document.states[decision.state].transitions.iter();
+        for role in transitions.filter_map(|&id| document.transitions[id].role.as_ref()) {
+            if MODEL_NAMES.iter().any(|name| role.as_str().eq_ignore_ascii_case(name)) {
+                let message = format!(
+                    "`{role}` is a role of its own, so the model is not offered this event"
+                );
+                report
+                    .warning(Code::LookalikeRole, role.span(), message)
+                    .related(decision.span, "this asks the model")
+                    .help(format!("did you mean `{MODEL_ROLE}`?"));
+            }
+        }
+    }
+}
+
 /// Whether two names are one slip of the hand apart, and not a pair such as `tier1` and `tier2`,
-/// `team_a` and `team_b`, or `payer` and `payee`.
+/// `team_a` and `team_b`, `payer` and `payee`, or two words.
 fn is_slip(one: &str, other: &str) -> bool {
     let [one, other] = [one, other].map(str::to_lowercase);
     let stem = |name: &str| {
@@ -61,5 +89,16 @@ fn is_slip(one: &str, other: &str) -> bool {
     one == other
         || (one.len().max(other.len()) > 3
             && strsim::osa_distance(&one, &other) == 1
-            && stem(&one) != stem(&other))
+            && stem(&one) != stem(&other)
+            && !are_two_words(&one, &other))
+}
+
+/// Whether the part in which two names differ is a word in both. A hand seldom slips on a word's first
+/// letter, so `seller` and `teller` count as words without being listed.
+fn are_two_words(one: &str, other: &str) -> bool {
+    let is_word = |part: &str| WORDS.split_whitespace().any(|word| word == part);
+    let mut parts = one.split(['_', '-']).zip(other.split(['_', '-']));
+    parts.find(|(one, other)| one != other).is_some_and(|(one, other)| {
+        one.chars().skip(1).eq(other.chars().skip(1)) || (is_word(one) && is_word(other))
+    })
 }

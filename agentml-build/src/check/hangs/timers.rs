@@ -2,15 +2,13 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use crate::analysis::traffic::{ByState, Dispatch, Traffic};
+use super::MAX_STEPS;
+use crate::analysis::traffic::{ByState, CallId, Dispatch, Traffic};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Either, Send, Site, StateId, TransitionId};
 use crate::resolve::code::term::Kind;
 use crate::resolve::{EventId, UNNAMED};
 use crate::source::Text;
-
-/// How many transitions the search from one timer tries, which keeps the check linear.
-const MAX_STEPS: usize = 200;
 
 pub(super) fn check(chart: &Traffic<'_>, report: &mut Report) {
     let (graph, document) = (chart.graph, chart.graph.document);
@@ -115,32 +113,33 @@ impl Search<'_, '_> {
     fn way_back(&self, start: Site) -> Option<TransitionId> {
         let graph = self.chart.graph;
         let leaves = self.chart.landing(start).into_iter().flat_map(|state| graph.leaves(state));
+        let ended = self.ended_before(start);
         let mut pending: VecDeque<_> = leaves
             .take(MAX_STEPS)
             .filter(|_| !matches!(start, Site::Exit(_)))
-            .map(|leaf| (leaf, None))
+            .map(|leaf| (leaf, &ended[..], None))
             .collect();
-        let mut seen: HashSet<StateId> = pending.iter().map(|&(leaf, _)| leaf).collect();
+        let mut seen: HashSet<(StateId, &[CallId])> =
+            pending.iter().map(|&(leaf, ended, _)| (leaf, ended)).collect();
         let mut steps = 0..MAX_STEPS;
-        while let Some((leaf, first)) = pending.pop_front() {
+        while let Some((leaf, ended, first)) = pending.pop_front() {
             for id in graph.chain(leaf) {
                 steps.next()?;
-                let exited =
-                    graph.lineage(leaf).take_while(|&state| graph.exits(id, state)).map(Site::Exit);
-                let entered = graph.entered[id].iter().copied();
-                let mut sites =
-                    exited.chain([Site::Transition(id)]).chain(entered.clone().map(Site::Entry));
+                let (entered, mut sites) = (&graph.entered[id], self.chart.sites(leaf, id));
                 let cancels = |site| self.chart.content.cancels(site, self.send);
-                if self.is_own_event(id) {
+                if !self.can_come_first(id, leaf, ended) {
                     continue;
                 }
                 match sites.find(|&site| cancels(site) || self.set_again.contains(&site)) {
                     Some(site) if cancels(site) => {}
                     Some(_) => return first.or(Some(id)),
                     None => {
-                        let next =
-                            entered.filter(|&state| graph.is_leaf(state) && seen.insert(state));
-                        pending.extend(next.map(|leaf| (leaf, first.or(Some(id)))));
+                        let restarts =
+                            |&call: &CallId| entered.contains(&self.chart.calls[call].state);
+                        let ended = if ended.iter().any(restarts) { &[] } else { ended };
+                        let next = (entered.iter().copied())
+                            .filter(|&state| graph.is_leaf(state) && seen.insert((state, ended)));
+                        pending.extend(next.map(|leaf| (leaf, ended, first.or(Some(id)))));
                     }
                 }
             }
@@ -148,10 +147,29 @@ impl Search<'_, '_> {
         None
     }
 
-    /// Whether only the timer's own event takes a transition, after which it is no longer running.
-    fn is_own_event(&self, id: TransitionId) -> bool {
+    /// The calls that are over whenever the content at `site` runs, as a failed one is before its retry.
+    fn ended_before(&self, site: Site) -> Vec<CallId> {
+        let graph = self.chart.graph;
+        match site {
+            Site::Transition(id) => self.chart.ended_calls(id),
+            Site::Entry(state) if !graph.initial.contains(&state) => {
+                let mut ways = graph.entering[state].iter().map(|&id| self.chart.ended_calls(id));
+                let first = ways.next().unwrap_or_default();
+                if ways.all(|ended| ended == first) { first } else { Vec::new() }
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether a transition can be taken while the timer runs: not only on the timer's own event, or on
+    /// the end of a call that has `ended` already.
+    fn can_come_first(&self, id: TransitionId, leaf: StateId, ended: &[CallId]) -> bool {
         let descriptors = &self.chart.graph.chart.events.descriptors[id];
-        !descriptors.is_empty()
-            && descriptors.iter().all(|descriptor| descriptor.events.contains(&self.event))
+        descriptors.is_empty()
+            || descriptors.iter().any(|descriptor| {
+                !descriptor.events.contains(&self.event)
+                    && (self.chart.calls_behind(descriptor.events.start, leaf))
+                        .is_none_or(|calls| calls.iter().any(|call| !ended.contains(call)))
+            })
     }
 }
