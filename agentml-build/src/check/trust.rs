@@ -15,7 +15,8 @@ pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
         if !reported.insert(span) {
             continue;
         }
-        let (name, origin) = (flow::name(place, analysis), untrusted.steps(place).first().copied());
+        let (name, origin) = (flow::name(place, analysis), untrusted.origin(place));
+        let is_spelled = matches!(origin, Some((Place::Spelling(_), _)));
         let origin = match origin.map(|(origin, _)| origin) {
             Some(Place::Written(Record::Event(id, event), _)) => {
                 let event = flow::event_name(&analysis.charts[id].events.all[event].name);
@@ -24,13 +25,17 @@ pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
             Some(result @ (Place::Variable(..) | Place::Inside(..))) => {
                 format!("a model or an extension fills {}", flow::name(result, analysis))
             }
+            Some(Place::Spelling(_)) => "numbers from outside can become letters here".to_owned(),
             _ => "it arrives with an event".to_owned(),
         };
         let message = "this comes from an event, a model or an extension, so its sender could choose what is run";
         let finding = report
             .error(Code::UntrustedInput, span, message)
             .path(flow::lines(place, untrusted, origin, analysis));
-        let by_schema = "or give it a schema that allows only listed values, booleans or numbers";
+        let by_schema = match is_spelled {
+            true => "since this makes letters of numbers that come from outside",
+            false => "or give it a schema that allows only listed values, booleans or numbers",
+        };
         match rule {
             Untrusted::Allowable => finding
                 .help(format!(

@@ -163,6 +163,11 @@ fn a_value_cannot_hide_in_a_global() {
 fn what_is_stored_private_is_private_when_it_is_read_back() {
     let put = "<memory:put key='k' expr='card'/>";
     let insert = "<memory:exec sql='INSERT INTO t VALUES (?)' paramsexpr='[card]'/>";
+    let update = |rest: &str| {
+        format!(
+            r#"<memory:exec sql="UPDATE t {rest}" paramsexpr="[card]"/><memory:query sql="SELECT * FROM t" location="b"/>"#
+        )
+    };
     let logged = |parts: &str| on_event("", &format!("{parts}<log expr='b'/>"));
     for parts in [
         format!("{put}<memory:get key='k' location='b'/>"),
@@ -172,6 +177,11 @@ fn what_is_stored_private_is_private_when_it_is_read_back() {
         format!("{insert}<memory:query sql='SELECT * FROM t' location='b'/>"),
         "<memory:put keyexpr='text' expr='card'/><memory:get key='j' location='b'/>".into(),
         "<memory:query sql='SELECT ? AS n' paramsexpr='[card]' location='b'/>".into(),
+        "<memory:query sql='SELECT count(*) FILTER (WHERE 1), ?' paramsexpr='[card]' location='b'/>".into(),
+        update("SET note = 'asked where', card = ? WHERE id = 1"),
+        update("SET [where] = ?"),
+        update("SET /* where */ card = ?"),
+        update("SET note = 1 WHERE id = 1; UPDATE t SET card = ?"),
         "<memory:addnode propsexpr='{card}'/><memory:getnode id='1' location='b'/>".into(),
     ] {
         refused(logged(&parts), "private-data", &parts);
@@ -183,6 +193,7 @@ fn what_is_stored_private_is_private_when_it_is_read_back() {
         "<memory:query sql='SELECT name FROM t WHERE n = ?' paramsexpr='[card]' location='b'/>"
             .into(),
         "<memory:get keyexpr='card' location='b'/>".into(),
+        update("SET note = 'select it?' /* why? */ WHERE (card = ?);"),
     ] {
         accepted(logged(&parts), &parts);
     }
@@ -201,6 +212,16 @@ fn a_field_that_fills_a_private_variable_is_private_and_its_siblings_are_not() {
         ("", "<foreach array='_event.data.user.card' item='card'/>"),
         ("", "b := card;; c := b;; c.number := _event.data.user.card"),
         ("", "<script>card = _event.data.user.card</script>"),
+        ("", "<script>text = _event.data.user.card.replace(/ /g, '')</script>;; card := text"),
+        ("", "<script>var typed = _event.data.user.card</script>;; card := typed.trim()"),
+        ("", "b := _event.data.user.card;; <script>card = b</script>"),
+        ("", "b := _event.data.user.card;; card := b.replaceAll(text, '')"),
+        (
+            "",
+            "<memory:put key='k' expr='_event.data.user'/><memory:get key='k' location='b'/>;; card := b.card",
+        ),
+        ("", "<env:set name='A' expr='_event.data.user.card'/><env:get name='A' location='card'/>"),
+        ("function number() { return _event.data.user.card }", "card := number()"),
         ("function keep(given) { card = given }", "d := keep(_event.data.user.card)"),
     ] {
         let reading = |read: &str| on_event(script, &format!("{fill};; <log expr='{read}'/>"));
@@ -223,6 +244,8 @@ fn a_field_that_fills_a_private_variable_is_private_and_its_siblings_are_not() {
     for parts in [
         "card := _event.data.kind === 'a' ? 'x' : 'y';; <log expr='_event.data'/>",
         "card := Public(_event.data.kind);; <log expr='_event.data'/>",
+        "<memory:put key='j' expr='_event.data'/><memory:get key='k' location='card'/>;; <log expr='_event.data'/>",
+        "text := _event.data.name;; c := 'x' + _event.data.pin;; card := text + c;; <log expr='text'/>",
         "b := card + _event.data.kind;; <log expr='_event.data'/>",
         "text := _event.data.name;; card := text + _event.data.pin;; <log expr='text'/>",
     ] {
@@ -377,4 +400,127 @@ fn an_error_shows_the_flow_and_its_help_can_be_followed() {
 
     let error = only_error(on_event("", "b := _event.data.said;; <memory:exec sqlexpr='b'/>"));
     assert!(error.help().unwrap().contains("`b`") && error.path().len() == 2, "{error}");
+}
+
+#[test]
+fn the_help_never_offers_to_show_a_whole_secret() {
+    for shown in [
+        "text.trim() + card",
+        "JSON.stringify(card)",
+        "card.trim()",
+        "card.slice(0)",
+        "card.slice(0, 16)",
+    ] {
+        let error = refused(on_event("", &format!("<log expr='{shown}'/>")), "private-data", shown);
+        assert!(error.help().unwrap().contains("wrap a part"), "{error}");
+    }
+}
+
+#[test]
+fn public_where_a_value_fills_a_private_variable_frees_it_everywhere() {
+    for fill in [
+        "card := card.concat([SAID])",
+        "card := text + SAID",
+        "card := SAID",
+        "<script>card.push(SAID)</script>",
+    ] {
+        let with = |said| {
+            on_event(
+                "",
+                &format!("{};; <log expr='_event.data.said'/>", fill.replace("SAID", said)),
+            )
+        };
+        let error = refused(with("_event.data.said"), "private-data", fill);
+        assert!(error.help().unwrap().ends_with("only where it fills `card`"), "{error}");
+        accepted(with("Public(_event.data.said)"), fill);
+    }
+}
+
+#[test]
+fn an_exit_sees_only_the_events_that_leave_its_state() {
+    let leaving_on = |event: &str| {
+        chart(&format!(
+            "<state><transition event='given' target='next'><assign location='card' expr='_event.data'/>
+               <memory:put key='k' value='1'/></transition></state>
+             <state id='next'><onexit><log expr='_event.data'/></onexit><transition event='{event}' target='end'/></state>
+             <final id='end'/>"
+        ))
+    };
+    accepted(leaving_on("bye"), "another event");
+    refused(leaving_on("given"), "private-data", "the same event");
+}
+
+/// A chart with no private data, which runs `parts` on an event and then the SQL `sql`.
+fn running_sql((script, parts, sql): Route) -> Compiled {
+    let schema = r#"{"type": "object", "required": ["n", "codes", "said"], "properties": {"n": {"type": "integer"},
+        "codes": {"type": "array", "items": {"type": "integer"}}, "said": {"type": "string"}}}"#;
+    let closed = r#"{"type": "object", "additionalProperties": false}"#;
+    let document = format!(
+        r#"{ROOT}<datamodel><data id="text" expr="''"/><data id="b"/><data id="letters" expr="'abc'"/>
+           <data id="count" expr="0" schema='{{"type": "integer"}}'/><data id="closed" expr="{{}}" schema='{closed}'/></datamodel>
+           <script>{script};</script>
+           <state><transition event="e" schema='{schema}'>{}<memory:exec sqlexpr="{sql}"/></transition></state></agentml>"#,
+        block(parts)
+    );
+    expand_files(&[("parent.aml", document.as_bytes())])
+}
+
+#[test]
+fn numbers_are_not_trusted_once_they_become_letters() {
+    for route in [
+        ("", "", "String.fromCharCode(..._event.data.codes)"),
+        ("", "count := _event.data.n;; text := text + count.toString(36)", "text"),
+        ("", "", "_event.data.codes.map(code => 'abc'[code]).join('')"),
+        (
+            "",
+            "<foreach array='_event.data.codes' item='b'>;; text := text + letters[b];; </foreach>",
+            "text",
+        ),
+        ("", "", "letters.charAt(_event.data.n)"),
+        ("", "", "unescape('%' + _event.data.n)"),
+        (
+            "function spell(codes) { return String.fromCodePoint(...codes) }",
+            "",
+            "spell(_event.data.codes)",
+        ),
+    ] {
+        refused(running_sql(route), "untrusted-input", &format!("{route:?}"));
+    }
+    for route in [
+        ("", "", "'LIMIT ' + _event.data.n.toString() + _event.data.codes.join(',')"),
+        ("", "", "['date', 'price'][_event.data.n]"),
+        ("", "", "'?,'.repeat(_event.data.n).slice(0, -1)"),
+        ("", "text := String.fromCharCode(count)", "text + _event.data.n"),
+    ] {
+        accepted(running_sql(route), &format!("{route:?}"));
+    }
+}
+
+#[test]
+fn outside_text_is_followed_through_the_global_object_and_built_ins() {
+    let keep = "<script>keep(_event.data.said)</script>";
+    for route in [
+        ("", "<script>Math.kept = _event.data.said</script>", "Math.kept"),
+        ("", "<script>Object.prototype.kept = _event.data.said</script>", "letters.kept"),
+        ("", "<script>globalThis.kept = _event.data.said</script>", "globalThis.kept"),
+        ("", "<script>globalThis[letters] = _event.data.said</script>", "text"),
+        ("", "text := _event.data.said", "globalThis.text"),
+        ("", "text := _event.data.said", "globalThis[letters]"),
+        ("function keep(x) { this.text = x }", keep, "text"),
+        (
+            "",
+            "<script>Object.defineProperty(closed, 'abc', {value: _event.data.said})</script>",
+            "closed[letters]",
+        ),
+    ] {
+        refused(running_sql(route), "untrusted-input", &format!("{route:?}"));
+    }
+    for route in [
+        ("Math.kept = 3", "b := _event.data.said", "text + Math.kept"),
+        ("globalThis.LIMIT = 3", "b := _event.data.said", "text + globalThis.LIMIT"),
+        ("function Note(x) { this.text = x }", "b := new Note(_event.data.said)", "text"),
+        ("const note = { keep(x) { this.text = x } }", "b := note.keep(_event.data.said)", "text"),
+    ] {
+        accepted(running_sql(route), &format!("{route:?}"));
+    }
 }

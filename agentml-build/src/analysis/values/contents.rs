@@ -32,14 +32,22 @@ pub(super) fn textless_variables(
 ) -> HashSet<(DocumentId, VariableId)> {
     let mut textless = HashSet::new();
     for (id, chart) in charts.iter().enumerate() {
+        let hides_members = hides_members(chart);
         for (position, variable) in chart.variables.iter().enumerate() {
-            if variable.schema.is_some_and(|own| rules_out(&schemas[own].json, &[], Content::Text))
-            {
+            let lacks = |content| {
+                variable.schema.is_some_and(|own| rules_out(&schemas[own].json, &[], content))
+            };
+            if lacks(Content::Text) && (!hides_members || lacks(Content::Object)) {
                 textless.insert((id, position));
             }
         }
     }
     textless
+}
+
+/// Whether an object in one of the chart's variables can hold more than its schema was shown.
+pub(super) fn hides_members(chart: &Chart) -> bool {
+    chart.code.iter().any(|code| code.changes.hides_members)
 }
 
 struct Question<'a> {

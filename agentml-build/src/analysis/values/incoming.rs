@@ -6,8 +6,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::reads::{Reads, Root, is_heading, path_of};
 use super::routes::{Destination, Route, Routes, fixed_properties};
+use super::stores::ByKey;
 use super::{MAX_DEPTH, Place, Record, Values};
 use crate::parse::syntax::{DocumentId, ExprId, Written};
+use crate::resolve::Chart;
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::source::Span;
 
@@ -40,14 +42,54 @@ struct Search<'a, 'r> {
     reads: &'r Reads<'a>,
     pending: Vec<Wanted<'a>>,
     seen: HashMap<Holder, HashSet<Vec<&'a str>>>,
+    /// The variables that hold nothing but what the document says, such as a separator.
+    constants: HashSet<Holder>,
+    scripts: Vec<Scripts<'a>>,
+}
+
+/// The code in a chart that can change variables. Each entry is taken out once it is followed.
+struct Scripts<'a> {
+    /// By name, the code that assigns or declares it.
+    writers: HashMap<&'a str, Vec<ExprId>>,
+    /// By variable, the code that mentions it.
+    users: Vec<Vec<ExprId>>,
+    /// The variable that an element puts each value in.
+    stored_in: HashMap<ExprId, VariableId>,
+    /// Each with whether its callers were followed too.
+    followed: HashSet<(ExprId, bool)>,
+}
+
+impl<'a> Scripts<'a> {
+    fn of(chart: &'a Chart) -> Self {
+        let mut writers: HashMap<_, Vec<_>> = HashMap::new();
+        let mut users = vec![Vec::new(); chart.variables.len()];
+        for (expression, code) in chart.code.iter().enumerate().filter(|(_, code)| code.mutates) {
+            for variable in code.term.variables().collect::<BTreeSet<_>>() {
+                users[variable].push(expression);
+            }
+            for name in code.changes.targets.union(&code.effects.written) {
+                writers.entry(name.as_str()).or_default().push(expression);
+            }
+        }
+        let stored_in = chart.document.writes.iter().filter_map(|write| match write.value {
+            Written::Expr(value) => Some((value, chart.code[write.location].term.root_variable()?)),
+            _ => None,
+        });
+        Self { writers, users, stored_in: stored_in.collect(), followed: HashSet::new() }
+    }
 }
 
 pub(super) fn find<'a>(
     routes: &Routes<'a>,
+    by_key: &ByKey<'a>,
     reads: &Reads<'a>,
     values: &mut Values,
 ) -> Vec<Incoming> {
-    let mut search = Search { reads, pending: Vec::new(), seen: HashMap::new() };
+    let routes_into = routes_by_holder(routes.all.iter().chain(&by_key.stored), reads);
+    let scripts: Vec<_> = reads.charts.iter().map(Scripts::of).collect();
+    let constants = constants(&routes_into, &scripts, reads);
+    let mut search =
+        Search { reads, pending: Vec::new(), seen: HashMap::new(), constants, scripts };
     let mut found = Vec::new();
     for (id, chart) in reads.charts.iter().enumerate() {
         for (variable, data) in chart.document.data.iter().enumerate() {
@@ -61,16 +103,17 @@ pub(super) fn find<'a>(
                 );
             }
         }
-        search.want_what_scripts_store(id);
     }
     search.want_what_aliases_store(routes, values);
-    let routes_into = routes_by_holder(routes, reads);
     let mut forwarded_from: HashMap<_, Vec<_>> = HashMap::new();
     for &(from, to, _) in &routes.forwards {
         forwarded_from.entry(to).or_default().push(from);
     }
     let results = results(reads);
     while let Some(Wanted { holder, keys, at, fills }) = search.pending.pop() {
+        if let Holder::Variable(id, variable) = holder {
+            search.want_what_scripts_store(id, variable, fills);
+        }
         if let Holder::Record(record) = holder {
             if let Record::Event(..) = record {
                 found.push(Incoming {
@@ -98,6 +141,9 @@ pub(super) fn find<'a>(
                     let place = Values::filled_by(route.chart, chart, location)
                         .filter(|_| results.contains(&(route.chart, location)));
                     found.extend(place.map(|place| Incoming { place, at, fills }));
+                    if let Some((record, key)) = by_key.loaded.get(&(route.chart, location)) {
+                        search.want(Holder::Record(*record), key, rest, at, fills);
+                    }
                 }
                 (None, _) => {}
             }
@@ -113,12 +159,14 @@ struct WrittenKeys<'a> {
     is_exact: bool,
 }
 
+type RoutesByHolder<'a, 'r> = HashMap<Holder, Vec<(&'r Route<'a>, WrittenKeys<'a>)>>;
+
 fn routes_by_holder<'a, 'r>(
-    routes: &'r Routes<'a>,
+    routes: impl Iterator<Item = &'r Route<'a>>,
     reads: &Reads<'a>,
-) -> HashMap<Holder, Vec<(&'r Route<'a>, WrittenKeys<'a>)>> {
+) -> RoutesByHolder<'a, 'r> {
     let mut by_holder: HashMap<_, Vec<_>> = HashMap::new();
-    for route in &routes.all {
+    for route in routes {
         let (holder, keys, is_exact) = match route.to {
             Destination::Variable(id, variable) => (Holder::Variable(id, variable), vec![], true),
             Destination::Field(record, ref keys) => (Holder::Record(record), keys.clone(), true),
@@ -138,6 +186,23 @@ fn routes_by_holder<'a, 'r>(
         by_holder.entry(holder).or_default().push((route, WrittenKeys { keys, is_exact }));
     }
     by_holder
+}
+
+fn constants(
+    routes_into: &RoutesByHolder<'_, '_>,
+    scripts: &[Scripts<'_>],
+    reads: &Reads<'_>,
+) -> HashSet<Holder> {
+    let is_fixed =
+        |route: &Route<'_>| route.value.is_some_and(|(_, term)| ingredients(term).is_empty());
+    let constants = routes_into.iter().filter(|(holder, routes)| {
+        let Holder::Variable(id, variable) = **holder else { return false };
+        let chart = &reads.charts[id];
+        chart.document.data.get(variable).is_some_and(|data| !data.private)
+            && !scripts[id].writers.contains_key(chart.variables[variable].name.as_str())
+            && routes.iter().all(|(route, _)| is_fixed(route))
+    });
+    constants.map(|(holder, _)| *holder).collect()
 }
 
 /// The locations that a model or an extension fills.
@@ -163,7 +228,11 @@ impl<'a> Search<'a, '_> {
         fills: (DocumentId, VariableId),
     ) {
         let seen = self.seen.entry(holder).or_default();
-        let rest = if seen.len() < MAX_PATHS_OF_A_HOLDER { rest } else { &[] };
+        let (keys, rest) = match holder {
+            _ if seen.len() < MAX_PATHS_OF_A_HOLDER => (keys, rest),
+            Holder::Record(Record::Event(..)) => (&[][..], &[][..]),
+            _ => (keys, &[][..]),
+        };
         let keys: Vec<_> = keys.iter().chain(rest).take(MAX_DEPTH).copied().collect();
         if seen.insert(keys.clone()) {
             self.pending.push(Wanted { holder, keys, at, fills });
@@ -203,7 +272,7 @@ impl<'a> Search<'a, '_> {
                 });
                 wanted.collect()
             }
-            _ => return self.want_ingredients(id, expression, term, Some(target), fills),
+            _ => return self.want_ingredients(id, expression, term, target, fills),
         };
         for (part, rest) in parts {
             self.want_sources(id, expression, part, rest, target, fills);
@@ -211,27 +280,42 @@ impl<'a> Search<'a, '_> {
     }
 
     /// Wants each field that a computed value is made from. A variable counts only if the value is made from
-    /// nothing else, as in `typed.trim()`: a name does not become a secret by being joined to one.
+    /// no other but constants, as in `typed.trim()`: a name does not become a secret by being joined to one.
     fn want_ingredients(
         &mut self,
         id: DocumentId,
         expression: ExprId,
         term: &'a Term,
-        target: Option<Holder>,
+        target: Holder,
         fills: (DocumentId, VariableId),
     ) {
+        let chart = &self.reads.charts[id];
+        let is_scripts_own =
+            |root| matches!(root, Root::Variable(own) if chart.variables[own].is_script_global);
         let mut ingredients = ingredients(term);
         ingredients.retain(|(root, ..)| match *root {
             Root::Variable(variable) => {
-                let is_function = self.reads.charts[id].variables[variable].is_script_global;
-                !is_function
-                    && target.is_some_and(|target| target != Holder::Variable(id, variable))
+                let holder = Holder::Variable(id, variable);
+                let is_written = chart.code[expression]
+                    .changes
+                    .targets
+                    .contains(&chart.variables[variable].name);
+                holder != target && !is_written && !self.constants.contains(&holder)
             }
             Root::Payload => true,
         });
-        let is_made_from_one = ingredients.iter().all(|(root, ..)| *root == ingredients[0].0);
+        let data: HashSet<_> = ingredients
+            .iter()
+            .map(|(root, ..)| *root)
+            .filter(|root| !is_scripts_own(*root))
+            .collect();
         for (root, keys, at) in ingredients {
-            if root == Root::Payload || is_made_from_one {
+            // A function can read a payload for its caller. A script mentions all its own, called or not.
+            let counts = match is_scripts_own(root) {
+                true => !chart.code[expression].effects.has_function,
+                false => root == Root::Payload || data.len() == 1,
+            };
+            if counts {
                 for holder in self.holders(id, expression, root) {
                     self.want(holder, &keys, &[], at, fills);
                 }
@@ -285,44 +369,34 @@ impl<'a> Search<'a, '_> {
         }
     }
 
-    /// Wants every field that is read by code which can write a private variable, itself or by a function.
-    fn want_what_scripts_store(&mut self, id: DocumentId) {
+    /// Wants every field that is read by code which can write a variable, itself or by a function.
+    fn want_what_scripts_store(
+        &mut self,
+        id: DocumentId,
+        written: VariableId,
+        fills: (DocumentId, VariableId),
+    ) {
         let chart = &self.reads.charts[id];
-        let declared = chart.document.data.iter().enumerate().filter(|(_, data)| data.private);
-        let private: HashMap<_, _> =
-            declared.map(|(variable, data)| (data.id.as_str(), variable)).collect();
-        let mut users = vec![Vec::new(); chart.variables.len()];
-        let mut pending = Vec::new();
-        for (expression, code) in chart.code.iter().enumerate().filter(|(_, code)| code.mutates) {
-            for variable in code.term.variables().collect::<BTreeSet<_>>() {
-                users[variable].push(expression);
-            }
-            let mut targets = code.changes.targets.iter().chain(&code.effects.written);
-            let filled = targets.find_map(|name| private.get(name.as_str()));
-            pending.extend(filled.map(|&variable| (expression, variable)));
-        }
-        let stored_in: HashMap<_, _> = (chart.document.writes.iter())
-            .filter_map(|write| match write.value {
-                Written::Expr(value) => {
-                    Some((value, chart.code[write.location].term.root_variable()?))
-                }
-                _ => None,
-            })
-            .collect();
-        let mut followed = HashSet::new();
-        while let Some((expression, filled)) = pending.pop() {
-            if !followed.insert(expression) {
+        let name = &chart.variables[written].name;
+        let writers = self.scripts[id].writers.remove(name.as_str()).unwrap_or_default();
+        // To declare a function is not to keep what its callers pass.
+        let assigns = |writer: ExprId| chart.code[writer].changes.targets.contains(name);
+        let mut pending: Vec<_> =
+            writers.into_iter().map(|writer| (writer, assigns(writer))).collect();
+        while let Some((expression, keeps_arguments)) = pending.pop() {
+            if !self.scripts[id].followed.insert((expression, keeps_arguments)) {
                 continue;
             }
             let code = &chart.code[expression];
-            self.want_ingredients(id, expression, &code.term, None, (id, filled));
-            if code.effects.has_function {
+            self.want_ingredients(id, expression, &code.term, Holder::Variable(id, written), fills);
+            if keeps_arguments && code.effects.has_function {
+                let scripts = &mut self.scripts[id];
                 let declared = code.term.variables().filter(|&variable| {
                     let variable = &chart.variables[variable];
                     variable.is_script_global && code.effects.written.contains(&variable.name)
                 });
-                for function in declared.chain(stored_in.get(&expression).copied()) {
-                    pending.extend(users[function].drain(..).map(|caller| (caller, filled)));
+                for function in declared.chain(scripts.stored_in.get(&expression).copied()) {
+                    pending.extend(scripts.users[function].drain(..).map(|caller| (caller, true)));
                 }
             }
         }

@@ -48,6 +48,10 @@ pub(crate) enum Place {
     Script(DocumentId, ExprId),
     /// A chart's variables, to code that names the global object.
     Globals(DocumentId),
+    /// What scripts leave in built-in objects, and in members of the global object that are no variables.
+    Stash(DocumentId),
+    /// The text that the code here can make of numbers.
+    Spelling(Span),
 }
 
 /// Something whose fields are followed one by one.
@@ -109,6 +113,11 @@ impl Flow {
         Self { to, at, keeps_private: true, keeps_untrusted: true }
     }
 
+    /// A flow that private values are not followed along.
+    fn public(to: Place, at: Option<Span>) -> Self {
+        Self { keeps_private: false, ..Self::new(to, at) }
+    }
+
     fn of_read(read: &Read, to: Place) -> Self {
         Self {
             to,
@@ -131,6 +140,8 @@ pub(crate) struct Values {
     reads: Vec<Vec<Vec<Read>>>,
     /// The variables whose schemas leave no room for a text of someone's choosing.
     textless: HashSet<(DocumentId, VariableId)>,
+    /// The code that can turn numbers into letters.
+    spellings: IndexSet<Span>,
     /// What comes from outside, and then fills a variable that is declared private.
     pub(crate) incoming: Vec<Incoming>,
 }
@@ -149,6 +160,7 @@ impl Values {
             read_below: HashMap::new(),
             reads: Vec::new(),
             textless: contents::textless_variables(charts, schemas),
+            spellings: IndexSet::new(),
             incoming: Vec::new(),
         };
         let mut reads = Reads::new(charts, facts, schemas);
@@ -163,7 +175,8 @@ impl Values {
         for id in (0..charts.len()).filter(|&id| facts[id].script.is_some()) {
             sharing::add(id, calls, &mut reads, &mut values);
         }
-        values.incoming = incoming::find(&routes, &reads, &mut values);
+        values.incoming =
+            incoming::find(&routes, &stores::by_key(calls, charts), &reads, &mut values);
         values
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::contents::{self, Content};
-use super::{Place, Record, Values};
+use super::{Flow, Place, Record, Values};
 use crate::analysis::{Facts, Reach};
 use crate::parse::event_names::is_error;
 use crate::parse::syntax::{DocumentId, Either, ExprId, Service, Site};
@@ -20,6 +20,13 @@ pub(super) struct Read {
     pub(super) is_public: bool,
     /// Whether its schema, if it has one, leaves room for a text of someone's choosing.
     pub(super) can_hold_text: bool,
+}
+
+impl Read {
+    /// A read that the code does not write out. No private value is followed through it.
+    fn unnamed(place: Place, term: &Term) -> Self {
+        Self { place, span: term.span, is_public: true, can_hold_text: true }
+    }
 }
 
 /// What a run of fixed keys starts from.
@@ -67,14 +74,23 @@ pub(super) struct Reads<'a> {
     payloads: HashMap<(DocumentId, Option<Site>), Record>,
     /// The schemas of which the payload at each site fits one, unless it may fit none.
     payload_schemas: HashMap<(DocumentId, Site), Option<BTreeSet<SchemaId>>>,
-    /// The charts in which a state can be left with no transition, when they are cancelled in mid-block.
-    interruptible: Vec<bool>,
+    scripts: Vec<Scripts<'a>>,
+}
+
+/// What a chart's scripts, taken together, can do behind the back of an expression.
+struct Scripts<'a> {
+    change_builtins: bool,
+    hide_members: bool,
+    /// The variables, which are also members of the global object.
+    by_name: HashMap<&'a str, VariableId>,
 }
 
 impl<'a> Reads<'a> {
     pub(super) fn new(charts: &'a [Chart], facts: &'a [Facts], schemas: &'a Schemas) -> Self {
-        let interruptible = charts.iter().enumerate().map(|(id, Chart { document, .. })| {
-            !document.element_calls.is_empty() || (id > 0 && !document.generates.is_empty())
+        let scripts = charts.iter().map(|chart| Scripts {
+            change_builtins: chart.code.iter().any(|code| code.changes.changes_builtin),
+            hide_members: contents::hides_members(chart),
+            by_name: chart.variables.iter().map(|own| own.name.as_str()).zip(0..).collect(),
         });
         Self {
             charts,
@@ -82,7 +98,7 @@ impl<'a> Reads<'a> {
             schemas,
             payloads: HashMap::new(),
             payload_schemas: HashMap::new(),
-            interruptible: interruptible.collect(),
+            scripts: scripts.collect(),
         }
     }
 
@@ -103,7 +119,30 @@ impl<'a> Reads<'a> {
         term: &Term,
         values: &mut Values,
     ) -> Vec<Read> {
-        self.collect(id, expression, term, |_| false, values)
+        let mut reads = self.collect(id, expression, term, |_| false, values);
+        let unnamed = self.unnamed(id, expression, term).into_iter();
+        reads.extend(unnamed.map(|place| Read::unnamed(place, term)));
+        reads
+    }
+
+    /// What `term` can read through the global object or a built-in one.
+    pub(super) fn unnamed(&self, id: DocumentId, expression: ExprId, term: &Term) -> Vec<Place> {
+        let (changes, scripts) = (&self.charts[id].code[expression].changes, &self.scripts[id]);
+        let members =
+            changes.global_members.iter().map(|name| match scripts.by_name.get(name.as_str()) {
+                Some(&variable) => Place::Variable(id, variable),
+                None if name == "_event" => Place::Heading,
+                None => Place::Stash(id),
+            });
+        // Any object can inherit a member from a built-in one.
+        let reads_builtin = scripts.change_builtins
+            && term
+                .descendants()
+                .any(|part| matches!(part.kind, Kind::Member { .. } | Kind::Opaque(_)));
+        members
+            .chain(changes.names_global_object.then_some(Place::Globals(id)))
+            .chain(reads_builtin.then_some(Place::Stash(id)))
+            .collect()
     }
 
     /// What the code can store or hand to a function. Neither `Public` nor a test hides a call inside it.
@@ -160,6 +199,17 @@ impl<'a> Reads<'a> {
                 }
             }
         }
+        if self.charts[id].code[expression].changes.spells && !reads.is_empty() {
+            let spelling = Place::Spelling(term.span);
+            values.spellings.insert(term.span);
+            for read in &reads {
+                values.add(
+                    read.place,
+                    Flow { keeps_untrusted: false, ..Flow::public(spelling, None) },
+                );
+            }
+            reads.push(Read::unnamed(spelling, term));
+        }
         reads
     }
 
@@ -178,7 +228,10 @@ impl<'a> Reads<'a> {
         match root {
             // A variable is checked only once a script has ended.
             Root::Variable(_) if chart.code[expression].mutates => false,
-            Root::Variable(variable) => chart.variables[variable].schema.is_some_and(rules_out),
+            Root::Variable(variable) => chart.variables[variable].schema.is_some_and(|own| {
+                let is_scalar = || contents::rules_out(&schemas[own].json, &[], Content::Object);
+                rules_out(own) && (!self.scripts[id].hide_members || is_scalar())
+            }),
             Root::Payload => {
                 let Some(reach) = self.exact_reach(id, expression) else { return false };
                 let site = chart.document.expressions[expression].site;
@@ -193,8 +246,7 @@ impl<'a> Reads<'a> {
     fn exact_reach(&self, id: DocumentId, expression: ExprId) -> Option<&'a Reach> {
         let chart = &self.charts[id];
         let site = chart.document.expressions[expression].site;
-        let is_cut_loose = chart.code[expression].changes.reads_event_later
-            || (matches!(site, Site::Exit(_)) && self.interruptible[id]);
+        let is_cut_loose = chart.code[expression].changes.reads_event_later;
         let reach = self.facts[id].reach.get(&site)?;
         (reach.exact && !reach.transitions.is_empty() && !is_cut_loose).then_some(reach)
     }

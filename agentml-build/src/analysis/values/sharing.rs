@@ -40,28 +40,40 @@ fn add_script(id: DocumentId, expression: ExprId, reads: &mut Reads<'_>, values:
     }
 }
 
-/// Code that names the global object can read and write any variable. That is an error in a chart with
-/// private data unless the author has vouched for it, so private values are not followed here.
+/// Code can read and write variables through the global object, and leave values there or in a built-in. That is an
+/// error in a chart with private data unless the author has vouched for it, so private values are not followed here.
 fn add_global_object(id: DocumentId, reads: &Reads<'_>, values: &mut Values) {
     let (chart, globals) = (&reads.charts[id], Place::Globals(id));
-    let flow = |to, at| Flow { keeps_private: false, ..Flow::new(to, at) };
-    let naming = chart.code.iter().enumerate().filter(|(_, code)| code.changes.names_global_object);
-    let naming: Vec<_> = naming.collect();
-    if naming.is_empty() {
-        return;
-    }
-    for variable in (0..chart.variables.len()).map(|variable| Place::Variable(id, variable)) {
-        values.add(variable, flow(globals, None));
-    }
     let mut has_writer = false;
-    for (expression, code) in naming.into_iter().filter(|(_, code)| code.mutates) {
-        let script = Place::Script(id, expression);
-        values.add(script, flow(globals, Some(code.term.span)));
-        values.add(globals, flow(script, Some(code.term.span)));
-        has_writer = true;
+    for (expression, code) in chart.code.iter().enumerate().filter(|(_, code)| code.mutates) {
+        let (script, at, changes) =
+            (Place::Script(id, expression), Some(code.term.span), &code.changes);
+        for place in reads.unnamed(id, expression, &code.term) {
+            values.add(place, Flow::public(script, at));
+            let written = match place {
+                Place::Variable(_, own) => {
+                    (0..=MAX_DEPTH).map(|depth| Place::Inside(id, own, depth)).collect()
+                }
+                Place::Stash(_)
+                    if changes.changes_builtin || !changes.global_members.is_empty() =>
+                {
+                    vec![place]
+                }
+                Place::Globals(_) => vec![place],
+                _ => Vec::new(),
+            };
+            written.into_iter().for_each(|to| values.add(script, Flow::public(to, at)));
+        }
+        has_writer |= changes.names_global_object;
     }
-    for variable in (0..chart.variables.len()).filter(|_| has_writer) {
-        values.add(globals, flow(Place::Variable(id, variable), None));
+    if chart.code.iter().any(|code| code.changes.names_global_object) {
+        let variables = (0..chart.variables.len()).map(|variable| Place::Variable(id, variable));
+        for member in variables.chain([Place::Stash(id)]) {
+            values.add(member, Flow::public(globals, None));
+            if has_writer {
+                values.add(globals, Flow::public(member, None));
+            }
+        }
     }
 }
 

@@ -33,10 +33,14 @@ pub(crate) struct Spread {
     arrivals: HashMap<Place, Arrival>,
 }
 
+#[derive(Clone, Copy)]
 struct Arrival {
     /// The place that the value is copied from, unless it starts here.
     from: Option<Place>,
     at: Option<Span>,
+    origin: (Place, Span),
+    /// How many pieces of code have copied it since.
+    copies: usize,
 }
 
 impl Values {
@@ -48,8 +52,14 @@ impl Values {
     pub(in crate::analysis) fn spread_as(
         &self,
         taint: Taint,
-        origins: Vec<(Place, Span)>,
+        mut origins: Vec<(Place, Span)>,
     ) -> Spread {
+        // A schema stops a text but lets numbers through, and some code makes a text of those.
+        if taint == Taint::Untrusted && !self.spellings.is_empty() {
+            let influenced = self.spread(origins.clone());
+            let spellings = self.spellings.iter().map(|&at| (Place::Spelling(at), at));
+            origins.splice(..0, spellings.filter(|(place, _)| influenced.reaches(*place)));
+        }
         let mut arrivals = HashMap::new();
         for (origin, at) in origins.into_iter().rev() {
             let origin = match origin {
@@ -57,7 +67,8 @@ impl Values {
                 other => other,
             };
             // Breadth first, so that each path is a shortest one from its origin.
-            let mut pending = VecDeque::from([(origin, Arrival { from: None, at: Some(at) })]);
+            let start = Arrival { from: None, at: Some(at), origin: (origin, at), copies: 0 };
+            let mut pending = VecDeque::from([(origin, start)]);
             while let Some((place, arrival)) = pending.pop_front() {
                 let is_refused = taint == Taint::Untrusted
                     && matches!(place, Place::Variable(id, variable) if self.textless.contains(&(id, variable)));
@@ -66,7 +77,11 @@ impl Values {
                 }
                 arrivals.insert(place, arrival);
                 for flow in self.flows_from(place).filter(|flow| taint.survives(flow)) {
-                    pending.push_back((flow.to, Arrival { from: Some(place), at: flow.at }));
+                    let copies = arrival.copies + usize::from(flow.at.is_some());
+                    pending.push_back((
+                        flow.to,
+                        Arrival { from: Some(place), at: flow.at, copies, ..arrival },
+                    ));
                 }
             }
         }
@@ -113,18 +128,26 @@ impl Spread {
     /// Where the value in `place` starts, then each piece of code that copies it on its way there.
     /// It is empty for a place that is not reached.
     pub(crate) fn path(&self, place: Place) -> Vec<Span> {
-        self.steps(place).into_iter().map(|(_, at)| at).collect()
+        let mut path: Vec<_> = self.steps_back(place).map(|(_, at)| at).collect();
+        path.reverse();
+        path
     }
 
-    /// As [`Self::path`], with the place that each piece of code fills.
-    pub(crate) fn steps(&self, place: Place) -> Vec<(Place, Span)> {
-        let arrival = |place| self.arrivals.get_key_value(&place);
-        let backwards =
-            std::iter::successors(arrival(as_read(place)), |(_, last)| arrival(last.from?));
-        let mut steps: Vec<_> =
-            backwards.filter_map(|(place, arrival)| Some((*place, arrival.at?))).collect();
-        steps.reverse();
-        steps
+    /// The place where the value in `place` starts, and the first span of its [`Self::path`].
+    pub(crate) fn origin(&self, place: Place) -> Option<(Place, Span)> {
+        Some(self.arrivals.get(&as_read(place))?.origin)
+    }
+
+    /// How many spans follow the first in [`Self::path`].
+    pub(crate) fn copies(&self, place: Place) -> usize {
+        self.arrivals.get(&as_read(place)).map_or(0, |arrival| arrival.copies)
+    }
+
+    /// [`Self::path`] from its end, with the place that each piece of code fills.
+    pub(crate) fn steps_back(&self, place: Place) -> impl Iterator<Item = (Place, Span)> {
+        let arrival = move |place: Place| self.arrivals.get_key_value(&place);
+        std::iter::successors(arrival(as_read(place)), move |(_, last)| arrival(last.from?))
+            .filter_map(|(place, arrival)| Some((*place, arrival.at?)))
     }
 }
 

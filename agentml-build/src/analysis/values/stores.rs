@@ -1,8 +1,11 @@
 //! What the built-in namespaces keep, and give back to a later element.
 
+use std::collections::HashMap;
+
+use super::routes::{Destination, Route};
 use super::{Flow, Place, Record, Values};
 use crate::analysis::calls::{CallSite, Calls};
-use crate::parse::syntax::ElementCall;
+use crate::parse::syntax::{DocumentId, ElementCall, ExprId};
 use crate::resolve::Chart;
 
 const VALUES: &str = "values";
@@ -12,6 +15,8 @@ const VECTORS: &str = "vectors";
 const RECORDS: &str = "records";
 /// All the tables that a document makes for itself. A view or a trigger can join any two of them.
 const OWN_TABLES: &str = "own tables";
+
+const PARAMETER_SIGNS: [char; 5] = ['?', ':', '@', '$', '#'];
 
 /// What one element does with stored data. A field is a list of keys.
 #[derive(Default)]
@@ -34,6 +39,38 @@ pub(super) fn add(calls: &Calls<'_>, charts: &[Chart], values: &mut Values) {
             _ => {}
         }
     }
+}
+
+/// The values that are kept under fixed keys, and the locations that they are read back into.
+#[derive(Default)]
+pub(super) struct ByKey<'a> {
+    pub(super) stored: Vec<Route<'a>>,
+    pub(super) loaded: HashMap<(DocumentId, ExprId), (Record, Vec<&'a str>)>,
+}
+
+pub(super) fn by_key<'a>(calls: &'a Calls<'_>, charts: &'a [Chart]) -> ByKey<'a> {
+    let mut by_key = ByKey::default();
+    for call in calls.all() {
+        let Some(element) = call.element() else { continue };
+        let (record, keys) = match (element.namespace.as_str(), element.skeleton["name"].as_str()) {
+            ("env", _) if let Some(name) = fixed(element, "name") => {
+                (Record::Environment, vec![name])
+            }
+            ("memory", Some("put" | "get")) if let Some(key) = fixed(element, "key") => {
+                (Record::Memory, vec![key])
+            }
+            _ => continue,
+        };
+        let chart = call.chart;
+        if let Some(hole) = element.holes.iter().find(|hole| hole.pointer == "/attributes/value") {
+            let value = Some((hole.value, &charts[chart].code[hole.value].term));
+            let to = Destination::Field(record, keys);
+            by_key.stored.push(Route { chart, value, is_item: false, to });
+        } else if let Some(location) = call.location {
+            by_key.loaded.insert((chart, location), (record, keys));
+        }
+    }
+    by_key
 }
 
 fn add_access(
@@ -121,18 +158,44 @@ fn of_sql(sql: Option<&str>) -> Access<'static> {
     };
     // The tables behind the other elements all have this prefix.
     let tables = vec![if sql.contains("agentml_") { vec![] } else { vec![OWN_TABLES] }];
-    let is_separator = |letter: char| !letter.is_alphanumeric() && !"_?:@$".contains(letter);
-    let words: Vec<_> = sql.split(is_separator).filter(|word| !word.is_empty()).collect();
-    let is_parameter = |word: &&str| word.contains(['?', ':', '@', '$']);
-    // In a plain statement, a parameter after `WHERE` only chooses rows.
-    let only_chooses = matches!(words.first(), Some(&("select" | "update" | "delete")))
-        && !words[1..].iter().any(|word| matches!(*word, "select" | "values" | "returning"))
-        && !words.iter().take_while(|word| **word != "where").any(is_parameter)
-        && !sql.contains("--")
-        && !sql.contains("/*");
+    let words = words(&sql);
+    let is_one_statement = !words.iter().rev().skip(1).any(|(word, _)| *word == ";");
+    let verb = words.first().filter(|_| is_one_statement).map(|(word, _)| *word);
+    // In a plain statement, a parameter after its own `WHERE` only chooses rows.
+    let mut before_where = words.iter().take_while(|word| **word != ("where", 0));
+    let only_chooses = matches!(verb, Some("select" | "update" | "delete"))
+        && !words[1..]
+            .iter()
+            .any(|(word, _)| matches!(*word, "select" | "values" | "returning" | "window"))
+        && !before_where.any(|(word, _)| word.starts_with(PARAMETER_SIGNS));
     Access {
-        written: if words.first() == Some(&"select") { Vec::new() } else { tables.clone() },
+        written: if verb == Some("select") { Vec::new() } else { tables.clone() },
         read: tables,
         kept: if only_chooses { &[] } else { &["params"] },
     }
+}
+
+/// The words and signs of SQL outside its quotes and comments, each with how many brackets are open around it.
+fn words(mut sql: &str) -> Vec<(&str, usize)> {
+    const SKIPPED: [(&str, &str); 6] =
+        [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
+    let is_in_word =
+        |letter: char| letter.is_ascii_alphanumeric() || !letter.is_ascii() || letter == '_';
+    let (mut words, mut depth) = (Vec::new(), 0_usize);
+    while !sql.is_empty() {
+        if let Some((open, close)) = SKIPPED.iter().find(|(open, _)| sql.starts_with(open)) {
+            sql = sql[open.len()..].split_once(close).map_or("", |(_, rest)| rest);
+            continue;
+        }
+        let length = sql.find(|letter| !is_in_word(letter)).unwrap_or(sql.len());
+        let (word, rest) = sql.split_at(length.max(1));
+        match word.trim() {
+            "" => {}
+            "(" => depth += 1,
+            ")" => depth = depth.saturating_sub(1),
+            _ => words.push((word, depth)),
+        }
+        sql = rest;
+    }
+    words
 }

@@ -14,6 +14,7 @@ pub(in crate::check) fn name(place: Place, analysis: &Analysis<'_>) -> String {
             format!("`{}`", analysis.charts[id].variables[variable].name)
         }
         Place::Read(_, path) | Place::Written(_, path) => field(path, analysis),
+        Place::Globals(_) | Place::Stash(_) | Place::Spelling(_) => "the value".to_owned(),
         _ => "`_event`".to_owned(),
     }
 }
@@ -30,16 +31,16 @@ pub(in crate::check) fn lines(
     origin: String,
     analysis: &Analysis<'_>,
 ) -> Vec<(Span, String)> {
-    let steps = spread.steps(place);
-    let [(_, start), copies @ ..] = &steps[..] else { return Vec::new() };
-    if copies.is_empty() {
-        return Vec::new();
-    }
-    let line = |&(to, at): &(Place, Span)| (at, arrival(to, analysis));
-    let (skipped, last) = copies.split_at(copies.len().saturating_sub(MAX_LINES));
-    let gap =
-        skipped.first().map(|(_, at)| (*at, format!("{} steps are left out here", skipped.len())));
-    std::iter::once((*start, origin)).chain(gap).chain(last.iter().map(line)).collect()
+    let copies = spread.copies(place);
+    let Some((_, start)) = spread.origin(place).filter(|_| copies > 0) else { return Vec::new() };
+    let mut steps = spread.steps_back(place).take(copies);
+    let last = steps.by_ref().take(MAX_LINES);
+    let mut lines: Vec<_> = last.map(|(to, at)| (at, arrival(to, analysis))).collect();
+    let gap = |(_, at)| (at, format!("{} steps are left out here", copies - MAX_LINES));
+    lines.extend(steps.next().map(gap));
+    lines.push((start, origin));
+    lines.reverse();
+    lines
 }
 
 fn arrival(place: Place, analysis: &Analysis<'_>) -> String {
@@ -52,6 +53,7 @@ fn arrival(place: Place, analysis: &Analysis<'_>) -> String {
         Place::Written(..) => "it is sent in an event".to_owned(),
         Place::Script(..) => "code reads it that can change whatever it mentions".to_owned(),
         Place::Globals(_) => "code that names the global object can put it anywhere".to_owned(),
+        Place::Stash(_) => "it can be left in a built-in object or the global one".to_owned(),
         _ => format!("it goes into {}", name(place, analysis)),
     }
 }

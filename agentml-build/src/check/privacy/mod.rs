@@ -9,12 +9,14 @@ use crate::analysis::calls::Slot;
 use crate::analysis::values::{Incoming, Place};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{DocumentId, Either, ExprId};
-use crate::resolve::code::term::Kind;
+use crate::resolve::code::term::{Kind, Term};
 use crate::source::{Span, one_line};
 
 const PROMPT: &str = "a prompt";
 /// A longer expression is not quoted in the help.
 const MAX_QUOTED_BYTES: usize = 60;
+/// The help offers to show no more characters of a private value than this.
+const MAX_SHOWN: f64 = 4.0;
 
 pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
     check_sinks(id, analysis, report);
@@ -27,12 +29,16 @@ fn check_sinks(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
     let incoming: HashMap<_, _> = incoming.map(|own| ((own.place, own.at), own)).collect();
     for (expression, what) in sinks(id, analysis) {
         let Some((place, span)) = analysis.first_read(id, expression, private) else { continue };
-        let Some(&(origin, start)) = private.steps(place).first() else { continue };
+        let Some((origin, start)) = private.origin(place) else { continue };
         let name = flow::name(place, analysis);
+        let mut if_no_secret = String::new();
         let (label, cause, reason) = match incoming.get(&(origin, start)) {
             Some(&&Incoming { fills: (owner, variable), .. }) => {
                 let filled = flow::name(Place::Variable(owner, variable), analysis);
                 let cause = format!("{} fills the private {filled}", flow::name(origin, analysis));
+                if_no_secret = format!(
+                    "; if it is no secret, wrap it in `Public(..)` only where it fills {filled}"
+                );
                 ("this fills a private variable, so it is private too", cause.clone(), cause)
             }
             None => {
@@ -49,7 +55,7 @@ fn check_sinks(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
             .related(start, label)
             .path(flow::lines(place, private, cause, analysis))
             .help(format!(
-                "{reason}: leave {name} out, or {}",
+                "{reason}: leave {name} out, or {}{if_no_secret}",
                 how_to_show(id, expression, what, analysis)
             ));
     }
@@ -58,25 +64,33 @@ fn check_sinks(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
 fn how_to_show(id: DocumentId, expression: ExprId, what: &str, analysis: &Analysis<'_>) -> String {
     let code = &analysis.charts[id].code[expression];
     let source = one_line(&code.source);
-    // With no call in it, the expression shows the private value itself, and is no example to follow.
-    let has_call = (code.term.descendants()).any(|term| {
-        matches!(term.kind, Kind::Function(..) | Kind::Method { .. } | Kind::Opaque(_))
-    });
     let in_templates = match what {
         PROMPT => " (for `{{..}}`, assign that to another variable first)",
         _ => "",
     };
-    if has_call && source.len() <= MAX_QUOTED_BYTES {
+    if takes_a_small_part(&code.term) && source.len() <= MAX_QUOTED_BYTES {
         format!("if this much is safe to show, write `Public({})`{in_templates}", source.trim())
     } else {
         format!("wrap a part that is safe to show in `Public(..)`{in_templates}")
     }
 }
 
+/// Whether `term` is like `card.slice(-4)`. Any other may show the whole secret, and is no example to follow.
+fn takes_a_small_part(term: &Term) -> bool {
+    let Kind::Method { builtin, this, arguments, .. } = &term.kind else { return false };
+    let bounds: Vec<_> = arguments.iter().map(|bound| bound.constant()?.as_f64()).collect();
+    let length = match (builtin.name, &bounds[..]) {
+        ("slice", &[Some(start)]) => -start,
+        ("slice" | "substring", &[Some(start), Some(end)]) => end - start,
+        _ => return false,
+    };
+    this.path().is_some() && (1.0..=MAX_SHOWN).contains(&length)
+}
+
 /// No code keeps or finds a private value where it cannot be followed.
 fn check_hiding_places(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
     let (chart, private) = (&analysis.charts[id], &analysis.private);
-    let origin = |place| private.path(place).first().copied();
+    let origin = |place| private.origin(place).map(|(_, at)| at);
     let mut refuse = |span: Span, message: &str, origin: Span| {
         report
             .error(Code::PrivateData, span, message)

@@ -10,6 +10,7 @@ use oxc_syntax::scope::ScopeFlags;
 
 use super::Tree;
 use super::builtins::{CALLBACK_METHODS, GLOBALS, STORING_METHODS, keeps_no_argument};
+use super::spelling::Alphabets;
 
 #[derive(Default)]
 pub(crate) struct Changes {
@@ -19,8 +20,14 @@ pub(crate) struct Changes {
     pub(crate) targets: BTreeSet<String>,
     /// Whether it changes a member of a built-in, such as `Math.kept`, which any code can read.
     pub(crate) changes_builtin: bool,
-    /// Whether it surely names the global object. `this` in a method usually does not.
+    /// The `x` of each `globalThis.x`, and of each `this.x` outside a method or a constructor.
+    pub(crate) global_members: BTreeSet<String>,
+    /// Whether it uses the global object in any other way.
     pub(crate) names_global_object: bool,
+    /// Whether it can give an object a member that the check of a schema does not see.
+    pub(crate) hides_members: bool,
+    /// Whether it can turn numbers into letters.
+    pub(crate) spells: bool,
     /// Whether a function that outlives it reads `_event`, which can be any event by then.
     pub(crate) reads_event_later: bool,
     /// Whether it catches exceptions, which can quote a value that was only tested.
@@ -33,14 +40,15 @@ pub(super) struct OwnCode {
     has_functions: bool,
     /// The keys under which it may have put a function.
     keys: HashSet<String>,
+    /// The names that follow `new`.
+    constructors: HashSet<String>,
+    pub(super) alphabets: Alphabets,
 }
 
 impl OwnCode {
     pub(super) fn add(&mut self, tree: &Tree<'_>) {
-        match tree {
-            Tree::Expression(expression) => self.visit_expression(expression),
-            Tree::Script(program) => self.visit_program(program),
-        }
+        tree.accept(self);
+        self.alphabets.add_declared(tree);
     }
 
     /// Notes the last key of a location that an element writes.
@@ -73,6 +81,12 @@ impl<'a> Visit<'a> for OwnCode {
         walk::walk_object_property(self, property);
     }
 
+    fn visit_new_expression(&mut self, new: &ast::NewExpression<'a>) {
+        self.constructors
+            .extend(new.callee.get_identifier_reference().map(|own| own.name.to_string()));
+        walk::walk_new_expression(self, new);
+    }
+
     fn visit_class_element(&mut self, element: &ast::ClassElement<'a>) {
         self.keys.extend(element.static_name().map(Into::into));
         walk::walk_class_element(self, element);
@@ -90,15 +104,13 @@ impl Changes {
         let mut finder = Finder {
             own,
             is_declared,
-            changes: Self::default(),
+            changes: Self { spells: own.alphabets.is_spelling(tree), ..Self::default() },
             callbacks: HashSet::new(),
             lasting_functions_open: 0,
-            this_scopes_open: 0,
+            methods: HashSet::new(),
+            this_is_global: true,
         };
-        match tree {
-            Tree::Expression(expression) => finder.visit_expression(expression),
-            Tree::Script(program) => finder.visit_program(program),
-        }
+        tree.accept(&mut finder);
         finder.changes
     }
 }
@@ -110,13 +122,22 @@ struct Finder<'a> {
     /// The functions that a built-in method runs at once and does not keep.
     callbacks: HashSet<oxc_span::Span>,
     lasting_functions_open: usize,
-    this_scopes_open: usize,
+    /// The functions that are written to be called on an object, or with `new`.
+    methods: HashSet<oxc_span::Span>,
+    this_is_global: bool,
 }
 
 impl Finder<'_> {
     fn builtin<'e>(&self, expression: &'e E<'_>) -> Option<&'e str> {
         let E::Identifier(name) = expression.without_parentheses() else { return None };
         Some(name.name.as_str()).filter(|name| GLOBALS.contains(name) && !(self.is_declared)(name))
+    }
+
+    fn is_global_object(&self, expression: &E<'_>) -> bool {
+        match expression.without_parentheses() {
+            E::ThisExpression(_) => self.this_is_global,
+            other => other.is_specific_id("globalThis"),
+        }
     }
 
     fn note_change(&mut self, span: oxc_span::Span) {
@@ -238,10 +259,53 @@ impl<'a> Visit<'a> for Finder<'_> {
         walk::walk_tagged_template_expression(self, tagged);
     }
 
+    fn visit_member_expression(&mut self, member: &ast::MemberExpression<'a>) {
+        let name = member.static_property_name();
+        self.changes.hides_members |= matches!(
+            name,
+            Some("defineProperty" | "defineProperties" | "setPrototypeOf" | "__proto__" | "create")
+        );
+        match name.filter(|name| *name != "globalThis" && self.is_global_object(member.object())) {
+            Some(name) => self.changes.global_members.extend([name.to_owned()]),
+            None => walk::walk_member_expression(self, member),
+        }
+    }
+
+    fn visit_object_property(&mut self, property: &ast::ObjectProperty<'a>) {
+        self.methods.insert(property.value.span());
+        walk::walk_object_property(self, property);
+    }
+
+    fn visit_method_definition(&mut self, method: &ast::MethodDefinition<'a>) {
+        self.methods.insert(method.value.span);
+        walk::walk_method_definition(self, method);
+    }
+
+    fn visit_assignment_expression(&mut self, assignment: &ast::AssignmentExpression<'a>) {
+        if assignment
+            .left
+            .as_member_expression()
+            .is_some_and(|own| !self.is_global_object(own.object()))
+        {
+            self.methods.insert(assignment.right.span());
+        }
+        walk::walk_assignment_expression(self, assignment);
+    }
+
+    fn visit_variable_declarator(&mut self, declarator: &ast::VariableDeclarator<'a>) {
+        let name = declarator.id.get_identifier_name();
+        if name.is_some_and(|name| self.own.constructors.contains(name.as_str())) {
+            self.methods.extend(declarator.init.as_ref().map(GetSpan::span));
+        }
+        walk::walk_variable_declarator(self, declarator);
+    }
+
     fn visit_function(&mut self, function: &ast::Function<'a>, flags: ScopeFlags) {
-        self.this_scopes_open += 1;
+        let has_own_this = self.methods.contains(&function.span)
+            || function.name().is_some_and(|name| self.own.constructors.contains(name.as_str()));
+        let outer = std::mem::replace(&mut self.this_is_global, !has_own_this);
         self.in_function(function.span, |this| walk::walk_function(this, function, flags));
-        self.this_scopes_open -= 1;
+        self.this_is_global = outer;
     }
 
     fn visit_arrow_function_expression(&mut self, arrow: &ast::ArrowFunctionExpression<'a>) {
@@ -249,9 +313,9 @@ impl<'a> Visit<'a> for Finder<'_> {
     }
 
     fn visit_class_body(&mut self, body: &ast::ClassBody<'a>) {
-        self.this_scopes_open += 1;
+        let outer = std::mem::replace(&mut self.this_is_global, false);
         self.in_function(body.span, |this| walk::walk_class_body(this, body));
-        self.this_scopes_open -= 1;
+        self.this_is_global = outer;
     }
 
     fn visit_catch_parameter(&mut self, parameter: &ast::CatchParameter<'a>) {
@@ -260,7 +324,7 @@ impl<'a> Visit<'a> for Finder<'_> {
     }
 
     fn visit_this_expression(&mut self, _: &ast::ThisExpression) {
-        self.changes.names_global_object |= self.this_scopes_open == 0;
+        self.changes.names_global_object |= self.this_is_global;
     }
 
     fn visit_identifier_reference(&mut self, name: &ast::IdentifierReference<'a>) {

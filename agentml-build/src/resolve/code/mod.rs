@@ -5,6 +5,7 @@ pub(crate) mod builtins;
 mod changes;
 mod convert;
 mod effects;
+mod spelling;
 pub(crate) mod term;
 
 use std::collections::HashSet;
@@ -12,6 +13,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use oxc_allocator::Allocator;
 use oxc_ast::ast;
+use oxc_ast_visit::Visit;
 use oxc_parser::Parser;
 use oxc_span::SourceType;
 use serde_json::Value as Json;
@@ -24,7 +26,7 @@ use self::term::{Kind, Term};
 use super::States;
 use super::schema::SchemaId;
 use crate::diagnostic::{Code as Fault, Report};
-use crate::parse::syntax::{Document, Expression, Form, ROOT, Site};
+use crate::parse::syntax::{Document, Expression, Form, ROOT, Site, Written};
 use crate::source::{Span, Text};
 
 const SYSTEM_VARIABLES: [&str; 4] = ["_event", "_sessionid", "_name", "_ioprocessors"];
@@ -69,6 +71,15 @@ enum Tree<'a> {
     Script(Box<ast::Program<'a>>),
 }
 
+impl<'a> Tree<'a> {
+    fn accept(&self, visitor: &mut impl Visit<'a>) {
+        match self {
+            Self::Expression(expression) => visitor.visit_expression(expression),
+            Self::Script(program) => visitor.visit_program(program),
+        }
+    }
+}
+
 type SyntaxError = (Span, String);
 
 pub(super) fn resolve(
@@ -100,6 +111,13 @@ fn resolve_all(
         own_code.add(tree);
         if matches!(expression.form, Form::Location) {
             own_code.add_location(tree);
+        }
+    }
+    for write in &document.writes {
+        if let Written::Expr(value) = write.value
+            && let (Ok((_, location)), Ok((_, value))) = (&trees[write.location], &trees[value])
+        {
+            own_code.alphabets.add_assigned(location, value);
         }
     }
     let code =
