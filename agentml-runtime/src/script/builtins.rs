@@ -10,7 +10,7 @@ use crate::value::js::globals;
 pub(super) fn install<'js>(js: &Ctx<'js>, own_names: &[&str]) -> rquickjs::Result<()> {
     let builtins = [
         ("Same", Function::new(js.clone(), same)?),
-        ("Public", js.eval::<Function<'js>, _>("(value) => value")?),
+        ("Public", js.eval::<Function<'js>, _>(include_str!("public.js"))?),
     ];
     for (name, function) in builtins.into_iter().filter(|(name, _)| !own_names.contains(name)) {
         js.globals().set("__builtin", function)?;

@@ -9,6 +9,8 @@ use serde_json::Value as Json;
 const PLACEHOLDER: &str = "<private>";
 /// Fewer characters than this in common are put down to chance.
 const RUN: usize = 4;
+/// A secret this short, such as a card's security code, is looked for only as a word of its own.
+const SHORTEST: usize = 3;
 
 type Run = [char; RUN];
 
@@ -33,6 +35,8 @@ impl<'a> Mask<'a> {
         if secret.len() >= RUN {
             let starts = self.text.match_indices(secret).map(|(start, _)| start);
             self.quotations.extend(starts.map(|start| start..start + secret.len()));
+        } else if secret.len() == SHORTEST {
+            self.clear_words.remove(&secret.to_lowercase());
         }
     }
 
@@ -130,5 +134,13 @@ mod tests {
             mask.hide_pieces(secret);
             assert_eq!(mask.finish(), expected);
         }
+    }
+
+    #[test]
+    fn a_short_secret_is_hidden_only_as_a_word_of_its_own() {
+        let mut mask = Mask::new("code 737 of order 17370 failed 2 times");
+        mask.hide_whole("737");
+        mask.hide_whole("2");
+        assert_eq!(mask.finish(), "code <private> of order 17370 failed 2 times");
     }
 }

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value as Json;
 
+use super::raise::Holdings;
 use super::{Actor, Journal, Limits, Record, World, persist};
 use crate::checkpoint;
 use crate::error::Error;
@@ -113,13 +114,17 @@ impl Conversation {
             }
         }
         world.refill();
+        let is_failure = matches!(outcome, Outcome::Host(Err(_)));
+        let holdings = if is_failure { Holdings::of(root, world) } else { None };
         let mut chart = match world.calls().waiter(id) {
             Some(waiter) if !waiter.purpose.expects(&outcome) => return Err(Error::WrongOutcome),
             Some(waiter) => root.descendant(&waiter.chart),
             None => None,
         };
-        if let (Some(chart), Outcome::Host(Err(error))) = (&mut chart, &mut outcome) {
-            chart.worker(world).mask_host_error(id, error);
+        if let (Some(chart), Some(holdings), Outcome::Host(Err(error))) =
+            (&mut chart, &holdings, &mut outcome)
+        {
+            chart.worker(world).mask_host_error(id, holdings, error);
         }
         world.strike_off(id);
         if let Some(chart) = chart

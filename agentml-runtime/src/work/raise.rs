@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 
 use super::calls::Purpose;
-use super::{Work, Worker, World};
+use super::{Actor, Work, Worker, World};
 use crate::chart::envelope::{Envelope, EventView, Source, is_error};
 use crate::chart::program::Service;
 use crate::chart::table::{EventId, Name, UNNAMED};
@@ -109,25 +109,52 @@ impl Work {
     }
 }
 
+/// The values of the variables in all of a conversation's charts.
+#[derive(Default)]
+pub(super) struct Holdings {
+    private: Vec<Json>,
+    public: Vec<Json>,
+}
+
+impl Holdings {
+    /// There are none to tell apart if no running chart has private data.
+    pub(super) fn of(root: &mut (dyn Actor + 'static), world: &mut World) -> Option<Self> {
+        fn has_private_data(work: &Work) -> bool {
+            work.has_private_data() || work.children().any(|child| has_private_data(child.work()))
+        }
+        has_private_data(root.work()).then(|| {
+            let mut holdings = Self::default();
+            holdings.add(root, world);
+            holdings
+        })
+    }
+
+    fn add(&mut self, chart: &mut (dyn Actor + 'static), world: &mut World) {
+        let worker = chart.worker(world);
+        for (id, variable) in (0..).zip(worker.work.tables.variables) {
+            let values = if variable.private { &mut self.private } else { &mut self.public };
+            values.extend(worker.scope.variable(id).to_json().ok());
+        }
+        for child in chart.work_mut().children_mut() {
+            self.add(&mut **child, world);
+        }
+    }
+}
+
 impl Worker<'_> {
     /// Takes private values out of the error of the call `id`, which is the chart's to log or to show a model.
     /// An argument counts as private unless a variable that is not private holds the same text.
-    pub(super) fn mask_host_error(&mut self, id: EffectId, error: &mut HostError) {
-        if !self.work.has_private_data() {
-            return;
-        }
-        let (mut private, mut public) = (Vec::new(), Vec::new());
-        for (id, variable) in (0..).zip(self.work.tables.variables) {
-            let values = if variable.private { &mut private } else { &mut public };
-            values.extend(self.scope.variable(id).to_json().ok());
-        }
+    pub(super) fn mask_host_error(&self, id: EffectId, holdings: &Holdings, error: &mut HostError) {
+        let Holdings { private, public } = holdings;
         let public: HashSet<_> = public.iter().flat_map(texts_in).collect();
-        let (message, arguments) = (error.to_string(), self.computed_arguments(id));
+        let message = error.to_string();
+        let arguments =
+            if self.work.has_private_data() { self.computed_arguments(id) } else { Vec::new() };
         let mut mask = Mask::new(&message);
         for secret in arguments.iter().flat_map(texts_in).filter(|text| !public.contains(text)) {
             mask.hide_pieces(&secret);
         }
-        // The host may know these from an earlier call.
+        // The host may know these from an earlier call, by any chart.
         for secret in private.iter().flat_map(texts_in).filter(|text| !public.contains(text)) {
             mask.hide_whole(&secret);
         }

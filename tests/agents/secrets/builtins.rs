@@ -6,6 +6,7 @@ use agentml_runtime::{Chart, Machine};
 use crate::reported;
 
 agentml_runtime::agentml!("tests/agents/secrets/charts/own_names.aml");
+agentml_runtime::agentml!("tests/agents/secrets/charts/public_copy.aml");
 agentml_runtime::agentml!("tests/agents/secrets/charts/same_native.aml");
 agentml_runtime::agentml!("tests/agents/secrets/charts/same_script.aml");
 
@@ -38,6 +39,12 @@ fn same_refuses_a_value_that_can_change_when_it_is_read() {
         machine.send_json(event, json!(null)).unwrap();
     }
     assert_eq!(reported(&mut machine), ["true,false", "refused", "refused"]);
+}
+
+#[test]
+fn what_is_made_public_does_not_show_later_changes() {
+    let mut machine = public_copy::Machine::builder("c").start().unwrap();
+    assert_eq!(reported(&mut machine), [r#"{"cards":["none"]}"#]);
 }
 
 #[test]
