@@ -1,24 +1,28 @@
 // `Public` gives a copy, so that a private value which is put into the original later does not show in it.
-(value) => {
-  const copies = new Map();
-  const copy = (original) => {
+(() => {
+  // A script can replace these, and a policy's proof relies on what `Public` does.
+  const { Array, Map, Set } = globalThis;
+  const { create, defineProperty, getPrototypeOf, keys, prototype: plain } = Object;
+  const { isArray } = Array;
+
+  const copy = (original, copies) => {
     if (typeof original !== "object" || original === null) return original;
     if (copies.has(original)) return copies.get(original);
-    const prototype = Object.getPrototypeOf(original);
+    const prototype = getPrototypeOf(original);
     let made;
-    if (Array.isArray(original)) made = new Array(original.length);
+    if (isArray(original)) made = new Array(original.length);
     else if (prototype === Map.prototype) made = new Map();
     else if (prototype === Set.prototype) made = new Set();
-    else if (prototype === Object.prototype || prototype === null) made = Object.create(prototype);
+    else if (prototype === plain || prototype === null) made = create(prototype);
     else return original;
     copies.set(original, made);
-    if (made instanceof Map) original.forEach((item, key) => made.set(copy(key), copy(item)));
-    if (made instanceof Set) original.forEach((item) => made.add(copy(item)));
-    for (const key of Object.keys(original)) {
-      const member = { value: copy(original[key]), writable: true, enumerable: true, configurable: true };
-      Object.defineProperty(made, key, member);
+    if (prototype === Map.prototype) original.forEach((item, key) => made.set(copy(key, copies), copy(item, copies)));
+    if (prototype === Set.prototype) original.forEach((item) => made.add(copy(item, copies)));
+    for (const key of keys(original)) {
+      const value = copy(original[key], copies);
+      defineProperty(made, key, { value, writable: true, enumerable: true, configurable: true });
     }
     return made;
   };
-  return copy(value);
-}
+  return (value) => copy(value, new Map());
+})()
