@@ -13,6 +13,7 @@ pub(crate) mod paths;
 pub(crate) mod premises;
 mod privacy;
 mod reach;
+mod stored;
 mod tier;
 pub(crate) mod traffic;
 mod triggers;

@@ -9,6 +9,7 @@ use super::present::Present;
 use super::release::{Faults, Release};
 use super::widening::is_widening;
 use crate::analysis::calls::CallSite;
+use crate::analysis::certain::{Candidate, Certain};
 use crate::lower::{ChartPlan, Plan};
 use crate::parse::syntax::Written;
 use crate::resolve::code::builtins::Type;
@@ -18,7 +19,7 @@ use crate::resolve::schema::walk::{self, Members, each, without_annotations};
 pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {
     let present = release.present;
     let mut open = open_variables(present);
-    let mut earlier = Vec::new();
+    let (mut earlier, mut non_finite) = (Vec::new(), non_finite_variables(present));
     for (old, _) in release.all::<Data>() {
         let Some(variable) = present.variable(&old.id) else {
             earlier.push(Data { dropped: true, ..old.clone() });
@@ -26,6 +27,9 @@ pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {
         };
         if !old.named_only && !release.is_brief() {
             open.insert(variable);
+        }
+        if old.non_finite {
+            non_finite.insert(variable);
         }
         // The old name of a renamed variable stays, so that its `rs:was` cannot be removed.
         let has_other_blank = !old.blank.is_empty() && old.blank != blank(present, variable);
@@ -42,6 +46,7 @@ pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {
             schema,
             blank: blank(present, id),
             dropped: false,
+            non_finite: non_finite.contains(&id),
         }
     });
     own.chain(earlier).map(Entry::Data).collect()
@@ -72,6 +77,15 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
                 message += ", since the old one let it have other properties of any type";
             }
             faults.strand(line, span, message, "keep it, and add a variable of the new type");
+        } else if old.non_finite && variables[variable].schema.is_some() && now != json!({}) {
+            let message =
+                format!("a stored value of `{id}` may be `NaN` or infinite, which fits no schema");
+            faults.strand(
+                line,
+                span,
+                message,
+                "keep it without a schema, and add a variable that has one",
+            );
         } else if let [value] = &old.blank[..]
             && present.own.variables[variable].constant.as_ref() != Some(value)
             && !(value.is_null() && starts_unset(present, variable))
@@ -100,6 +114,20 @@ pub(super) fn schema_of_type(kind: Type) -> Json {
         Type::Text => json!({"type": "string"}),
         Type::Dynamic => json!({}),
     }
+}
+
+/// The numbers without a schema that may be given `NaN` or an infinity.
+fn non_finite_variables(present: &Present<'_>) -> HashSet<VariableId> {
+    let certain = Certain::of(present.plan.analysis, present.id);
+    let is_doubtful =
+        |value: &Candidate<'_>| matches!(value, Candidate::Double | Candidate::Unknown);
+    let variables = (0..present.chart.variables.len()).filter(|&variable| {
+        present.chart.variables[variable].schema.is_none()
+            && present.own.facts.script.is_none()
+            && present.own.variable_types[variable] == Type::Number
+            && certain.variable(variable).iter().any(is_doubtful)
+    });
+    variables.collect()
 }
 
 fn blank(present: &Present<'_>, variable: VariableId) -> Vec<Json> {

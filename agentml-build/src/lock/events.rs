@@ -8,20 +8,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde_json::{Map, Value as Json, json};
 
 use super::blocks::{self, Waiting};
-use super::data;
 use super::format::{Awaited, Entry, Event};
 use super::present::{Incoming, Owner, Present, event_name, is_delayed};
 use super::release::{Faults, Release};
 use super::timers::Timers;
 use super::widening::is_widening;
+use super::{data, exposure};
 use crate::analysis::Usage;
+use crate::analysis::values::Record;
 use crate::lower::ChartPlan;
 use crate::parse::event_names::{is_error, is_platform};
 use crate::parse::syntax::{ExprId, Payload, StateId};
 use crate::resolve::code::term::Kind;
 use crate::resolve::schema::walk::without_annotations;
 use crate::resolve::{EventId, UNNAMED};
-use crate::source::{Span, Text};
+use crate::source::Text;
 
 /// How an event comes to be in a checkpoint.
 #[derive(Default)]
@@ -232,35 +233,9 @@ fn line(
         by_chart,
         taken: storage.is_pending && present.has_taker(&name),
         private: present.own.privacy.events[id] && id != UNNAMED,
-        private_params: private_params(present, id),
+        private_fields: exposure::private_fields(present, id),
         name,
     }
-}
-
-fn private_params(present: &Present<'_>, event: EventId) -> BTreeSet<String> {
-    let mut names = BTreeSet::new();
-    for Incoming { sender, send, .. } in present.sends_of(event).filter(|_| event != UNNAMED) {
-        let Some(Payload::Params(params)) = &send.payload else { continue };
-        let is_private = &present.plan.charts[*sender].privacy.expressions;
-        let private = params.iter().filter(|(_, value)| is_private[*value]);
-        names.extend(private.map(|(name, _)| name.to_string()));
-    }
-    names
-}
-
-/// A read of a param that was private in the stored event, by an expression that does not count as private.
-fn exposing_read(present: &Present<'_>, old: &Event, event: EventId) -> Option<Span> {
-    let lost = &old.private_params - &private_params(present, event);
-    let expressions = present.document.expressions.iter().zip(&present.chart.code).enumerate();
-    expressions.take_while(|_| !lost.is_empty()).find_map(|(id, (expression, code))| {
-        let reach = present.own.facts.reach.get(&expression.site)?;
-        let (read, _) = code.term.payload_reads().find(|(read, _)| {
-            let path = read.payload_path().unwrap_or_default();
-            path.first().is_none_or(|step| lost.contains(step.key))
-        })?;
-        let is_public = !present.own.privacy.expressions[id];
-        (is_public && reach.events(present.chart).contains(&event)).then_some(read.span)
-    })
 }
 
 fn schemas(present: &Present<'_>, event: EventId) -> Vec<Json> {
@@ -373,7 +348,12 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
             );
             let help = "keep its transition without a schema or a use of its data, and give the new form a new name";
             faults.strand(line, event.span, message, help);
-        } else if let Some(read) = exposing_read(present, old, id) {
+        } else if let Some(read) = exposure::exposing_read(
+            present,
+            Record::Event(present.id, id),
+            &old.private_fields,
+            line,
+        ) {
             let message = format!(
                 "in a stored `{name}` this may be private, and it no longer counts as private"
             );

@@ -32,6 +32,7 @@ pub(super) enum Entry {
     Private(String),
     /// A variable that may hold a value from outside.
     Untrusted(String),
+    Kept(Kept),
     Script(Script),
     Awaited(Awaited),
     Event(Event),
@@ -95,6 +96,14 @@ record! {
         started: Vec<String>,
         /// What it has gained since some of them entered it.
         missed: Vec<String>,
+        /// Whether an event that no chart makes moves it on.
+        from_outside: bool,
+        /// The calls and timers that move it on.
+        relies_on: BTreeSet<String>,
+        /// The charts and states whose steps raise or send an event that moves it on.
+        follows: BTreeSet<(String, String)>,
+        /// What cannot have ended for any conversation that is in it.
+        pending: BTreeSet<String>,
     }
 }
 
@@ -107,7 +116,22 @@ record! {
         blank: Vec<Json>,
         /// The chart no longer has it, but checkpoints carry it along.
         dropped: bool,
+        /// Whether it may hold `NaN` or an infinity.
+        non_finite: bool,
     }
+}
+
+/// Where elements keep values.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Store {
+    Env,
+    Memory,
+}
+
+record! {
+    /// The parts of a store that may hold a private value, or one from outside. Each is a list of keys.
+    Kept { store: Store; private: BTreeSet<Vec<String>>, untrusted: BTreeSet<Vec<String>>, }
 }
 
 record! {
@@ -143,8 +167,8 @@ record! {
         /// Whether it is still to be taken, and some transition names it.
         taken: bool,
         private: bool,
-        /// The params that a `<send>` gives a private value.
-        private_params: BTreeSet<String>,
+        /// The keys of each part of the payload that may be private.
+        private_fields: BTreeSet<Vec<String>>,
     }
 }
 
@@ -256,6 +280,9 @@ pub(super) fn parse(text: &str, file: FileId, report: &mut Report) -> Vec<Locked
                 return refuse(span(line), error.to_string().replace(" at line 1", " at"));
             }
         }
+    }
+    if !locked.iter().any(|line| matches!(line.entry, Entry::State(_) | Entry::Waits(_))) {
+        return refuse(span(header), "it ends before its first state".into());
     }
     locked
 }

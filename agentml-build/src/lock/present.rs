@@ -197,26 +197,27 @@ impl<'a> Present<'a> {
     }
 
     pub(super) fn blocks(&self) -> impl Iterator<Item = (Owner, &'a Instructions<'a>)> + use<'a> {
-        let tables = &self.own.tables;
-        let of_states = tables.states.iter().enumerate().flat_map(|(state, row)| {
-            [
-                (Owner::Entry(state), &row.on_entry),
-                (Owner::Initial(state), &row.initial_actions),
-                (Owner::Exit(state), &row.on_exit),
-            ]
-        });
-        let (histories, transitions) = (tables.histories.iter(), tables.transitions.iter());
-        of_states
-            .chain(
-                histories.enumerate().map(|(id, row)| (Owner::History(id), &row.default_actions)),
-            )
-            .chain(transitions.enumerate().map(|(id, row)| (Owner::Transition(id), &row.actions)))
+        blocks(self.own)
     }
 
-    /// Every instruction, with what its block belongs to.
     pub(super) fn instructions(&self) -> impl Iterator<Item = (Owner, Span, &'a Op<'a>)> + use<'a> {
-        self.blocks()
-            .flat_map(|(owner, block)| block.iter().map(move |(span, op)| (owner, *span, op)))
+        instructions(self.own)
+    }
+
+    /// The `done.state` events that entering `state` can raise, innermost first.
+    pub(super) fn completions(&self, state: StateId) -> Vec<String> {
+        let states = &self.document.states;
+        if states[state].kind != Kind::Final || self.graph.is_top_level_final(state) {
+            return Vec::new();
+        }
+        let parent = states[state].parent;
+        let above =
+            self.document.ancestors(parent).take_while(|&up| states[up].kind == Kind::Parallel);
+        [parent]
+            .into_iter()
+            .chain(above)
+            .map(|done| format!("done.state.{}", self.graph.id(done)))
+            .collect()
     }
 
     pub(super) fn holder(&self, owner: Owner) -> StateId {
@@ -226,6 +227,28 @@ impl<'a> Present<'a> {
             Owner::Transition(id) => self.graph.source(id),
         }
     }
+}
+
+fn blocks<'a>(chart: &'a ChartPlan<'a>) -> impl Iterator<Item = (Owner, &'a Instructions<'a>)> {
+    let tables = &chart.tables;
+    let of_states = tables.states.iter().enumerate().flat_map(|(state, row)| {
+        [
+            (Owner::Entry(state), &row.on_entry),
+            (Owner::Initial(state), &row.initial_actions),
+            (Owner::Exit(state), &row.on_exit),
+        ]
+    });
+    let (histories, transitions) = (tables.histories.iter(), tables.transitions.iter());
+    of_states
+        .chain(histories.enumerate().map(|(id, row)| (Owner::History(id), &row.default_actions)))
+        .chain(transitions.enumerate().map(|(id, row)| (Owner::Transition(id), &row.actions)))
+}
+
+/// Every instruction, with what its block belongs to.
+pub(super) fn instructions<'a>(
+    chart: &'a ChartPlan<'a>,
+) -> impl Iterator<Item = (Owner, Span, &'a Op<'a>)> {
+    blocks(chart).flat_map(|(owner, block)| block.iter().map(move |(span, op)| (owner, *span, op)))
 }
 
 pub(super) fn is_delayed(send: &Send) -> bool {

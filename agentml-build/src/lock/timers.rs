@@ -29,6 +29,8 @@ pub(super) struct Delayed<'a> {
     pub(super) owner: Owner,
     /// Whether it is set on entering a state, and cancelled on leaving it.
     pub(super) is_scoped: bool,
+    /// Whether it may be cancelled while a conversation stays where it was set.
+    pub(super) may_be_cancelled: bool,
 }
 
 impl<'a> Timers<'a> {
@@ -38,6 +40,7 @@ impl<'a> Timers<'a> {
             location: document.expressions[location].text.trimmed().to_string(),
         };
         let (mut cancels, mut on_exit) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+        let mut cancellers = BTreeMap::<_, Vec<_>>::new();
         for (owner, _, op) in present.instructions() {
             let id = match op {
                 Op::Cancel(Either::Fixed(id)) => SendId::Fixed(id.to_string()),
@@ -47,6 +50,7 @@ impl<'a> Timers<'a> {
             if let Owner::Exit(state) = owner {
                 on_exit.insert((state, id.clone()));
             }
+            cancellers.entry(id.clone()).or_default().push(owner);
             cancels.entry(id).or_default().insert(present.holder(owner));
         }
         let sends = present.instructions().filter_map(|(owner, span, op)| {
@@ -63,7 +67,9 @@ impl<'a> Timers<'a> {
             };
             let is_scoped = matches!((owner, &id), (Owner::Entry(state), Some(id)) if on_exit.contains(&(state, id.clone())));
             let event = event_name(send).map(Text::as_str);
-            Some((position, Delayed { span, event, id, set_in, owner, is_scoped }))
+            let mut cancellers = id.iter().filter_map(|id| cancellers.get(id)).flatten();
+            let may_be_cancelled = cancellers.any(|&own| runs_while(present, own, set_in[0]));
+            Some((position, Delayed { span, event, id, set_in, owner, is_scoped, may_be_cancelled }))
         });
         Self { sends: sends.collect(), cancels }
     }
@@ -76,6 +82,16 @@ impl<'a> Timers<'a> {
         }
         groups
     }
+}
+
+/// Whether a block can run while a conversation stays in `state`.
+fn runs_while(present: &Present<'_>, owner: Owner, state: StateId) -> bool {
+    let holder = present.holder(owner);
+    present.graph.are_coactive(holder, state)
+        && match owner {
+            Owner::Transition(id) => !present.graph.exits(id, state),
+            _ => !present.document.contains(holder, state),
+        }
 }
 
 pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {

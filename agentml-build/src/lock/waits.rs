@@ -6,33 +6,36 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::activities::{Activity, History, Kind, TIMER, activities};
-use super::calls;
 use super::events::sent_by_charts;
-use super::format::{Awaited, Data, Entry, State, Waits};
-use super::present::{Owner, Present, event_name, is_delayed};
+use super::format::{Awaited, Entry, State, Waits};
+use super::present::{Present, event_name, is_delayed};
+use super::prospects::Prospects;
 use super::release::{Faults, Release};
+use super::{calls, guards};
 use crate::analysis::MODEL_ROLE;
 use crate::lower::blocks::Op;
 use crate::parse::event_names::{is_error, is_platform};
 use crate::parse::syntax::{ROOT, StateId, TransitionId};
-use crate::resolve::code::term::Term;
-use crate::resolve::{EventId, Target};
+use crate::resolve::{Descriptor, EventId, Target};
 use crate::source::Span;
 
 /// The states that stored conversations rest in, and what can move them.
-struct Resting<'a> {
-    present: &'a Present<'a>,
+pub(super) struct Resting<'a> {
+    pub(super) present: &'a Present<'a>,
     /// What the lock file says of each, where it says more than that the state exists.
-    locked: BTreeMap<StateId, (Option<&'a Waits>, Span)>,
-    activities: Vec<Vec<Activity<'a>>>,
+    pub(super) locked: BTreeMap<StateId, (Option<&'a Waits>, Span)>,
+    pub(super) activities: Vec<Vec<Activity<'a>>>,
     /// For each event, the states whose started activities may bring it, or one with a longer name.
-    sources: HashMap<EventId, BTreeSet<StateId>>,
+    pub(super) sources: HashMap<EventId, BTreeSet<StateId>>,
     /// The events that nobody outside is expected to send.
     internal: HashSet<EventId>,
+    /// Those that a parent sends with no delay.
+    from_parent: HashSet<EventId>,
 }
 
 pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {
     let (present, resting) = (release.present, Resting::of(release));
+    let prospects = Prospects::of(&resting);
     let line = |state: StateId| {
         let (started, missed): (Vec<_>, Vec<_>) = resting.activities[state]
             .iter()
@@ -50,6 +53,10 @@ pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {
             takes: takes.into_iter().map(str::to_owned).collect(),
             started: labels(started),
             missed: labels(missed),
+            from_outside: prospects.is_moved_from_outside(state),
+            relies_on: prospects.relies_on(state),
+            follows: prospects.follows(state),
+            pending: prospects.pending(state),
         })
     };
     let states = 0..present.document.states.len();
@@ -64,13 +71,33 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
     let ways: Vec<_> =
         (0..present.document.states.len()).map(|state| resting.ways_on(state)).collect();
     let movable = (0..ways.len()).filter(|&state| !ways[state].is_empty()).collect();
-    let mut blamed = HashSet::new();
+    let (prospects, mut blamed) = (Prospects::of(&resting), HashSet::new());
     for (&leaf, &(_, line)) in
         resting.locked.iter().filter(|(state, _)| present.graph.is_leaf(**state))
     {
         let id = present.graph.id(leaf);
-        match resting.obstacle(leaf, &ways, &movable) {
+        if prospects.is_completed(leaf) {
+            continue;
+        }
+        let gone_by = || prospects.gone_by(leaf).map(|(way, old)| Obstacle::GoneBy(way, old));
+        match resting.obstacle(leaf, &ways, &movable).or_else(gone_by) {
             None => {}
+            Some(Obstacle::GoneBy(way, old)) => {
+                let transitions =
+                    present.graph.chain(leaf).map(|id| &present.document.transitions[id]);
+                let waiting = transitions
+                    .filter(|own| own.events.iter().any(|text| text.span() == way.text.span()));
+                blamed.extend(waiting.map(|transition| transition.span));
+                let message = format!(
+                    "a conversation that is already in `{id}` would wait for ever, since `{}` may have gone by",
+                    way.text
+                );
+                let help = format!(
+                    "keep the transitions that `{}` had, and what brings their events, and put the new form in a new state",
+                    if old.state.is_empty() { id } else { &old.state }
+                );
+                faults.strand(line, way.text.span(), message, help);
+            }
             Some(Obstacle::Missed(activity)) => {
                 blamed.insert(activity.span);
                 let message = format!(
@@ -103,54 +130,13 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
             }
         }
     }
-    check_guards(release, &resting, faults);
+    guards::check(release, &resting, faults);
 }
 
-fn already_in(present: &Present<'_>, state: StateId) -> String {
+pub(super) fn already_in(present: &Present<'_>, state: StateId) -> String {
     match state {
         ROOT => "for a conversation that has already begun".into(),
         _ => format!("for a conversation that is already in `{}`", present.graph.id(state)),
-    }
-}
-
-/// Warns of a guard that reads a new variable, which is given its value on the way into the guard's state.
-fn check_guards(release: &Release<'_>, resting: &Resting<'_>, faults: &mut Faults<'_>) {
-    let (present, chart) = (release.present, release.present.chart);
-    let locked: HashSet<_> =
-        release.all::<Data>().filter_map(|(old, _)| present.variable(&old.id)).collect();
-    let mut assigned = HashMap::new();
-    for (owner, span, op) in present.instructions() {
-        if let Op::Assign { location, value } = *op
-            && let Some(variable) = chart.code[location].term.root_variable()
-            && !(locked.contains(&variable) || chart.variables[variable].is_script_global)
-            && let constant = chart.code[value].term.constant()
-            && (constant.is_none() || constant != present.own.variables[variable].constant)
-        {
-            let entered = match owner {
-                Owner::Entry(state) => vec![state],
-                Owner::Transition(id) => (present.graph.entered[id].iter().copied())
-                    .filter(|&state| state != present.graph.source(id))
-                    .collect(),
-                Owner::Exit(_) | Owner::Initial(_) | Owner::History(_) => Vec::new(),
-            };
-            assigned.extend(entered.into_iter().map(|state| ((variable, state), span)));
-        }
-    }
-    for (&state, &(_, line)) in &resting.locked {
-        let guards =
-            present.document.states[state].transitions.iter().filter_map(|&id| chart.guard(id));
-        for variable in guards.flat_map(Term::variables) {
-            if let Some(&span) =
-                present.graph.lineage(state).find_map(|above| assigned.get(&(variable, above)))
-            {
-                let message = format!(
-                    "{}, `{}` is not assigned, so a guard there sees its initial value",
-                    already_in(present, state),
-                    chart.variables[variable].name
-                );
-                faults.bypass(line, span, message);
-            }
-        }
     }
 }
 
@@ -158,6 +144,8 @@ enum Obstacle<'r, 'a> {
     Missed(&'r Activity<'a>),
     /// With an event that used to move it.
     NoWayOn(&'a str),
+    /// With an event that it now waits for, and the line of the state that had a way on.
+    GoneBy(&'a Descriptor, &'a Waits),
 }
 
 impl<'a> Resting<'a> {
@@ -178,6 +166,7 @@ impl<'a> Resting<'a> {
             activities: activities(present),
             sources: HashMap::new(),
             internal: sent_by_charts(present),
+            from_parent: HashSet::new(),
         };
         match release.is_brief() {
             true => resting.infer_histories(release),
@@ -185,6 +174,10 @@ impl<'a> Resting<'a> {
         }
         resting.index_sources();
         resting
+    }
+
+    pub(super) fn line(&self, state: StateId) -> Option<&'a Waits> {
+        self.locked.get(&state)?.0
     }
 
     fn read_histories(&mut self) {
@@ -224,7 +217,7 @@ impl<'a> Resting<'a> {
                 let is_new = match activity.kind {
                     Kind::Call(call) => calls.contains(&call.span),
                     Kind::Timer(event) => !timers.contains(event),
-                    Kind::TimerOfAnotherChart | Kind::Eventless => false,
+                    Kind::TimerOfAnotherChart | Kind::Eventless | Kind::Completion(_) => false,
                 };
                 if is_new {
                     activity.history = History::New;
@@ -240,14 +233,15 @@ impl<'a> Resting<'a> {
             let is_from_parent =
                 present.plan.calls.starting(present.id).any(|call| call.chart == incoming.sender);
             if let Some(name) = event_name(incoming.send).filter(|_| is_from_parent) {
-                self.internal.remove(&present.chart.events.resolve(name.as_str()));
+                let event = present.chart.events.resolve(name.as_str());
+                self.internal.remove(&event);
+                self.from_parent.insert(event);
             }
         }
         for (state, activities) in self.activities.iter().enumerate() {
             for activity in activities {
-                self.internal.extend(activity.events.iter().copied());
-                let names =
-                    activity.events.iter().map(|&event| &present.chart.events.all[event].name);
+                self.internal.extend(activity.events());
+                let names = activity.events().map(|event| &present.chart.events.all[event].name);
                 let events = names.flat_map(|name| present.prefixes(name));
                 for event in events.filter(|_| activity.history == History::Started) {
                     self.sources.entry(event).or_default().insert(state);
@@ -278,8 +272,13 @@ impl<'a> Resting<'a> {
         }
     }
 
-    /// The events that can come, and on which a transition of `state` moves a conversation. An error is no way on.
-    fn ways_on(&self, state: StateId) -> BTreeSet<&'a str> {
+    /// Whether `event` does not depend on where any chart has got to.
+    pub(super) fn is_only_from_outside(&self, event: EventId) -> bool {
+        self.is_from_outside(event) && !self.from_parent.contains(&event)
+    }
+
+    /// The events on which a transition of `state` moves a conversation. An error is no way on.
+    pub(super) fn moving(&self, state: StateId) -> Vec<&'a Descriptor> {
         let (present, transitions) =
             (self.present, &self.present.document.states[state].transitions);
         let descriptors = &present.chart.events.descriptors;
@@ -293,18 +292,20 @@ impl<'a> Resting<'a> {
                 || targets.any(|&target| !is_idle || target != Target::State(state))
                 || actions.any(|(_, op)| matches!(op, Op::Raise(_) | Op::Send(_)))
         };
+        let named = transitions.iter().filter(moves).flat_map(|&id| &descriptors[id]);
+        named.filter(|descriptor| !is_error(descriptor.text.as_str())).collect()
+    }
+
+    /// Those of them that can come.
+    fn ways_on(&self, state: StateId) -> BTreeSet<&'a str> {
+        let present = self.present;
         let can_come = |event: EventId| {
             let sources = self.sources.get(&event);
             self.is_from_outside(event)
                 || sources.is_some_and(|sources| present.coactive(sources, state).next().is_some())
         };
-        let named = transitions.iter().filter(moves).flat_map(|&id| &descriptors[id]);
-        named
-            .filter(|descriptor| {
-                !is_error(descriptor.text.as_str()) && can_come(descriptor.events.start)
-            })
-            .map(|descriptor| descriptor.text.as_str())
-            .collect()
+        let ways = self.moving(state).into_iter().filter(|way| can_come(way.events.start));
+        ways.map(|way| way.text.as_str()).collect()
     }
 
     /// What keeps a stored conversation in `leaf`, if anything does. `ways` has the ways on of each state.

@@ -71,7 +71,7 @@ pub(crate) type PathId = usize;
 const WHOLE: PathId = 0;
 
 /// Each list of keys that is in use, and each that one of them starts with.
-struct Paths(IndexSet<Vec<String>>);
+pub(super) struct Paths(pub(super) IndexSet<Vec<String>>);
 
 impl Paths {
     fn new() -> Self {
@@ -121,10 +121,10 @@ impl Flow {
 
 /// Every flow of values in a chart and its children.
 pub(crate) struct Values {
-    paths: Paths,
+    pub(super) paths: Paths,
     flows: HashMap<Place, Vec<Flow>>,
     /// For each record, those that get all of its fields under the same keys.
-    forwards: HashMap<Record, Vec<(Record, Option<Span>)>>,
+    pub(super) forwards: HashMap<Record, Vec<(Record, Option<Span>)>>,
     /// For each field, those at or below it that something reads.
     read_below: HashMap<(Record, PathId), IndexSet<PathId>>,
     /// For each chart and each of its expressions, what goes into its value.

@@ -22,6 +22,7 @@ type Edit<'a> = &'a [(&'a str, &'a str)];
 fn document(body: &str) -> String {
     format!(
         r#"<agentml xmlns="github.com/agentflare-ai/agentml" xmlns:rs="urn:agentml:rust" name="x"
+                    xmlns:env="github.com/agentflare-ai/agentml-go/env"
                     xmlns:memory="github.com/agentflare-ai/agentml-go/memory">{body}<final id="end"/></agentml>"#
     )
 }
@@ -186,6 +187,170 @@ fn a_new_guard_may_miss_an_assignment_on_the_way_in() {
         &[
             (&[(REVIEW, &guarded("true"))], Bypassed("`ready` is not assigned")),
             (&[(REVIEW, &guarded("false"))], Accepted),
+        ],
+    );
+}
+
+#[test]
+fn a_new_guard_may_miss_an_earlier_assignment_or_a_param() {
+    let body = format!(
+        "<datamodel></datamodel><state id='a'><transition event='go' target='b'></transition></state>
+         <state id='b'><transition event='on' target='review'/></state>
+         <state id='review'><transition event='ask' target='c'/>{APPROVED}</state>
+         <state id='c'><transition event='back' target='review'></transition></state>"
+    );
+    let (data, guard) =
+        (("<datamodel>", "OLD<data id='ok' expr='false'/>"), ("rs:from='staff'", "OLD cond='ok'"));
+    let (assign, missed) =
+        ("OLD<assign location='ok' expr='true'/>", Bypassed("`ok` is not assigned"));
+    judge(
+        &body,
+        &[
+            (&[data, guard, ("target='b'>", assign)], missed),
+            (&[data, guard, ("target='review'>", assign)], Accepted),
+        ],
+    );
+    let param = |value| format!("OLD<param name='ok' expr='{value}'/>");
+    judge(
+        &format!(
+            "<state id='a'><invoke id='k' autoforward='true'><content><scxml name='k'><datamodel></datamodel>{}<final id='f'/></scxml></content></invoke>
+               <transition event='done.invoke.k' target='end'/></state>",
+            REVIEW.replace("'end'", "'f'")
+        ),
+        &[
+            (&[data, guard, ("autoforward='true'>", &param(true))], missed),
+            (&[data, guard, ("autoforward='true'>", &param(false))], Accepted),
+        ],
+    );
+}
+
+#[test]
+fn a_state_may_be_complete_before_it_gains_a_transition_on_that() {
+    let done = "<transition event='done.state.p' target='end'/>";
+    let region = |id| {
+        format!(
+            "<state id='{id}1'><transition event='{id}' target='{id}2'/></state><final id='{id}2'/>"
+        )
+    };
+    let regions =
+        format!("<state id='l'>{}</state><state id='r'>{}</state>", region("l"), region("r"));
+    for body in [
+        format!("<state id='p'>{}{APPROVED}</state>", region("l")),
+        format!("<parallel id='p'>{regions}{APPROVED}</parallel>"),
+    ] {
+        let (gain, words): (Edit<'_>, _) =
+            (&[(APPROVED, &format!("OLD{done}"))], "`done.state.p` may have gone by");
+        judge(&body, &[(gain, Bypassed(words)), (&[(APPROVED, done)], Stranded(words))]);
+        judge_after(&body, gain, &[(&[(APPROVED, "")], Stranded(words))]);
+        judge(&edited(&body, gain), &[(&[(APPROVED, "")], Accepted)]);
+    }
+}
+
+#[test]
+fn a_result_that_may_have_come_is_no_way_on() {
+    let decide = "<onentry><rs:generate model='openai/m' prompt='Judge'/></onentry>";
+    let failure = "<transition event='error' target='end'/>";
+    let starts = [
+        ("<invoke type='rust' src='check' id='c'/>", "done.invoke.c"),
+        ("<onentry><send event='late' delay='1h'/></onentry>", "late"),
+        (decide, "fine"),
+    ];
+    for (start, event) in starts {
+        let state = |how: &str| {
+            format!(
+                "<state id='review'>{start}<transition event='{event}' {how}/>{APPROVED}{failure}</state>"
+            )
+        };
+        let (leaving, lost) = (state("target='end'"), Stranded("may have gone by"));
+        let drop: Edit<'_> = &[(APPROVED, "")];
+        judge(&leaving, &[(drop, Accepted)]);
+        for staying in [state(""), state("cond='In(\"end\")' target='end'")] {
+            judge(
+                &staying,
+                &[(&[(&staying, &leaving)], Accepted), (&[(&staying, &leaving), drop[0]], lost)],
+            );
+            judge_after(&staying, &[(&staying, &leaving)], &[(drop, lost)]);
+        }
+    }
+
+    let (drop, lost): (Edit<'_>, _) = (&[(APPROVED, "")], Stranded("may have gone by"));
+    let timed = format!("<state id='review'>{TIME_OUT}{APPROVED}</state>");
+    let cancelled = [
+        ("<send ", "OLD id='t' "),
+        (APPROVED, "OLD<transition event='hold'><cancel sendid='t'/></transition>"),
+    ];
+    let conditional = [("<onentry>", "OLD<if cond='In(\"end\")'>"), ("</onentry>", "</if>OLD")];
+    judge(&edited(&timed, &cancelled), &[(drop, lost)]);
+    judge(&edited(&timed, &conditional), &[(drop, lost)]);
+    // The call may have failed.
+    judge(
+        &format!("<state id='review'>{}{APPROVED}</state>", CALL.replace(" error", "")),
+        &[(drop, lost)],
+    );
+    judge(
+        &format!("<state id='a'>{}</state>", DECISION.replace(" error", "")),
+        &[(&[("fine", "good")], Accepted)],
+    );
+}
+
+#[test]
+fn an_event_that_another_region_may_have_raised_is_no_way_on() {
+    let body = "<parallel id='p'>
+          <state id='l'><state id='l1'><transition event='go' target='l2'/></state><final id='l2'/></state>
+          <state id='r'><state id='r1'><transition event='next' target='r2'></transition></state>
+            <state id='r2'><onentry></onentry><transition event='last' target='r3'></transition></state><final id='r3'/></state>
+          <transition event='done.state.p' target='end'/></parallel>";
+    let (wait, raise, lost) =
+        (("'go'", "'ready'"), "OLD<raise event='ready'/>", Stranded("may have gone by"));
+    let (early, on_entry, late) =
+        (("target='r2'>", raise), ("<onentry>", raise), ("target='r3'>", raise));
+    let always =
+        ("<state id='r'>", "OLD<transition event='poke'><raise event='ready'/></transition>");
+    judge(
+        body,
+        &[
+            (&[wait, early], lost),
+            (&[wait, on_entry], lost),
+            (&[("'go'", "'done.state.r'")], lost),
+            (&[("'go'", "'go ready'"), early], Accepted),
+            (&[wait, always], Accepted),
+        ],
+    );
+    let unraised = ("<raise event='ready'/>", "");
+    judge(
+        &edited(body, &[wait, early]),
+        &[
+            (&[("ready", "set")], Accepted),
+            (&[unraised, on_entry], Accepted),
+            (&[unraised, late], Accepted),
+            (&[("id='r1'", "id='r0' rs:was='r1'")], Accepted),
+        ],
+    );
+    judge(&edited(body, &[wait, late]), &[(&[unraised, early], lost)]);
+}
+
+#[test]
+fn an_event_that_another_chart_may_have_sent_is_no_way_on() {
+    let body = "<state id='p'><invoke id='k' autoforward='true'><content><scxml name='k'>
+            <state id='w'><onentry></onentry><transition event='ok' target='f'></transition></state><final id='f'/></scxml></content></invoke>
+          <transition event='done.invoke.k' target='end'/>
+          <state id='a'><transition event='go' target='b'></transition></state><state id='b'/></state>";
+    let (lost, ready) =
+        (Stranded("may have gone by"), "OLD<send target='#_parent' event='ready'/>");
+    let (start, wait) = ("<send target='#_k' event='start'/>", ("'ok'", "'start'"));
+    judge(
+        body,
+        &[
+            (&[("<onentry>", ready), ("'go'", "'ready'")], lost),
+            (&[("<onentry>", ready), ("'go'", "'go ready'")], Accepted),
+            (&[wait, ("target='b'>", &format!("OLD{start}"))], lost),
+            (
+                &[
+                    wait,
+                    ("</invoke>", &format!("OLD<transition event='poke'>{start}</transition>")),
+                ],
+                Accepted,
+            ),
         ],
     );
 }
@@ -465,6 +630,86 @@ fn a_private_param_of_a_stored_event_stays_private_beside_another() {
             (&[("'n' expr='card'", "'n' expr='1'")], Accepted),
         ],
     );
+}
+
+#[test]
+fn a_private_field_of_a_stored_event_stays_private_at_any_depth() {
+    let payloads = [
+        ("<content expr='FIELDS'/>", "_event.data"),
+        ("<param name='p' expr='FIELDS'/>", "_event.data.p"),
+    ];
+    for (payload, root) in payloads {
+        let body = format!(
+            "<datamodel><data id='card' expr='4111' rs:private='true'/></datamodel>
+             <state id='a'><onentry><send event='late' delay='1h'>{}</send></onentry>
+               <transition event='late' target='end'></transition></state>",
+            payload.replace("FIELDS", "({a: card, b: card, c: 1})")
+        );
+        let log = |key| format!("<log expr='{root}.{key}'/>OLD");
+        judge(
+            &body,
+            &[
+                (
+                    &[("b: card", "b: 1"), ("</transition>", &log("b"))],
+                    Stranded("this may be private"),
+                ),
+                (&[("b: card, ", ""), ("</transition>", &log("c"))], Accepted),
+            ],
+        );
+    }
+}
+
+#[test]
+fn what_env_and_memory_hold_stays_private() {
+    let stores = [
+        (
+            "<env:set name='K' valueexpr='card'/>",
+            "<env:get name='K' location='got' rs:private='false'/>",
+        ),
+        ("<memory:put key='K' valueexpr='card'/>", "<memory:get key='K' location='got'/>"),
+    ];
+    for (put, get) in stores {
+        let body = format!(
+            r#"<datamodel><data id='card' expr='"4111"' rs:private='true'/><data id='got'/></datamodel>
+               <state id='a'><onentry>{put}</onentry><onexit></onexit>{APPROVED}</state>"#
+        );
+        let (cleaned, read) =
+            (("valueexpr='card'", "value='on file'"), ("</onexit>", &*format!("{get}OLD")));
+        let exposed = Stranded("already holds here may be private");
+        judge(
+            &body,
+            &[
+                (&[cleaned, read], exposed),
+                (&[cleaned, read, ("id='got'", "OLD rs:private='true'")], Accepted),
+                (&[cleaned, read, ("'K'", "'L'")], Accepted),
+            ],
+        );
+        judge_after(&body, &[cleaned], &[(&[read], exposed)]);
+    }
+}
+
+#[test]
+fn what_env_holds_from_outside_is_never_run() {
+    let body = edited(SORTED, &[("<assign location='sort' expr=", "<env:set name='K' valueexpr=")]);
+    let read = ("<memory:query", "<env:get name='K' location='sort'/>OLD");
+    let run = Stranded("`env` already holds may have come from outside");
+    judge(
+        &body,
+        &[(&[CLEANED, QUERIED, read], run), (&[CLEANED, QUERIED, read, ("'K'", "'L'")], Accepted)],
+    );
+    judge_after(&body, &[CLEANED], &[(&[QUERIED, read], run)]);
+}
+
+#[test]
+fn a_number_that_may_not_be_finite_gains_no_schema() {
+    let body = format!(
+        "<datamodel><data id='n' expr='0'/></datamodel>
+         <state id='a'><onentry><assign location='n' expr='n / n'/></onentry>{APPROVED}</state>"
+    );
+    let (typed, counted) = (("id='n'", r#"OLD schema='{"type": "number"}'"#), ("n / n", "n + 1"));
+    judge(&body, &[(&[typed], Stranded("`NaN`"))]);
+    judge_after(&body, &[counted], &[(&[typed], Stranded("`NaN`"))]);
+    judge(&edited(&body, &[counted]), &[(&[typed], Accepted)]);
 }
 
 const SORTED: &str = r#"<datamodel><data id='sort' expr='"date"'/><data id='copy' expr='""'/><data id='rows'/></datamodel>
