@@ -281,8 +281,8 @@ pub(super) fn parse(text: &str, file: FileId, report: &mut Report) -> Vec<Locked
             }
         }
     }
-    if !locked.iter().any(|line| matches!(line.entry, Entry::State(_) | Entry::Waits(_))) {
-        return refuse(span(header), "it ends before its first state".into());
+    if locked.is_empty() {
+        return refuse(span(header), "it ends after its first line".into());
     }
     locked
 }

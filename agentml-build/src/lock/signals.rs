@@ -17,6 +17,10 @@ pub(super) struct Signals<'a> {
     own: HashMap<EventId, (BTreeSet<StateId>, HashSet<TransitionId>)>,
     /// The same for the steps of its parents and children.
     foreign: HashMap<EventId, BTreeSet<(DocumentId, TransitionId)>>,
+    /// The charts that start it, each with the state that does so.
+    parents: Vec<(DocumentId, StateId)>,
+    /// The states that start children, and the children of each.
+    children: (BTreeSet<StateId>, HashMap<StateId, Vec<DocumentId>>),
 }
 
 /// Steps of one chart that bring an event to a state that waits for it.
@@ -29,7 +33,18 @@ pub(super) struct Steps<'a> {
 
 impl<'a> Signals<'a> {
     pub(super) fn of(present: &'a Present<'a>) -> Self {
-        let mut signals = Self { present, own: HashMap::new(), foreign: HashMap::new() };
+        let parents = present.plan.calls.starting(present.id).map(|call| (call.chart, call.state));
+        let mut children = HashMap::<_, Vec<_>>::new();
+        for call in present.own.calls.iter().filter(|call| !call.children().is_empty()) {
+            children.entry(call.state).or_default().extend(call.children());
+        }
+        let mut signals = Self {
+            present,
+            own: HashMap::new(),
+            foreign: HashMap::new(),
+            parents: parents.collect(),
+            children: (children.keys().copied().collect(), children),
+        };
         let sends = present.incoming.iter().filter(|incoming| !is_delayed(incoming.send));
         let names: HashMap<_, _> = sends
             .filter_map(|own| Some(((own.sender, own.position), event_name(own.send)?)))
@@ -83,12 +98,12 @@ impl<'a> Signals<'a> {
         if let Some(steps) = self.foreign.get(&event) {
             let of =
                 |sender| steps.range((sender, 0)..(sender + 1, 0)).map(|step| step.1).collect();
-            for call in present.plan.calls.starting(present.id) {
-                add(call.chart, call.state, of(call.chart));
+            for &(parent, anchor) in &self.parents {
+                add(parent, anchor, of(parent));
             }
-            let calls = present.own.calls.iter().filter(|call| !call.children().is_empty());
-            let running = calls.filter(|call| present.graph.are_coactive(call.state, state));
-            for &child in running.flat_map(|call| call.children()) {
+            let (starters, children) = &self.children;
+            for &child in present.coactive(starters, state).flat_map(|starter| &children[&starter])
+            {
                 add(child, ROOT, of(child));
             }
         }

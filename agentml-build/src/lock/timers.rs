@@ -50,7 +50,7 @@ impl<'a> Timers<'a> {
             if let Owner::Exit(state) = owner {
                 on_exit.insert((state, id.clone()));
             }
-            cancellers.entry(id.clone()).or_default().push(owner);
+            cancellers.entry((id.clone(), present.holder(owner))).or_default().push(owner);
             cancels.entry(id).or_default().insert(present.holder(owner));
         }
         let sends = present.instructions().filter_map(|(owner, span, op)| {
@@ -67,8 +67,11 @@ impl<'a> Timers<'a> {
             };
             let is_scoped = matches!((owner, &id), (Owner::Entry(state), Some(id)) if on_exit.contains(&(state, id.clone())));
             let event = event_name(send).map(Text::as_str);
-            let mut cancellers = id.iter().filter_map(|id| cancellers.get(id)).flatten();
-            let may_be_cancelled = cancellers.any(|&own| runs_while(present, own, set_in[0]));
+            let may_be_cancelled = id.as_ref().and_then(|id| cancels.get_key_value(id)).is_some_and(|(id, states)| {
+                let beside = present.coactive(states, set_in[0]);
+                let mut owners = beside.flat_map(|state| &cancellers[&(id.clone(), state)]);
+                owners.any(|&own| runs_while(present, own, set_in[0]))
+            });
             Some((position, Delayed { span, event, id, set_in, owner, is_scoped, may_be_cancelled }))
         });
         Self { sends: sends.collect(), cancels }
@@ -84,14 +87,12 @@ impl<'a> Timers<'a> {
     }
 }
 
-/// Whether a block can run while a conversation stays in `state`.
+/// Whether a block of a state that is active with `state` can run while a conversation stays in that.
 fn runs_while(present: &Present<'_>, owner: Owner, state: StateId) -> bool {
-    let holder = present.holder(owner);
-    present.graph.are_coactive(holder, state)
-        && match owner {
-            Owner::Transition(id) => !present.graph.exits(id, state),
-            _ => !present.document.contains(holder, state),
-        }
+    match owner {
+        Owner::Transition(id) => !present.graph.exits(id, state),
+        _ => !present.document.contains(present.holder(owner), state),
+    }
 }
 
 pub(super) fn describe(release: &Release<'_>) -> Vec<Entry> {

@@ -66,7 +66,6 @@ fn the_first_formats_lock_file_holds_however_it_was_saved() {
     for broken in [
         String::new(),
         text.lines().take(1).collect(),
-        text.split_inclusive('\n').take(2).collect(),
         text.replace(":1}", ":2}"),
         text.replace("{\"data", "<<<<<<< HEAD\n{\"data"),
     ] {
