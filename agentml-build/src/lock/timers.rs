@@ -29,6 +29,8 @@ pub(super) struct Delayed<'a> {
     pub(super) owner: Owner,
     /// Whether it is set on entering a state, and cancelled on leaving it.
     pub(super) is_scoped: bool,
+    /// Whether it may be cancelled while a conversation stays where it was set.
+    pub(super) may_be_cancelled: bool,
 }
 
 impl<'a> Timers<'a> {
@@ -38,6 +40,7 @@ impl<'a> Timers<'a> {
             location: document.expressions[location].text.trimmed().to_string(),
         };
         let (mut cancels, mut on_exit) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+        let mut cancellers = BTreeMap::<_, Vec<_>>::new();
         for (owner, _, op) in present.instructions() {
             let id = match op {
                 Op::Cancel(Either::Fixed(id)) => SendId::Fixed(id.to_string()),
@@ -47,6 +50,7 @@ impl<'a> Timers<'a> {
             if let Owner::Exit(state) = owner {
                 on_exit.insert((state, id.clone()));
             }
+            cancellers.entry((id.clone(), present.holder(owner))).or_default().push(owner);
             cancels.entry(id).or_default().insert(present.holder(owner));
         }
         let sends = present.instructions().filter_map(|(owner, span, op)| {
@@ -63,7 +67,12 @@ impl<'a> Timers<'a> {
             };
             let is_scoped = matches!((owner, &id), (Owner::Entry(state), Some(id)) if on_exit.contains(&(state, id.clone())));
             let event = event_name(send).map(Text::as_str);
-            Some((position, Delayed { span, event, id, set_in, owner, is_scoped }))
+            let may_be_cancelled = id.as_ref().and_then(|id| cancels.get_key_value(id)).is_some_and(|(id, states)| {
+                let beside = present.coactive(states, set_in[0]);
+                let mut owners = beside.flat_map(|state| &cancellers[&(id.clone(), state)]);
+                owners.any(|&own| runs_while(present, own, set_in[0]))
+            });
+            Some((position, Delayed { span, event, id, set_in, owner, is_scoped, may_be_cancelled }))
         });
         Self { sends: sends.collect(), cancels }
     }
@@ -75,6 +84,14 @@ impl<'a> Timers<'a> {
             groups.entry((timer.event, timer.id.clone())).or_default().extend(&timer.set_in);
         }
         groups
+    }
+}
+
+/// Whether a block of a state that is active with `state` can run while a conversation stays in that.
+fn runs_while(present: &Present<'_>, owner: Owner, state: StateId) -> bool {
+    match owner {
+        Owner::Transition(id) => !present.graph.exits(id, state),
+        _ => !present.document.contains(present.holder(owner), state),
     }
 }
 

@@ -65,6 +65,7 @@ fn the_first_formats_lock_file_holds_however_it_was_saved() {
     }
     for broken in [
         String::new(),
+        text.lines().take(1).collect(),
         text.replace(":1}", ":2}"),
         text.replace("{\"data", "<<<<<<< HEAD\n{\"data"),
     ] {
