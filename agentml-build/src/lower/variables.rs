@@ -101,34 +101,36 @@ pub(super) fn infer(
         _ => Type::Dynamic,
     };
     let mut types: Vec<_> = plans.iter().zip(&chart.variables).map(start).collect();
-    loop {
-        let typing = Typing { variables: &types, ..typing };
-        let widened = chart.document.writes.iter().filter_map(|write| {
-            let location = &chart.code[write.location].term;
-            let variable = location.root_variable().filter(|variable| {
-                types[*variable] != Type::Dynamic && plans[*variable].public.is_none()
-            })?;
-            let written = match write.value {
-                _ if !matches!(location.kind, Kind::Variable(_)) => Type::Dynamic,
-                Written::Generated(generate) if typing.facts.decisions[generate].is_some() => {
-                    return None;
-                }
-                Written::Expr(value) if matches!(chart.code[value].term.kind, Kind::Fail(_)) => {
-                    return None;
-                }
-                Written::Expr(value) => typing.type_of_expression(value),
-                Written::Item(_) | Written::Returned => Type::Dynamic,
-                Written::Index => Type::Number,
-                Written::Id | Written::Generated(_) => Type::Text,
-            };
-            (written != types[variable]).then_some(variable)
-        });
-        let widened: Vec<_> = widened.collect();
-        if widened.is_empty() {
-            return types;
-        }
-        for variable in widened {
-            types[variable] = Type::Dynamic;
+    let mut readers = vec![Vec::new(); types.len()];
+    for write in &chart.document.writes {
+        if let Written::Expr(value) = write.value {
+            chart.code[value].term.variables().for_each(|read| readers[read].push(write));
         }
     }
+    let mut pending: Vec<_> = chart.document.writes.iter().rev().collect();
+    while let Some(write) = pending.pop() {
+        let location = &chart.code[write.location].term;
+        let is_inferred = |&variable: &usize| {
+            types[variable] != Type::Dynamic && plans[variable].public.is_none()
+        };
+        let Some(variable) = location.root_variable().filter(is_inferred) else { continue };
+        let written = match write.value {
+            _ if !matches!(location.kind, Kind::Variable(_)) => Type::Dynamic,
+            Written::Generated(generate) if typing.facts.decisions[generate].is_some() => continue,
+            Written::Expr(value) if matches!(chart.code[value].term.kind, Kind::Fail(_)) => {
+                continue;
+            }
+            Written::Expr(value) => {
+                Typing { variables: &types, ..typing }.type_of_expression(value)
+            }
+            Written::Item(_) | Written::Returned => Type::Dynamic,
+            Written::Index => Type::Number,
+            Written::Id | Written::Generated(_) => Type::Text,
+        };
+        if written != types[variable] {
+            types[variable] = Type::Dynamic;
+            pending.append(&mut readers[variable]);
+        }
+    }
+    types
 }
