@@ -46,7 +46,10 @@ pub(crate) fn run<T>(
     lenient: bool,
     last: impl FnOnce(&Plan<'_>, &Sources, &mut Report) -> T,
 ) -> Compilation<T> {
-    run_locked(path, lenient, true, |plan, _, sources, report| last(plan, sources, report))
+    run_locked(path, lenient, true, |plan, locked, sources, report| {
+        lock::warn_if_outdated(plan, &locked, report);
+        last(plan, sources, report)
+    })
 }
 
 /// As [`run`]. `last` also gets what the lock file lists, if it is heeded.

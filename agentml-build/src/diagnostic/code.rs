@@ -108,6 +108,7 @@ codes! {
 
     Stranded = "stranded-conversation",
     Bypassed = "bypassed-conversation",
+    OutdatedLock = "outdated-lock",
 }
 
 /// Every code that a [`Diagnostic`](crate::Diagnostic) can have.

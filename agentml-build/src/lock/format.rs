@@ -249,6 +249,12 @@ record! {
     }
 }
 
+/// Whether the lines are those of version 0.1, which has only states, data, calls, awaited events and policies.
+/// What it leaves out is then unknown, and not absent.
+pub(super) fn is_brief(lines: &[Locked]) -> bool {
+    !lines.is_empty() && lines.iter().all(|line| Waits::of(&line.entry).is_none())
+}
+
 pub(super) fn parse(text: &str, file: FileId, report: &mut Report) -> Vec<Locked> {
     let span = |line: &str| {
         let start = offset_in(text, line);

@@ -30,11 +30,11 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 pub(crate) use self::format::Locked;
-use self::format::{Entry, HEADER};
+use self::format::{Entry, HEADER, is_brief};
 use self::present::Present;
 use self::release::{Faults, Release};
 pub use self::watch::await_file;
-use crate::diagnostic::Report;
+use crate::diagnostic::{Code, Report};
 use crate::lower::Plan;
 use crate::parse::syntax::ROOT;
 use crate::source::{Sources, utf8};
@@ -93,6 +93,19 @@ pub(crate) fn check(plan: &Plan<'_>, sources: &mut Sources, report: &mut Report)
     };
     compare(plan, &locked, &mut Faults::new(report));
     locked
+}
+
+/// A file from version 0.1 is the same before and after some harmful edits, so to pass it is not to be safe.
+pub(crate) fn warn_if_outdated(plan: &Plan<'_>, locked: &[Locked], report: &mut Report) {
+    if is_brief(locked) {
+        let message = "the lock file is from version 0.1, so it cannot tell whether an edit shows a private value, changes a timer's id or renames a child's event";
+        report
+            .warning(Code::OutdatedLock, plan.charts[0].chart.document.states[ROOT].span, message)
+            .related(locked[0].span, "what was released")
+            .help(
+                "run `agentml lock` on the document as it was released, and then make your edits",
+            );
+    }
 }
 
 fn compare(plan: &Plan<'_>, locked: &[Locked], faults: &mut Faults<'_>) {

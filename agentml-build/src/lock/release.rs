@@ -1,6 +1,6 @@
 //! A chart beside the lines that a lock file has for it, and the faults that come of comparing them.
 
-use super::format::{Line, Locked, Waits};
+use super::format::{Line, Locked, is_brief};
 use super::present::Present;
 use crate::diagnostic::{Code, Report};
 use crate::source::Span;
@@ -17,10 +17,8 @@ impl<'a> Release<'a> {
         self.lines.iter().filter_map(|line| Some((L::of(&line.entry)?, line.span)))
     }
 
-    /// Whether the lines are those of version 0.1, which has only states, data, calls, awaited events and policies.
-    /// What it leaves out is then unknown, and not absent.
     pub(super) fn is_brief(&self) -> bool {
-        !self.lines.is_empty() && self.all::<Waits>().next().is_none()
+        is_brief(self.lines)
     }
 }
 

@@ -59,8 +59,15 @@ fn the_first_formats_lock_file_holds_however_it_was_saved() {
             .map(Diagnostic::code)
             .collect::<Vec<_>>()
     };
+    let relocked = |old: &str| {
+        let folder = folder(&[("a.aml", edited(&[]).as_bytes()), ("a.aml.lock", old.as_bytes())]);
+        let locking = lock(&folder.path().join("a.aml"), false, false);
+        assert!(locking.diagnostics.is_empty(), "{:#?}", locking.diagnostics);
+        locking.output.unwrap()
+    };
     for saved in [text.clone(), format!("\u{feff}{}", text.replace('\n', " \r\n\r\n"))] {
-        assert_eq!(check(&edited(&[]), &saved), [""; 0]);
+        assert_eq!(check(&edited(&[]), &saved), ["outdated-lock"]);
+        assert_eq!(check(&edited(&[]), &relocked(&saved)), [""; 0]);
         assert_eq!(check(&edited(&[("await_staff", "review")]), &saved), ["stranded-conversation"]);
     }
     for broken in [
