@@ -12,7 +12,7 @@ mod sends;
 mod standard;
 mod trust;
 
-pub(crate) use self::policy::{Approval, Edit, FRESH, Proved, UNWAITED};
+pub(crate) use self::policy::{Approval, Edit, FRESH, Proved, UNREACHABLE, UNWAITED};
 use crate::analysis::Analysis;
 use crate::diagnostic::Report;
 

@@ -77,6 +77,10 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
                 message += ", since the old one let it have other properties of any type";
             }
             faults.strand(line, span, message, "keep it, and add a variable of the new type");
+        } else if let Some(kind) = new_collection(present, variable, old) {
+            let message =
+                format!("`{id}` now starts as an {kind}, and a stored value of it is none");
+            faults.strand(line, span, message, "keep it, and add a variable of the new type");
         } else if old.non_finite && variables[variable].schema.is_some() && now != json!({}) {
             let message =
                 format!("a stored value of `{id}` may be `NaN` or infinite, which fits no schema");
@@ -97,6 +101,20 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
             faults.strand(line, span, message, "keep that initial value");
         }
     }
+}
+
+/// The kind of array or object that a variable starts as, if it has no schema and the old type had no such value.
+/// It would take the stored value, but the code that is written for it would not.
+fn new_collection(present: &Present<'_>, variable: VariableId, old: &Data) -> Option<&'static str> {
+    let initial = present.document.data.get(variable)?.initial?;
+    let kind = match present.chart.code[initial].term.constant()? {
+        Json::Array(_) => "array",
+        Json::Object(_) => "object",
+        _ => return None,
+    };
+    let types = each(old.schema.get("type"));
+    let is_new = !types.is_empty() && types.iter().all(|name| name != kind);
+    (is_new && present.chart.variables[variable].schema.is_none()).then_some(kind)
 }
 
 pub(super) fn schema(own: &ChartPlan<'_>, variable: VariableId, plan: &Plan<'_>) -> Json {

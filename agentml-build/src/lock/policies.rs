@@ -6,7 +6,7 @@ use super::format::{Entry, Policy, State};
 use super::present::Present;
 use super::release::{Faults, Release};
 use crate::analysis::logic::Condition;
-use crate::check::{FRESH, Proved, UNWAITED};
+use crate::check::{FRESH, Proved, UNREACHABLE, UNWAITED};
 use crate::parse::syntax::StateId;
 use crate::resolve::code::term::VariableId;
 use crate::source::Span;
@@ -82,6 +82,6 @@ fn unmet<'a>(release: &Release<'a>, policy: &Proved) -> Option<(&'a str, StateId
             released.iter().any(|(old, holds)| agrees(old, fact) && held(holds, fact))
                 || (is_early && matches!(*fact, UNWAITED | FRESH))
         };
-        (!facts.iter().all(is_met)).then_some((&**id, leaf, line))
+        (!facts.iter().all(is_met) && !is_met(&UNREACHABLE)).then_some((&**id, leaf, line))
     })
 }

@@ -49,6 +49,11 @@ impl<'a> Faults<'a> {
             .help(help);
     }
 
+    /// Withdraws a warning about something that stored conversations still need.
+    pub(super) fn excuse(&mut self, at: Span, code: Code) {
+        self.report.allow(at, code);
+    }
+
     /// Warns of an edit that does no harm, but does not apply to the conversations that are stored.
     pub(super) fn bypass(&mut self, line: Span, at: Span, message: String) {
         self.report

@@ -9,6 +9,7 @@ use petgraph::graphmap::DiGraphMap;
 use super::format::{Awaited, Cancel, Entry, SendId, Timer};
 use super::present::{Owner, Present, event_name, is_delayed};
 use super::release::{Faults, Release};
+use crate::diagnostic::Code;
 use crate::lower::blocks::Op;
 use crate::parse::syntax::{Either, ExprId, StateId};
 use crate::source::{Span, Text};
@@ -153,6 +154,12 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
     let mut taken_in = HashMap::<&str, BTreeSet<_>>::new();
     for (old, _) in release.all::<Awaited>() {
         taken_in.entry(&old.event).or_default().extend(present.states(&old.taken_in));
+    }
+    let stored: HashSet<_> = (locked.iter())
+        .filter_map(|(_, id)| if let Some(SendId::Fixed(id)) = id { Some(&**id) } else { None })
+        .collect();
+    for id in present.document.cancels.iter().filter(|id| stored.contains(id.as_str())) {
+        faults.excuse(id.span(), Code::NeverSent);
     }
     let recurring = LazyCell::new(|| recurring(present));
 

@@ -189,7 +189,7 @@ fn a_guard_grants_what_it_and_the_failed_ones_imply() {
     };
     let limit = (
         CENTS,
-        r#"OLD<data id="limit" expr="80"/><data id="open" expr="80" schema='{"type": "integer"}'/>"#,
+        r#"OLD<data id="limit" expr="80"/><data id="dollar" expr="5 * 20"/><data id="open" expr="80" schema='{"type": "integer"}'/>"#,
     );
     for (unless, route, is_proved) in [
         ("cents <= 100", paying_if("cents < 101"), true),
@@ -197,6 +197,9 @@ fn a_guard_grants_what_it_and_the_failed_ones_imply() {
         ("cents <= 100", paying_if("cents === 5 || cents < 0"), true),
         ("cents <= 100", paying_if("cents <= limit"), true),
         ("cents <= 100", paying_if("cents <= open"), false),
+        ("cents <= 100", paying_if("cents <= 10 * 10"), true),
+        ("cents <= 100", paying_if("cents <= 10 * 10 + 1"), false),
+        ("cents <= 100", paying_if("cents <= dollar"), true),
         ("cents <= 100", paying_if("!(cents > 50)"), true),
         ("cents <= 100", waiting_if("cents > 100"), true),
         ("cents <= 100", waiting_if("cents > 101"), false),
@@ -215,6 +218,13 @@ fn a_guard_grants_what_it_and_the_failed_ones_imply() {
         let found = check(&[limit, (UNLESS, &format!(r#"unless="{unless}""#)), (ROUTE, &route)]);
         assert_eq!(found.is_empty(), is_proved, "{unless}: {route}\n{}", render(&found));
     }
+}
+
+#[test]
+fn a_guard_on_the_payload_gets_help_that_works() {
+    let early = (r#"target="route""#, r#"cond="_event.data.cents &lt;= 100" target="pay""#);
+    assert_says(&check(&[early]), "policy-violation", "test the variable there");
+    assert_clean(&check(&[(early.0, r#"cond="_event.data.cents &lt;= 100" OLD"#)]));
 }
 
 #[test]

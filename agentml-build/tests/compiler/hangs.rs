@@ -864,3 +864,32 @@ fn a_transition_must_not_set_itself_off_for_ever() {
     ));
     is_mended(&reenters, &expected, ("<send", r#"<send delay="1s""#));
 }
+
+#[test]
+fn each_way_into_a_state_sends_the_event_that_it_waits_for() {
+    for send in [r#"<send event="again" delay="5s"/>"#, r#"<raise event="again"/>"#] {
+        let failed = r#"<transition event="error" target="b"/>"#;
+        let states = format!(
+            r#"<state id="a">{CALL}<transition event="done.invoke.find" target="b">{send}</transition>{failed}</state>
+            <state id="b"><transition event="again" cond="n &lt; 3" target="a"/><transition event="again" target="end"/></state>"#
+        );
+        let sending = failed.replace("/>", &format!(">{send}</transition>"));
+        is_mended(&states, &["silent-hang", "no `again` is on its way"], (failed, &sending));
+    }
+}
+
+#[test]
+fn a_timer_that_cannot_fire_is_no_way_on() {
+    let (set, late) =
+        (r#"<send id="t" event="late" delay="1m"/>"#, r#"<transition event="late" target="end"/>"#);
+    let calling = format!(r#"<state id="b">{CALL}{DONE}{late}</state>"#);
+    let before =
+        state(&format!(r#"<onentry>{set}</onentry><transition event="late" target="b"/>"#));
+    let second = format!(r#"{set}<send event="late" delay="2m"/>"#);
+    is_mended(&(before + &calling), &["if `find` fails"], (set, &second));
+    let elsewhere = format!(
+        r#"<state id="a"><transition event="slow" target="c"/><transition event="fast" target="b"/></state>
+        {calling}<state id="c"><onentry>{set}</onentry>{late}</state>"#
+    );
+    is_mended(&elsewhere, &["if `find` fails"], (CALL, &format!("<onentry>{set}</onentry>{CALL}")));
+}

@@ -37,7 +37,7 @@ fn each_edit_of_the_refund_agent_gets_its_verdict() {
         );
         assert_eq!(
             errors.is_empty(),
-            ["grown", "renamed", "looser"].contains(name),
+            ["grown", "renamed", "looser", "replaced"].contains(name),
             "{name}: {errors:#?}"
         );
         snapshot.extend(

@@ -45,6 +45,18 @@ pub(crate) const EDITS: &[Edit] = &[
     ("looser", &[("10000", "20000")]),
     ("stricter", &[("10000", "5000")]),
     ("covering", &[(r#"covers="order_id"#, "OLD message")]),
+    // Only stored conversations are in `await_staff`.
+    (
+        "replaced",
+        &[
+            (r#"<transition target="await_staff"/>"#, r#"<transition target="ask"/>"#),
+            (
+                WAIT,
+                r#"<state id="ask"><transition event="staff.approved" rs:from="staff" target="pay"/></state>
+                <state id="await_staff" rs:allow="unreachable-state">"#,
+            ),
+        ],
+    ),
     // The proof holds, since the only way to `await_staff` now has the approval. Stored conversations had none.
     (
         "rewired",

@@ -52,6 +52,16 @@ fn new_states_and_data_and_another_order_need_nothing() {
 }
 
 #[test]
+fn a_state_that_only_stored_conversations_are_in_still_leads_to_the_payment() {
+    assert_eq!(refused::<replaced::Chart>(""), [0; 0]);
+    let saved_again = replaced::Machine::restore(&stages()[3]).unwrap().checkpoint().unwrap();
+    let mut machine = replaced::Machine::restore(&saved_again).unwrap();
+    machine.send_json("staff.approved", Value::Null).unwrap();
+    let EffectKind::Host(call) = machine.poll_effect().unwrap().kind else { panic!() };
+    assert_eq!(call.args["cents"], 48_000);
+}
+
+#[test]
 fn a_rename_keeps_the_data_the_timer_the_call_and_its_key() {
     assert_eq!(refused::<renamed::Chart>(""), [0; 0]);
     let mut waiting = renamed::Machine::restore(&stages()[3]).unwrap();

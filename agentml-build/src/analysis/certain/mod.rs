@@ -11,6 +11,8 @@ mod presence;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value as Json;
+
 pub(crate) use self::actions::{Cause, Failure};
 pub(crate) use self::candidates::{Candidate, overlap, passing};
 pub(crate) use self::presence::{Presence, mirrored, payload_keys};
@@ -178,7 +180,7 @@ impl<'a> Certain<'a> {
     /// Any value of the type that a variable starts with.
     fn first_type(&self, variable: VariableId) -> Candidate<'a> {
         let initial = self.chart.document.data.get(variable).and_then(|data| data.initial);
-        let initial = initial.and_then(|initial| self.chart.code[initial].term.constant());
+        let initial = initial.and_then(|initial| folded(&self.chart.code[initial].term));
         let kind = initial.and_then(|initial| Candidate::Constant(initial).kind());
         kind.filter(|kind| matches!(*kind, "array" | "integer" | "object" | "string"))
             .map_or(Candidate::Unknown, Candidate::typed)
@@ -198,7 +200,7 @@ impl<'a> Certain<'a> {
     fn stored_in(&self, variable: VariableId) -> Candidates<'a> {
         let (chart, schemas) = (self.chart, self.analysis.schemas);
         let initial = chart.document.data.get(variable).and_then(|data| data.initial);
-        let initial = initial.and_then(|initial| chart.code[initial].term.constant());
+        let initial = initial.and_then(|initial| folded(&chart.code[initial].term));
         let initial = initial.filter(|_| self.is_bound_at_start(variable));
         let mut candidates = match chart.variables[variable].schema {
             Some(schema) => Candidate::of(&schemas[schema].json, &schemas[schema].json),
@@ -244,7 +246,7 @@ impl<'a> Certain<'a> {
 
     /// The values that `term` can give, unless it may fail.
     pub(crate) fn value(&self, term: &'a Term, setting: &Setting<'a>) -> Option<Candidates<'a>> {
-        if let Some(constant) = term.constant() {
+        if let Some(constant) = folded(term) {
             return Some(vec![Candidate::Constant(constant)]);
         }
         let mut candidates = self.operation(term, setting)?;
@@ -349,6 +351,22 @@ impl<'a> Certain<'a> {
             _ => None,
         }
     }
+}
+
+/// The value of a literal, or of a sum or a product of whole numbers, such as `50 * 100`.
+fn folded(term: &Term) -> Option<Json> {
+    let Kind::Binary(operator @ ("+" | "-" | "*"), left, right) = &term.kind else {
+        return term.constant();
+    };
+    // Within 32 bits, JavaScript's arithmetic is exact.
+    let whole = |term| i32::try_from(folded(term)?.as_i64()?).ok();
+    let (right, left) = (whole(right)?, whole(left)?);
+    let result = match *operator {
+        "+" => left.checked_add(right),
+        "-" => left.checked_sub(right),
+        _ => left.checked_mul(right),
+    };
+    result.map(Json::from)
 }
 
 fn of_type<'a>(returns: Type) -> Option<Candidates<'a>> {

@@ -11,7 +11,7 @@ mod possible;
 mod tracker;
 mod trail;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use self::completion::needs_completion;
 pub(crate) use self::possible::Possible;
@@ -56,26 +56,39 @@ impl<'a, T: Tracker> Paths<'a, T> {
         let mut paths =
             Self { graph, tracker, on_entry, moves: Vec::new(), leaves: vec![None; states] };
         paths.moves = (0..transitions).map(|id| paths.plan(graphs, id)).collect();
+        paths.settle(VecDeque::from([Entry::Start]));
+        paths
+    }
 
+    /// Also follows the runs that go on from `leaf`, as if they had started there and then had `effects`.
+    /// No `<parallel>` may hold it, since its other regions would not be followed.
+    pub(crate) fn resume(&mut self, leaf: StateId, effects: impl Iterator<Item = T::Effect>) {
+        let mut possible = Possible::start();
+        self.tracker.start(&mut possible);
+        for effect in effects.chain(self.tracker.while_in(leaf)) {
+            self.tracker.apply(effect, Moment::Resting, &mut possible);
+        }
+        self.leaves[leaf] = Some(possible);
+        self.settle(self.graph.chain(leaf).map(Entry::By).collect());
+    }
+
+    /// Follows `pending`, and all that comes of it.
+    fn settle(&mut self, mut pending: VecDeque<Entry>) {
+        let graph = self.graph;
         // A transition of a state with many leaves looks at them all, so it waits until the others have settled.
-        let (mut pending, mut outer) = (VecDeque::from([Entry::Start]), VecDeque::new());
-        let mut is_pending = vec![false; transitions];
+        let (mut outer, mut queued) = (VecDeque::new(), HashSet::new());
         while let Some(entry) = pending.pop_front().or_else(|| outer.pop_front()) {
             if let Entry::By(id) = entry {
-                is_pending[id] = false;
+                queued.remove(&id);
             }
-            for leaf in paths.follow(entry) {
-                let woken = graph
-                    .alongside(leaf)
-                    .filter(|&id| !std::mem::replace(&mut is_pending[id], true));
-                for id in woken {
+            for leaf in self.follow(entry) {
+                for id in graph.alongside(leaf).filter(|&id| queued.insert(id)) {
                     let queue =
                         if graph.is_leaf(graph.source(id)) { &mut pending } else { &mut outer };
                     queue.push_back(Entry::By(id));
                 }
             }
         }
-        paths
     }
 
     /// Each way into `state` at which `fact` may hold, with a shortest run.

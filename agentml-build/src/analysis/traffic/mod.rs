@@ -6,6 +6,7 @@ mod counters;
 mod endings;
 mod gaps;
 mod layout;
+mod pending;
 mod sample;
 mod senders;
 mod waits;
@@ -27,6 +28,9 @@ use crate::resolve::{EventId, UNNAMED};
 
 /// The chart that the host runs.
 pub(crate) const ROOT_CHART: DocumentId = 0;
+
+/// How many transitions one search through a chart tries, which keeps the checks linear.
+pub(crate) const MAX_STEPS: usize = 200;
 
 /// A position among the calls of one chart.
 pub(crate) type CallId = usize;

@@ -44,6 +44,13 @@ pub(crate) enum Sender {
     Parent,
 }
 
+impl Sender {
+    /// Whether it is a `<raise>` or a `<send>` of the chart's own. An extension's element is content too.
+    pub(super) fn is_dispatch(self) -> bool {
+        matches!(self, Self::Timer(_) | Self::Content(Some(_)))
+    }
+}
+
 /// Each list has an item for each event. A sender is listed under every prefix of what it sends.
 #[derive(Default)]
 pub(crate) struct Senders {
@@ -60,6 +67,12 @@ pub(crate) struct Senders {
 }
 
 impl Traffic<'_> {
+    /// Whether `state` counts on the chart itself to send `event`.
+    pub(crate) fn is_own(&self, event: EventId, state: StateId) -> bool {
+        let mut senders = self.senders.named[event].alongside(self.graph.document, state);
+        senders.any(Sender::is_dispatch)
+    }
+
     /// Whether anything can send `event` while `state` is active.
     pub(crate) fn can_come(&self, event: EventId, state: StateId) -> bool {
         let Senders { named, computed, lingers, is_open, .. } = &self.senders;

@@ -1,10 +1,12 @@
 //! What becomes of an event in a state, and whether anything else can move the conversation on from there.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::{CallId, Coverage, DispatchId, Gap, Sender, Traffic};
 use crate::analysis::calls::CallSite;
+use crate::analysis::paths::Entry;
 use crate::parse::syntax::{Kind, Site, StateId, TransitionId};
 use crate::resolve::EventId;
 use crate::source::Span;
@@ -25,6 +27,8 @@ pub(crate) enum Reception {
 #[derive(Clone, Default)]
 pub(crate) struct Wait {
     pub(crate) state: StateId,
+    /// The way by which it came there, if only one is meant.
+    pub(crate) entry: Option<Entry>,
     /// A call that has ended, or has hung, and so sends nothing more.
     pub(crate) spent: Option<CallId>,
     /// A state whose `done.state` event has come and gone.
@@ -134,11 +138,13 @@ impl Traffic<'_> {
                 let has_role = graph.chart.events.all[event].role.is_some();
                 let computed = self.senders.computed.iter().copied().filter(|_| !has_role);
                 let named = || self.senders.named[event].alongside(graph.document, state);
+                let is_pending = LazyCell::new(|| self.may_be_pending(event, wait));
                 self.senders.is_input[event]
                     || (self.senders.is_open[event] && named().next().is_none())
-                    || named()
-                        .chain(computed)
-                        .any(|sender| self.can_send(sender, id, wait, has_neighbour))
+                    || named().chain(computed).any(|sender| {
+                        self.can_send(sender, id, wait, has_neighbour)
+                            && (!sender.is_dispatch() || *is_pending)
+                    })
             }),
         };
         (has_neighbour && self.layout.is_left_from_beside(state) && !wait.is_local)

@@ -12,13 +12,11 @@ mod roles;
 mod servers;
 mod silent_children;
 mod timers;
+mod unsent;
 
 use crate::analysis::Analysis;
-use crate::analysis::traffic::Family;
+use crate::analysis::traffic::{Family, MAX_STEPS};
 use crate::diagnostic::Report;
-
-/// How many transitions one search through a chart tries, which keeps the checks linear.
-const MAX_STEPS: usize = 200;
 
 pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
     let family = Family::of(analysis);
@@ -30,6 +28,7 @@ pub(super) fn check(analysis: &Analysis<'_>, report: &mut Report) {
         outcomes::check(&family, chart, rescues[chart.id], report);
         if !rescues[chart.id].always {
             resting::check(chart, report);
+            unsent::check(chart, report);
             early_results::check(chart, report);
         }
         echoes::check(chart, report);

@@ -15,6 +15,8 @@ use crate::resolve::EventId;
 use crate::resolve::code::term::VariableId;
 use crate::source::Span;
 
+/// No conversation comes to the state.
+pub(crate) const UNREACHABLE: &str = "unreachable";
 /// No state has waited for the approval yet.
 pub(crate) const UNWAITED: &str = "unwaited";
 /// No covered variable has been written since a state first waited for the approval.
@@ -127,7 +129,7 @@ impl<'a> Proof<'a> {
                     }
                 }
             };
-            note("unreachable", !self.paths.is_reached(leaf), true);
+            note(UNREACHABLE, !self.paths.is_reached(leaf), true);
             note("permit", never(Fact::Unpermitted), self.needing_permit.contains(&leaf));
             note("inside", is_inside, true);
             note(UNWAITED, needs_freshness && never(Fact::Waited), true);

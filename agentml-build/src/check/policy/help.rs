@@ -5,9 +5,9 @@ use super::edits::{Doubt, Edit};
 use super::permits::{Fact, Note};
 use super::writes::CoveredWrite;
 use crate::analysis::certain::{Candidate, Cause};
-use crate::analysis::paths::Trail;
-use crate::parse::syntax::TransitionId;
-use crate::resolve::code::term::{Term, VariableId};
+use crate::analysis::paths::{Entry, Trail};
+use crate::parse::syntax::{Site, TransitionId};
+use crate::resolve::code::term::{Kind, Term, VariableId};
 
 impl Proof<'_> {
     pub(super) fn name(self, variable: VariableId) -> String {
@@ -35,6 +35,22 @@ impl Proof<'_> {
             };
         }
         self.how_to_get_a_permit()
+    }
+
+    /// The help for a transition that tests the payload, and then copies it to a variable of `unless`.
+    pub(super) fn how_to_route(self, entry: Entry) -> Option<String> {
+        let (graph, Entry::By(id)) = (self.graph(), entry) else { return None };
+        let unless = self.rule.unless.filter(|_| self.grants[id].approval.is_none())?;
+        graph.chart.guard(id)?.descendants().find(|term| matches!(term.kind, Kind::Payload))?;
+        let write = self.writes.iter().find(|write| {
+            write.site == Site::Transition(id)
+                && unless.variables().any(|own| own == write.variable)
+        })?;
+        Some(format!(
+            "a `cond` on the payload says nothing of `{}`; let this transition lead to a new state, and test \
+             the variable there, in a transition with no `event`",
+            self.name(write.variable)
+        ))
     }
 
     /// The help for a write while the guarded state is active.

@@ -6,6 +6,7 @@ mod edits;
 mod grants;
 mod help;
 mod intent;
+mod kept;
 mod permits;
 mod restarts;
 mod rule;
@@ -14,7 +15,7 @@ mod writes;
 use std::collections::BTreeSet;
 use std::mem::discriminant;
 
-pub(crate) use self::assumptions::{FRESH, Proved, UNWAITED};
+pub(crate) use self::assumptions::{FRESH, Proved, UNREACHABLE, UNWAITED};
 use self::calls::Group;
 pub(crate) use self::edits::Edit;
 pub(crate) use self::grants::Approval;
@@ -69,8 +70,13 @@ fn prove(
             variables: rule.covered.iter().copied().filter(|own| !has_one_value(own)).collect(),
         }
     });
-    let permits = Permits::new(graph, rule, grants, writes, (calls, guarded_calls), restart);
-    let paths = &Paths::solve(&analysis.graphs, id, permits);
+    let solve = || {
+        let calls = (calls, &guarded_calls[..]);
+        let permits = Permits::new(graph, rule, grants, writes, calls, restart.clone());
+        Paths::solve(&analysis.graphs, id, permits)
+    };
+    let paths = &solve();
+    let with_kept_states = kept::resume(graph, rule, paths, solve);
     let needing_permit =
         &graph.leading_to(graph.entering[rule.guarded].clone(), |id| !grants[id].is_some());
 
@@ -87,14 +93,14 @@ fn prove(
         needing_permit,
     };
     proof.check_functions(report);
-    proof.check_permits(report);
-    proof.check_stillness(report);
-    proof.check_calls(report);
+    proof.check_runs(report);
     proof.check_twins(report);
-    if report.errors().count() == errors_before {
-        proof.check_intent(report);
+    if report.errors().count() > errors_before {
+        return Some(proof.summary());
     }
-    Some(proof.summary())
+    proof.check_intent(report);
+    let wider = with_kept_states.as_ref().map(|paths| Proof { paths, ..proof });
+    Some(wider.filter(|wider| wider.holds()).unwrap_or(proof).summary())
 }
 
 #[derive(Clone, Copy)]
@@ -159,6 +165,18 @@ impl<'a> Proof<'a> {
         }
     }
 
+    fn holds(self) -> bool {
+        let mut faults = Report::new(false);
+        self.check_runs(&mut faults);
+        faults.errors().next().is_none()
+    }
+
+    fn check_runs(self, report: &mut Report) {
+        self.check_permits(report);
+        self.check_stillness(report);
+        self.check_calls(report);
+    }
+
     /// Each entry into the guarded state has a permit.
     fn check_permits(self, report: &mut Report) {
         let (graph, state) = (self.graph(), self.guarded_id());
@@ -176,7 +194,7 @@ impl<'a> Proof<'a> {
                 Entry::Start => graph.document.states[self.rule.guarded].span,
                 Entry::By(transition) => graph.document.transitions[transition].span,
             };
-            let help = self.how_to_mend(&trail);
+            let help = self.how_to_route(entry).unwrap_or_else(|| self.how_to_mend(&trail));
             self.violation(
                 span,
                 format!("`{state}` can be entered without a permit"),

@@ -55,6 +55,7 @@ pub(super) enum Note<'a> {
 }
 
 /// A child that can start more than once.
+#[derive(Clone)]
 pub(super) struct Restart {
     pub(super) invoke: Span,
     /// The covered variables that may have had other values in an earlier run.

@@ -870,3 +870,55 @@ fn a_first_release_lock_file_gives_what_it_can() {
         &[(&[], Accepted), (&[CLEANED, QUERIED], Stranded("may have come from outside"))],
     );
 }
+
+#[test]
+fn a_variable_without_a_schema_does_not_become_a_collection() {
+    let body = format!("<datamodel><data id='notes' expr='0'/></datamodel>{REVIEW}");
+    judge(
+        &body,
+        &[
+            (&[("expr='0'", "expr='[]'")], Stranded("now starts as an array")),
+            (&[("expr='0'", "expr='{}'")], Stranded("now starts as an object")),
+            (&[("expr='0'", "expr='null'")], Accepted),
+        ],
+    );
+}
+
+#[test]
+fn a_state_that_is_kept_for_stored_conversations_is_held_to_the_policy() {
+    let body = "<rs:require enter='pay' after='approved' by='staff' covers='n'/>
+        <datamodel><data id='n' expr='0'/></datamodel>
+        <state id='a'><transition event='go' target='review'><assign location='n' expr='n + 1'/></transition></state>
+        <state id='review'><transition event='approved' rs:from='staff' target='pay'/></state><final id='pay'/>";
+    let second =
+        "<state id='second'><transition event='approved' rs:from='staff' target='pay'/></state>OLD";
+    let replace = [("target='review'", "target='second'"), ("<final id='pay'/>", second)];
+    judge(body, &[(&replace, Accepted)]);
+    for way in [
+        "OLD<transition event='skip' target='pay'/>",
+        "OLD<transition event='more'><assign location='n' expr='9'/></transition>",
+    ] {
+        let unsafe_there = ("<state id='review'>", way);
+        let edit = [replace[0], replace[1], unsafe_there];
+        judge(body, &[(&edit, Stranded("come to `review` without having to meet"))]);
+        judge_after(body, &replace, &[(&[unsafe_there], Stranded("come to `review`"))]);
+    }
+}
+
+#[test]
+fn a_cancel_that_is_kept_for_a_stored_timer_is_not_warned_of() {
+    let body = format!(
+        "<state id='review'><onentry><send id='old' event='late' delay='1h'/></onentry>
+        <onexit><cancel sendid='old'/></onexit><transition event='late' target='end'/>{APPROVED}</state>"
+    );
+    let renamed = edited(
+        &body,
+        &[("<send id='old'", "<send id='new'"), ("<onexit>", "OLD<cancel sendid='new'/>")],
+    );
+    let folder = folder(&[("a.aml", document(&renamed).as_bytes())]);
+    let path = folder.path().join("a.aml");
+    let codes = || Vec::from_iter(Builder::new().check(&path).iter().map(Diagnostic::code));
+    assert_eq!(codes(), ["never-sent"]);
+    fs::write(lock_path(&path), locked(&body, None)).unwrap();
+    assert_eq!(codes(), [""; 0]);
+}
