@@ -1,5 +1,7 @@
 //! Every place where a chart calls out: to the host, a child chart, an extension or a model.
 
+use std::collections::HashSet;
+
 use super::{Analysis, Facts};
 use crate::parse::syntax::{
     Document, DocumentId, Either, ElementCall, ExprId, Generate, Hole, Invoke, Piece, Send,
@@ -93,6 +95,12 @@ impl<'a> Calls<'a> {
         self.sites.iter().filter(move |call| call.children().contains(&child))
     }
 
+    /// The names that a script of `chart`, which is the chart `id`, assigns, or that a parent gives a param.
+    pub(crate) fn set_elsewhere(&self, id: DocumentId, chart: &'a Chart) -> HashSet<&'a str> {
+        let params = self.starting(id).flat_map(CallSite::params).map(|(name, _)| name.as_str());
+        params.chain(chart.scripted_names()).collect()
+    }
+
     /// The calls of every chart that `call` can start, itself or through others, nearest first.
     pub(crate) fn below(&self, call: &CallSite<'_>) -> Vec<&CallSite<'a>> {
         let (mut charts, mut next, mut below) = (call.children().to_vec(), 0, Vec::new());
@@ -130,6 +138,16 @@ impl<'a> Analysis<'a> {
 }
 
 impl<'a> CallSite<'a> {
+    /// The `ID` in an invocation's `done.invoke.ID`. One that has no id gets its state's, and a number.
+    pub(crate) fn invoke_id(&self, chart: &'a Chart) -> &'a str {
+        self.id.map_or(&chart.states.ids[self.state], Text::as_str)
+    }
+
+    /// Whether it starts a child with `autoforward`.
+    pub(crate) fn forwards(&self) -> bool {
+        matches!(self.callee, Callee::Child { autoforward: true, .. })
+    }
+
     /// The name of the host function, if it calls one.
     pub(crate) fn function(&self) -> Option<&'a Text> {
         if let Callee::Host(name) = self.callee { Some(name) } else { None }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::parse::syntax::{Block, Document, Kind, ROOT, StateId, TransitionId};
+use crate::parse::syntax::{Block, Document, Kind, ROOT, Site, StateId, TransitionId};
 use crate::resolve::{Chart, States};
 
 pub(crate) struct Graph<'a> {
@@ -69,6 +69,11 @@ impl<'a> Graph<'a> {
         self.lineage(state).flat_map(|state| document.states[state].transitions.iter().copied())
     }
 
+    /// Whether `state` is a `<parallel>` or lies inside one.
+    pub(crate) fn is_in_parallel(&self, state: StateId) -> bool {
+        self.lineage(state).any(|state| self.document.states[state].kind == Kind::Parallel)
+    }
+
     /// Whether two states can be active at once.
     pub(crate) fn are_coactive(&self, one: StateId, other: StateId) -> bool {
         let common = self
@@ -128,6 +133,20 @@ impl<'a> Graph<'a> {
         self.domains[transition]
             .is_some_and(|domain| domain != state && self.document.contains(domain, state))
             && self.are_coactive(state, self.source(transition))
+    }
+
+    /// The transitions in, of and above `state` that leave it.
+    pub(crate) fn leaving(&self, state: StateId) -> impl Iterator<Item = TransitionId> {
+        let states = &self.document.states;
+        let inside = states[state + 1..states[state].end].iter().flat_map(|own| &own.transitions);
+        inside.copied().chain(self.chain(state)).filter(move |&id| self.exits(id, state))
+    }
+
+    /// The sites whose content runs, in order, when a transition is taken from `leaf`.
+    pub(crate) fn sites(&self, leaf: StateId, id: TransitionId) -> impl Iterator<Item = Site> {
+        let exited = self.lineage(leaf).take_while(move |&state| self.exits(id, state));
+        let entered = self.entered[id].iter().copied().map(Site::Entry);
+        exited.map(Site::Exit).chain([Site::Transition(id)]).chain(entered)
     }
 
     /// The blocks that are sure to start when `transition` is taken, in the order that they do.

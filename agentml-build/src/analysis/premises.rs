@@ -88,14 +88,9 @@ impl<'a, 'c> Premises<'a, 'c> {
 
     /// The pairs of terms that are sure to be equal, by `===`, `==` or `Same`.
     pub(crate) fn equalities(&self) -> Vec<(&'a Term, &'a Term)> {
-        let (mut pairs, mut pending) = (Vec::new(), self.claims.clone());
-        while let Some((term, holds)) = pending.pop() {
+        let mut pairs = Vec::new();
+        for (term, holds) in taken_apart(self.claims.clone()) {
             match (&term.kind, holds) {
-                (Kind::Unary("!", inner), _) => pending.push((inner, !holds)),
-                (Kind::Binary("&&", left, right), true)
-                | (Kind::Binary("||", left, right), false) => {
-                    pending.extend([(&**left, holds), (right, holds)]);
-                }
                 (Kind::Binary("===" | "==", left, right), true)
                 | (Kind::Binary("!==" | "!=", left, right), false) => {
                     pairs.push((&**left, &**right))
@@ -112,19 +107,14 @@ impl<'a, 'c> Premises<'a, 'c> {
     /// Whether the `pending` claims and the `literals` cannot all be right.
     fn is_absurd(
         &self,
-        mut pending: Vec<Claim<'a>>,
+        pending: Vec<Claim<'a>>,
         mut literals: Vec<Literal<'a>>,
         cases_left: &mut usize,
     ) -> bool {
         let mut choices = Vec::new();
-        while let Some((term, holds)) = pending.pop() {
-            match (&term.kind, holds) {
-                (Kind::Unary("!", inner), _) => pending.push((inner, !holds)),
-                (Kind::Binary("&&", left, right), true)
-                | (Kind::Binary("||", left, right), false) => {
-                    pending.extend([(&**left, holds), (right, holds)]);
-                }
-                (Kind::Binary("&&" | "||", ..), _) => choices.push((term, holds)),
+        for (term, holds) in taken_apart(pending) {
+            match term.kind {
+                Kind::Binary("&&" | "||", ..) => choices.push((term, holds)),
                 _ => {
                     literals.push(self.literal(term, holds));
                     if self.contradicts_last(&literals) {
@@ -225,6 +215,23 @@ impl<'a, 'c> Premises<'a, 'c> {
     }
 }
 
+/// The claims that are all right if `pending` are, without any `!`, true `&&` or false `||` around them.
+fn taken_apart(mut pending: Vec<Claim<'_>>) -> impl Iterator<Item = Claim<'_>> {
+    std::iter::from_fn(move || {
+        loop {
+            let (term, holds) = pending.pop()?;
+            match (&term.kind, holds) {
+                (Kind::Unary("!", inner), _) => pending.push((inner, !holds)),
+                (Kind::Binary("&&", left, right), true)
+                | (Kind::Binary("||", left, right), false) => {
+                    pending.extend([(&**left, holds), (right, holds)]);
+                }
+                _ => return Some((term, holds)),
+            }
+        }
+    })
+}
+
 /// The transitions of the same state that were tried for the same event, and so found false by their guards.
 fn tried_before<'a>(
     chart: &'a Chart,
@@ -245,8 +252,7 @@ fn tried_before<'a>(
                 Some(own) => schemas.are_alike(own, wanted),
                 None => possible.len() > 0 && possible.all(|own| schemas.are_alike(own, wanted)),
             };
-            events.descriptors[id].iter().any(|own| own.events.contains(&event))
-                && transition_schemas[id].is_none_or(fits)
+            events.is_matched(id, event) && transition_schemas[id].is_none_or(fits)
         };
         events.descriptors[id].is_empty() == events.descriptors[transition].is_empty()
             && events.matched(transition).all(takes)

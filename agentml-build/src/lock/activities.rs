@@ -4,17 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::calls;
-use super::present::{Owner, Present, event_name, is_delayed};
+use super::present::{Owner, Present};
 use super::timers::Timers;
 use crate::analysis::calls::{CallSite, Callee};
 use crate::lower::blocks::Op;
+use crate::parse::event_names::MODEL_FAILURES;
 use crate::parse::syntax::{Site, StateId};
 use crate::resolve::{Descriptor, EventId, UNNAMED};
 use crate::source::Span;
 
 pub(super) const TIMER: &str = "the timer of ";
 const EVENTLESS: &str = "a transition with no event";
-const MODEL_FAILURES: [&str; 2] = ["error.communication", "error.execution.validation"];
 
 pub(super) struct Activity<'a> {
     /// The words that a lock file knows it by.
@@ -131,8 +131,8 @@ pub(super) fn activities<'a>(present: &Present<'a>) -> Vec<Vec<Activity<'a>>> {
             endings,
         );
     };
-    for incoming in present.incoming.iter().filter(|incoming| is_delayed(incoming.send)) {
-        let Some(name) = event_name(incoming.send) else { continue };
+    for incoming in present.incoming.iter().filter(|incoming| incoming.send.is_delayed()) {
+        let Some(name) = incoming.send.fixed_event() else { continue };
         let is_own = incoming.sender == present.id && incoming.send.may_reach_own_chart();
         let timer = timers.sends.get(&incoming.position).filter(|_| is_own);
         if let Some(timer) = timer {
@@ -180,7 +180,8 @@ pub(super) fn activities<'a>(present: &Present<'a>) -> Vec<Vec<Activity<'a>>> {
 
 /// The results of a call that runs beside the chart, and what it sends if it is a child.
 fn outcomes(present: &Present<'_>, call: &CallSite<'_>) -> (Vec<EventId>, Vec<EventId>) {
-    let (mut results, mut sent) = (vec![format!("done.invoke.{}", id(present, call))], Vec::new());
+    let (mut results, mut sent) =
+        (vec![format!("done.invoke.{}", call.invoke_id(present.chart))], Vec::new());
     match &call.callee {
         Callee::Model { position, .. } => {
             let candidates = present.own.facts.decisions[*position].iter().flatten();
@@ -190,8 +191,10 @@ fn outcomes(present: &Present<'_>, call: &CallSite<'_>) -> (Vec<EventId>, Vec<Ev
         Callee::Child { charts, .. } => {
             let sends =
                 present.incoming.iter().filter(|incoming| charts.contains(&incoming.sender));
-            let sends = sends.filter(|incoming| !is_delayed(incoming.send));
-            sent.extend(sends.filter_map(|incoming| Some(event_name(incoming.send)?.to_string())));
+            let sends = sends.filter(|incoming| !incoming.send.is_delayed());
+            sent.extend(
+                sends.filter_map(|incoming| Some(incoming.send.fixed_event()?.to_string())),
+            );
         }
         Callee::Host(_) => {}
     }
@@ -208,7 +211,7 @@ fn endings(present: &Present<'_>, call: &CallSite<'_>) -> Vec<Vec<String>> {
         let replies = replies.map(|event| &*present.chart.events.all[event].name);
         return replies.chain(MODEL_FAILURES).map(|name| vec![name.to_owned()]).collect();
     }
-    let id = id(present, call);
+    let id = call.invoke_id(present.chart);
     let failure = ["invoke", "platform", "execution"].map(|kind| format!("error.{kind}.{id}"));
     // The last two are raised only for a chart that names them.
     let is_raised = |(position, name): &(usize, String)| {
@@ -216,10 +219,6 @@ fn endings(present: &Present<'_>, call: &CallSite<'_>) -> Vec<Vec<String>> {
     };
     let failure = failure.into_iter().enumerate().filter(is_raised).map(|(_, name)| name);
     vec![vec![format!("done.invoke.{id}")], failure.collect()]
-}
-
-fn id<'a>(present: &Present<'a>, call: &CallSite<'a>) -> &'a str {
-    call.id.map_or(present.graph.id(call.state), |id| id.as_str())
 }
 
 /// The elements inside an `<if>` or a `<foreach>`.

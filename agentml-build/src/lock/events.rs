@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::blocks::{self, Waiting};
 use super::format::{Awaited, Entry, Event};
-use super::present::{Incoming, Owner, Present, event_name, is_delayed};
+use super::present::{Incoming, Owner, Present};
 use super::release::{Faults, Release};
 use super::timers::Timers;
 use super::widening::is_widening;
@@ -75,8 +75,8 @@ fn add_timers<'a>(
     stored: &mut BTreeMap<String, Storage<'a>>,
 ) {
     let (timers, mut unscoped, mut is_computed) = (Timers::of(present), BTreeSet::new(), false);
-    for &incoming in present.incoming.iter().filter(|incoming| is_delayed(incoming.send)) {
-        let Some(name) = event_name(incoming.send).map(Text::as_str) else {
+    for &incoming in present.incoming.iter().filter(|incoming| incoming.send.is_delayed()) {
+        let Some(name) = incoming.send.fixed_event().map(Text::as_str) else {
             is_computed = true;
             continue;
         };
@@ -190,7 +190,7 @@ fn current_events(present: &Present<'_>, waiting: &[Waiting]) -> HashSet<EventId
 
 /// The events that the chart raises, or that a chart sends to it.
 pub(super) fn sent_by_charts(present: &Present<'_>) -> HashSet<EventId> {
-    let sent = present.incoming.iter().filter_map(|incoming| event_name(incoming.send));
+    let sent = present.incoming.iter().filter_map(|incoming| incoming.send.fixed_event());
     let names = sent.chain(&present.document.raises).map(Text::as_str);
     let of_elements = present.document.element_calls.iter().flat_map(|element| &element.events);
     names

@@ -8,7 +8,7 @@ use crate::lower::blocks::{Instructions, Op};
 use crate::lower::{ChartPlan, Plan};
 use crate::parse::syntax::{Document, DocumentId, Either, Kind, ROOT, Send, StateId, TransitionId};
 use crate::resolve::code::term::VariableId;
-use crate::resolve::{Chart, EventId, UNNAMED};
+use crate::resolve::{Chart, EventId};
 use crate::source::{Span, Text};
 
 pub(super) struct Present<'a> {
@@ -56,7 +56,7 @@ impl<'a> Present<'a> {
             for (position, send) in own.chart.document.sends.iter().enumerate() {
                 for receiver in receivers(sender, send, plan) {
                     let Self { chart, incoming, senders, .. } = &mut charts[receiver];
-                    if let Some(name) = event_name(send) {
+                    if let Some(name) = send.fixed_event() {
                         senders[chart.events.resolve(name.as_str())].push(incoming.len());
                     }
                     incoming.push(Incoming { sender, position, send });
@@ -148,19 +148,13 @@ impl<'a> Present<'a> {
         self.senders[event].iter().map(|&position| &self.incoming[position])
     }
 
-    /// The events that the chart names, and that are `event` or a dotted prefix of it, down to the empty one of `.*`.
-    pub(super) fn prefixes(&self, event: &str) -> impl Iterator<Item = EventId> {
-        let names = std::iter::successors(Some(event), |name| Some(name.rsplit_once('.')?.0));
-        names.filter_map(|name| self.chart.events.find(name)).chain([UNNAMED])
-    }
-
     /// The states with a transition on `event`. As in the runtime, `*` does not count.
     pub(super) fn takers(&self, event: &str) -> BTreeSet<StateId> {
-        self.prefixes(event).flat_map(|id| &self.namers[id]).copied().collect()
+        self.chart.events.matching(event).flat_map(|id| &self.namers[id]).copied().collect()
     }
 
     pub(super) fn has_taker(&self, event: &str) -> bool {
-        self.prefixes(event).any(|id| !self.namers[id].is_empty())
+        self.chart.events.matching(event).any(|id| !self.namers[id].is_empty())
     }
 
     /// Those takers of `event` that can be active together with `state`.
@@ -169,12 +163,14 @@ impl<'a> Present<'a> {
         event: &str,
         state: StateId,
     ) -> impl Iterator<Item = StateId> {
-        self.prefixes(event).flat_map(move |id| self.coactive(&self.namers[id], state))
+        self.chart.events.matching(event).flat_map(move |id| self.coactive(&self.namers[id], state))
     }
 
     /// Whether `state` or one above it has a transition on `event`.
     pub(super) fn takes(&self, state: StateId, event: &str) -> bool {
-        self.prefixes(event)
+        self.chart
+            .events
+            .matching(event)
             .any(|id| self.graph.lineage(state).any(|above| self.namers[id].contains(&above)))
     }
 
@@ -249,14 +245,6 @@ pub(super) fn instructions<'a>(
     chart: &'a ChartPlan<'a>,
 ) -> impl Iterator<Item = (Owner, Span, &'a Op<'a>)> {
     blocks(chart).flat_map(|(owner, block)| block.iter().map(move |(span, op)| (owner, *span, op)))
-}
-
-pub(super) fn is_delayed(send: &Send) -> bool {
-    !matches!(send.delay, Either::Fixed(delay) if delay.is_zero())
-}
-
-pub(super) fn event_name(send: &Send) -> Option<&Text> {
-    if let Either::Fixed(name) = &send.event { Some(name) } else { None }
 }
 
 /// The charts that a `<send>` of the chart `sender` can reach.

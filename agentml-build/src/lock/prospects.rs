@@ -73,9 +73,7 @@ impl<'r, 'a> Prospects<'r, 'a> {
         let present = self.resting.present;
         let (graph, document, events) = (present.graph, present.document, &present.chart.events);
         let event = events.resolve(name);
-        let takes = |&id: &TransitionId| {
-            events.descriptors[id].iter().any(|descriptor| descriptor.events.contains(&event))
-        };
+        let takes = |&id: &TransitionId| events.is_matched(id, event);
         let inner = present.takers_beside(name, state);
         let inner = inner.filter(|&taker| taker != state && document.contains(state, taker));
         let inner = inner.flat_map(|taker| document.states[taker].transitions.iter().copied());

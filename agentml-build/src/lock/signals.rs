@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::present::{Owner, Present, event_name, instructions, is_delayed};
+use super::present::{Owner, Present, instructions};
 use crate::analysis::{Graph, Trigger};
 use crate::lower::ChartPlan;
 use crate::lower::blocks::Op;
@@ -45,9 +45,9 @@ impl<'a> Signals<'a> {
             parents: parents.collect(),
             children: (children.keys().copied().collect(), children),
         };
-        let sends = present.incoming.iter().filter(|incoming| !is_delayed(incoming.send));
+        let sends = present.incoming.iter().filter(|incoming| !incoming.send.is_delayed());
         let names: HashMap<_, _> = sends
-            .filter_map(|own| Some(((own.sender, own.position), event_name(own.send)?)))
+            .filter_map(|own| Some(((own.sender, own.position), own.send.fixed_event()?)))
             .collect();
         let senders: BTreeSet<_> = names.keys().map(|key| key.0).chain([present.id]).collect();
         for sender in senders {
@@ -71,7 +71,7 @@ impl<'a> Signals<'a> {
     fn add(&mut self, name: &str, sender: DocumentId, owner: Owner) {
         let graph = self.present.plan.charts[sender].graph;
         let steps = steps_that_run(graph, owner);
-        for event in self.present.prefixes(name) {
+        for event in self.present.chart.events.matching(name) {
             if sender == self.present.id {
                 let (sources, own) = self.own.entry(event).or_default();
                 sources.extend(steps.iter().map(|&id| graph.source(id)));
@@ -166,10 +166,7 @@ fn steps_that_run(graph: &Graph<'_>, owner: Owner) -> BTreeSet<TransitionId> {
         Owner::Transition(id) => vec![id],
         Owner::Entry(state) | Owner::Initial(state) => graph.entering[state].clone(),
         Owner::History(id) => graph.entering[graph.document.histories[id].parent].clone(),
-        Owner::Exit(state) => {
-            let inner = (state + 1..states[state].end).flat_map(|inner| &states[inner].transitions);
-            inner.copied().chain(graph.chain(state)).filter(|&id| graph.exits(id, state)).collect()
-        }
+        Owner::Exit(state) => graph.leaving(state).collect(),
     };
     let (mut steps, mut passed) = (BTreeSet::new(), HashSet::new());
     while let Some(id) = pending.pop() {

@@ -7,7 +7,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
 use super::format::{Awaited, Cancel, Entry, SendId, Timer};
-use super::present::{Owner, Present, event_name, is_delayed};
+use super::present::{Owner, Present};
 use super::release::{Faults, Release};
 use crate::diagnostic::Code;
 use crate::lower::blocks::Op;
@@ -56,7 +56,7 @@ impl<'a> Timers<'a> {
         }
         let sends = present.instructions().filter_map(|(owner, span, op)| {
             let Op::Send(position) = *op else { return None };
-            let send = Some(&document.sends[position]).filter(|send| is_delayed(send))?;
+            let send = Some(&document.sends[position]).filter(|send| send.is_delayed())?;
             let id = send.id.as_ref().map(|id| SendId::Fixed(id.to_string()));
             let id = id.or(send.id_location.map(stored));
             let set_in = match owner {
@@ -67,7 +67,7 @@ impl<'a> Timers<'a> {
                 _ => vec![present.holder(owner)],
             };
             let is_scoped = matches!((owner, &id), (Owner::Entry(state), Some(id)) if on_exit.contains(&(state, id.clone())));
-            let event = event_name(send).map(Text::as_str);
+            let event = send.fixed_event().map(Text::as_str);
             let may_be_cancelled = id.as_ref().and_then(|id| cancels.get_key_value(id)).is_some_and(|(id, states)| {
                 let beside = present.coactive(states, set_in[0]);
                 let mut owners = beside.flat_map(|state| &cancellers[&(id.clone(), state)]);

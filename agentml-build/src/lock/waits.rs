@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::activities::{Activity, History, Kind, TIMER, activities};
 use super::events::sent_by_charts;
 use super::format::{Awaited, Entry, State, Waits};
-use super::present::{Present, event_name, is_delayed};
+use super::present::Present;
 use super::prospects::Prospects;
 use super::release::{Faults, Release};
 use super::{calls, guards};
@@ -229,10 +229,10 @@ impl<'a> Resting<'a> {
     fn index_sources(&mut self) {
         let present = self.present;
         // What a parent sends does not depend on where the child rests.
-        for incoming in present.incoming.iter().filter(|incoming| !is_delayed(incoming.send)) {
+        for incoming in present.incoming.iter().filter(|incoming| !incoming.send.is_delayed()) {
             let is_from_parent =
                 present.plan.calls.starting(present.id).any(|call| call.chart == incoming.sender);
-            if let Some(name) = event_name(incoming.send).filter(|_| is_from_parent) {
+            if let Some(name) = incoming.send.fixed_event().filter(|_| is_from_parent) {
                 let event = present.chart.events.resolve(name.as_str());
                 self.internal.remove(&event);
                 self.from_parent.insert(event);
@@ -242,7 +242,7 @@ impl<'a> Resting<'a> {
             for activity in activities {
                 self.internal.extend(activity.events());
                 let names = activity.events().map(|event| &present.chart.events.all[event].name);
-                let events = names.flat_map(|name| present.prefixes(name));
+                let events = names.flat_map(|name| present.chart.events.matching(name));
                 for event in events.filter(|_| activity.history == History::Started) {
                     self.sources.entry(event).or_default().insert(state);
                 }
@@ -255,7 +255,7 @@ impl<'a> Resting<'a> {
         for (&state, &(old, _)) in &self.locked {
             let labels = old.into_iter().flat_map(|old| &old.started);
             for event in labels.filter_map(|label| label.strip_prefix(TIMER)) {
-                for event in self.present.prefixes(event) {
+                for event in self.present.chart.events.matching(event) {
                     self.sources.entry(event).or_default().insert(state);
                 }
             }

@@ -16,7 +16,7 @@ use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::schema::{SchemaId, Schemas};
 use crate::resolve::{Chart, EventId, UNNAMED};
-use crate::source::{Span, Text};
+use crate::source::Span;
 
 pub(crate) struct HostFunction {
     /// As the document names it.
@@ -112,11 +112,8 @@ pub(super) fn host(
 
 /// The event whose schema an invocation's result must fit: the longest name that matches and has one.
 fn result_event(chart: &Chart, call: &CallSite<'_>) -> EventId {
-    // An invocation without an id gets one that starts with its state's.
-    let name =
-        format!("done.invoke.{}", call.id.map_or(&*chart.states.ids[call.state], Text::as_str));
-    let prefixes = std::iter::successors(Some(&*name), |name| Some(name.rsplit_once('.')?.0));
-    let mut named = prefixes.filter_map(|prefix| chart.events.find(prefix));
+    let name = format!("done.invoke.{}", call.invoke_id(chart));
+    let mut named = chart.events.matching(&name).filter(|&event| event != UNNAMED);
     named
         .find(|&event| !chart.events.all[event].schemas.is_empty())
         .unwrap_or_else(|| chart.events.resolve(&name))

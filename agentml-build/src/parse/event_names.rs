@@ -1,5 +1,8 @@
 //! What an event's name says of who sends it.
 
+/// What a model's failure raises: no answer, or none that can be used.
+pub(crate) const MODEL_FAILURES: [&str; 2] = ["error.communication", "error.execution.validation"];
+
 pub(crate) fn is_error(name: &str) -> bool {
     name == "error" || name.starts_with("error.")
 }

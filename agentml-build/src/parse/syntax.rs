@@ -265,6 +265,15 @@ pub(crate) struct Send {
 }
 
 impl Send {
+    /// Its event's name, unless that is computed.
+    pub(crate) fn fixed_event(&self) -> Option<&Text> {
+        if let Either::Fixed(name) = &self.event { Some(name) } else { None }
+    }
+
+    pub(crate) fn is_delayed(&self) -> bool {
+        !matches!(self.delay, Either::Fixed(delay) if delay.is_zero())
+    }
+
     pub(crate) fn may_reach_own_chart(&self) -> bool {
         match &self.target {
             Some(Either::Fixed(target)) => {

@@ -42,8 +42,13 @@ pub(crate) struct Descriptor {
 impl Events {
     /// The longest name in the chart that is `name` or a dotted prefix of it.
     pub(crate) fn resolve(&self, name: &str) -> EventId {
-        let mut prefixes = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
-        prefixes.find_map(|prefix| self.find(prefix)).unwrap_or(UNNAMED)
+        self.matching(name).next().unwrap_or(UNNAMED)
+    }
+
+    /// The events whose transitions match `name`: its dotted prefixes, longest first, and then `*`.
+    pub(crate) fn matching(&self, name: &str) -> impl Iterator<Item = EventId> {
+        let prefixes = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
+        prefixes.filter_map(|prefix| self.find(prefix)).chain([UNNAMED])
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<EventId> {
@@ -53,6 +58,11 @@ impl Events {
     /// The events that a transition matches.
     pub(crate) fn matched(&self, transition: TransitionId) -> impl Iterator<Item = EventId> {
         self.descriptors[transition].iter().flat_map(|descriptor| descriptor.events.clone())
+    }
+
+    /// Whether `event` is among those that a transition matches.
+    pub(crate) fn is_matched(&self, transition: TransitionId, event: EventId) -> bool {
+        self.descriptors[transition].iter().any(|descriptor| descriptor.events.contains(&event))
     }
 
     /// The event `id` and its dotted descendants.
@@ -78,10 +88,7 @@ pub(super) fn resolve(
     report: &mut Report,
 ) -> Events {
     let written = || document.transitions.iter().flat_map(|transition| &transition.events);
-    let fixed_sends = document
-        .sends
-        .iter()
-        .filter_map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
+    let fixed_sends = document.sends.iter().filter_map(|send| send.fixed_event());
     let sent = document.raises.iter().chain(fixed_sends).map(|name| (name, name.as_str()));
     for (text, name) in written()
         .map(|text| (text, named(text.as_str())))

@@ -13,6 +13,7 @@ pub(crate) use self::roles::{MODEL_ROLE, hearers};
 use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};
 use crate::diagnostic::{self, Report};
+use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Document, TransitionId};
 use crate::source::Sources;
 
@@ -44,6 +45,27 @@ impl Chart {
     /// A transition's `cond`.
     pub(crate) fn guard(&self, transition: TransitionId) -> Option<&Term> {
         self.document.transitions[transition].cond.map(|cond| &self.code[cond].term)
+    }
+
+    /// The schemas of which a payload fits one if `transition` has taken it, unless it may fit none.
+    pub(crate) fn enforced_schemas(&self, transition: TransitionId) -> Option<Vec<SchemaId>> {
+        let mut schemas = Vec::new();
+        for event in self.events.matched(transition).map(|event| &self.events.all[event]) {
+            match self.transition_schemas[transition] {
+                _ if is_error(&event.name) => return None,
+                Some(own) => schemas.push(own),
+                None if event.schemas.is_empty() => return None,
+                None => schemas.extend(event.schemas.iter().map(|(schema, _)| *schema)),
+            }
+        }
+        schemas.dedup();
+        Some(schemas)
+    }
+
+    /// The names that its scripts assign, at once or in a function.
+    pub(crate) fn scripted_names(&self) -> impl Iterator<Item = &str> {
+        let effects = self.code.iter().map(|code| &code.effects);
+        effects.flat_map(|own| own.written.iter().chain(&own.deferred)).map(String::as_str)
     }
 }
 

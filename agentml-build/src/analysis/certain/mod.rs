@@ -17,9 +17,7 @@ pub(crate) use self::actions::{Cause, Failure};
 pub(crate) use self::candidates::{Candidate, overlap, passing};
 pub(crate) use self::presence::{Presence, mirrored, payload_keys};
 use super::Analysis;
-use super::calls::CallSite;
 use super::logic::conjuncts;
-use crate::parse::event_names::is_error;
 use crate::parse::syntax::{DocumentId, ROOT, Site, TransitionId, Write, Written};
 use crate::resolve::Chart;
 use crate::resolve::code::Code;
@@ -95,11 +93,7 @@ impl<'a> Certain<'a> {
                 writes.entry(variable).or_default().push(write);
             }
         }
-        let params = analysis.calls.starting(id).flat_map(CallSite::params);
-        let assigned =
-            chart.code.iter().flat_map(|code| code.effects.written.union(&code.effects.deferred));
-        let set_elsewhere =
-            params.map(|(name, _)| name.as_str()).chain(assigned.map(String::as_str)).collect();
+        let set_elsewhere = analysis.calls.set_elsewhere(id, chart);
         let (variables, open) = Default::default();
         Self { analysis, id, chart, writes, set_elsewhere, variables, open }
     }
@@ -117,17 +111,10 @@ impl<'a> Certain<'a> {
     }
 
     fn payload(&self, transition: TransitionId) -> Candidates<'a> {
-        let (events, schemas) = (&self.chart.events, self.analysis.schemas);
-        let mut ids = Vec::new();
-        for event in events.matched(transition).map(|event| &events.all[event]) {
-            match self.chart.transition_schemas[transition] {
-                _ if is_error(&event.name) => return vec![Candidate::Unknown],
-                Some(own) => ids.push(own),
-                None if event.schemas.is_empty() => return vec![Candidate::Unknown],
-                None => ids.extend(event.schemas.iter().map(|(schema, _)| *schema)),
-            }
-        }
-        ids.dedup();
+        let Some(ids) = self.chart.enforced_schemas(transition) else {
+            return vec![Candidate::Unknown];
+        };
+        let schemas = self.analysis.schemas;
         ids.into_iter().flat_map(|id| Candidate::of(&schemas[id].json, &schemas[id].json)).collect()
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::analysis::Graph;
 use crate::parse::event_names::is_error;
-use crate::parse::syntax::{Either, Kind, TransitionId};
+use crate::parse::syntax::{Kind, TransitionId};
 
 /// Whether `transition` is taken only while its own state is complete.
 ///
@@ -21,10 +21,8 @@ pub(super) fn needs_completion(
     if !is_only_on_done(transition) {
         return false;
     }
-    let sent = graphs
-        .iter()
-        .flat_map(|sender| &sender.document.sends)
-        .map(|send| if let Either::Fixed(name) = &send.event { Some(name) } else { None });
+    let sent =
+        graphs.iter().flat_map(|sender| &sender.document.sends).map(|send| send.fixed_event());
     let Some(sent): Option<Vec<_>> = sent.chain(document.raises.iter().map(Some)).collect() else {
         return false;
     };

@@ -27,7 +27,7 @@ impl Dispatch<'_> {
     }
 
     pub(crate) fn is_delayed(&self) -> bool {
-        self.send.is_some_and(|send| !matches!(send.delay, Either::Fixed(delay) if delay.is_zero()))
+        self.send.is_some_and(Send::is_delayed)
     }
 
     /// Whether it goes to the internal queue, from which nothing is forwarded.
@@ -143,8 +143,7 @@ impl<'a> Content<'a> {
                 }
                 ActionKind::Send(id) => {
                     let send = &chart.document.sends[*id];
-                    let name =
-                        if let Either::Fixed(name) = &send.event { Some(name) } else { None };
+                    let name = send.fixed_event();
                     self.add(Dispatch { site, name, send: Some(send), is_conditional });
                 }
                 ActionKind::Cancel(id) => self.cancels.entry(site).or_default().push(id),

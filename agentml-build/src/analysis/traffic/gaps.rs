@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 use super::Traffic;
 use super::sample::Sample;
 use crate::analysis::Described;
+use crate::analysis::certain::mirrored;
 use crate::analysis::logic::Condition;
 use crate::parse::syntax::{Site, TransitionId, Written};
 use crate::resolve::code::term::{Base, Kind, Step, Term};
@@ -227,15 +228,22 @@ fn test<'a>(term: &'a Term, site: Site, subjects: &mut Vec<Subject<'a>>) -> Test
         Kind::Unary("!", operand) => Test::Not(inner(operand)),
         Kind::Binary("&&", left, right) => Test::And(inner(left), inner(right)),
         Kind::Binary("||", left, right) => Test::Or(inner(left), inner(right)),
-        Kind::Binary(operator, left, right) if let Some(mirrored) = mirror(operator) => {
+        Kind::Binary(
+            operator @ ("<" | "<=" | ">" | ">=" | "==" | "!=" | "===" | "!=="),
+            left,
+            right,
+        ) => {
             let is_known = |subject: &Subject<'_>| {
                 is_same(subject.term, right)
                     && subject.other.is_some_and(|other| is_same(other, left))
             };
             let is_mirrored =
                 Sample::of(left).is_some() || subjects.iter().take(MAX_SUBJECTS).any(is_known);
-            let (operator, left, right) =
-                if is_mirrored { (mirrored, right, left) } else { (*operator, left, right) };
+            let (operator, left, right) = if is_mirrored {
+                (mirrored(operator), right, left)
+            } else {
+                (*operator, left, right)
+            };
             let constant = Sample::of(right);
             let position = subject(left, constant.is_none().then_some(right), site, subjects);
             let is_named = constant.is_some() || operator.starts_with(['<', '>']);
@@ -274,18 +282,6 @@ fn subject<'a>(
             equated: Vec::new(),
         });
         subjects.len() - 1
-    })
-}
-
-/// The comparison that means the same with its operands swapped.
-fn mirror(operator: &'static str) -> Option<&'static str> {
-    Some(match operator {
-        "<" => ">",
-        ">" => "<",
-        "<=" => ">=",
-        ">=" => "<=",
-        "==" | "!=" | "===" | "!==" => operator,
-        _ => return None,
     })
 }
 

@@ -24,7 +24,7 @@ use super::{Analysis, Candidate, Facts, Graph, Reader};
 use crate::parse::syntax::{
     Action, ActionKind, DocumentId, Either, ROOT, Site, StateId, TransitionId,
 };
-use crate::resolve::{EventId, UNNAMED};
+use crate::resolve::EventId;
 
 /// The chart that the host runs.
 pub(crate) const ROOT_CHART: DocumentId = 0;
@@ -118,7 +118,7 @@ impl<'a> Family<'a> {
         closure(chart, |child| {
             let invokers = self.charts[child].invokers.iter();
             invokers
-                .filter(|&&(parent, call)| forwards(&self.charts[parent].calls[call]))
+                .filter(|&&(parent, call)| self.charts[parent].calls[call].forwards())
                 .map(|&(parent, _)| parent)
         })
     }
@@ -127,10 +127,6 @@ impl<'a> Family<'a> {
     pub(crate) fn downstream(&self, chart: DocumentId) -> BTreeSet<DocumentId> {
         closure(chart, |parent| self.charts[parent].forwards_to.iter().copied())
     }
-}
-
-pub(crate) fn forwards(call: &CallSite<'_>) -> bool {
-    matches!(call.callee, Callee::Child { autoforward: true, .. })
 }
 
 fn closure<I: Iterator<Item = DocumentId>>(
@@ -168,7 +164,7 @@ impl<'a> Traffic<'a> {
             invokers: Vec::new(),
             forwards_to: calls
                 .iter()
-                .filter(|call| forwards(call))
+                .filter(|call| call.forwards())
                 .flat_map(CallSite::children)
                 .copied()
                 .collect(),
@@ -188,13 +184,8 @@ impl<'a> Traffic<'a> {
         traffic
     }
 
-    /// The events whose transitions match `name`: its dotted prefixes, longest first, and then `*`.
     pub(crate) fn matching(&self, name: &str) -> Vec<EventId> {
-        let prefixes = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
-        prefixes
-            .filter_map(|prefix| self.graph.chart.events.find(prefix))
-            .chain([UNNAMED])
-            .collect()
+        self.graph.chart.events.matching(name).collect()
     }
 
     /// The transitions that name `event`.
@@ -212,9 +203,8 @@ impl<'a> Traffic<'a> {
         }
     }
 
-    /// The `ID` in an invocation's `done.invoke.ID`. One that has no id gets its state's, and a number.
     pub(crate) fn invoke_id(&self, call: &CallSite<'a>) -> &'a str {
-        call.id.map_or(self.graph.id(call.state), |id| id.as_str())
+        call.invoke_id(self.graph.chart)
     }
 
     /// The events whose transitions take an invocation's result.
@@ -292,14 +282,6 @@ impl<'a> Traffic<'a> {
     pub(crate) fn only_leaf(&self, states: &BTreeSet<StateId>) -> Option<StateId> {
         let mut leaves = states.iter().copied().filter(|&state| self.graph.is_leaf(state));
         leaves.next().filter(|_| leaves.next().is_none())
-    }
-
-    /// The sites whose content runs, in order, when a transition is taken from `leaf`.
-    pub(crate) fn sites(&self, leaf: StateId, id: TransitionId) -> impl Iterator<Item = Site> {
-        let graph = self.graph;
-        let exited = graph.lineage(leaf).take_while(move |&state| graph.exits(id, state));
-        let entered = graph.entered[id].iter().copied().map(Site::Entry);
-        exited.map(Site::Exit).chain([Site::Transition(id)]).chain(entered)
     }
 
     /// The state that a timer cannot outlast, since leaving it cancels the timer.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{MAX_STEPS, Traffic, Wait};
 use crate::analysis::paths::Entry;
-use crate::parse::syntax::{Kind, ROOT, Site, StateId};
+use crate::parse::syntax::{ROOT, Site, StateId};
 use crate::resolve::{EventId, UNNAMED};
 
 /// Past this many, further events that were taken are not counted.
@@ -34,8 +34,7 @@ impl Traffic<'_> {
         let mut steps = 0..MAX_STEPS;
         let (mut pending, mut seen) = (vec![(wait.state, 0, wait.entry)], HashSet::new());
         while let Some((leaf, taken, only)) = pending.pop() {
-            let is_parallel = |state: StateId| graph.document.states[state].kind == Kind::Parallel;
-            if !graph.is_leaf(leaf) || graph.lineage(leaf).any(is_parallel) {
+            if !graph.is_leaf(leaf) || graph.is_in_parallel(leaf) {
                 return None;
             }
             for id in graph.chain(leaf) {
@@ -56,7 +55,7 @@ impl Traffic<'_> {
                 for source in graph.leaves(graph.source(id)) {
                     steps.next()?;
                     let left =
-                        self.sites(source, id).map(sent).try_fold(taken, usize::checked_sub)?;
+                        graph.sites(source, id).map(sent).try_fold(taken, usize::checked_sub)?;
                     let taken = MAX_TAKEN.min(left + usize::from(takes_it));
                     if seen.insert((source, taken)) {
                         pending.push((source, taken, None));

@@ -8,7 +8,6 @@ use crate::analysis::described::ERROR_SCHEMA;
 use crate::parse::event_names::is_error;
 use crate::parse::syntax::{DocumentId, Kind, Payload, ROOT, Site, TransitionId};
 use crate::resolve::{Chart, EventId};
-use crate::source::Text;
 
 pub(crate) struct Payloads<'a> {
     chart: &'a Chart,
@@ -75,7 +74,7 @@ fn results<'a>(id: DocumentId, analysis: &'a Analysis<'_>) -> HashMap<EventId, T
     let chart = &analysis.charts[id];
     let mut results = HashMap::new();
     for call in analysis.calls.in_chart(id).iter().filter(|call| call.is_invocation()) {
-        let name = call.id.map_or(&*chart.states.ids[call.state], Text::as_str);
+        let name = call.invoke_id(chart);
         let known = results
             .entry(chart.events.resolve(&format!("done.invoke.{name}")))
             .or_insert(Type::NEVER);

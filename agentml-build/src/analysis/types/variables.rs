@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use super::{Case, Detail, Inference, Sort, Type};
 use crate::analysis::Analysis;
-use crate::analysis::calls::CallSite;
 use crate::parse::syntax::{DocumentId, ExprId, Site, Write, Written};
 use crate::resolve::code::term::{Kind, VariableId};
 
@@ -26,13 +25,7 @@ impl<'a> Variables<'a> {
     /// What is known before any write has been followed.
     pub(super) fn declared(id: DocumentId, analysis: &'a Analysis<'_>) -> Self {
         let (chart, is_script) = (&analysis.charts[id], analysis.facts[id].script.is_some());
-        let params = analysis.calls.starting(id).flat_map(CallSite::params);
-        let mut foreign: HashSet<_> = params.map(|(name, _)| name.as_str()).collect();
-        for code in &chart.code {
-            foreign.extend(
-                code.effects.written.iter().chain(&code.effects.deferred).map(String::as_str),
-            );
-        }
+        let mut foreign = analysis.calls.set_elsewhere(id, chart);
         // A decision's answer is an event, and no text.
         for call in analysis.calls.in_chart(id).iter().filter(|call| call.is_decision()) {
             let variable =
@@ -132,15 +125,11 @@ impl<'a> Inference<'a> {
             is_assigned[variable] |=
                 !matches!(write.value, Written::Item(_)) && !is_initial(write, variable);
         }
-        let scripted: HashSet<_> = chart
-            .code
-            .iter()
-            .flat_map(|code| code.effects.written.iter().chain(&code.effects.deferred))
-            .collect();
+        let scripted: HashSet<_> = chart.scripted_names().collect();
         for (write, variable) in writes {
             if matches!(write.value, Written::Item(_))
                 && !is_assigned[variable]
-                && !scripted.contains(&chart.variables[variable].name)
+                && !scripted.contains(&*chart.variables[variable].name)
             {
                 let (site, item) =
                     (chart.document.expressions[write.location].site, self.stored(write, variable));

@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use super::contents::{self, Content};
 use super::{Flow, Place, Record, Values};
 use crate::analysis::{Facts, Reach};
-use crate::parse::event_names::is_error;
 use crate::parse::syntax::{DocumentId, Either, ExprId, Service, Site};
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::resolve::schema::{SchemaId, Schemas};
@@ -323,14 +322,7 @@ impl<'a> Reads<'a> {
 fn enforced_schemas(chart: &Chart, reach: &Reach) -> Option<BTreeSet<SchemaId>> {
     let mut schemas = BTreeSet::new();
     for &transition in &reach.transitions {
-        for event in chart.events.matched(transition).map(|event| &chart.events.all[event]) {
-            match chart.transition_schemas[transition] {
-                _ if is_error(&event.name) => return None,
-                Some(own) => schemas.extend([own]),
-                None if event.schemas.is_empty() => return None,
-                None => schemas.extend(event.schemas.iter().map(|(schema, _)| *schema)),
-            }
-        }
+        schemas.extend(chart.enforced_schemas(transition)?);
     }
     Some(schemas)
 }

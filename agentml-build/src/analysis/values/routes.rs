@@ -9,7 +9,7 @@ use crate::parse::syntax::{
 };
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::resolve::{Chart, EventId, UNNAMED};
-use crate::source::{Span, Text};
+use crate::source::Span;
 
 /// One value, and where it is put.
 pub(super) struct Route<'a> {
@@ -150,7 +150,7 @@ impl<'a> Routes<'a> {
         let record =
             |id: DocumentId, event: String| Record::Event(id, charts[id].events.resolve(&event));
         let result = |call: &&CallSite<'_>| {
-            let name = call.id.map_or(&*charts[call.chart].states.ids[call.state], Text::as_str);
+            let name = call.invoke_id(&charts[call.chart]);
             record(call.chart, format!("done.invoke.{name}"))
         };
         for state in chart.document.states.iter().filter(|state| state.kind == StateKind::Final) {

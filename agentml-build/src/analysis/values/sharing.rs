@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::contents::Content;
 use super::reads::{Reads, Root, is_heading, path_of};
 use super::{Flow, MAX_DEPTH, Place, Values};
-use crate::analysis::calls::{CallSite, Calls};
+use crate::analysis::calls::Calls;
 use crate::analysis::tier;
 use crate::parse::syntax::{DocumentId, ExprId, Write, Written};
 use crate::resolve::code::builtins::Type;
@@ -132,12 +132,7 @@ fn add_aliases(
 /// The variables that can hold an object or a function. Any other is copied, and so shares nothing.
 fn object_holders(id: DocumentId, calls: &Calls<'_>, reads: &mut Reads<'_>) -> HashSet<VariableId> {
     let chart = &reads.charts[id];
-    let params = calls.starting(id).flat_map(CallSite::params).map(|(name, _)| name.as_str());
-    let by_scripts = chart.code.iter().flat_map(|code| {
-        let effects = &code.effects;
-        effects.written.iter().chain(&effects.deferred).map(String::as_str)
-    });
-    let set_elsewhere: HashSet<_> = params.chain(by_scripts).collect();
+    let set_elsewhere = calls.set_elsewhere(id, chart);
     let is_open = chart.code.iter().any(|code| code.effects.reaches_globals);
     let mut pending: Vec<_> = (0..chart.variables.len())
         .filter(|&variable| {

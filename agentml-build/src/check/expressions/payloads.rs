@@ -8,7 +8,7 @@ use crate::analysis::types::{Inference, Misfit, Type};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{DocumentId, Either, Kind, Payload, ROOT, State};
 use crate::resolve::{Chart, Event};
-use crate::source::{Span, Text};
+use crate::source::Span;
 
 pub(super) fn check<'a>(
     id: DocumentId,
@@ -18,7 +18,7 @@ pub(super) fn check<'a>(
 ) {
     let (chart, document) = (types.reader.chart, &types.reader.chart.document);
     let sends = document.sends.iter().flat_map(|send| {
-        let name = if let Either::Fixed(name) = &send.event { Some(name) } else { None };
+        let name = send.fixed_event();
         let is_sure = !matches!(send.target, Some(Either::Computed(_)));
         (analysis.receivers(id, send).into_iter())
             .filter_map(move |receiver| Some((receiver, name?, send.payload.as_ref(), is_sure)))
@@ -48,10 +48,7 @@ pub(super) fn check<'a>(
     }
     for call in analysis.calls.starting(id) {
         let parent = &analysis.charts[call.chart];
-        let name = format!(
-            "done.invoke.{}",
-            call.id.map_or(&*parent.states.ids[call.state], Text::as_str)
-        );
+        let name = format!("done.invoke.{}", call.invoke_id(parent));
         check_endings(types, &outermost, parent, &name, call.fixed_child().is_some(), report);
     }
 }

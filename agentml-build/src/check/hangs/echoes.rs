@@ -33,7 +33,7 @@ fn echo<'a>(chart: &Traffic<'a>, id: TransitionId, blocking: &HashSet<Site>) -> 
     if !stays || !chart.layout.reached[state] || graph.chart.transition_schemas[id].is_some() {
         return None;
     }
-    let sites: Vec<_> = chart.sites(state, id).collect();
+    let sites: Vec<_> = graph.sites(state, id).collect();
     let dispatches = sites.iter().flat_map(|&site| chart.content.dispatches_at(site));
     let mut immediate = dispatches.filter(|dispatch| !dispatch.is_delayed());
     let (Some(only), None) = (immediate.next(), immediate.next()) else { return None };

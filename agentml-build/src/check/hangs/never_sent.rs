@@ -1,7 +1,7 @@
 //! Each event that a transition waits for can be sent while its state is active.
 
 use crate::analysis::MODEL_ROLE;
-use crate::analysis::traffic::{Family, MACHINE_ERRORS, ROOT_CHART, Sender, Traffic, forwards};
+use crate::analysis::traffic::{Family, MACHINE_ERRORS, ROOT_CHART, Sender, Traffic};
 use crate::diagnostic::{Code, Finding, Report};
 use crate::parse::event_names::is_platform;
 use crate::parse::syntax::{Kind, ROOT, Site, StateId};
@@ -189,7 +189,7 @@ impl Unsent<'_, '_> {
                     .suggest(&event.name, dispatches.filter_map(|dispatch| dispatch.name).map(Text::as_str).filter(|name| *name != event.name))
             }
         };
-        if let Some(call) = invokers.find(|call| !forwards(call)) {
+        if let Some(call) = invokers.find(|call| !call.forwards()) {
             finding.related(call.span, "this does not forward events");
         }
     }

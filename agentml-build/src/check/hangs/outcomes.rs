@@ -8,12 +8,10 @@ use super::silent_children::silent_end;
 use crate::analysis::calls::CallSite;
 use crate::analysis::traffic::{Family, Reception, Traffic, Wait};
 use crate::diagnostic::{Code, Report};
+use crate::parse::event_names::MODEL_FAILURES;
 use crate::parse::syntax::{ActionKind, Block, Kind, ROOT, Site, StateId, TransitionId};
 use crate::resolve::EventId;
 use crate::source::Span;
-
-/// What a model's failure raises: no answer, or none that can be used.
-const MODEL_FAILURES: [&str; 2] = ["error.communication", "error.execution.validation"];
 
 pub(super) fn check<'a>(
     family: &Family<'a>,

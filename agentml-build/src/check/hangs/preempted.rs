@@ -55,9 +55,7 @@ pub(super) fn early_exit(chart: &Traffic<'_>, state: StateId) -> Option<Transiti
     };
     let on_raise = |name: &str| {
         let event = events.resolve(name);
-        let matches = |&id: &TransitionId| {
-            events.descriptors[id].iter().any(|descriptor| descriptor.events.contains(&event))
-        };
+        let matches = |&id: &TransitionId| events.is_matched(id, event);
         events.all[event]
             .role
             .is_none()

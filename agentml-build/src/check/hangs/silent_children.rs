@@ -39,7 +39,7 @@ pub(super) fn silent_end<'a>(
         }
         for id in graph.chain(leaf) {
             steps.next()?;
-            if can_be_taken(child, leaf, id) && child.sites(leaf, id).all(is_quiet) {
+            if can_be_taken(child, leaf, id) && graph.sites(leaf, id).all(is_quiet) {
                 pending
                     .extend(child.only_leaf(&graph.entered[id]).filter(|&next| seen.insert(next)));
             }

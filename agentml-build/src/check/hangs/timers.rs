@@ -125,7 +125,7 @@ impl Search<'_, '_> {
         while let Some((leaf, ended, first)) = pending.pop_front() {
             for id in graph.chain(leaf) {
                 steps.next()?;
-                let (entered, mut sites) = (&graph.entered[id], self.chart.sites(leaf, id));
+                let (entered, mut sites) = (&graph.entered[id], graph.sites(leaf, id));
                 let cancels = |site| self.chart.content.cancels(site, self.send);
                 if !self.can_come_first(id, leaf, ended) {
                     continue;

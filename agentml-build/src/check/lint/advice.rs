@@ -95,13 +95,9 @@ fn known_variables(reader: Reader<'_>, offered: &BTreeSet<EventId>) -> HashMap<S
             _ => {}
         }
     }
-    let scripted: BTreeSet<_> = chart
-        .code
-        .iter()
-        .flat_map(|code| code.effects.written.iter().chain(&code.effects.deferred))
-        .collect();
+    let scripted: BTreeSet<_> = chart.scripted_names().collect();
     pending.extend(
-        (0..chart.variables.len()).filter(|&id| scripted.contains(&chart.variables[id].name)),
+        (0..chart.variables.len()).filter(|&id| scripted.contains(&*chart.variables[id].name)),
     );
     let mut is_chosen = vec![false; model + 1];
     while let Some(place) = pending.pop() {

@@ -89,12 +89,8 @@ impl Spins<'_> {
         let graph = self.graph;
         let mut guarded = cycle.iter().filter_map(|&(_, id, _)| Some((id, graph.chart.guard(id)?)));
         let (Some((id, guard)), None) = (guarded.next(), guarded.next()) else { return None };
-        let mut sites = Vec::new();
-        for &(leaf, taken, _) in cycle {
-            let exited = graph.lineage(leaf).take_while(|&state| graph.exits(taken, state));
-            sites.extend(exited.map(Site::Exit).chain([Site::Transition(taken)]));
-            sites.extend(graph.entered[taken].iter().copied().map(Site::Entry));
-        }
+        let sites: Vec<_> =
+            cycle.iter().flat_map(|&(leaf, taken, _)| graph.sites(leaf, taken)).collect();
         (!self.can_change(guard, &sites) && guard.constant() != Some(false.into())).then_some(id)
     }
 

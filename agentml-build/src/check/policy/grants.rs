@@ -81,9 +81,7 @@ fn own_impostor(chart: &Chart, transition: TransitionId) -> Option<&Event> {
         let siblings = &document.states[document.transitions[transition].source].transitions;
         siblings.iter().take_while(|&&id| id != transition).any(|&id| {
             let earlier = &document.transitions[id];
-            earlier.cond.is_none()
-                && earlier.schema.is_none()
-                && events.descriptors[id].iter().any(|own| own.events.contains(event))
+            earlier.cond.is_none() && earlier.schema.is_none() && events.is_matched(id, *event)
         })
     };
     let mut longer = events.descriptors[transition][0].events.clone().skip(1);

@@ -8,7 +8,7 @@ use super::permits::{Effect, Permits};
 use super::rule::Rule;
 use crate::analysis::Graph;
 use crate::analysis::paths::Paths;
-use crate::parse::syntax::{Kind, StateId};
+use crate::parse::syntax::StateId;
 
 /// The runs that `solve` gave as `paths`, with those from the kept states, if there are any.
 pub(super) fn resume<'a>(
@@ -17,9 +17,8 @@ pub(super) fn resume<'a>(
     paths: &Paths<'a, Permits<'a>>,
     solve: impl Fn() -> Paths<'a, Permits<'a>>,
 ) -> Option<Paths<'a, Permits<'a>>> {
-    let is_parallel = |state: StateId| graph.document.states[state].kind == Kind::Parallel;
     let is_kept = |&leaf: &StateId| {
-        !paths.is_reached(leaf) && !rule.guards(leaf) && !graph.lineage(leaf).any(is_parallel)
+        !paths.is_reached(leaf) && !rule.guards(leaf) && !graph.is_in_parallel(leaf)
     };
     let leading = graph.leading_to(graph.entering[rule.guarded].clone(), |_| true);
     let mut kept: Vec<_> = leading.into_iter().filter(is_kept).collect();

@@ -3,7 +3,7 @@
 //! If so, an approval that was meant for its first run can arrive in its second, or in both.
 
 use crate::analysis::Analysis;
-use crate::analysis::calls::{CallSite, Callee};
+use crate::analysis::calls::CallSite;
 use crate::analysis::paths::{Moment, Paths, Possible, Tracker};
 use crate::parse::syntax::{DocumentId, StateId};
 use crate::resolve::hearers;
@@ -56,10 +56,7 @@ pub(super) fn find_twins<'a>(
     are_told_apart: impl Fn(&CallSite<'_>, &CallSite<'_>) -> bool,
 ) -> Option<(Span, Span)> {
     let hears = |chart: &DocumentId| *chart == id || hearers(analysis.charts, *chart).contains(&id);
-    let forwards = |call: &&CallSite<'_>| {
-        matches!(call.callee, Callee::Child { autoforward: true, .. })
-            && call.children().iter().any(hears)
-    };
+    let forwards = |call: &&CallSite<'_>| call.forwards() && call.children().iter().any(hears);
     let forwarding: Vec<_> = analysis.calls.all().iter().filter(forwards).collect();
     for (position, call) in forwarding.iter().enumerate() {
         if call.chart == id {

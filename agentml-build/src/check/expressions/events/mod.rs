@@ -6,7 +6,7 @@ mod ways;
 use std::collections::{HashMap, HashSet};
 
 use self::reads::unguarded_reads;
-use self::ways::{Ways, exits};
+use self::ways::Ways;
 use super::uses::{Use, Uses, actions};
 use crate::analysis::types::{Field, Type};
 use crate::analysis::{Analysis, Graph};
@@ -160,7 +160,7 @@ impl<'a> Rule<'_, 'a> {
         });
         let leaves = |name: &Text| {
             let event = graph.chart.events.resolve(name.as_str());
-            exits(graph, state).any(|id| self.matches(id, event))
+            graph.leaving(state).any(|id| graph.chart.events.is_matched(id, event))
         };
         let has_data = |payload: &Payload| match (payload, path.first()) {
             (Payload::Params(params), Some(first)) => {
@@ -174,12 +174,6 @@ impl<'a> Rule<'_, 'a> {
             .collect();
         let is_meant = all.iter().any(|(_, payload)| payload.is_some_and(has_data));
         all.last().filter(|_| !is_meant).map(|(name, _)| *name)
-    }
-
-    fn matches(&self, transition: TransitionId, event: EventId) -> bool {
-        self.graph.chart.events.descriptors[transition]
-            .iter()
-            .any(|own| own.events.contains(&event))
     }
 
     /// An event that leads to the site without the data, the place of its transition, and what it lacks.
@@ -239,7 +233,7 @@ impl<'a> Rule<'_, 'a> {
         };
         let is_shadowed = |event| {
             earlier().any(|&other| {
-                document.transitions[other].cond.is_none() && self.matches(other, event)
+                document.transitions[other].cond.is_none() && chart.events.is_matched(other, event)
             })
         };
         let descriptors = chart.events.descriptors[id]

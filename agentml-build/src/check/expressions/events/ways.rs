@@ -24,7 +24,7 @@ impl Ways {
                 Vec::new()
             }
             Site::Transition(id) => vec![id],
-            Site::Exit(state) if !graph.is_top_level_final(state) => exits(graph, state).collect(),
+            Site::Exit(state) if !graph.is_top_level_final(state) => graph.leaving(state).collect(),
             Site::Entry(state) | Site::Invoke(state) | Site::Exit(state) => {
                 states.push(state);
                 Vec::new()
@@ -50,11 +50,4 @@ impl Ways {
             }
         }
     }
-}
-
-/// The transitions in, of and above `state` that leave it.
-pub(super) fn exits(graph: &Graph<'_>, state: StateId) -> impl Iterator<Item = TransitionId> {
-    let states = &graph.document.states;
-    let inside = states[state + 1..states[state].end].iter().flat_map(|inner| &inner.transitions);
-    inside.copied().chain(graph.chain(state)).filter(move |&id| graph.exits(id, state))
 }

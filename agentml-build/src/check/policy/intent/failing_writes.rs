@@ -3,7 +3,7 @@
 use crate::analysis::certain::{Cause, Setting};
 use crate::check::policy::Proof;
 use crate::diagnostic::Report;
-use crate::parse::syntax::{Action, ActionKind, StateId, TransitionId};
+use crate::parse::syntax::{Action, ActionKind, StateId};
 use crate::resolve::code::term::VariableId;
 
 impl<'a> Proof<'a> {
@@ -11,10 +11,9 @@ impl<'a> Proof<'a> {
         let (graph, chart) = (self.graph(), self.graph().chart);
         let failure = chart.events.resolve("error.execution");
         let takes_errors = |state: StateId| {
-            let takes = |id: TransitionId| {
-                chart.events.descriptors[id].iter().any(|own| own.events.contains(&failure))
-            };
-            graph.chain(state).any(|id| graph.exits(id, state) && takes(id))
+            graph
+                .chain(state)
+                .any(|id| graph.exits(id, state) && chart.events.is_matched(id, failure))
         };
         if self.rule.unless.is_none() || takes_errors(self.rule.guarded) {
             return;

@@ -242,17 +242,11 @@ impl<'a> Proof<'a> {
 
     fn failures(self, actions: &[&CallSite<'a>]) -> BTreeSet<EventId> {
         let names = actions.iter().flat_map(|call| match call.function() {
-            Some(_) => {
-                ["invoke", "platform"].map(|kind| format!("error.{kind}.{}", self.id_of(call)))
-            }
+            Some(_) => ["invoke", "platform"]
+                .map(|kind| format!("error.{kind}.{}", call.invoke_id(self.graph().chart))),
             None => ["error.execution", "error.communication"].map(str::to_owned),
         });
         names.map(|name| self.graph().chart.events.resolve(&name)).collect()
-    }
-
-    /// What the names of an invocation's events start with.
-    fn id_of(self, call: &CallSite<'a>) -> &'a str {
-        call.id.map_or(self.graph().id(call.state), Text::as_str)
     }
 
     /// Where the guarded state does nothing, the calls that seem to be what the policy was meant for.
@@ -264,8 +258,11 @@ impl<'a> Proof<'a> {
             is_idle && (call.function().is_some() || call.element().is_some_and(acts))
         };
         calls.iter().filter(may_act).filter(move |call| {
-            let result =
-                self.graph().chart.events.resolve(&format!("done.invoke.{}", self.id_of(call)));
+            let result = self
+                .graph()
+                .chart
+                .events
+                .resolve(&format!("done.invoke.{}", call.invoke_id(self.graph().chart)));
             let is_look_up = match call.function() {
                 Some(_) => self.analysis.facts[self.id].usage[result] != Usage::Unread,
                 None => call.location.is_some(),
