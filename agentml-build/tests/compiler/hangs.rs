@@ -893,3 +893,48 @@ fn a_timer_that_cannot_fire_is_no_way_on() {
     );
     is_mended(&elsewhere, &["if `find` fails"], (CALL, &format!("<onentry>{set}</onentry>{CALL}")));
 }
+
+#[test]
+fn a_retry_inside_the_calling_state_does_not_call_again() {
+    let backing_off = |call: &str, error: &str, inner: &str| {
+        state(&format!(
+            r#"{call}<state id="calling"><transition event="{error}" target="resting"/></state>
+            <state id="resting"><onentry><send event="again" delay="5s"/></onentry>{inner}
+            <transition event="again" target="calling"/></state>"#
+        ))
+    };
+    let (invoked, asked) = (format!("{CALL}{DONE}"), format!("{ASK}{REPLY}"));
+    let afresh = (r#"target="calling""#, r#"target="a""#);
+    for (call, error, when) in [
+        (&invoked, "error.invoke.find", "if `find` fails"),
+        (&invoked, "error", "if `find` fails"),
+        (&asked, "error", "if the model fails"),
+    ] {
+        is_mended(
+            &backing_off(call, error, ""),
+            &[when, "stays inside `a`", r#"target="a""#],
+            afresh,
+        );
+        for way_on in [
+            r#"<transition event="mended" rs:from="staff" target="calling"/>"#,
+            r#"<transition cond="n > limit" target="end"/>"#,
+            r#"<invoke type="rust" src="page" id="page"/><transition event="done.invoke.page error" target="end"/>"#,
+        ] {
+            is_quiet(&backing_off(call, error, way_on));
+        }
+    }
+
+    let internal = format!(
+        r#"{invoked}<state id="inner"/><transition event="error" cond="n &lt; limit" type="internal" target="inner"/>{FAILED}"#
+    );
+    is_mended(&state(&internal), &["stays inside `a`"], (r#"type="internal""#, ""));
+    let idle = format!(
+        r#"{invoked}<transition event="error"><send event="again" delay="5s"/></transition>
+        <transition event="again"><log expr="1"/></transition>"#
+    );
+    is_mended(&state(&idle), &["stays inside `a`"], (r#""again">"#, r#""again" target="a">"#));
+    let result = format!(
+        r#"{CALL}{FAILED}<state id="calling"><transition event="done.invoke.find" target="found"/></state><state id="found"/>"#
+    );
+    is_mended(&state(&result), &["when `find` returns"], (r#"target="found""#, r#"target="end""#));
+}

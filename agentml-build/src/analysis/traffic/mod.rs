@@ -193,6 +193,11 @@ impl<'a> Traffic<'a> {
         &self.takers[event]
     }
 
+    /// The calls of `state`, and of the states inside and above it.
+    pub(crate) fn calls_around(&self, state: StateId) -> impl Iterator<Item = CallId> {
+        self.calls_by_state.around(self.graph.document, state)
+    }
+
     /// What `call` may offer the model, if it is a decision.
     pub(crate) fn offers(&self, call: &CallSite<'_>) -> &'a [Candidate] {
         match call.callee {

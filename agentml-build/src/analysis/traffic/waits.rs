@@ -129,9 +129,22 @@ impl Traffic<'_> {
 
     /// Whether anything can end a wait. It says yes wherever it cannot tell.
     pub(crate) fn can_move(&self, wait: &Wait) -> bool {
+        let has_neighbour = self.layout.has_busy_neighbour(wait.state);
+        (has_neighbour && self.layout.is_left_from_beside(wait.state) && !wait.is_local)
+            || self.has_finalizer(wait)
+            || self.ways_on(wait).next().is_some()
+    }
+
+    /// Whether the `<finalize>` of a call that is still running can end a wait.
+    pub(crate) fn has_finalizer(&self, wait: &Wait) -> bool {
+        self.finalizers.around(self.graph.document, wait.state).any(|call| wait.spent != Some(call))
+    }
+
+    /// The transitions in and above the state of a wait that may end it.
+    pub(crate) fn ways_on(&self, wait: &Wait) -> impl Iterator<Item = TransitionId> {
         let (graph, state) = (self.graph, wait.state);
         let has_neighbour = self.layout.has_busy_neighbour(state);
-        let can_be_taken = |id: TransitionId| match &graph.chart.events.descriptors[id][..] {
+        let can_be_taken = move |id: TransitionId| match &graph.chart.events.descriptors[id][..] {
             [] => has_neighbour || (wait.is_fresh && !wait.is_settled),
             descriptors => descriptors.iter().any(|descriptor| {
                 let event = descriptor.events.start;
@@ -147,11 +160,9 @@ impl Traffic<'_> {
                     })
             }),
         };
-        (has_neighbour && self.layout.is_left_from_beside(state) && !wait.is_local)
-            || self.finalizers.around(graph.document, state).any(|call| wait.spent != Some(call))
-            || (self.transitions.around(graph.document, state))
-                .filter(|&id| !wait.is_local || graph.source(id) >= state)
-                .any(|id| self.moves(id) && can_be_taken(id))
+        (self.transitions.around(graph.document, state))
+            .filter(move |&id| !wait.is_local || graph.source(id) >= state)
+            .filter(move |&id| self.moves(id) && can_be_taken(id))
     }
 
     fn can_send(

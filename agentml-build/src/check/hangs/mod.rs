@@ -11,6 +11,7 @@ mod resting;
 mod roles;
 mod servers;
 mod silent_children;
+mod spent_calls;
 mod timers;
 mod unsent;
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::preempted::early_exit;
 use super::rescues::Rescue;
 use super::silent_children::silent_end;
+use super::spent_calls;
 use crate::analysis::calls::CallSite;
 use crate::analysis::traffic::{Family, Reception, Traffic, Wait};
 use crate::diagnostic::{Code, Report};
@@ -82,8 +83,12 @@ impl Ending<'_, '_> {
             };
             outcome.report(chart, call.state, call.span, &result, report);
         }
+        if !hangs {
+            self.check_spent(&format!("when {name} returns"), &chart.result_events(call), report);
+        }
         // A child's failure is reported at the call in it that fails.
         if call.function().is_some() && (is_awaited || hangs) {
+            self.check_spent(&format!("if {name} fails"), &chart.failure_events(call), report);
             let event = format!("error.invoke.{id}");
             self.check_failure(
                 &format!("if {name} fails"),
@@ -101,6 +106,8 @@ impl Ending<'_, '_> {
             return;
         }
         self.check_failure("if the model fails", self.model_failures(), wait.clone(), report);
+        let failures = self.model_failures().map(|(_, events)| events).concat();
+        self.check_spent("if the model fails", &failures, report);
         if rescue.always {
             return;
         }
@@ -144,6 +151,12 @@ impl Ending<'_, '_> {
                 .warning(Code::SilentHang, graph.document.transitions[id].span, message)
                 .related(call.span, "this asks once, each time that its state is entered")
                 .help(format!(r#"to ask again, give this transition target="{asking}", and count the rounds in a `cond`"#));
+        }
+    }
+
+    fn check_spent(&self, when: &str, events: &[EventId], report: &mut Report) {
+        if let Some(spent) = self.wait.spent.filter(|_| !self.rescue.always) {
+            spent_calls::check(self.chart, spent, events, when, report);
         }
     }
 
