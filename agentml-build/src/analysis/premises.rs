@@ -64,6 +64,17 @@ impl<'a, 'c> Premises<'a, 'c> {
         Self { certain, setting, claims }
     }
 
+    /// Whether `condition` is sure to be false while `subject` has this `value`.
+    pub(crate) fn rules_out(
+        certain: &'c Certain<'a>,
+        (subject, value): (&'a Term, Json),
+        condition: &'a Term,
+    ) -> bool {
+        let premises = Self { certain, setting: Setting::default(), claims: Vec::new() };
+        let known = Literal { subject, test: Test::Is(value), holds: true };
+        premises.is_absurd(vec![(condition, true)], vec![known], &mut { MAX_CASES })
+    }
+
     /// The guards that have been evaluated, each with its answer.
     pub(crate) fn claims(&self) -> impl Iterator<Item = (&'a Term, bool)> {
         self.claims.iter().copied()

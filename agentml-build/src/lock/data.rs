@@ -79,7 +79,7 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
             faults.strand(line, span, message, "keep it, and add a variable of the new type");
         } else if let Some(kind) = new_collection(present, variable, old) {
             let message =
-                format!("`{id}` now starts as an {kind}, and a stored value of it is none");
+                format!("`{id}` now starts as an {kind}, which a stored value of it may not be");
             faults.strand(line, span, message, "keep it, and add a variable of the new type");
         } else if old.non_finite && variables[variable].schema.is_some() && now != json!({}) {
             let message =

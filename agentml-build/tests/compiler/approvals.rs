@@ -402,6 +402,100 @@ fn a_policy_that_guards_the_right_thing_is_not() {
     }
 }
 
+/// Has a call work out `cents`, and goes on by `giving_up` if that fails.
+fn looking_up(call: &str, result: &str, giving_up: &str, edits: &[Edit<'_>]) -> Vec<Diagnostic> {
+    let look = format!(
+        r#"<state id="look">{call}<transition event="{result}" target="route" schema='{{{REQUIRED}}}'>{COPY}</transition>
+        {giving_up}</state>OLD"#
+    );
+    let named =
+        approval(BOTH, "_event.data.order === order &amp;&amp; _event.data.cents === cents", "");
+    let agent = edit(
+        AGENT,
+        &[
+            (COPY, ""),
+            (r#"target="route""#, r#"target="look""#),
+            (r#"<state id="route">"#, &look),
+            (APPROVAL, &named),
+        ],
+    );
+    check_family(&[&edit(&agent, edits)])
+}
+
+#[test]
+fn a_failed_look_up_must_not_leave_a_value_that_needs_no_approval() {
+    let invoked = (r#"<invoke type="rust" src="find" id="find"/>"#, "done.invoke.find");
+    let asked = (r#"<onentry><rs:generate prompt="Price it"/></onentry>"#, "priced");
+    let failed = r#"<transition event="error" target="route"/>"#;
+    let late = r#"<onentry><send event="late" delay="1s"/></onentry><transition event="late" target="route"/>"#;
+    let starts_high = (r#"id="cents" expr="0""#, r#"id="cents" expr="101""#);
+    let set_by_request = (r#"expr="_event.data.order"/>"#, &*format!("OLD{COPY}"));
+    let raised = r#"<transition event="error" target="route"><assign location="cents" expr="101"/></transition>"#;
+    let flagged = r#"<transition event="error" target="route"><assign location="note" expr="'failed'"/></transition>"#;
+    let tests_the_flag =
+        (r#"<state id="route">"#, r#"OLD<transition cond="note" target="review"/>"#);
+    for (call, result) in [invoked, asked] {
+        let check =
+            |giving_up: &str, edits: &[Edit<'_>]| looking_up(call, result, giving_up, edits);
+        for giving_up in [failed, late, flagged] {
+            for edits in [&[][..], &[starts_high, AGAIN]] {
+                assert_says(
+                    &check(giving_up, edits),
+                    "weak-policy",
+                    "`cents` has not been looked up",
+                );
+            }
+            assert_clean(&check(giving_up, &[starts_high]));
+            assert_clean(&check(giving_up, &[set_by_request, AGAIN]));
+            for elsewhere in ["review", "look", "failed"] {
+                assert_clean(&check(&giving_up.replace("route", elsewhere), &[AGAIN]));
+            }
+        }
+        assert_clean(&check(raised, &[AGAIN]));
+        assert_clean(&check(flagged, &[tests_the_flag, AGAIN]));
+    }
+}
+
+#[test]
+fn a_capped_amount_must_not_grow_on_its_way_out() {
+    let paying = |expr: &str, edits: &[Edit<'_>]| {
+        let params = format!(r#"namelist="order"><param name="amount" expr="{expr}"/></invoke>"#);
+        let agent = edit(
+            AGENT,
+            &[
+                (r#"namelist="order cents"/>"#, &params),
+                (r#"covers=""#, "OLDtip "),
+                (CENTS, &format!("OLD{}", CENTS.replace("cents", "tip"))),
+                (COPY, r#"OLD<assign location="tip" expr="_event.data.cents"/>"#),
+            ],
+        );
+        check_family(&[&edit(&agent, edits)])
+    };
+    for expr in ["cents + 500", "tip + cents", "cents * tip", "Math.round(cents * 100 + tip)"] {
+        assert_says(&paying(expr, &[]), "weak-policy", "`unless` caps `cents`");
+    }
+    for expr in ["cents", "cents * 100", "cents / 100", "cents - 5", "'Refund of ' + cents"] {
+        assert_clean(&paying(expr, &[]));
+    }
+    assert_clean(&paying("cents + tip", &[("cents &lt;= 100", "cents + tip &lt;= 100")]));
+}
+
+#[test]
+fn the_help_names_a_limit_that_the_host_can_set_and_a_transition_to_move() {
+    let limit = (CENTS, &*format!("OLD{}", CENTS.replace("cents", "limit").replace('0', "100")));
+    let capped = [limit, (UNLESS, r#"unless="cents &lt;= limit""#)];
+    assert_says(&check(&capped), "policy-violation", "`limit` has a schema");
+    assert_clean(&check(&[limit, ("&lt;= 100", "&lt;= limit")]));
+
+    let partly = r#"<transition event="ok.partly" target="end"/>"#;
+    assert_says(
+        &check(&[(APPROVAL, &format!("OLD{partly}"))]),
+        "policy-violation",
+        "move your transition",
+    );
+    assert_clean(&check(&[(APPROVAL, &format!("{partly}OLD"))]));
+}
+
 #[test]
 fn an_amount_that_is_mentioned_and_not_bound_is_warned_of() {
     let plain = approval(OPTIONAL, "true", "");

@@ -601,3 +601,18 @@ fn a_childs_result_has_the_fields_that_it_ends_with() {
         &[("warning[unknown-field]", "_event.data.cents > 0"), ("", "_event.data?.total > 0")],
     );
 }
+
+#[test]
+fn a_method_that_is_not_called_is_told_from_a_field() {
+    for (read, help) in [
+        ("text.toLowerCase", "call it: `toLowerCase(..)`"),
+        ("text.lower", "it has `length`"),
+        ("trim", "it has `text`"),
+    ] {
+        let chart = format!(
+            r#"<state><transition event="go" cond="_event.data.{read} === 'yes'" schema='{TEXT}'/></state>"#
+        );
+        let error = crate::expand(&crate::document(&chart)).err().unwrap().to_string();
+        assert!(error.contains(help), "{error}");
+    }
+}

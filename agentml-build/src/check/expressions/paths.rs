@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::analysis::types::{Sort, methods};
 use crate::analysis::{Described, Reader};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::Site;
@@ -33,6 +34,9 @@ pub(super) fn check(reader: Reader<'_>, report: &mut Report) {
                 report
                     .doomed(Code::UnknownField, step.span, message)
                     .help(match known().collect::<Vec<_>>().join("`, `") {
+                        list if matches!(&*list, "" | "length") && is_method(step.key) => {
+                            format!("it is a method, so call it: `{}(..)`", step.key)
+                        }
                         list if list.is_empty() => "this value has no fields".to_owned(),
                         list => format!("it has `{list}`"),
                     })
@@ -40,6 +44,13 @@ pub(super) fn check(reader: Reader<'_>, report: &mut Report) {
             }
         }
     }
+}
+
+fn is_method(name: &str) -> bool {
+    [Sort::String, Sort::Array, Sort::Number]
+        .into_iter()
+        .flat_map(methods::of)
+        .any(|own| own == name)
 }
 
 /// Only a warning, since a variable can hold fields that its schema does not name.

@@ -80,7 +80,22 @@ impl Proof<'_> {
         let unset = unset.map(|variable| {
             format!("; a guard that fails says nothing of `{}`, unless that has a schema and a first value", self.name(variable))
         });
-        format!("each entry needs {} before it{}", ways.join(" or "), unset.unwrap_or_default())
+        let may_be_given = |&variable: &VariableId| {
+            self.certain.is_constant(variable)
+                && self.graph().chart.variables[variable].schema.is_some()
+        };
+        let given = self.rule.unless.into_iter().flat_map(Term::variables).find(may_be_given);
+        let given = given.map(|variable| {
+            format!(
+                "; `{}` has a schema, so a conversation may start with another value of it",
+                self.name(variable)
+            )
+        });
+        format!(
+            "each entry needs {} before it{}",
+            ways.join(" or "),
+            unset.or(given).unwrap_or_default()
+        )
     }
 
     fn how_to_bind(self, transition: TransitionId) -> String {
@@ -137,9 +152,20 @@ impl Proof<'_> {
 
     fn how_to_tell_apart(self, transition: TransitionId) -> String {
         let name = self.grants[transition].impostor.map_or("", |event| &event.name);
-        format!(
-            "`{name}` would count as the approval; take it first, with `<transition event=\"{name}\"/>` \
-             before that transition"
-        )
+        let document = self.graph().document;
+        let siblings = &document.states[self.graph().source(transition)].transitions;
+        let takes_it_later = siblings.iter().any(|&id| {
+            id > transition
+                && document.transitions[id].events.iter().any(|own| own.as_str() == name)
+        });
+        let remedy = match takes_it_later {
+            true => {
+                "move your transition on it before that one, with no `cond` or `schema`".to_owned()
+            }
+            false => format!(
+                "take it first, with `<transition event=\"{name}\"/>` before that transition"
+            ),
+        };
+        format!("`{name}` would count as the approval; {remedy}")
     }
 }

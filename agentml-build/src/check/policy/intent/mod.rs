@@ -2,6 +2,8 @@
 
 mod exemption;
 mod failing_writes;
+mod growth;
+mod leftovers;
 mod order;
 mod payloads;
 mod words;
@@ -20,6 +22,8 @@ impl<'a> Proof<'a> {
         }
         self.check_exemption(report);
         self.check_failing_writes(report);
+        self.check_leftovers(report);
+        self.check_growth(report);
         self.check_order(report);
         for (_, term) in
             self.given_out().filter(|(site, term)| self.reads_outside_event(*site, term))
