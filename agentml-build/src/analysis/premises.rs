@@ -64,15 +64,15 @@ impl<'a, 'c> Premises<'a, 'c> {
         Self { certain, setting, claims }
     }
 
-    /// Whether `condition` is sure to be false while `subject` has this `value`.
-    pub(crate) fn rules_out(
+    /// Whether the `claims` cannot all be right while `subject` has this `value`.
+    pub(crate) fn rule_out(
         certain: &'c Certain<'a>,
         (subject, value): (&'a Term, Json),
-        condition: &'a Term,
+        claims: Vec<Claim<'a>>,
     ) -> bool {
         let premises = Self { certain, setting: Setting::default(), claims: Vec::new() };
         let known = Literal { subject, test: Test::Is(value), holds: true };
-        premises.is_absurd(vec![(condition, true)], vec![known], &mut { MAX_CASES })
+        premises.is_absurd(claims, vec![known], &mut { MAX_CASES })
     }
 
     /// The guards that have been evaluated, each with its answer.

@@ -452,8 +452,39 @@ fn a_failed_look_up_must_not_leave_a_value_that_needs_no_approval() {
             }
         }
         assert_clean(&check(raised, &[AGAIN]));
+        let reset = (set_by_request.0, r#"OLD<assign location="cents" expr="0"/>"#);
+        assert_says(&check(failed, &[starts_high, reset]), "weak-policy", "end the request");
+        let positive = (r#"cond="cents &lt;= 100"#, "OLD &amp;&amp; cents > 0");
+        assert_clean(&check(failed, &[positive, reset, AGAIN]));
         assert_clean(&check(flagged, &[tests_the_flag, AGAIN]));
     }
+}
+
+#[test]
+fn a_failed_look_up_may_leave_a_value_that_permits_nothing() {
+    let check = |unless: &str, written: &str, edits: &[Edit<'_>]| {
+        let found = format!(r#"{written}<assign location="known" expr="true"/>"#);
+        let own = [
+            ("cents &lt;= 100", unless),
+            (CENTS, r#"OLD<data id="known" expr="false"/>"#),
+            (COPY, &found),
+            (r#"cond="_event"#, r#"cond="_event.data.known === known &amp;&amp; _event"#),
+            (
+                r#""properties": {"order""#,
+                r#""properties": {"known": {"type": "boolean"}, "order""#,
+            ),
+        ];
+        let (call, failed) = (
+            r#"<invoke type="rust" src="find" id="find"/>"#,
+            r#"<transition event="error" target="route"/>"#,
+        );
+        looking_up(call, "done.invoke.find", failed, &[&own, edits].concat())
+    };
+    let both = "known &amp;&amp; cents &lt;= 100";
+    assert_clean(&check(both, COPY, &[]));
+    assert_says(&check(both, COPY, &[AGAIN]), "weak-policy", "`known` has not been looked up");
+    assert_clean(&check("known || cents &lt;= 100", "", &[]));
+    assert_says(&check("!known", "", &[]), "weak-policy", "waits for the approval");
 }
 
 #[test]
@@ -471,13 +502,32 @@ fn a_capped_amount_must_not_grow_on_its_way_out() {
         );
         check_family(&[&edit(&agent, edits)])
     };
-    for expr in ["cents + 500", "tip + cents", "cents * tip", "Math.round(cents * 100 + tip)"] {
+    for expr in [
+        "cents + 500",
+        "tip + cents",
+        "cents * tip",
+        "(cents + tip) * 100",
+        "({total: Math.round(cents * tip)})",
+    ] {
         assert_says(&paying(expr, &[]), "weak-policy", "`unless` caps `cents`");
     }
-    for expr in ["cents", "cents * 100", "cents / 100", "cents - 5", "'Refund of ' + cents"] {
+    for expr in [
+        "cents",
+        "cents * 100",
+        "cents / 100",
+        "cents - 5",
+        "cents + -5",
+        "Math.min(cents + tip, 100)",
+        "cents + tip > 0",
+        "'Refund of ' + cents",
+    ] {
         assert_clean(&paying(expr, &[]));
     }
-    assert_clean(&paying("cents + tip", &[("cents &lt;= 100", "cents + tip &lt;= 100")]));
+    for unless in ["cents + tip &lt;= 100", "tip + cents &lt;= 100", "cents &lt;= 100 - tip"] {
+        assert_clean(&paying("cents + tip", &[("cents &lt;= 100", unless)]));
+    }
+    assert_clean(&paying("cents + 5", &[("cents &lt;= 100", "5 + cents &lt;= 100")]));
+    assert_clean(&paying("cents + tip", &[(r#"namelist="order"#, "OLD cents")]));
 }
 
 #[test]

@@ -928,6 +928,13 @@ fn a_retry_inside_the_calling_state_does_not_call_again() {
         r#"{invoked}<state id="inner"/><transition event="error" cond="n &lt; limit" type="internal" target="inner"/>{FAILED}"#
     );
     is_mended(&state(&internal), &["stays inside `a`"], (r#"type="internal""#, ""));
+    let catch_all = r#"<transition event="error" type="internal" target="inner"/>"#;
+    is_quiet(&state(&format!(r#"{invoked}<state id="inner"/>{FAILED}{catch_all}"#)));
+    is_quiet(&state(&format!(r#"{invoked}<state id="inner">{FAILED}</state>{catch_all}"#)));
+    is_quiet(&state(&format!(
+        r#"{CALL}{FAILED}<state id="starting"><transition event="done.invoke.find" target="beating"/></state>
+        <state id="beating"><onentry><send event="beat" delay="1m"/></onentry><transition event="beat" target="beating"/></state>"#
+    )));
     let idle = format!(
         r#"{invoked}<transition event="error"><send event="again" delay="5s"/></transition>
         <transition event="again"><log expr="1"/></transition>"#

@@ -2,7 +2,7 @@
 //!
 //! The gate cannot refuse this, since a chart may mean to go on with what the variable holds.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use crate::analysis::Trigger;
 use crate::analysis::paths::{Moment, Paths, Possible, Tracker};
@@ -10,36 +10,36 @@ use crate::analysis::premises::Premises;
 use crate::check::policy::Proof;
 use crate::diagnostic::Report;
 use crate::parse::event_names::is_error;
-use crate::parse::syntax::{Site, StateId, TransitionId, Written};
+use crate::parse::syntax::{ExprId, Site, StateId, TransitionId, Written};
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::source::Span;
 
-/// A variable, and the state whose call gives it a value.
-type LookUp = (VariableId, StateId);
+/// Where a value that a look-up should replace has come from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    /// This constant, which passes one of the tests in `unless`.
+    Constant(ExprId),
+    /// An earlier result of the call in this state.
+    LookUp(StateId),
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fact {
-    /// It has its first value, with which `unless` may hold.
-    First(VariableId),
-    /// It has what this look-up last gave it.
-    Found(LookUp),
-    /// A look-up has failed to replace such a value, and nobody has approved since.
-    Leftover(VariableId),
+    Holds(VariableId, Origin),
+    /// A look-up has failed to replace that value, and nothing since can have noticed.
+    Leftover(VariableId, Origin),
 }
 
-#[derive(Clone, Copy)]
-struct Write {
-    variable: VariableId,
-    /// The state whose call it takes the result of.
-    looked_up_in: Option<StateId>,
-}
+/// A variable of `unless` gets a value. It has no origin if it is of no concern.
+type Write = (VariableId, Option<Origin>);
 
 struct Leftovers<'a> {
     proof: Proof<'a>,
-    first: Vec<VariableId>,
+    judged: BTreeSet<VariableId>,
+    first: Vec<Write>,
     writes: HashMap<Site, Vec<Write>>,
-    /// The look-ups that each transition gives up on.
-    abandoned: HashMap<TransitionId, Vec<LookUp>>,
+    /// The values that each transition leaves in place, by giving up on a look-up.
+    abandoned: HashMap<TransitionId, Vec<(VariableId, Origin)>>,
 }
 
 impl Tracker for Leftovers<'_> {
@@ -49,17 +49,14 @@ impl Tracker for Leftovers<'_> {
     type Note = Span;
 
     fn start(&self, possible: &mut Possible<Fact, Span>) {
-        self.first.iter().for_each(|&variable| possible.assume(Fact::First(variable)));
+        self.first.iter().for_each(|&write| self.apply(write, Moment::Resting, possible));
     }
 
     fn choose(&self, transition: TransitionId, possible: &mut Possible<Fact, Span>) {
+        possible.end(|fact| matches!(fact, Fact::Leftover(variable, origin) if self.stops(transition, variable, origin)));
         let span = self.proof.graph().document.transitions[transition].span;
-        for &(variable, state) in self.abandoned.get(&transition).into_iter().flatten() {
-            possible.derive(Fact::Leftover(variable), Fact::First(variable), span);
-            possible.derive(Fact::Leftover(variable), Fact::Found((variable, state)), span);
-        }
-        if self.proof.grants[transition].approval.is_some() {
-            possible.end(|fact| matches!(fact, Fact::Leftover(_)));
+        for &(variable, origin) in self.abandoned.get(&transition).into_iter().flatten() {
+            possible.derive(Fact::Leftover(variable, origin), Fact::Holds(variable, origin), span);
         }
     }
 
@@ -75,117 +72,196 @@ impl Tracker for Leftovers<'_> {
     }
 
     /// A write that only may happen also ends facts, so that a doubtful case gets no warning.
-    fn apply(&self, write: Write, _: Moment, possible: &mut Possible<Fact, Span>) {
-        possible.end(|(Fact::First(own) | Fact::Found((own, _)) | Fact::Leftover(own))| {
-            own == write.variable
-        });
-        if let Some(state) = write.looked_up_in {
-            possible.assume(Fact::Found((write.variable, state)));
-        }
+    fn apply(&self, (variable, origin): Write, _: Moment, possible: &mut Possible<Fact, Span>) {
+        possible.end(|(Fact::Holds(own, _) | Fact::Leftover(own, _))| own == variable);
+        origin.inspect(|&origin| possible.assume(Fact::Holds(variable, origin)));
+    }
+}
+
+impl Leftovers<'_> {
+    /// Whether a leftover is approved here, or the guards may keep it from coming this way.
+    fn stops(&self, transition: TransitionId, variable: VariableId, origin: Origin) -> bool {
+        let Proof { analysis, certain, grants, .. } = self.proof;
+        let chart = self.proof.graph().chart;
+        let premises = Premises::of(chart, analysis.schemas, certain, transition);
+        // Such a guard may be how the chart tells that the look-up has failed.
+        let reads_more = |guard: &Term| {
+            !guard.descendants().all(Term::is_plain)
+                || guard
+                    .variables()
+                    .any(|own| !self.judged.contains(&own) && !certain.is_constant(own))
+        };
+        let mut siblings =
+            chart.document.states[self.proof.graph().source(transition)].transitions.iter();
+        let is_alike =
+            |id: TransitionId| chart.events.matched(id).eq(chart.events.matched(transition));
+        grants[transition].approval.is_some()
+            || siblings.any(|&id| {
+                id <= transition && is_alike(id) && chart.guard(id).is_some_and(reads_more)
+            })
+            || matches!(origin, Origin::Constant(value) if self.proof.rules_out(variable, value, premises.claims().collect()))
     }
 }
 
 impl<'a> Proof<'a> {
     pub(super) fn check_leftovers(self, report: &mut Report) {
         let Some(unless) = self.rule.unless else { return };
-        let judged: BTreeSet<_> = unless.variables().collect();
-        let flags = self.flags();
-        let sets_a_flag = |id: TransitionId, variable: VariableId| {
-            flags.get(&id).is_some_and(|set| set.iter().any(|&own| own != variable))
-        };
-        let declarations: BTreeSet<_> =
-            self.graph().document.data.iter().map(|data| data.location).collect();
-        let (mut writes, mut look_ups) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
-        for write in self.writes {
-            if judged.contains(&write.variable) && !declarations.contains(&write.expression) {
-                let variable = write.variable;
-                let result = self.result_at(write.site).filter(|&id| !sets_a_flag(id, variable));
-                let looked_up_in = result.map(|id| self.graph().source(id));
-                writes.entry(write.site).or_default().push(Write { variable, looked_up_in });
-                look_ups.extend(looked_up_in.map(|state| (variable, state)));
-            }
+        let judged = unless.variables().collect();
+        let (first, writes) = self.judged_writes(&judged);
+        let mut origins = HashMap::<_, BTreeSet<_>>::new();
+        for &(variable, origin) in first.iter().chain(writes.values().flatten()) {
+            origins.entry(variable).or_default().extend(origin);
         }
-        let mut abandoned = HashMap::<_, Vec<_>>::new();
-        for (variable, state) in look_ups {
-            for id in self.giving_up(state).filter(|&id| !sets_a_flag(id, variable)) {
-                abandoned.entry(id).or_default().push((variable, state));
-            }
-        }
+        let abandoned = self.abandoned(unless, &origins, &writes);
         if abandoned.is_empty() {
             return;
         }
-        let first =
-            judged.iter().copied().filter(|&own| self.may_start_exempt(unless, own)).collect();
-        let tracker = Leftovers { proof: self, first, writes, abandoned };
+        let tracker = Leftovers { proof: self, judged: judged.clone(), first, writes, abandoned };
         let paths = Paths::solve(&self.analysis.graphs, self.id, tracker);
         for variable in judged {
-            let mut entries = paths.on_entering(self.rule.guarded, Fact::Leftover(variable));
+            let facts = origins
+                .get(&variable)
+                .into_iter()
+                .flatten()
+                .map(|&origin| Fact::Leftover(variable, origin));
+            let mut entries = facts.flat_map(|fact| paths.on_entering(self.rule.guarded, fact));
             let Some(cause) = entries.find_map(|(_, trail)| trail.notes().next()) else { continue };
             let (name, guarded) = (self.name(variable), self.guarded_id());
             let message = format!(
                 "after this, `{name}` has not been looked up, and its old value can permit `{guarded}` with no approval"
             );
-            self.caution(cause, message, report).help(format!(
-                "go to a state in which a person decides, or assign `{name}` a value here for which `unless` is false"
-            ));
+            let is_paid =
+                self.given_out().any(|(_, term)| term.variables().any(|own| own == variable));
+            self.caution(cause, message, report).help(match is_paid {
+                true => {
+                    format!("end the request or try again, or go to an approval that sets `{name}`")
+                }
+                false => "go to the state that waits for the approval, or try again".to_owned(),
+            });
         }
     }
 
-    /// The transition at `site`, if it takes a model's answer or a call's result outside the guarded state.
-    fn result_at(self, site: Site) -> Option<TransitionId> {
-        let Site::Transition(id) = site else { return None };
-        let trigger = self.analysis.facts[self.id].triggers[id];
-        let is_result =
-            matches!(trigger, Trigger::Model | Trigger::Invocation) && !self.takes_errors(id);
-        (is_result && !self.rule.guards(self.graph().source(id))).then_some(id)
+    /// The first values of the `judged` variables, and what each site writes to them.
+    fn judged_writes(
+        self,
+        judged: &BTreeSet<VariableId>,
+    ) -> (Vec<Write>, HashMap<Site, Vec<Write>>) {
+        let document = self.graph().document;
+        let values: HashMap<_, _> =
+            document.writes.iter().map(|write| (write.location, write.value)).collect();
+        let (mut first, mut later) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for write in self.writes.iter().filter(|write| judged.contains(&write.variable)) {
+            let (variable, data) = (write.variable, document.data.get(write.variable));
+            let constant = match values.get(&write.expression) {
+                Some(&Written::Expr(value)) if self.passes_a_test(variable, value) => {
+                    Some(Origin::Constant(value))
+                }
+                _ => None,
+            };
+            match data.is_some_and(|data| data.location == write.expression) {
+                true => first.push((variable, constant)),
+                false => later
+                    .entry(write.site)
+                    .or_default()
+                    .push((variable, self.look_up_at(write.site).or(constant))),
+            }
+        }
+        (first, later)
+    }
+
+    fn abandoned(
+        self,
+        unless: &'a Term,
+        origins: &HashMap<VariableId, BTreeSet<Origin>>,
+        writes: &HashMap<Site, Vec<Write>>,
+    ) -> HashMap<TransitionId, Vec<(VariableId, Origin)>> {
+        // With `known && cents < 100`, the `known` that a look-up also sets is what tells of its failure.
+        let is_flag = |variable: VariableId| {
+            let initial = self.graph().document.data.get(variable).and_then(|data| data.initial);
+            initial.is_some_and(|value| self.rules_out(variable, value, vec![(unless, true)]))
+        };
+        let mut abandoned = HashMap::<_, Vec<_>>::new();
+        for (&variable, all) in origins {
+            let constants = all.iter().take_while(|origin| matches!(origin, Origin::Constant(_)));
+            for &own in all {
+                let Origin::LookUp(state) = own else { continue };
+                if origins
+                    .iter()
+                    .any(|(&other, all)| other != variable && all.contains(&own) && is_flag(other))
+                {
+                    continue;
+                }
+                for id in
+                    self.giving_up(state).filter(|&id| !writes.contains_key(&Site::Transition(id)))
+                {
+                    let stale = constants.clone().copied().chain([own]);
+                    abandoned.entry(id).or_default().extend(stale.map(|origin| (variable, origin)));
+                }
+            }
+        }
+        abandoned
+    }
+
+    /// Whether `site` takes a model's answer or a call's result, outside the guarded state.
+    fn look_up_at(self, site: Site) -> Option<Origin> {
+        let state = self.graph().document.holder(site);
+        let takes_result = match site {
+            Site::Finalize(_) => true,
+            Site::Transition(id) => {
+                matches!(
+                    self.analysis.facts[self.id].triggers[id],
+                    Trigger::Model | Trigger::Invocation
+                ) && !self.takes_errors(id)
+            }
+            _ => false,
+        };
+        (takes_result && !self.rule.guards(state)).then_some(Origin::LookUp(state))
     }
 
     fn takes_errors(self, id: TransitionId) -> bool {
         self.graph().document.transitions[id].events.iter().any(|name| is_error(name.as_str()))
     }
 
-    /// The transitions that leave `state` when its call fails or takes too long.
+    /// The transitions that are taken when the call of `state` fails, or that leave it when it takes too long.
     fn giving_up(self, state: StateId) -> impl Iterator<Item = TransitionId> {
         let (graph, mut taken_in) = (self.graph(), None);
-        graph.chain(state).filter(move |&id| {
+        let states = &graph.document.states;
+        let inside = states[state + 1..states[state].end].iter().flat_map(|own| &own.transitions);
+        inside.copied().chain(graph.chain(state)).filter(move |&id| {
             // The nearest state that takes errors hides those above it.
-            let fails = self.takes_errors(id)
-                && *taken_in.get_or_insert(graph.source(id)) == graph.source(id);
+            let level = graph.source(id).min(state);
             let is_late = self.analysis.facts[self.id].triggers[id] == Trigger::Timer;
-            (fails || is_late) && graph.exits(id, state)
+            (self.takes_errors(id) && *taken_in.get_or_insert(level) == level)
+                || (is_late && graph.exits(id, state))
         })
     }
 
-    /// The variables that each transition sets to a constant and that a guard reads. Through these, a chart may
-    /// tell that a look-up has failed.
-    fn flags(self) -> BTreeMap<TransitionId, Vec<VariableId>> {
-        let chart = self.graph().chart;
-        let guards = (0..chart.document.transitions.len()).filter_map(|id| chart.guard(id));
-        let tested: BTreeSet<_> = guards.flat_map(Term::variables).collect();
-        let mut flags = BTreeMap::<_, Vec<_>>::new();
-        for write in &chart.document.writes {
-            if let Site::Transition(id) = chart.document.expressions[write.location].site
-                && let Written::Expr(value) = write.value
-                && let Some(constant) = chart.code[value].term.constant()
-                // A result that sets a number back is counting retries.
-                && !(constant.is_number() && self.result_at(Site::Transition(id)).is_some())
-                && let Some(variable) = chart.code[write.location].term.root_variable()
-                && tested.contains(&variable)
-            {
-                flags.entry(id).or_default().push(variable);
+    /// Whether `value` is a constant with which `variable` is sure to pass one of the tests in `unless`.
+    fn passes_a_test(self, variable: VariableId, value: ExprId) -> bool {
+        let mut pending = Vec::from_iter(self.rule.unless.map(|unless| (unless, true)));
+        while let Some((term, holds)) = pending.pop() {
+            match &term.kind {
+                Kind::Unary("!", inner) => pending.push((inner, !holds)),
+                Kind::Binary("&&" | "||", left, right) => {
+                    pending.extend([(&**left, holds), (right, holds)])
+                }
+                _ if term.variables().any(|own| own == variable)
+                    && self.rules_out(variable, value, vec![(term, !holds)]) =>
+                {
+                    return true;
+                }
+                _ => {}
             }
         }
-        flags
+        false
     }
 
-    /// Whether `unless` tests `variable` whole, and may hold while that has the constant that it starts with.
-    fn may_start_exempt(self, unless: &'a Term, variable: VariableId) -> bool {
-        let chart = self.graph().chart;
-        let initial = chart.document.data.get(variable).and_then(|data| data.initial);
-        let mut reads = unless.reads().into_iter().map(|(read, _)| read);
-        let whole = reads.find(|read| matches!(read.kind, Kind::Variable(own) if own == variable));
-        (initial.and_then(|id| chart.code[id].term.constant()).zip(whole)).is_some_and(
-            |(value, subject)| !Premises::rules_out(self.certain, (subject, value), unless),
-        )
+    /// Whether `value` is a constant, and the `claims` cannot all be right while `variable` has it.
+    fn rules_out(self, variable: VariableId, value: ExprId, claims: Vec<(&'a Term, bool)>) -> bool {
+        let mut reads = claims.iter().flat_map(|(term, _)| term.descendants());
+        let subject =
+            reads.find(|read| matches!(read.kind, Kind::Variable(own) if own == variable));
+        let known = subject.zip(self.graph().chart.code[value].term.constant());
+        known.is_some_and(|known| Premises::rule_out(self.certain, known, claims))
     }
 }
