@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Block, Document, Kind, ROOT, Site, StateId, TransitionId};
 use crate::resolve::{Chart, States};
 
@@ -135,11 +136,21 @@ impl<'a> Graph<'a> {
             && self.are_coactive(state, self.source(transition))
     }
 
-    /// The transitions in, of and above `state` that leave it.
-    pub(crate) fn leaving(&self, state: StateId) -> impl Iterator<Item = TransitionId> {
+    /// Whether `transition` names an error among its events.
+    pub(crate) fn takes_errors(&self, transition: TransitionId) -> bool {
+        self.document.transitions[transition].events.iter().any(|name| is_error(name.as_str()))
+    }
+
+    /// The transitions of the states inside `state`, and then its [`chain`](Self::chain).
+    pub(crate) fn inside_and_above(&self, state: StateId) -> impl Iterator<Item = TransitionId> {
         let states = &self.document.states;
         let inside = states[state + 1..states[state].end].iter().flat_map(|own| &own.transitions);
-        inside.copied().chain(self.chain(state)).filter(move |&id| self.exits(id, state))
+        inside.copied().chain(self.chain(state))
+    }
+
+    /// The transitions in, of and above `state` that leave it.
+    pub(crate) fn leaving(&self, state: StateId) -> impl Iterator<Item = TransitionId> {
+        self.inside_and_above(state).filter(move |&id| self.exits(id, state))
     }
 
     /// The sites whose content runs, in order, when a transition is taken from `leaf`.

@@ -86,6 +86,11 @@ impl<'a> Candidate<'a> {
         matches!(self.kind(), Some("integer" | "number"))
     }
 
+    /// Whether it is a number, which may be `NaN`.
+    pub(crate) fn is_numeric(&self) -> bool {
+        self.is_number() || matches!(self, Self::Double)
+    }
+
     pub(crate) fn is_nullish(&self) -> bool {
         matches!(self, Self::Undefined | Self::Constant(Json::Null))
     }

@@ -367,13 +367,14 @@ fn of_type<'a>(returns: Type) -> Option<Candidates<'a>> {
 
 fn arithmetic<'a>(operator: &str, operands: &[Candidates<'a>]) -> Candidate<'a> {
     let are = |operand: &Candidates<'_>, kind| operand.iter().all(|own| own.kind() == Some(kind));
-    let is_numeric = |own: &Candidate<'_>| own.is_number() || matches!(own, Candidate::Double);
     let is_sum = operator == "+" && operands.len() == 2;
     if matches!(operator, "+" | "-" | "*") && operands.iter().all(|own| are(own, "integer")) {
         Candidate::typed("integer")
     } else if is_sum && operands.iter().any(|own| !own.is_empty() && are(own, "string")) {
         Candidate::typed("string")
-    } else if operator != "void" && (!is_sum || operands.iter().flatten().all(is_numeric)) {
+    } else if operator != "void"
+        && (!is_sum || operands.iter().flatten().all(Candidate::is_numeric))
+    {
         Candidate::Double
     } else {
         Candidate::Unknown

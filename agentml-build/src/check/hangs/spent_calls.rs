@@ -6,7 +6,6 @@ use std::collections::HashSet;
 use crate::analysis::Trigger;
 use crate::analysis::traffic::{CallId, MAX_STEPS, Traffic, Wait};
 use crate::diagnostic::{Code, Report};
-use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Site, TransitionId};
 use crate::resolve::EventId;
 
@@ -52,8 +51,7 @@ fn is_trapped_after(chart: &Traffic<'_>, spent: CallId, first: TransitionId) -> 
         let mut calls = chart.calls_around(leaf);
         calls.any(|call| call != spent && chart.calls[call].state >= home)
     };
-    let has_failed =
-        graph.document.transitions[first].events.iter().any(|name| is_error(name.as_str()));
+    let has_failed = graph.takes_errors(first);
     // After a result, timers may be the chart's work. After a failure, they are a retry.
     let is_meant_to_go_on = |id: TransitionId| match chart.facts.triggers[id] {
         Trigger::Host => true,

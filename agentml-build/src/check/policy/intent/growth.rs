@@ -43,9 +43,8 @@ impl<'a> Proof<'a> {
     ) -> Option<VariableId> {
         let Kind::Binary(operator @ ("+" | "*"), left, right) = &term.kind else { return None };
         let numbers = |term| {
-            let is_number =
-                |own: &Candidate<'_>| own.is_number() || matches!(own, Candidate::Double);
-            self.certain.value(term, &Setting::default()).filter(|all| all.iter().all(is_number))
+            let values = self.certain.value(term, &Setting::default());
+            values.filter(|all| all.iter().all(Candidate::is_numeric))
         };
         numbers(term)?;
         let enlarges = |other: &'a Term| {

@@ -9,7 +9,6 @@ use crate::analysis::paths::{Moment, Paths, Possible, Tracker};
 use crate::analysis::premises::Premises;
 use crate::check::policy::Proof;
 use crate::diagnostic::Report;
-use crate::parse::event_names::is_error;
 use crate::parse::syntax::{ExprId, Site, StateId, TransitionId, Written};
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::source::Span;
@@ -83,7 +82,8 @@ impl Leftovers<'_> {
     fn stops(&self, transition: TransitionId, variable: VariableId, origin: Origin) -> bool {
         let Proof { analysis, certain, grants, .. } = self.proof;
         let chart = self.proof.graph().chart;
-        let premises = Premises::of(chart, analysis.schemas, certain, transition);
+        let claims =
+            || Premises::of(chart, analysis.schemas, certain, transition).claims().collect();
         // Such a guard may be how the chart tells that the look-up has failed.
         let reads_more = |guard: &Term| {
             !guard.descendants().all(Term::is_plain)
@@ -99,7 +99,7 @@ impl Leftovers<'_> {
             || siblings.any(|&id| {
                 id <= transition && is_alike(id) && chart.guard(id).is_some_and(reads_more)
             })
-            || matches!(origin, Origin::Constant(value) if self.proof.rules_out(variable, value, premises.claims().collect()))
+            || matches!(origin, Origin::Constant(value) if self.proof.rules_out(variable, value, claims()))
     }
 }
 
@@ -211,27 +211,21 @@ impl<'a> Proof<'a> {
                 matches!(
                     self.analysis.facts[self.id].triggers[id],
                     Trigger::Model | Trigger::Invocation
-                ) && !self.takes_errors(id)
+                ) && !self.graph().takes_errors(id)
             }
             _ => false,
         };
         (takes_result && !self.rule.guards(state)).then_some(Origin::LookUp(state))
     }
 
-    fn takes_errors(self, id: TransitionId) -> bool {
-        self.graph().document.transitions[id].events.iter().any(|name| is_error(name.as_str()))
-    }
-
     /// The transitions that are taken when the call of `state` fails, or that leave it when it takes too long.
     fn giving_up(self, state: StateId) -> impl Iterator<Item = TransitionId> {
         let (graph, mut taken_in) = (self.graph(), None);
-        let states = &graph.document.states;
-        let inside = states[state + 1..states[state].end].iter().flat_map(|own| &own.transitions);
-        inside.copied().chain(graph.chain(state)).filter(move |&id| {
+        graph.inside_and_above(state).filter(move |&id| {
             // The nearest state that takes errors hides those above it.
             let level = graph.source(id).min(state);
             let is_late = self.analysis.facts[self.id].triggers[id] == Trigger::Timer;
-            (self.takes_errors(id) && *taken_in.get_or_insert(level) == level)
+            (graph.takes_errors(id) && *taken_in.get_or_insert(level) == level)
                 || (is_late && graph.exits(id, state))
         })
     }
