@@ -5,6 +5,7 @@ mod effect;
 mod element;
 mod host;
 mod model_error;
+mod reasoning;
 mod reply;
 mod request;
 mod snapshot;
@@ -17,6 +18,9 @@ pub(crate) use self::element::namespace_of;
 pub use self::element::{Answer, Element};
 pub use self::host::{Call, HostCall, HostError};
 pub use self::model_error::{ModelError, ModelErrorKind};
+#[cfg(any(feature = "session", feature = "extract"))]
+pub(crate) use self::reasoning::ReasoningFilter;
+pub(crate) use self::reasoning::answer_in;
 pub use self::reply::Reply;
 pub(crate) use self::reply::{json_in, usage_of, value_in};
 pub use self::request::{Expects, Message, Offer, Repair, Request, Role, ValueSchema, question};

@@ -2,9 +2,13 @@
 
 use serde_json::Value as Json;
 
-use super::{ModelError, ToolCall, Usage};
+use super::{ModelError, ToolCall, Usage, reasoning};
 use crate::value::payload;
 use crate::value::schema::Schema;
+
+const FENCE: &str = "```";
+/// Each is the start of a search for the JSON, so their number needs a bound.
+const MAX_REASONING_BLOCKS: usize = 32;
 
 /// What a model said.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,26 +48,31 @@ pub(crate) fn usage_of(result: &Result<Reply, ModelError>) -> Usage {
     result.as_ref().map_or_else(ModelError::usage, |reply| reply.usage)
 }
 
-/// The JSON in a reply, which may follow a reasoning block or stand in one code fence.
+/// The JSON in a reply, which may follow reasoning or stand in one code fence.
 pub(crate) fn json_in(text: &str) -> serde_json::Result<Json> {
-    let answer = without_reasoning(text);
-    let mut candidates = [Some(text), Some(answer), fenced(answer)].into_iter().flatten();
-    let found = candidates.find_map(|json| serde_json::from_str(json).ok());
-    // What looked like the end of a reasoning block may be part of a string in the fenced JSON.
-    found.map_or_else(|| serde_json::from_str(fenced(text).unwrap_or(answer)), Ok)
+    // What looks like the end of the reasoning may be part of a string in the JSON, so each is tried.
+    let mut tails = reasoning::tails(text);
+    let last = tails.next_back().unwrap_or(text);
+    let mut earlier = std::iter::once(text).chain(tails.take(MAX_REASONING_BLOCKS));
+    let read = |text: &str| serde_json::from_str(text).or_else(|error| fenced(text).ok_or(error));
+    earlier.find_map(|text| read(text).ok()).map_or_else(|| read(last), Ok)
 }
 
-fn fenced(text: &str) -> Option<&str> {
-    let (inner, _) = text.split_once("```")?.1.rsplit_once("```")?;
-    Some(inner.strip_prefix("json").or(inner.strip_prefix("JSON")).unwrap_or(inner))
+/// The JSON in the one fence of `text`, unless what is around it shows that it may be a draft.
+fn fenced(text: &str) -> Option<Json> {
+    let (before, rest) = text.split_once(FENCE)?;
+    let (inner, after) = rest.rsplit_once(FENCE)?;
+    let inner = inner.strip_prefix("json").or(inner.strip_prefix("JSON")).unwrap_or(inner);
+    let json = serde_json::from_str(inner).ok()?;
+    let has_rival =
+        |prose: &str| prose.split('{').skip(1).any(|it| it.trim_start().starts_with('"'));
+    let is_prose = |text: &str| !reasoning::has_tag(text) && !has_rival(text);
+    (is_prose(before) && is_prose(after)).then_some(json)
 }
 
-/// Some chat templates put the opening tag in the prompt, so only the closing one is looked for.
-fn without_reasoning(text: &str) -> &str {
-    ["</think>", "</thinking>", "</reasoning>"]
-        .iter()
-        .find_map(|end| text.split_once(end))
-        .map_or(text, |(_, answer)| answer)
+/// Whether `text` was meant as JSON, or holds the object in which some APIs make a model put a string.
+fn is_like_json(text: &str) -> bool {
+    text.starts_with(['{', '[', '"']) || text.starts_with(FENCE) || text.contains("\"reply\":")
 }
 
 /// The value in a reply, or the reason to send it back. The reason quotes nothing, since the value may be private.
@@ -72,7 +81,10 @@ pub(crate) fn value_in(text: &str, schema: &Schema) -> Result<Json, String> {
         Ok(json @ Json::String(_)) => json,
         // A constrained string may come back bare.
         Ok(Json::Number(_) | Json::Bool(_)) | Err(_) if schema.json()["type"] == "string" => {
-            Json::from(without_reasoning(text).trim())
+            match reasoning::answer_in(text)?.trim() {
+                broken if is_like_json(broken) => return Err("the reply is not valid JSON".into()),
+                bare => Json::from(bare),
+            }
         }
         json => json.map_err(|error| format!("the reply is not JSON: {error}"))?,
     };
@@ -81,4 +93,38 @@ pub(crate) fn value_in(text: &str, schema: &Schema) -> Result<Json, String> {
         return Err(format!("the value breaks its schema: {}", schema.explain_masked(&json)));
     }
     Ok(json)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_draft_is_never_the_json() {
+        for text in [
+            "<think>```json\n{\"n\": 1}\n```</think>It is {\"n\": 2}",
+            "<think>```json\n{\"n\": 1}\n```",
+            "```json\n{\"n\": 1}\n```\nNo.</think>Two.",
+            "<think>Hm.</think><thought>```{\"n\": 1}```</thought>",
+            "First ```{\"n\": 1}```, but rather {\"n\": 2}",
+            "```{\"n\": 1}``` or ```{\"n\": 2}```",
+        ] {
+            json_in(text).unwrap_err();
+        }
+    }
+
+    #[test]
+    fn the_json_follows_any_reasoning_and_may_quote_its_tags() {
+        let many = "<think>{\"n\": 1}</think>".repeat(100);
+        for reasoning in ["", "Hm.</think>", "<think>```{\"n\": 1}```</think>[THINK]No.[/THINK]"] {
+            for json in [json!({"n": 2}), json!({"n": "</think> ```3``` <think>"})] {
+                for answer in [json.to_string(), format!("Here:\n```json\n{json}\n```")] {
+                    assert_eq!(json_in(&format!("{reasoning}{answer}")).unwrap(), json);
+                }
+            }
+        }
+        assert_eq!(json_in(&format!("{many}2")).unwrap(), 2);
+    }
 }

@@ -1,10 +1,12 @@
 //! A model call in a span with OpenTelemetry's names. No span holds a prompt or a reply.
 
+use std::sync::{Mutex, PoisonError};
+
 use tracing::field::Empty;
 use tracing::{Instrument, Span, info_span};
 
 use super::{Model, OnText};
-use crate::protocol::{ModelError, Reply, Request, usage_of};
+use crate::protocol::{ModelError, ReasoningFilter, Reply, Request, usage_of};
 
 pub(crate) async fn call(
     model: &dyn Model,
@@ -17,25 +19,27 @@ pub(crate) async fn call(
         gen_ai.operation.name = "chat",
         gen_ai.provider.name = Empty,
         gen_ai.request.model = Empty,
-        gen_ai.request.max_tokens = request.max_output_tokens,
+        gen_ai.request.max_tokens = request.max_output_tokens.map(i64::from),
         gen_ai.request.temperature = request.temperature,
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.cache_read.input_tokens = Empty,
         gen_ai.usage.cache_creation.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
         "error.type" = Empty,
+        otel.status_code = Empty,
     );
     let answer = async {
         let result = match on_text {
-            Some(on_text) => model.stream(request, on_text).await,
+            Some(on_text) => stream_answer(model, request, on_text).await,
             None => model.generate(request).await,
         };
         let usage = usage_of(&result);
         Span::current()
-            .record("gen_ai.usage.input_tokens", usage.input)
-            .record("gen_ai.usage.cache_read.input_tokens", usage.cached)
-            .record("gen_ai.usage.cache_creation.input_tokens", usage.cache_written)
-            .record("gen_ai.usage.output_tokens", usage.output)
+            .record("gen_ai.usage.input_tokens", signed(usage.input))
+            .record("gen_ai.usage.cache_read.input_tokens", signed(usage.cached))
+            .record("gen_ai.usage.cache_creation.input_tokens", signed(usage.cache_written))
+            .record("gen_ai.usage.output_tokens", signed(usage.output))
+            .record("otel.status_code", result.is_err().then_some("ERROR"))
             .record(
                 "error.type",
                 result.as_ref().err().map(|error| tracing::field::debug(error.kind())),
@@ -43,4 +47,28 @@ pub(crate) async fn call(
         result
     };
     answer.instrument(span).await
+}
+
+/// OpenTelemetry has no unsigned numbers, and would get one as a string.
+fn signed(count: u64) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+/// Passes on the text that follows any reasoning.
+async fn stream_answer(
+    model: &dyn Model,
+    request: &Request,
+    on_text: OnText<'_>,
+) -> Result<Reply, ModelError> {
+    let show = |text: String| {
+        if !text.is_empty() {
+            on_text(&text);
+        }
+    };
+    let filter = Mutex::new(ReasoningFilter::default());
+    let pass =
+        |piece: &str| show(filter.lock().unwrap_or_else(PoisonError::into_inner).pass(piece));
+    let reply = model.stream(request, &pass).await?;
+    show(filter.into_inner().unwrap_or_else(PoisonError::into_inner).finish());
+    Ok(reply)
 }
