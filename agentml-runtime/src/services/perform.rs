@@ -136,6 +136,7 @@ impl Services {
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = call.function,
             gen_ai.tool.call.id = call.call.idempotency_key(),
+            otel.status_code = tracing::field::Empty,
         );
         let listens = call.listens();
         let work = match (call.element(), self.extensions.get(namespace_of(call.function)).cloned())
@@ -149,6 +150,9 @@ impl Services {
             }
             _ => self.host.call(call),
         };
+        let work = work.inspect(|result| {
+            Span::current().record("otel.status_code", result.is_err().then_some("ERROR"));
+        });
         if listens {
             return unwinding(work.instrument(span), || "the extension panicked".into())
                 .map(Outcome::Host)

@@ -10,8 +10,6 @@ use crate::services::env::variable;
 
 const OVERRIDE: &str = "AGENTML_MODEL";
 const FALLBACK: &str = "AGENTML_FALLBACK_MODEL";
-pub(crate) const PROVIDERS: [Provider; 4] =
-    [Provider::OpenAi, Provider::Anthropic, Provider::Gemini, Provider::Ollama];
 
 /// The model that `AGENTML_MODEL` names as `provider/name`, backed by any that `AGENTML_FALLBACK_MODEL` names.
 ///
@@ -33,7 +31,7 @@ pub(crate) fn for_chart(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, E
         ))
     };
     let own = wanted.iter().map(|provider| {
-        provider.ok_or_else(unnamed).and_then(|provider| Ok((provider, connect(provider, None)?)))
+        provider.ok_or_else(unnamed).and_then(|provider| Ok((provider, connect(provider)?)))
     });
     let first = match named_by(OVERRIDE)? {
         Some(model) => model,
@@ -47,29 +45,37 @@ pub(crate) fn for_chart(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, E
 
 fn named_by(setting: &str) -> Result<Option<Arc<dyn Model>>, Error> {
     let Some(choice) = variable(setting)? else { return Ok(None) };
-    let (provider, name) = choice.split_once('/').unwrap_or_default();
-    match PROVIDERS.into_iter().find(|known| known.to_string() == provider && !name.is_empty()) {
-        Some(provider) => connect(provider, Some(name)).map(Some),
-        None => Err(Error::Config(format!(
-            "{setting} is `{choice}`, but must be `openai`, `anthropic`, `gemini` or `ollama`, a slash and a name"
-        ))),
-    }
+    let model = match choice.split_once('/') {
+        Some((service, name)) if !name.is_empty() => connect_to(service, name)?,
+        _ => None,
+    };
+    model.map(Some).ok_or_else(|| {
+        Error::Config(format!(
+            "{setting} is `{choice}`, but must be `openai`, `anthropic`, `gemini`, `ollama`, `azure`, `bedrock` or `vertex`, a slash and a name"
+        ))
+    })
 }
 
 #[cfg(feature = "http")]
-fn connect(provider: Provider, name: Option<&str>) -> Result<Arc<dyn Model>, Error> {
-    let client = crate::services::model::HttpModel::from_env(provider)?;
-    Ok(Arc::new(match name {
-        Some(name) => client.model(name),
-        None => client,
-    }))
+fn connect(provider: Provider) -> Result<Arc<dyn Model>, Error> {
+    Ok(Arc::new(super::HttpModel::from_env(provider)?))
+}
+
+#[cfg(feature = "http")]
+fn connect_to(service: &str, name: &str) -> Result<Option<Arc<dyn Model>>, Error> {
+    Ok(super::HttpModel::at_service(service, name)?.map(|model| Arc::new(model) as _))
 }
 
 #[cfg(not(feature = "http"))]
-fn connect(provider: Provider, _: Option<&str>) -> Result<Arc<dyn Model>, Error> {
+fn connect(provider: impl std::fmt::Display) -> Result<Arc<dyn Model>, Error> {
     Err(Error::Config(format!(
         "the provider `{provider}` needs the `http` feature of agentml-runtime"
     )))
+}
+
+#[cfg(not(feature = "http"))]
+fn connect_to(service: &str, _: &str) -> Result<Option<Arc<dyn Model>>, Error> {
+    connect(service).map(Some)
 }
 
 struct ByProvider(Vec<(Provider, Arc<dyn Model>)>);

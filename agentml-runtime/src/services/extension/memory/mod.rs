@@ -121,13 +121,8 @@ impl Memory {
             #[cfg(feature = "http")]
             (None, Some(model)) => {
                 let (provider, name) = model.split_once('/').unwrap_or(("openai", &model));
-                let provider = crate::services::model::choice::PROVIDERS
-                    .into_iter()
-                    .find(|known| known.to_string() == provider);
-                let client = crate::services::model::HttpModel::from_env(
-                    provider.ok_or("`model` must be `provider/name`")?,
-                )?;
-                Ok(client.model(name).embed(text).await?)
+                let client = crate::services::model::HttpModel::at_service(provider, name)?;
+                Ok(client.ok_or("`model` must be `provider/name`")?.embed(text).await?)
             }
             _ => Err("it needs a `model`, or a `Memory` with an embedder".into()),
         }

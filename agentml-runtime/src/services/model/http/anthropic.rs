@@ -3,18 +3,23 @@
 use serde_json::{Value as Json, json};
 
 use super::Offering;
-use super::responses::of_type;
-use super::wire::{
-    Answer, ApiCall, Extra, Stop, Wire, arguments_object, count, failure, items, object, parts,
-    text, tool_call,
-};
+use super::answer::{Answer, Stop, append, append_fields};
+use super::call::ApiCall;
+use super::cloud::{Cloud, Method};
+use super::effort::Effort;
+use super::extra::Extra;
+use super::json::{count, items, object, of_type, parts, text};
+use super::wire::{Wire, arguments_object, tool_call};
 use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
 
-pub(super) const VERSION: (&str, &str) = ("anthropic-version", "2026-10-21");
-/// The API demands a limit, and has no default of its own.
-const DEFAULT_MAX_TOKENS: u32 = 4096;
+pub(super) const VERSION: &str = "2026-10-21";
+/// The API demands a limit, and has no default of its own. Thinking counts towards it.
+const DEFAULT_MAX_TOKENS: u32 = 32_000;
+/// What every model can write.
+const SHORT_MAX_TOKENS: u32 = 4096;
+const MIN_THINKING_TOKENS: u32 = 1024;
 
 pub(super) struct Anthropic;
 
@@ -69,11 +74,7 @@ impl Wire for Anthropic {
         Subset::Anthropic
     }
 
-    fn key_header(&self) -> Option<&'static str> {
-        Some("x-api-key")
-    }
-
-    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
+    fn path(&self, _: &str, _: Method) -> Vec<String> {
         vec!["v1".into(), "messages".into()]
     }
 
@@ -104,7 +105,8 @@ impl Wire for Anthropic {
         let request = call.request;
         let mut allowance = Allowance { schemas: 20, optional: 24, unions: 16 };
         let tools = call.tools().iter().map(|tool| {
-            let strict = allowance.admits(&tool.schema).then_some(true);
+            let strict =
+                (call.may_use(Extra::Strict) && allowance.admits(&tool.schema)).then_some(true);
             object([
                 ("name", json!(tool.name)),
                 ("description", json!(tool.description())),
@@ -113,11 +115,15 @@ impl Wire for Anthropic {
             ])
         });
         let tools: Json = tools.collect();
+        let effort = call.effort();
+        // A model that is forced to call a tool does not think.
+        let may_force =
+            call.may_use(Extra::ForcedTool) && matches!(effort, None | Some(Effort::Off));
         // There is no list of allowed tools, so one that is not offered is left to repair.
         let choice = match call.offered_tools()[..] {
             _ if call.tools().is_empty() => Json::Null,
             [] => json!({"type": "none"}),
-            _ if !call.may_use(Extra::ForcedTool) => {
+            _ if !may_force => {
                 json!({"type": "auto", "disable_parallel_tool_use": true})
             }
             [only] if call.tools().len() > 1 => {
@@ -129,46 +135,94 @@ impl Wire for Anthropic {
             .format()
             .filter(|schema| allowance.admits(schema))
             .map(|schema| json!({"type": "json_schema", "schema": schema.json()}));
+        let room =
+            if call.may_use(Extra::LongReply) { DEFAULT_MAX_TOKENS } else { SHORT_MAX_TOKENS };
+        let max_tokens = request.max_output_tokens.unwrap_or(room);
+        let (thinking, level) = match effort {
+            None => (Json::Null, None),
+            Some(Effort::Off) => (json!({"type": "disabled"}), None),
+            Some(effort) if !call.may_use(Extra::ReasoningLevel) => {
+                let budget = effort.budget().min(max_tokens / 4 * 3).max(MIN_THINKING_TOKENS);
+                (json!({"type": "enabled", "budget_tokens": budget}), None)
+            }
+            Some(Effort::On) => (json!({"type": "adaptive"}), None),
+            Some(Effort::Level("minimal")) => (json!({"type": "adaptive"}), Some("low")),
+            Some(Effort::Level(level)) => (json!({"type": "adaptive"}), Some(level)),
+        };
+        // The clouds have the model in the URL, and Bedrock also has there whether to stream.
+        let cloud = call.client.cloud.as_ref();
+        let asks_for_stream = call.is_streamed && cloud != Some(&Cloud::Bedrock);
         object([
-            ("model", json!(call.model)),
-            ("max_tokens", json!(request.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS))),
+            ("model", json!(cloud.is_none().then_some(call.model))),
+            ("anthropic_version", json!(cloud.map(|_| VERSION))),
+            ("max_tokens", json!(max_tokens)),
+            ("thinking", thinking),
             ("tools", tools),
             ("tool_choice", choice),
             (
                 "system",
                 json!([{"type": "text", "text": request.prefix, "cache_control": {"type": "ephemeral"}}]),
             ),
-            (
-                "output_config",
-                object([("format", json!(format)), ("effort", json!(request.reasoning))]),
-            ),
+            ("output_config", object([("format", json!(format)), ("effort", json!(level))])),
             ("temperature", json!(call.temperature())),
-            ("stream", json!(call.is_streamed.then_some(true))),
+            ("stream", json!(asks_for_stream.then_some(true))),
         ])
     }
 
-    fn read(&self, response: &Json) -> Option<Answer> {
-        let content = response.get("content").or(response.get("error").map(|_| &Json::Null))?;
-        Some(Answer {
-            text: of_type(content, "text").map(|block| text(&block["text"])).collect(),
-            turn: content.clone(),
-            usage: usage(&response["usage"]),
-            stop: failure(response).unwrap_or(stop(&response["stop_reason"])),
-        })
-    }
-
-    fn read_event(&self, event: &Json) -> Answer {
-        let nothing = Answer::default();
-        match event["type"].as_str().unwrap_or_default() {
-            "message_start" => Answer { usage: usage(&event["message"]["usage"]), ..nothing },
-            "content_block_delta" => Answer { text: text(&event["delta"]["text"]), ..nothing },
-            "message_delta" => Answer {
-                usage: usage(&event["usage"]),
-                stop: stop(&event["delta"]["stop_reason"]),
-                ..nothing
-            },
-            _ => Answer { stop: failure(event).unwrap_or_default(), ..nothing },
+    fn read(&self, json: &Json, answer: &mut Answer) -> bool {
+        let delta = &json["delta"];
+        match text(&json["type"]) {
+            "message_start" => read_message(&json["message"], answer),
+            "content_block_start" => read_block(&json["content_block"], answer),
+            "content_block_delta" => {
+                answer.push(&delta["text"]);
+                if let Some(block) = last_block(answer) {
+                    append_fields(block, delta, &["text", "thinking", "signature"]);
+                    if let Some(piece) = delta.get("partial_json") {
+                        append(&mut block["input"], piece);
+                    }
+                }
+            }
+            "content_block_stop" => last_block(answer).into_iter().for_each(close_block),
+            "message_delta" => {
+                answer.count(usage(&json["usage"]));
+                answer.end(stop(text(&delta["stop_reason"])));
+            }
+            _ if json["content"].is_array() => read_message(json, answer),
+            _ => return false,
         }
+        true
+    }
+}
+
+fn read_message(message: &Json, answer: &mut Answer) {
+    for block in items(&message["content"]) {
+        read_block(block, answer);
+    }
+    answer.count(usage(&message["usage"]));
+    answer.end(stop(text(&message["stop_reason"])));
+}
+
+fn read_block(block: &Json, answer: &mut Answer) {
+    match text(&block["type"]) {
+        "text" => answer.push(&block["text"]),
+        "thinking" => answer.has_aside |= !text(&block["thinking"]).is_empty(),
+        _ => {}
+    }
+    append(&mut answer.turn, &json!([block]));
+}
+
+fn last_block(answer: &mut Answer) -> Option<&mut Json> {
+    answer.turn.as_array_mut()?.last_mut()
+}
+
+/// A call's input is streamed as text, and must go back as an object.
+fn close_block(block: &mut Json) {
+    if let Some(Json::String(input)) = block.get("input") {
+        block["input"] = match input.trim() {
+            "" => json!({}),
+            input => serde_json::from_str(input).unwrap_or_else(|_| input.into()),
+        };
     }
 }
 
@@ -191,12 +245,14 @@ fn result_block(result: &ToolResult) -> Json {
     json!({"type": "tool_result", "tool_use_id": call_id, "is_error": is_error, "content": content})
 }
 
-fn stop(reason: &Json) -> Stop {
-    match reason.as_str() {
-        Some("refusal") => Stop::Refused("no reason was given".into()),
-        Some("max_tokens" | "model_context_window_exceeded") => Stop::Truncated,
-        Some(reason @ "schema_enforcement_failed") => Stop::Malformed(reason.into()),
-        _ => Stop::Done,
+fn stop(reason: &str) -> Stop {
+    match reason {
+        "" => Stop::Unfinished,
+        "end_turn" | "tool_use" | "stop_sequence" => Stop::Done,
+        "refusal" => Stop::Refused("no reason was given".into()),
+        "max_tokens" | "model_context_window_exceeded" => Stop::Truncated,
+        "schema_enforcement_failed" => Stop::Malformed(reason.into()),
+        _ => Stop::unknown(reason),
     }
 }
 

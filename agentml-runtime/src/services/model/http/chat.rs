@@ -3,10 +3,13 @@
 use serde_json::{Value as Json, json};
 
 use super::Offering;
-use super::wire::{
-    Answer, ApiCall, Extra, Stop, Wire, arguments_text, count, failure, items, object, parts, text,
-    tool_call,
-};
+use super::answer::{Answer, Stop, append, append_fields};
+use super::call::ApiCall;
+use super::cloud::{Cloud, Method};
+use super::effort::Effort;
+use super::extra::Extra;
+use super::json::{count, items, object, of_type, parts, text};
+use super::wire::{Wire, arguments_text, tool_call};
 use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
@@ -33,8 +36,11 @@ impl Wire for Chat {
         Subset::OpenAi
     }
 
-    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
-        vec!["chat".into(), "completions".into()]
+    fn path(&self, _: &str, method: Method) -> Vec<String> {
+        match method {
+            Method::Embed => vec!["embeddings".into()],
+            _ => vec!["chat".into(), "completions".into()],
+        }
     }
 
     fn turns_field(&self) -> &'static str {
@@ -71,7 +77,7 @@ impl Wire for Chat {
     fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let tools = call.tools().iter().map(|tool| {
-            let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(&tool.schema)});
+            let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(call, &tool.schema)});
             json!({"type": "function", "function": function})
         });
         let choice = tool_choice(call, |mode, names| {
@@ -83,41 +89,103 @@ impl Wire for Chat {
         });
         let format = call.format().map(|schema| {
             let format =
-                json!({"name": "reply", "strict": is_strict(schema), "schema": schema.json()});
+                json!({"name": "reply", "strict": is_strict(call, schema), "schema": schema.json()});
             json!({"type": "json_schema", "json_schema": format})
         });
+        let has_usage = call.is_streamed && call.may_use(Extra::StreamUsage);
         object([
             ("model", json!(call.model)),
             ("tools", tools.collect()),
             ("tool_choice", choice),
-            ("parallel_tool_calls", json!((!call.tools().is_empty()).then_some(false))),
+            ("parallel_tool_calls", parallel_calls(call)),
             ("response_format", json!(format)),
             ("prompt_cache_options", cache_options(call)),
-            ("max_completion_tokens", json!(request.max_output_tokens)),
+            (limit_name(call), json!(request.max_output_tokens)),
             ("temperature", json!(call.temperature())),
-            ("reasoning_effort", json!(request.reasoning)),
+            ("reasoning_effort", effort(call)),
             ("stream", json!(call.is_streamed.then_some(true))),
-            ("stream_options", json!(call.is_streamed.then(|| json!({"include_usage": true})))),
+            ("stream_options", json!(has_usage.then(|| json!({"include_usage": true})))),
         ])
     }
 
-    fn read(&self, response: &Json) -> Option<Answer> {
-        response.get("choices").or(response.get("error"))?;
-        let message = &response["choices"][0]["message"];
-        let answer = choice(response, "message");
-        Some(Answer {
-            // Reasoning models behind compatible servers want their `reasoning_content` back.
-            turn: object(["role", "content", "tool_calls", "reasoning_content"].map(|key| {
-                (key, if key == "role" { json!("assistant") } else { message[key].clone() })
-            })),
-            stop: if answer.stop == Stop::Unfinished { Stop::Done } else { answer.stop },
-            ..answer
-        })
+    fn read(&self, json: &Json, answer: &mut Answer) -> bool {
+        let (choice, usage) = (&json["choices"][0], &json["usage"]);
+        answer.note_error(choice);
+        // Some servers send both, of which one is empty or repeats the other.
+        let names = if answer.is_streamed { ["delta", "message"] } else { ["message", "delta"] };
+        if let Some(name) = names.into_iter().find(|name| choice[name].is_object()) {
+            if name == "message" {
+                (answer.text, answer.turn) = Default::default();
+            }
+            read_message(&choice[name], name == "delta", answer);
+        }
+        answer.end(stop(text(&choice["finish_reason"])));
+        answer.count(read_usage(usage, ["prompt_tokens", "completion_tokens"]));
+        json.get("choices").is_some()
     }
+}
 
-    fn read_event(&self, event: &Json) -> Answer {
-        choice(event, "delta")
+fn read_message(message: &Json, is_delta: bool, answer: &mut Answer) {
+    let content = &message["content"];
+    answer.push(content);
+    for part in of_type(content, "text") {
+        answer.push(&part["text"]);
     }
+    for holder in of_type(content, "refusal").chain([message]) {
+        let refusal = text(&holder["refusal"]);
+        if !refusal.is_empty() {
+            answer.end(Stop::Refused(refusal.into()));
+        }
+    }
+    answer.has_aside |= of_type(content, "thinking").next().is_some()
+        || ["reasoning_content", "reasoning"].iter().any(|key| !text(&message[key]).is_empty());
+
+    // Reasoning models behind compatible servers want their `reasoning_content` back.
+    answer.turn["role"] = "assistant".into();
+    append_fields(&mut answer.turn, message, &["content", "reasoning_content"]);
+    for piece in items(&message["tool_calls"]).filter(|piece| piece.is_object()) {
+        let calls = &mut answer.turn["tool_calls"];
+        let place = piece["index"].as_u64().filter(|_| is_delta).and_then(|it| it.try_into().ok());
+        let is_same = |call: &&mut Json| text(&piece["id"]).is_empty() || call["id"] == piece["id"];
+        match place.and_then(|place: usize| calls.get_mut(place)).filter(is_same) {
+            Some(call) => append_fields(&mut call["function"], &piece["function"], &["arguments"]),
+            None => append(calls, &json!([piece])),
+        }
+    }
+}
+
+fn stop(reason: &str) -> Stop {
+    match &*reason.to_ascii_lowercase() {
+        "" => Stop::Unfinished,
+        "stop" | "tool_calls" | "function_call" => Stop::Done,
+        // Compatible servers pass on their models' own words for a proper end.
+        "eos" | "eos_token" | "end_turn" | "stop_sequence" | "tool_use" => Stop::Done,
+        "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
+            Stop::Truncated
+        }
+        "content_filter" | "sensitive" | "refusal" => Stop::filtered(),
+        _ => Stop::unknown(reason),
+    }
+}
+
+/// OpenAI's reasoning models refuse `max_tokens`, and many other servers silently ignore the newer name.
+fn limit_name(call: &ApiCall<'_>) -> &'static str {
+    let is_openai = call.client.cloud == Some(Cloud::Azure)
+        || call.client.base.host_str().is_some_and(|host| host.ends_with(".openai.com"));
+    if is_openai == call.may_use(Extra::LimitName) { "max_completion_tokens" } else { "max_tokens" }
+}
+
+pub(super) fn effort(call: &ApiCall<'_>) -> Json {
+    json!(call.effort().map(|effort| match effort {
+        Effort::Off if call.may_use(Extra::ReasoningLevel) => "none",
+        Effort::Off => "minimal",
+        Effort::On => "medium",
+        Effort::Level(level) => level,
+    }))
+}
+
+pub(super) fn parallel_calls(call: &ApiCall<'_>) -> Json {
+    json!((!call.tools().is_empty() && call.may_use(Extra::OneCall)).then_some(false))
 }
 
 /// `arguments` writes a call's arguments in the API's form.
@@ -143,34 +211,15 @@ fn result_message(result: &ToolResult) -> Json {
     json!({"role": "tool", "tool_call_id": result.call_id, "content": result.content})
 }
 
-fn choice(response: &Json, part: &str) -> Answer {
-    let (choice, usage) = (&response["choices"][0], &response["usage"]);
-    let stop = match (text(&choice[part]["refusal"]), choice["finish_reason"].as_str()) {
-        (refusal, _) if !refusal.is_empty() => Stop::Refused(refusal),
-        (_, Some("content_filter")) => Stop::Refused("a content filter stopped the reply".into()),
-        (_, Some("length")) => Stop::Truncated,
-        (_, Some(_)) => Stop::Done,
-        (_, None) => Stop::Unfinished,
-    };
-    let usage = read_usage(
-        &usage["prompt_tokens"],
-        &usage["prompt_tokens_details"],
-        &usage["completion_tokens"],
-    );
-    Answer {
-        text: text(&choice[part]["content"]),
-        usage,
-        stop: failure(response).unwrap_or(stop),
-        ..Answer::default()
-    }
-}
-
-pub(super) fn read_usage(input: &Json, details: &Json, output: &Json) -> Usage {
+/// Reads `usage`, whose counts have these names.
+pub(super) fn read_usage(usage: &Json, [input, output]: [&str; 2]) -> Usage {
+    let (details, input) = (&usage[format!("{input}_details")], count(&usage[input]));
     Usage {
-        input: count(input),
+        input,
         cached: count(&details["cached_tokens"]),
         cache_written: count(&details["cache_write_tokens"]),
-        output: count(output),
+        // Some servers count reasoning only in the total.
+        output: count(&usage[output]).max(count(&usage["total_tokens"]).saturating_sub(input)),
     }
 }
 
@@ -187,7 +236,7 @@ pub(super) fn tool_choice(call: &ApiCall<'_>, restrict: impl Fn(&str, &[&str]) -
 }
 
 /// Whether a schema is within the limits of strict mode. Past them it is still sent, as a hint.
-pub(super) fn is_strict(schema: &StrictSchema) -> bool {
+pub(super) fn is_strict(call: &ApiCall<'_>, schema: &StrictSchema) -> bool {
     let parts = parts(schema.json());
     let names = || {
         parts
@@ -196,7 +245,15 @@ pub(super) fn is_strict(schema: &StrictSchema) -> bool {
             .flat_map(|fields| fields.keys())
     };
     let values = || parts.iter().flat_map(|(part, _)| items(&part["enum"]));
-    schema.is_exact()
+    let is_long = |list: &Json| {
+        items(list).count() > 250 && items(list).map(|it| text(it).len()).sum::<usize>() > 15_000
+    };
+    let constants = parts.iter().map(|(part, _)| &part["const"]);
+    let mut literals = names().map(String::as_str).chain(values().chain(constants).map(text));
+    call.may_use(Extra::Strict)
+        && schema.is_exact()
+        && !literals.any(|literal| literal.contains(['"', '\n']))
+        && !parts.iter().any(|(part, _)| is_long(&part["enum"]))
         && parts.iter().all(|(part, depth)| *depth <= 10 || part.get("properties").is_none())
         && names().count() <= 5000
         && values().count() <= 1000

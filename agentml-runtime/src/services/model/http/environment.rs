@@ -1,4 +1,6 @@
-//! Each provider's usual environment variables.
+//! Each provider's and each cloud's usual environment variables.
+
+use std::time::Duration;
 
 use super::{Api, HttpModel, Offering};
 use crate::chart::Provider;
@@ -6,99 +8,228 @@ use crate::error::Error;
 use crate::services::env::variable;
 
 const OLLAMA_PORT: u16 = 11434;
+/// `gcloud` reads a token from here too.
+const GOOGLE_TOKEN: &str = "CLOUDSDK_AUTH_ACCESS_TOKEN";
+const GOOGLE_KEYS: &[&str] = &["GOOGLE_API_KEY", "GEMINI_API_KEY"];
 
 impl HttpModel {
     /// A client for a provider, set up by its usual variables.
     ///
     /// OpenAI's own server gets the Responses API, and one in `OPENAI_BASE_URL` gets Chat Completions,
-    /// unless `AGENTML_OPENAI_API` is `responses` or `chat`.
+    /// unless `AGENTML_OPENAI_API` is `responses` or `chat`. A provider that has no key of its own is
+    /// reached through Azure, Bedrock or Vertex if their variables are set.
     ///
     /// # Errors
     ///
     /// If a key is missing or a value is malformed. The error names the variable.
     pub fn from_env(provider: Provider) -> Result<Self, Error> {
-        Self::from_variables(provider, &variable)
+        Variables(&variable).provider(provider)
     }
 
-    fn from_variables(
-        provider: Provider,
-        variable: &dyn Fn(&str) -> Result<Option<String>, Error>,
-    ) -> Result<Self, Error> {
-        let first = |names: &[&'static str]| {
-            names
-                .iter()
-                .find_map(|name| variable(name).map(|value| Some((*name, value?))).transpose())
-                .transpose()
-        };
-        let blame = |name: &'static str| move |error| Error::Config(format!("{name}: {error}"));
-        let (keys, bases): (&[_], &[_]) = match provider {
-            Provider::OpenAi => (&["OPENAI_API_KEY"], &["OPENAI_BASE_URL"]),
-            Provider::Anthropic => {
-                (&["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"], &["ANTHROPIC_BASE_URL"])
-            }
-            Provider::Gemini => {
-                (&["GOOGLE_API_KEY", "GEMINI_API_KEY"], &["GOOGLE_GEMINI_BASE_URL"])
-            }
-            Provider::Ollama => (&["OLLAMA_API_KEY"], &["OLLAMA_HOST", "OLLAMA_BASE_URL"]),
-        };
-        let base = first(bases)?;
-        let api = match (provider, variable("AGENTML_OPENAI_API")?.as_deref()) {
-            (Provider::Anthropic, _) => Api::Anthropic,
-            (Provider::Gemini, _) => Api::Gemini,
-            (Provider::Ollama, _) => Api::Ollama,
-            (Provider::OpenAi, Some("chat")) => Api::OpenAiChat,
-            (Provider::OpenAi, None) if base.is_some() => Api::OpenAiChat,
-            (Provider::OpenAi, None | Some("responses")) => Api::OpenAiResponses,
-            (Provider::OpenAi, Some(_)) => {
-                return Err(Error::Config(
-                    "AGENTML_OPENAI_API must be `responses` or `chat`".into(),
-                ));
-            }
-        };
+    /// A client for `model` at `service`, which is a provider or a cloud, unless it is neither.
+    pub(crate) fn at_service(service: &str, model: &str) -> Result<Option<Self>, Error> {
+        Variables(&variable).service(service, model)
+    }
+}
 
-        let mut model = Self::new(api)?;
-        model = match first(keys)? {
-            Some((name @ "ANTHROPIC_AUTH_TOKEN", token)) => {
-                model.header("authorization", &format!("Bearer {token}")).map_err(blame(name))?
-            }
-            Some((name, key)) => model.key(&key).map_err(blame(name))?,
-            None if provider == Provider::Ollama => model,
-            None => {
-                return Err(Error::Config(format!(
-                    "set {} (a local server that needs no key takes any value)",
-                    keys.join(" or ")
-                )));
-            }
+#[derive(Clone, Copy)]
+struct Variables<'a>(&'a dyn Fn(&str) -> Result<Option<String>, Error>);
+
+/// A variable that is set.
+struct Setting {
+    name: &'static str,
+    value: String,
+}
+
+impl Setting {
+    /// Names the variable in any error that comes of its value.
+    fn apply<T>(&self, make: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, Error> {
+        make(&self.value).map_err(|error| Error::Config(format!("{}: {error}", self.name)))
+    }
+
+    fn must_be(&self, what: &str) -> Error {
+        Error::Config(format!("{} must be {what}", self.name))
+    }
+}
+
+impl Variables<'_> {
+    fn first(self, names: &[&'static str]) -> Result<Option<Setting>, Error> {
+        let read = |&name| self.0(name).map(|value| Some(Setting { name, value: value? }));
+        names.iter().find_map(|name| read(name).transpose()).transpose()
+    }
+
+    fn has(self, names: &[&'static str]) -> Result<bool, Error> {
+        Ok(self.first(names)?.is_some())
+    }
+
+    fn required(self, names: &[&'static str]) -> Result<Setting, Error> {
+        self.first(names)?.ok_or_else(|| Error::Config(format!("set {}", names.join(" or "))))
+    }
+
+    fn service(self, service: &str, model: &str) -> Result<Option<HttpModel>, Error> {
+        let client = match service {
+            "openai" => self.provider(Provider::OpenAi)?,
+            "anthropic" => self.provider(Provider::Anthropic)?,
+            "gemini" => self.provider(Provider::Gemini)?,
+            "ollama" => self.provider(Provider::Ollama)?,
+            "azure" => self.tuned(self.azure()?)?,
+            "bedrock" => self.tuned(self.bedrock()?)?,
+            "vertex" if model.starts_with("claude") => self.tuned(self.vertex_claude()?)?,
+            "vertex" => self.tuned(self.vertex_gemini()?)?,
+            _ => return Ok(None),
         };
-        model = match base {
-            // Ollama's own clients take a bare host.
-            Some((name, host)) if provider == Provider::Ollama && !host.contains("://") => {
-                let host = if host.starts_with(':') { format!("127.0.0.1{host}") } else { host };
-                let has_port = host
-                    .trim_end_matches('/')
-                    .rsplit_once(':')
-                    .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-                let url = if has_port {
-                    format!("http://{host}")
-                } else {
-                    format!("http://{}:{OLLAMA_PORT}", host.trim_end_matches('/'))
-                };
-                model.base_url(&url).map_err(blame(name))?
-            }
-            Some((name, url)) => model.base_url(&url).map_err(blame(name))?,
-            None => model,
-        };
-        Ok(match variable("AGENTML_OFFERING")?.as_deref() {
-            None => model,
-            Some("tools") => model.offering(Offering::Tools),
-            Some("chart-schema") => model.offering(Offering::ChartSchema),
-            Some("state-schema") => model.offering(Offering::StateSchema),
-            Some(_) => {
-                return Err(Error::Config(
-                    "AGENTML_OFFERING must be `tools`, `chart-schema` or `state-schema`".into(),
-                ));
-            }
+        Ok(Some(client.model(model)))
+    }
+
+    fn provider(self, provider: Provider) -> Result<HttpModel, Error> {
+        self.tuned(match provider {
+            Provider::OpenAi => self.openai()?,
+            Provider::Anthropic => self.anthropic()?,
+            Provider::Gemini => self.gemini()?,
+            Provider::Ollama => self.ollama()?,
         })
+    }
+
+    fn openai(self) -> Result<HttpModel, Error> {
+        let (keys, bases) = (&["OPENAI_API_KEY"], &["OPENAI_BASE_URL"]);
+        if !self.has(keys)? && self.has(&["AZURE_OPENAI_ENDPOINT"])? {
+            return self.azure();
+        }
+        let usual = if self.has(bases)? { Api::OpenAiChat } else { Api::OpenAiResponses };
+        self.direct(self.openai_api(usual)?, keys, bases)
+    }
+
+    fn openai_api(self, usual: Api) -> Result<Api, Error> {
+        let Some(choice) = self.first(&["AGENTML_OPENAI_API"])? else { return Ok(usual) };
+        match &*choice.value {
+            "chat" => Ok(Api::OpenAiChat),
+            "responses" => Ok(Api::OpenAiResponses),
+            _ => Err(choice.must_be("`responses` or `chat`")),
+        }
+    }
+
+    fn anthropic(self) -> Result<HttpModel, Error> {
+        let keys = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+        match self.has(keys)? {
+            false if self.has(&["AWS_BEARER_TOKEN_BEDROCK"])? => self.bedrock(),
+            false if self.has(&["ANTHROPIC_VERTEX_PROJECT_ID"])? => self.vertex_claude(),
+            _ => self.direct(Api::Anthropic, keys, &["ANTHROPIC_BASE_URL"]),
+        }
+    }
+
+    fn gemini(self) -> Result<HttpModel, Error> {
+        let switch = self.first(&["GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI"])?;
+        if switch.is_some_and(|it| it.value == "1" || it.value.eq_ignore_ascii_case("true")) {
+            return self.vertex_gemini();
+        }
+        self.direct(Api::Gemini, GOOGLE_KEYS, &["GOOGLE_GEMINI_BASE_URL"])
+    }
+
+    fn ollama(self) -> Result<HttpModel, Error> {
+        let mut model = HttpModel::new(Api::Ollama)?;
+        if let Some(key) = self.first(&["OLLAMA_API_KEY"])? {
+            model = with_key(model, &key)?;
+        }
+        if let Some(host) = self.first(&["OLLAMA_HOST", "OLLAMA_BASE_URL"])? {
+            model = host.apply(|host| model.base_url(&ollama_url(host)))?;
+        }
+        let Some(size) = self.first(&["OLLAMA_CONTEXT_LENGTH"])? else { return Ok(model) };
+        let tokens = size.value.parse().map_err(|_| size.must_be("a number of tokens"))?;
+        // To Ollama, zero means its own choice.
+        Ok(if tokens == 0 { model } else { model.context_window(tokens) })
+    }
+
+    fn direct(
+        self,
+        api: Api,
+        keys: &[&'static str],
+        bases: &[&'static str],
+    ) -> Result<HttpModel, Error> {
+        let key = self.first(keys)?.ok_or_else(|| {
+            let keys = keys.join(" or ");
+            Error::Config(format!("set {keys} (a local server that needs no key takes any value)"))
+        })?;
+        self.based(with_key(HttpModel::new(api)?, &key)?, bases)
+    }
+
+    fn azure(self) -> Result<HttpModel, Error> {
+        let api = self.openai_api(Api::OpenAiChat)?;
+        let endpoint = self.required(&["AZURE_OPENAI_ENDPOINT"])?;
+        let mut model = endpoint.apply(|endpoint| HttpModel::azure(api, endpoint))?;
+        if let (None, Some(version)) = (model.api_version(), self.first(&["OPENAI_API_VERSION"])?) {
+            model.base.query_pairs_mut().append_pair("api-version", &version.value);
+        }
+        with_key(model, &self.required(&["AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"])?)
+    }
+
+    fn bedrock(self) -> Result<HttpModel, Error> {
+        let key = self.required(&["AWS_BEARER_TOKEN_BEDROCK"])?;
+        let model =
+            self.required(&["AWS_REGION", "AWS_DEFAULT_REGION"])?.apply(HttpModel::bedrock)?;
+        self.based(with_key(model, &key)?, &["ANTHROPIC_BEDROCK_BASE_URL"])
+    }
+
+    fn vertex_claude(self) -> Result<HttpModel, Error> {
+        let project = self.required(&["ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"])?;
+        let location = self.required(&["CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION"])?;
+        let model = location.apply(|at| HttpModel::vertex(Api::Anthropic, &project.value, at))?;
+        let model = with_key(model, &self.required(&[GOOGLE_TOKEN])?)?;
+        self.based(model, &["ANTHROPIC_VERTEX_BASE_URL"])
+    }
+
+    fn vertex_gemini(self) -> Result<HttpModel, Error> {
+        let key = self.required(&[&[GOOGLE_TOKEN], GOOGLE_KEYS].concat())?;
+        let location = self.first(&["GOOGLE_CLOUD_LOCATION"])?;
+        // A key alone stands for a project, wherever Google runs it.
+        let model = if key.name != GOOGLE_TOKEN && location.is_none() {
+            HttpModel::on_vertex(Api::Gemini, None)?
+        } else {
+            let project = self.required(&["GOOGLE_CLOUD_PROJECT"])?;
+            let at = |location: &str| HttpModel::vertex(Api::Gemini, &project.value, location);
+            location.map_or_else(|| at("global"), |location| location.apply(at))?
+        };
+        self.based(with_key(model, &key)?, &["GOOGLE_VERTEX_BASE_URL"])
+    }
+
+    fn based(self, model: HttpModel, bases: &[&'static str]) -> Result<HttpModel, Error> {
+        match self.first(bases)? {
+            Some(base) => base.apply(|url| model.base_url(url)),
+            None => Ok(model),
+        }
+    }
+
+    /// Applies the variables that hold for every service.
+    fn tuned(self, mut model: HttpModel) -> Result<HttpModel, Error> {
+        if let Some(offering) = self.first(&["AGENTML_OFFERING"])? {
+            model = model.offering(match &*offering.value {
+                "tools" => Offering::Tools,
+                "chart-schema" => Offering::ChartSchema,
+                "state-schema" => Offering::StateSchema,
+                _ => return Err(offering.must_be("`tools`, `chart-schema` or `state-schema`")),
+            });
+        }
+        let Some(timeout) = self.first(&["AGENTML_TIMEOUT"])? else { return Ok(model) };
+        let seconds = timeout.value.parse().ok().filter(|seconds| *seconds > 0.0);
+        let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Ok(model.timeout(limit.ok_or_else(|| timeout.must_be("a number of seconds above 0"))?))
+    }
+}
+
+/// A variable whose name ends in `TOKEN` holds a bearer token.
+fn with_key(model: HttpModel, key: &Setting) -> Result<HttpModel, Error> {
+    let set = if key.name.ends_with("TOKEN") { HttpModel::bearer } else { HttpModel::key };
+    key.apply(|key| set(model, key))
+}
+
+/// Ollama's own clients take a bare host, or a bare port.
+fn ollama_url(host: &str) -> String {
+    let host = host.trim_end_matches('/');
+    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    match host {
+        url if url.contains("://") => url.to_owned(),
+        port if port.starts_with(':') => format!("http://127.0.0.1{port}"),
+        _ if has_port => format!("http://{host}"),
+        _ => format!("http://{host}:{OLLAMA_PORT}"),
     }
 }
 
@@ -107,9 +238,10 @@ mod tests {
     use super::*;
 
     fn with(provider: Provider, set: &[(&str, &str)]) -> Result<HttpModel, Error> {
-        HttpModel::from_variables(provider, &|name| {
+        let read = |name: &str| {
             Ok(set.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string()))
-        })
+        };
+        Variables(&read).provider(provider)
     }
 
     #[test]

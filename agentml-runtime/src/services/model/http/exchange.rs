@@ -1,25 +1,23 @@
 //! Sending a call until it is answered, within a deadline.
 
-use std::pin::pin;
+use std::borrow::Cow;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
-use sse_stream::SseStream;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::answer::{Answer, Stop};
+use super::call::ApiCall;
+use super::cloud::Method;
+use super::extra::Extra;
 use super::failure::{Failure, Remedy};
-use super::wire::{Answer, ApiCall, Stop};
 use super::{Api, HttpModel, anthropic};
-use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, Usage};
+use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, Usage, usage_of};
 use crate::services::model::OnText;
 
-pub(super) const MAX_BODY_BYTES: usize = 8 << 20;
-/// A stream wraps every token in an event of its own.
-const MAX_STREAM_BYTES: usize = 64 << 20;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 
 impl HttpModel {
@@ -40,23 +38,30 @@ impl HttpModel {
     ) -> Result<Reply, ModelError> {
         let call = ApiCall::new(self, request, on_text.is_some())?;
         tracing::Span::current()
-            .record("gen_ai.provider.name", self.api.wire().provider())
+            .record("gen_ai.provider.name", self.provider())
             .record("gen_ai.request.model", call.model);
-        let late = || {
-            ModelError::new(
-                ModelErrorKind::Timeout,
-                format!("{} did not answer within {:?}", self.server(), self.timeout),
-            )
-        };
-        timeout(self.timeout, self.attempt_until_answered(call, on_text))
-            .await
-            .unwrap_or_else(|_| Err(late()))
+        let mut spent = Usage::default();
+        let result = self.in_time(self.attempt_until_answered(call, on_text, &mut spent)).await;
+        spent += usage_of(&result);
+        result.map(|reply| reply.with_usage(spent)).map_err(|error| error.with_usage(spent))
     }
 
+    pub(super) async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, ModelError>>,
+    ) -> Result<T, ModelError> {
+        timeout(self.timeout, work).await.unwrap_or_else(|_| {
+            let message = format!("{} did not answer within {:?}", self.server(), self.timeout);
+            Err(ModelError::new(ModelErrorKind::Timeout, message))
+        })
+    }
+
+    /// `wasted` gets the tokens of the attempts that were made again.
     async fn attempt_until_answered(
         &self,
         mut call: ApiCall<'_>,
         on_text: Option<OnText<'_>>,
+        wasted: &mut Usage,
     ) -> Result<Reply, ModelError> {
         let started = Instant::now();
         let mut delays = ExponentialBuilder::new()
@@ -64,166 +69,106 @@ impl HttpModel {
             .with_jitter()
             .with_max_times(self.retries)
             .build();
-        let known = call.refused.len();
+        let (mut left_out, mut may_renew) = (Vec::new(), self.token.is_some());
         loop {
-            let body = Bytes::from(call.body());
-            let Failure { error, remedy } = match self.attempt(&call, &body, on_text).await {
+            let sender = self.with_fresh_token().await?;
+            let Failure { error, remedy } = match sender.attempt(&call, on_text).await {
                 Ok(answer) => {
                     // Success without those extras shows that they caused the refusal.
-                    if call.refused.len() > known {
-                        self.server.note_refused(self.api, call.model, call.refused.clone());
+                    for (extra, refusal) in left_out {
+                        call.remember(extra);
+                        report(call.model, extra, &refusal);
                     }
-                    return call.reply(answer, |words| self.quote(words));
+                    return call.reply(answer, |words| sender.quote(words));
                 }
                 Err(failure) => failure,
             };
+            let usage = error.usage();
             match remedy {
                 Remedy::Wait(asked) => {
                     let delay = delays
                         .next()
                         .map(|delay| delay.max(asked))
-                        .filter(|delay| started.elapsed().saturating_add(*delay) < self.timeout);
+                        .filter(|delay| started.elapsed().saturating_add(*delay) < self.patience);
                     let Some(delay) = delay else { return Err(error) };
                     tracing::warn!(%error, ?delay, "trying a model call again");
                     sleep(delay).await;
                 }
                 Remedy::LeaveOut(extras) => {
-                    call.leave_out(&extras);
-                    if call.body() == body {
-                        return Err(error);
+                    match extras.into_iter().find(|extra| call.leave_out(*extra)) {
+                        Some(extra) => left_out.push((extra, error)),
+                        None => return Err(error),
                     }
-                    tracing::warn!(%error, ?extras, "leaving out what this model does not take");
                 }
-                Remedy::GiveUp => return Err(error),
+                Remedy::Renew if may_renew => may_renew = false,
+                Remedy::Accept(stop) => {
+                    let answer = Answer { stop, usage, ..Answer::default() };
+                    return call.reply(answer, |words| sender.quote(words));
+                }
+                Remedy::Renew | Remedy::GiveUp => return Err(error),
             }
+            *wasted += usage;
         }
+    }
+
+    /// This model with its hook's token among the headers, which also keeps the token out of errors.
+    pub(super) async fn with_fresh_token(&self) -> Result<Cow<'_, Self>, ModelError> {
+        let Some(hook) = &self.token else { return Ok(Cow::Borrowed(self)) };
+        let failed = |why: String| ModelError::transport(format!("no token was to be had: {why}"));
+        let token = hook().await.map_err(failed)?;
+        self.clone().bearer(&token).map(Cow::Owned).map_err(|error| failed(error.to_string()))
     }
 
     async fn attempt(
         &self,
         call: &ApiCall<'_>,
-        body: &Bytes,
         on_text: Option<OnText<'_>>,
     ) -> Result<Answer, Failure> {
-        let mut url = self.base.clone();
-        url.path_segments_mut()
-            .expect("an HTTP URL has a path")
-            .pop_if_empty()
-            .extend(self.api.wire().path(call));
-        if self.api == Api::Gemini && call.is_streamed {
-            url.query_pairs_mut().append_pair("alt", "sse");
+        let method = if call.is_streamed { Method::Stream } else { Method::Generate };
+        let response = self.post(call.model, method, call.body().into()).await?;
+        let answer = match on_text {
+            Some(on_text) => self.read_stream(response, on_text).await?,
+            None => self.read_whole(&self.bytes(response).await?)?,
+        };
+        // Text that has been passed on cannot be taken back.
+        let is_shown = answer.is_streamed && !answer.text.is_empty();
+        if let Stop::Failed(error) = &answer.stop
+            && let Some(mut failure) = self.rejected_in_body(error).filter(|_| !is_shown)
+        {
+            failure.error = failure.error.with_usage(answer.usage);
+            return Err(failure);
         }
-        let mut post =
-            self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.clone());
-        if self.api == Api::Anthropic {
-            post = post.header(anthropic::VERSION.0, anthropic::VERSION.1);
-        }
-        let mut response = post
-            .headers(self.headers.clone())
-            .send()
-            .await
-            .map_err(|error| self.unreachable(error))?;
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        if let Some(on_text) = on_text.filter(|_| status.is_success()) {
-            return Ok(self.read_stream(response, on_text).await);
-        }
-
-        let body = self.chunks(response, MAX_BODY_BYTES).try_collect::<Vec<_>>().await?.concat();
-        if !status.is_success() {
-            return Err(self.rejected(status, &headers, &body));
-        }
-        serde_json::from_slice(&body).ok().and_then(|json| self.api.wire().read(&json)).ok_or_else(
-            || {
-                let body = self.quote(&String::from_utf8_lossy(&body));
-                ModelError::transport(format!(
-                    "{} did not answer as its API does: {body}",
-                    self.server()
-                ))
-                .into()
-            },
-        )
+        Ok(answer)
     }
 
-    pub(super) fn chunks(
+    /// The response, if its status is one of success.
+    pub(super) async fn post(
         &self,
-        response: Response,
-        limit: usize,
-    ) -> impl Stream<Item = Result<Bytes, Failure>> {
-        stream::try_unfold((response, 0), move |(mut response, read)| async move {
-            match response.chunk().await.map_err(|error| self.unreachable(error))? {
-                Some(chunk) if read + chunk.len() > limit => {
-                    Err(ModelError::transport(format!("the response is larger than {limit} bytes"))
-                        .into())
-                }
-                chunk => Ok(chunk.map(|chunk| (chunk.clone(), (response, read + chunk.len())))),
-            }
-        })
-    }
-
-    /// Never asks for a retry, since text that has been passed on cannot be taken back.
-    async fn read_stream(&self, response: Response, on_text: OnText<'_>) -> Answer {
-        let chunks = self.chunks(response, MAX_STREAM_BYTES).map_err(|failure| failure.error);
-        let mut events = pin!(match self.api {
-            Api::Ollama => lines(chunks).map_err(|error| error.to_string()).left_stream(),
-            _ => SseStream::from_bytes_stream(chunks)
-                .map_ok(|event| event.data.unwrap_or_default())
-                .map_err(|error| error.to_string())
-                .right_stream(),
-        });
-        let mut whole = Answer::default();
-        while let Some(event) = events.next().await {
-            let event = match event.as_deref().map(str::trim) {
-                Ok("") => continue,
-                Ok("[DONE]") => break,
-                Ok(data) => serde_json::from_str(data).map_err(|error| error.to_string()),
-                Err(error) => Err(error.clone()),
-            };
-            let Answer { text, usage, stop, .. } = event.map_or_else(
-                |why| Answer { stop: Stop::Failed(why), ..Answer::default() },
-                |event| self.api.wire().read_event(&event),
-            );
-            if !text.is_empty() {
-                on_text(&text);
-                whole.text.push_str(&text);
-            }
-            whole.usage = latest(whole.usage, usage);
-            match stop {
-                Stop::Failed(_) => return Answer { stop, ..whole },
-                _ if whole.text.len() > MAX_BODY_BYTES => {
-                    return Answer {
-                        stop: Stop::Failed(format!(
-                            "the text is larger than {MAX_BODY_BYTES} bytes"
-                        )),
-                        ..whole
-                    };
-                }
-                _ if whole.stop == Stop::Unfinished => whole.stop = stop,
-                Stop::Refused(more) => {
-                    if let Stop::Refused(why) = &mut whole.stop {
-                        why.push_str(&more)
-                    }
-                }
-                _ => {}
-            }
+        model: &str,
+        method: Method,
+        body: Bytes,
+    ) -> Result<Response, Failure> {
+        let url = self.url(model, method);
+        let mut post = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body);
+        if self.api == Api::Anthropic {
+            post = post.header("anthropic-version", anthropic::VERSION);
         }
-        whole
+        let sent = post.headers(self.headers.clone()).send().await;
+        let mut response = sent.map_err(|error| self.unreachable(error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let headers = std::mem::take(response.headers_mut());
+        Err(self.rejected(status, &headers, &self.bytes(response).await?))
     }
 }
 
-/// Counts in a stream are running totals, and an event may leave some out.
-fn latest(known: Usage, new: Usage) -> Usage {
-    Usage {
-        input: known.input.max(new.input),
-        cached: known.cached.max(new.cached),
-        cache_written: known.cache_written.max(new.cache_written),
-        output: known.output.max(new.output),
+fn report(model: &str, extra: Extra, refusal: &ModelError) {
+    match extra.setting() {
+        Some(setting) => {
+            tracing::warn!(model, setting, %refusal, "the model refuses a setting, so it is left out");
+        }
+        None => tracing::warn!(model, ?extra, %refusal, "the model is asked in another way"),
     }
-}
-
-fn lines(
-    chunks: impl Stream<Item = Result<Bytes, ModelError>>,
-) -> impl Stream<Item = std::io::Result<String>> {
-    futures_util::AsyncBufReadExt::lines(
-        Box::pin(chunks.map_err(std::io::Error::other)).into_async_read(),
-    )
 }

@@ -6,7 +6,9 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value as Json;
 
-use super::wire::{Extra, items};
+use super::answer::Stop;
+use super::extra::Extra;
+use super::json::{items, text};
 use super::{Api, HttpModel};
 use crate::protocol::{ModelError, ModelErrorKind};
 
@@ -23,8 +25,12 @@ pub(super) enum Remedy {
     GiveUp,
     /// Try again, and no sooner than this.
     Wait(Duration),
-    /// Try again without these extras, if the request had any of them.
+    /// Try again without the first of these extras that the request had.
     LeaveOut(Vec<Extra>),
+    /// Try again with a new token.
+    Renew,
+    /// It is the model's reply that failed, and not the call.
+    Accept(Stop),
 }
 
 impl From<ModelError> for Failure {
@@ -44,53 +50,65 @@ impl HttpModel {
     }
 
     pub(super) fn rejected(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Failure {
-        let json: Json = serde_json::from_slice(body).unwrap_or_default();
-        let error = &json["error"];
-        let detail = error["message"]
-            .as_str()
-            .or(error.as_str())
-            .map_or_else(|| String::from_utf8_lossy(body), Into::into);
-        let (code, delay) = (status.as_u16(), delay(headers, error));
-        let is_spent = code == 429
-            && match self.api {
-                Api::Anthropic => delay.is_none(),
-                Api::Gemini => error["details"].to_string().contains("PerDay"),
-                _ => [&error["code"], &error["type"]].iter().filter_map(|name| name.as_str()).any(
-                    |name| {
-                        matches!(name, "insufficient_quota" | "credit_balance_exhausted")
-                            || name.ends_with("_spend_limit_exceeded")
-                            || name.ends_with("_usage_limit_exceeded")
-                    },
-                ),
-            };
-        let is_passing =
-            match (headers.get("x-should-retry").map(|advice| advice == "true"), self.api) {
-                (Some(advice), _) => advice && !matches!(code, 401 | 403),
-                _ if is_spent => false,
-                (_, Api::OpenAiChat | Api::OpenAiResponses | Api::Anthropic) => {
-                    matches!(code, 408 | 409 | 429 | 500..)
-                }
-                (_, Api::Gemini) => matches!(code, 408 | 429 | 500 | 502..=504 | 529),
-                (_, Api::Ollama) => matches!(code, 429 | 500 | 502 | 503),
-            };
-        let remedy = match code {
+        let json = match serde_json::from_slice(body) {
+            Ok(Json::Array(mut errors)) if !errors.is_empty() => errors.swap_remove(0),
+            Ok(json) => json,
+            Err(_) => String::from_utf8_lossy(body).into(),
+        };
+        // Some servers have only the name of the status in `error`, and the cause beside it.
+        let is_beside = json["message"].is_string() && !json["error"].is_object();
+        let error = json.get("error").filter(|_| !is_beside).unwrap_or(&json);
+        self.failure(status, Some(headers), error)
+    }
+
+    /// The failure that an `error` in a successful response stands for, if it names a status.
+    pub(super) fn rejected_in_body(&self, error: &Json) -> Option<Failure> {
+        let status = |field| match &error[field] {
+            Json::Number(code) => u16::try_from(code.as_u64()?).ok(),
+            name => text(name).parse().ok().or(status_named(text(name))),
+        };
+        let mut codes = ["code", "status", "type"].into_iter().filter_map(status);
+        let code = codes.find(|code| (400..600).contains(code))?;
+        Some(self.failure(StatusCode::from_u16(code).ok()?, None, error))
+    }
+
+    fn failure(&self, status: StatusCode, headers: Option<&HeaderMap>, error: &Json) -> Failure {
+        let (code, words, delay) = (status.as_u16(), words_of(error), delay(headers, error));
+        let names = [text(&error["code"]), text(&error["type"])];
+        let is_spent = match (code, self.api) {
+            (402, _) => true,
+            (400, _) => ["credit balance", "usage limits"].iter().any(|it| words.contains(it)),
+            // Anthropic's own server says when to come back, unless a cap on spending is the cause.
+            (429, Api::Anthropic) => delay.is_none() && headers.is_some() && self.cloud.is_none(),
+            (429, Api::Gemini) => error["details"].to_string().contains("PerDay"),
+            (429, _) => names.iter().any(|name| {
+                matches!(*name, "insufficient_quota" | "credit_balance_exhausted")
+                    || name.ends_with("_spend_limit_exceeded")
+                    || name.ends_with("_usage_limit_exceeded")
+            }),
+            _ => false,
+        };
+        let advice = headers.and_then(|headers| headers.get("x-should-retry"));
+        let is_passing = match (advice, self.api) {
+            (Some(advice), _) => advice == "true" && !matches!(code, 401 | 403),
+            _ if is_spent => false,
+            (_, Api::OpenAiChat | Api::OpenAiResponses | Api::Anthropic) => {
+                matches!(code, 408 | 409 | 429 | 500..)
+            }
+            (_, Api::Gemini) => matches!(code, 408 | 429 | 500 | 502..=504 | 529),
+            (_, Api::Ollama) => matches!(code, 429 | 500 | 502 | 503),
+        };
+        let remedy = match (code, names[0]) {
             _ if is_passing => Remedy::Wait(delay.unwrap_or_default()),
-            // Gemini names no cause when it has too many tools to force one.
-            400 if self.api == Api::Gemini && detail.contains("invalid argument") => {
-                Remedy::LeaveOut(vec![Extra::ForcedTool])
+            _ if is_spent => Remedy::GiveUp,
+            (400, "content_filter" | "content_policy_violation") => {
+                Remedy::Accept(Stop::Refused(words.clone()))
             }
-            400 => {
-                let words = format!("{detail} {}", error["param"])
-                    .to_lowercase()
-                    .replace("forced tool", "tool_choice");
-                Remedy::LeaveOut(
-                    Extra::NAMED
-                        .into_iter()
-                        .filter(|(_, name)| words.contains(name))
-                        .map(|(extra, _)| extra)
-                        .collect(),
-                )
+            (400, "tool_use_failed" | "json_validate_failed") => {
+                Remedy::Accept(Stop::Malformed(words.clone()))
             }
+            (400 | 422, _) => Remedy::LeaveOut(Extra::blamed(text(&error["param"]), &words)),
+            (401, _) => Remedy::Renew,
             _ => Remedy::GiveUp,
         };
         let kind = if is_spent && !is_passing {
@@ -98,13 +116,8 @@ impl HttpModel {
         } else {
             ModelErrorKind::Status(code)
         };
-        Failure {
-            error: ModelError::new(
-                kind,
-                format!("{} answered {status}: {}", self.server(), self.quote(&detail)),
-            ),
-            remedy,
-        }
+        let message = format!("{} answered {status}: {}", self.server(), self.quote(&words));
+        Failure { error: ModelError::new(kind, message), remedy }
     }
 
     /// A server's own words, cut short and without the secrets that they may echo.
@@ -130,9 +143,32 @@ impl HttpModel {
     }
 }
 
+/// What an `error` says. A gateway's own message may hide the cause, which it then quotes beside it.
+pub(super) fn words_of(error: &Json) -> String {
+    let plain = |json: &Json| json.as_str().map_or_else(|| json.to_string(), str::to_owned);
+    let message = plain(error.get("message").filter(|it| !it.is_null()).unwrap_or(error));
+    match &error["metadata"]["raw"] {
+        Json::Null => message,
+        cause => format!("{message}: {}", plain(cause)),
+    }
+}
+
+/// The status that goes with an error of this name, for the errors that pass or that are ours to mend.
+fn status_named(name: &str) -> Option<u16> {
+    Some(match name {
+        "content_filter" | "tool_use_failed" | "json_validate_failed" => 400,
+        "rate_limit_error" | "rate_limit_exceeded" | "insufficient_quota" => 429,
+        "RESOURCE_EXHAUSTED" | "throttlingException" => 429,
+        "api_error" | "server_error" | "INTERNAL" | "internalServerException" => 500,
+        "UNAVAILABLE" | "serviceUnavailableException" => 503,
+        "overloaded_error" => 529,
+        _ => return None,
+    })
+}
+
 /// How long the server has asked the caller to wait.
-fn delay(headers: &HeaderMap, error: &Json) -> Option<Duration> {
-    let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
+fn delay(headers: Option<&HeaderMap>, error: &Json) -> Option<Duration> {
+    let header = |name| headers?.get(name)?.to_str().ok().map(str::trim);
     let seconds =
         |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
     let date = |text| {

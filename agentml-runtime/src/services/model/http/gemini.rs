@@ -3,10 +3,13 @@
 use serde_json::{Value as Json, json};
 
 use super::Offering;
-use super::wire::{
-    Answer, ApiCall, Extra, Stop, Wire, arguments_object, count, failure, items, object, text,
-    tool_call,
-};
+use super::answer::{Answer, Stop, append};
+use super::call::ApiCall;
+use super::cloud::Method;
+use super::effort::Effort;
+use super::extra::Extra;
+use super::json::{count, items, object, text};
+use super::wire::{Wire, arguments_object, tool_call};
 use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::strict::Subset;
 
@@ -32,16 +35,16 @@ impl Wire for Gemini {
         Subset::Gemini
     }
 
-    fn key_header(&self) -> Option<&'static str> {
-        Some("x-goog-api-key")
-    }
-
-    fn path(&self, call: &ApiCall<'_>) -> Vec<String> {
-        let method = if call.is_streamed { "streamGenerateContent" } else { "generateContent" };
+    fn path(&self, model: &str, method: Method) -> Vec<String> {
+        let method = match method {
+            Method::Generate => "generateContent",
+            Method::Stream => "streamGenerateContent",
+            Method::Embed => "embedContent",
+        };
         vec![
             "v1beta".into(),
             "models".into(),
-            format!("{}:{method}", call.model.trim_start_matches("models/")),
+            format!("{}:{method}", model.trim_start_matches("models/")),
         ]
     }
 
@@ -81,12 +84,19 @@ impl Wire for Gemini {
         };
         // Gemini refuses tools beside a response schema.
         let has_tools = !call.tools().is_empty() && call.format().is_none();
+        let thinking = match (call.effort(), call.may_use(Extra::ReasoningLevel)) {
+            (None, _) => Json::Null,
+            (Some(Effort::On), _) => json!({"thinkingBudget": -1}),
+            (Some(Effort::Off), false) => json!({"thinkingLevel": "minimal"}),
+            (Some(Effort::Level(level)), true) => json!({"thinkingLevel": level}),
+            (Some(effort), _) => json!({"thinkingBudget": effort.budget()}),
+        };
         let generation = object([
             ("responseMimeType", json!(call.format().map(|_| "application/json"))),
             ("responseJsonSchema", json!(call.format().map(|schema| schema.json()))),
             ("maxOutputTokens", json!(request.max_output_tokens)),
             ("temperature", json!(call.temperature())),
-            ("thinkingConfig", object([("thinkingLevel", json!(request.reasoning))])),
+            ("thinkingConfig", thinking),
         ]);
         object([
             ("systemInstruction", json!({"parts": [{"text": request.prefix}]})),
@@ -102,60 +112,54 @@ impl Wire for Gemini {
         ])
     }
 
-    fn read(&self, response: &Json) -> Option<Answer> {
-        ["candidates", "promptFeedback", "usageMetadata", "error"]
-            .iter()
-            .find_map(|key| response.get(key))?;
-        let answer = self.read_event(response);
-        let is_blocked =
-            response.get("promptFeedback").is_some() && response["candidates"][0].is_null();
-        let stop = match answer.stop {
-            Stop::Unfinished if is_blocked => Stop::Refused("the prompt was blocked".into()),
-            Stop::Unfinished => Stop::Done,
-            stop => stop,
-        };
-        Some(Answer { stop, ..answer })
-    }
-
-    fn read_event(&self, event: &Json) -> Answer {
-        let (candidate, usage) = (&event["candidates"][0], &event["usageMetadata"]);
+    fn read(&self, json: &Json, answer: &mut Answer) -> bool {
+        let (candidate, usage) = (&json["candidates"][0], &json["usageMetadata"]);
         let parts = &candidate["content"]["parts"];
-        let stop = match (
-            event["promptFeedback"]["blockReason"].as_str(),
-            candidate["finishReason"].as_str(),
-        ) {
-            (Some(reason), _) => Stop::Refused(reason.into()),
-            (_, None) => Stop::Unfinished,
-            (_, Some("STOP")) => Stop::Done,
-            (_, Some("MAX_TOKENS")) => Stop::Truncated,
-            (
-                _,
-                Some(
-                    reason @ ("MALFORMED_FUNCTION_CALL"
-                    | "MALFORMED_RESPONSE"
-                    | "UNEXPECTED_TOOL_CALL"),
-                ),
-            ) => Stop::Malformed(reason.into()),
-            (_, Some(reason @ ("MISSING_THOUGHT_SIGNATURE" | "OTHER"))) => {
-                Stop::Failed(reason.into())
+        for part in items(parts) {
+            match part["thought"] == true {
+                true => answer.has_aside = true,
+                false => answer.push(&part["text"]),
             }
-            (_, Some(reason)) => Stop::Refused(reason.into()),
-        };
-        let output = count(&usage["candidatesTokenCount"])
-            .saturating_add(count(&usage["thoughtsTokenCount"]));
-        Answer {
-            text: items(parts)
-                .filter(|part| part["thought"] != true)
-                .map(|part| text(&part["text"]))
-                .collect(),
-            turn: parts.clone(),
-            usage: Usage::new(
-                count(&usage["promptTokenCount"]),
-                count(&usage["cachedContentTokenCount"]),
-                output,
-            ),
-            stop: failure(event).unwrap_or(stop),
         }
+        append(&mut answer.turn, parts);
+        answer.count(Usage::new(
+            count(&usage["promptTokenCount"]),
+            count(&usage["cachedContentTokenCount"]),
+            count(&usage["candidatesTokenCount"])
+                .saturating_add(count(&usage["thoughtsTokenCount"])),
+        ));
+        let is_blocked =
+            !answer.is_streamed && json["promptFeedback"].is_object() && candidate.is_null();
+        answer.end(match json["promptFeedback"]["blockReason"].as_str() {
+            Some(reason) => Stop::Refused(reason.into()),
+            None if is_blocked => Stop::Refused("the prompt was blocked".into()),
+            None => stop(text(&candidate["finishReason"])),
+        });
+        ["candidates", "promptFeedback", "usageMetadata"].iter().any(|key| json.get(key).is_some())
+    }
+}
+
+fn stop(reason: &str) -> Stop {
+    match reason {
+        "" | "FINISH_REASON_UNSPECIFIED" => Stop::Unfinished,
+        "STOP" => Stop::Done,
+        "MAX_TOKENS" | "CONTINUATION" => Stop::Truncated,
+        "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL" => {
+            Stop::Malformed(reason.into())
+        }
+        "SAFETY"
+        | "RECITATION"
+        | "LANGUAGE"
+        | "BLOCKLIST"
+        | "PROHIBITED_CONTENT"
+        | "SPII"
+        | "ESCALATION"
+        | "PUP_LIMITED_DISABLED"
+        | "MODEL_ARMOR"
+        | "IMAGE_SAFETY"
+        | "IMAGE_PROHIBITED_CONTENT"
+        | "IMAGE_RECITATION" => Stop::Refused(reason.into()),
+        _ => Stop::unknown(reason),
     }
 }
 

@@ -1,14 +1,22 @@
 //! Models behind HTTP APIs. This file is their settings; each API's wire format has a file of its own.
 
+mod answer;
 mod anthropic;
+mod call;
 mod chat;
+mod cloud;
+mod effort;
 mod embeddings;
 mod environment;
 mod exchange;
+mod extra;
 mod failure;
+mod frames;
 mod gemini;
+mod json;
 mod ollama;
 mod plan;
+mod response;
 mod responses;
 mod server;
 #[cfg(test)]
@@ -19,25 +27,33 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Proxy, Url, redirect};
 use serde_json::Value as Json;
 use tokio::sync::Semaphore;
 
+use self::call::ApiCall;
+use self::cloud::Cloud;
 use self::failure::causes;
 use self::server::Server;
-use self::wire::{ApiCall, Wire};
+use self::wire::Wire;
 use crate::error::Error;
 use crate::protocol::{ModelError, Request};
 use crate::services::model::{Model, ModelFuture, OnText};
 use crate::services::tls::client_builder;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+/// Room for a long reply from a model that reasons.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
 const DEFAULT_RETRIES: usize = 3;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One pool of connections for all the models that have no client of their own.
 static SHARED_CLIENT: LazyLock<Result<Client, Error>> = LazyLock::new(|| build(client_builder()?));
+
+type TokenHook = Arc<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
 
 /// A wire format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -83,14 +99,19 @@ pub enum Offering {
 #[derive(Clone)]
 pub struct HttpModel {
     api: Api,
+    cloud: Option<Cloud>,
     client: Client,
     base: Url,
     server: Arc<Server>,
     /// Every value counts as a secret.
     headers: HeaderMap,
+    token: Option<TokenHook>,
     model: Option<String>,
+    context_window: Option<u32>,
     offering: Offering,
     timeout: Duration,
+    /// How long after its start a call may still be tried again.
+    patience: Duration,
     retries: usize,
     /// A limit of its own on calls in flight, in place of its server's.
     places: Option<Arc<Semaphore>>,
@@ -106,13 +127,17 @@ impl HttpModel {
         let base = parse_base(api.wire().default_base())?;
         Ok(Self {
             api,
+            cloud: None,
             client: SHARED_CLIENT.clone()?,
             server: Server::at(&base),
             base,
             headers: HeaderMap::new(),
+            token: None,
             model: None,
+            context_window: None,
             offering: api.wire().default_offering(),
             timeout: DEFAULT_TIMEOUT,
+            patience: DEFAULT_PATIENCE,
             retries: DEFAULT_RETRIES,
             places: None,
         })
@@ -124,10 +149,26 @@ impl HttpModel {
     ///
     /// If it cannot go in a header.
     pub fn key(self, key: &str) -> Result<Self, Error> {
-        match self.api.wire().key_header() {
+        match self.key_header() {
             Some(name) => self.header(name, key),
-            None => self.header("authorization", &format!("Bearer {}", key.trim())),
+            None => self.bearer(key),
         }
+    }
+
+    fn bearer(self, token: &str) -> Result<Self, Error> {
+        self.header("authorization", &format!("Bearer {}", token.trim()))
+    }
+
+    /// Gets a bearer token from `hook` before every attempt, for tokens that expire. The hook should keep
+    /// a token while it lasts, as the clouds' own libraries do. After a 401 it is asked once more.
+    #[must_use]
+    pub fn token<F, E>(self, hook: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, E>> + Send + 'static,
+        E: fmt::Display,
+    {
+        let hook = move || hook().map(|token| token.map_err(|error| error.to_string())).boxed();
+        Self { token: Some(Arc::new(hook)), ..self }
     }
 
     /// Uses another server. For OpenAI's APIs the URL ends in `/v1`, and for the others it does not.
@@ -187,10 +228,19 @@ impl HttpModel {
         Self { offering, ..self }
     }
 
-    /// Sets the deadline for one call, its retries included. The default is two minutes.
+    /// Sets how many tokens of context Ollama gives the model. Other APIs have no such setting.
+    ///
+    /// By default Ollama chooses, and a prompt that does not fit is sent again with 32,768.
+    #[must_use]
+    pub fn context_window(self, tokens: u32) -> Self {
+        Self { context_window: Some(tokens), ..self }
+    }
+
+    /// Sets the deadline for one call, its retries included. By default that is ten minutes, and no retry
+    /// starts after the first two.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+        Self { timeout, patience: timeout, ..self }
     }
 
     /// Sets how often a call that fails for a passing reason is tried again. The default is 3.

@@ -3,10 +3,19 @@
 use serde_json::{Value as Json, json};
 
 use super::Offering;
+use super::answer::{Answer, Stop, append_fields};
+use super::call::ApiCall;
 use super::chat::{Chat, assistant_message};
-use super::wire::{Answer, ApiCall, Stop, Wire, arguments_object, count, failure, object, text};
+use super::cloud::Method;
+use super::effort::Effort;
+use super::extra::Extra;
+use super::json::{count, object, text};
+use super::wire::{Wire, arguments_object};
 use crate::protocol::{ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::strict::Subset;
+
+/// For a prompt that Ollama's own choice has no room for.
+const WIDE_CONTEXT: u32 = 32_768;
 
 pub(super) struct Ollama;
 
@@ -28,8 +37,8 @@ impl Wire for Ollama {
         Subset::OpenAi
     }
 
-    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
-        vec!["api".into(), "chat".into()]
+    fn path(&self, _: &str, method: Method) -> Vec<String> {
+        vec!["api".into(), if method == Method::Embed { "embed" } else { "chat" }.into()]
     }
 
     fn turns_field(&self) -> &'static str {
@@ -58,6 +67,11 @@ impl Wire for Ollama {
             let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json()});
             json!({"type": "function", "function": function})
         });
+        let think = call.effort().map(|effort| match effort {
+            Effort::Level(level) if call.may_use(Extra::ReasoningLevel) => json!(level),
+            effort => json!(effort != Effort::Off),
+        });
+        let widened = (!call.may_use(Extra::DefaultContext)).then_some(WIDE_CONTEXT);
         object([
             ("model", json!(call.model)),
             ("tools", tools.collect()),
@@ -66,10 +80,11 @@ impl Wire for Ollama {
                 "options",
                 object([
                     ("temperature", json!(call.temperature())),
+                    ("num_ctx", json!(call.client.context_window.or(widened))),
                     ("num_predict", json!(request.max_output_tokens)),
                 ]),
             ),
-            ("think", json!(request.reasoning)),
+            ("think", json!(think)),
             ("stream", json!(call.is_streamed)),
             // Otherwise a prompt that is too long is cut without a word.
             ("truncate", json!(false)),
@@ -77,32 +92,25 @@ impl Wire for Ollama {
         ])
     }
 
-    fn read(&self, response: &Json) -> Option<Answer> {
-        response.get("message").or(response.get("error"))?;
-        let answer = self.read_event(response);
-        Some(Answer {
-            stop: if answer.stop == Stop::Unfinished { Stop::Done } else { answer.stop },
-            ..answer
-        })
-    }
-
-    fn read_event(&self, event: &Json) -> Answer {
-        let message = &event["message"];
-        let stop = match event["done"] == true {
-            true if event["done_reason"] == "length" => Stop::Truncated,
-            true => Stop::Done,
-            false => Stop::Unfinished,
-        };
-        Answer {
-            text: text(&message["content"]),
-            turn: message.clone(),
-            usage: Usage::new(
-                count(&event["prompt_eval_count"]),
-                count(&event["prompt_eval_cached_count"]),
-                count(&event["eval_count"]),
-            ),
-            stop: failure(event).unwrap_or(stop),
-        }
+    fn read(&self, json: &Json, answer: &mut Answer) -> bool {
+        let message = &json["message"];
+        answer.push(&message["content"]);
+        answer.has_aside |= !text(&message["thinking"]).is_empty();
+        answer.turn["role"] = "assistant".into();
+        append_fields(&mut answer.turn, message, &["content", "thinking", "tool_calls"]);
+        answer.count(Usage::new(
+            count(&json["prompt_eval_count"]),
+            count(&json["prompt_eval_cached_count"]),
+            count(&json["eval_count"]),
+        ));
+        // Ollama gives up on a model that repeats itself, and all that shows it is that `done` is false.
+        answer.end(match (json["done"] == true, text(&json["done_reason"])) {
+            (false, _) => Stop::Unfinished,
+            (true, "" | "stop") => Stop::Done,
+            (true, "length") => Stop::Truncated,
+            (true, reason) => Stop::unknown(reason),
+        });
+        message.is_object()
     }
 }
 

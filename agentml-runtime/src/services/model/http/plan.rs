@@ -1,11 +1,12 @@
 //! The tools, schemas and settings of a request, which are dear to work out and seldom change.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::cloud::Cloud;
+use super::extra::Extra;
 use super::server::lock;
-use super::wire::Extra;
 use super::{Api, HttpModel, Offering};
 use crate::protocol::{Expects, Offer, Request};
 use crate::services::model::StrictSchema;
@@ -39,10 +40,12 @@ pub(super) struct Plans(Mutex<HashMap<Inputs, Arc<Plan>>>);
 #[derive(PartialEq, Eq)]
 struct Inputs {
     api: Api,
+    cloud: Option<Cloud>,
+    context_window: Option<u32>,
     offering: Offering,
     model: String,
     is_streamed: bool,
-    refused: Vec<Extra>,
+    refused: BTreeSet<Extra>,
     prefix: &'static str,
     chart_events: Vec<Offer>,
     expects: Expects,
@@ -68,14 +71,16 @@ impl Plans {
         request: &Request,
         model: &str,
         is_streamed: bool,
-        refused: &[Extra],
+        refused: &BTreeSet<Extra>,
     ) -> Arc<Plan> {
         let inputs = Inputs {
             api: client.api,
+            cloud: client.cloud.clone(),
+            context_window: client.context_window,
             offering: client.offering,
             model: model.to_owned(),
             is_streamed,
-            refused: refused.to_vec(),
+            refused: refused.clone(),
             prefix: request.prefix,
             chart_events: request.chart_events(),
             expects: request.expects.clone(),

@@ -3,10 +3,16 @@
 use serde_json::{Value as Json, json};
 
 use super::Offering;
-use super::chat::{BASE, cache_options, is_strict, prefix_block, read_usage, tool_choice};
-use super::wire::{
-    Answer, ApiCall, Extra, Stop, Wire, arguments_text, failure, items, object, text, tool_call,
+use super::answer::{Answer, Stop};
+use super::call::ApiCall;
+use super::chat::{
+    BASE, Chat, cache_options, effort, is_strict, parallel_calls, prefix_block, read_usage,
+    tool_choice,
 };
+use super::cloud::Method;
+use super::extra::Extra;
+use super::json::{items, object, of_type, text};
+use super::wire::{Wire, arguments_text, tool_call};
 use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn};
 use crate::services::model::strict::Subset;
 
@@ -29,8 +35,8 @@ impl Wire for Responses {
         Subset::OpenAi
     }
 
-    fn path(&self, _: &ApiCall<'_>) -> Vec<String> {
-        vec!["responses".into()]
+    fn path(&self, model: &str, method: Method) -> Vec<String> {
+        if method == Method::Embed { Chat.path(model, method) } else { vec!["responses".into()] }
     }
 
     fn turns_field(&self) -> &'static str {
@@ -58,7 +64,7 @@ impl Wire for Responses {
     fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let tools = call.tools().iter().map(|tool| {
-            json!({"type": "function", "name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(&tool.schema)})
+            json!({"type": "function", "name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(call, &tool.schema)})
         });
         let choice = tool_choice(call, |mode, names| {
             let tools: Vec<_> =
@@ -66,13 +72,13 @@ impl Wire for Responses {
             json!({"type": "allowed_tools", "mode": mode, "tools": tools})
         });
         let format = call.format().map(|schema| {
-            json!({"format": {"type": "json_schema", "name": "reply", "strict": is_strict(schema), "schema": schema.json()}})
+            json!({"format": {"type": "json_schema", "name": "reply", "strict": is_strict(call, schema), "schema": schema.json()}})
         });
         object([
             ("model", json!(call.model)),
             ("tools", tools.collect()),
             ("tool_choice", choice),
-            ("parallel_tool_calls", json!((!call.tools().is_empty()).then_some(false))),
+            ("parallel_tool_calls", parallel_calls(call)),
             ("text", json!(format)),
             ("prompt_cache_options", cache_options(call)),
             // Nothing is kept at OpenAI, so a repair must bring the reasoning back itself.
@@ -86,61 +92,67 @@ impl Wire for Responses {
             ),
             ("max_output_tokens", json!(request.max_output_tokens)),
             ("temperature", json!(call.temperature())),
-            ("reasoning", object([("effort", json!(request.reasoning))])),
+            ("reasoning", object([("effort", effort(call))])),
             ("stream", json!(call.is_streamed.then_some(true))),
         ])
     }
 
-    fn read(&self, response: &Json) -> Option<Answer> {
-        let output = response.get("output").or(response.get("error").map(|_| &Json::Null))?;
-        let content = |kind| {
-            of_type(output, "message").flat_map(move |message| of_type(&message["content"], kind))
-        };
-        let stop = match (
-            content("refusal").next(),
-            response["status"].as_str(),
-            response["incomplete_details"]["reason"].as_str(),
-        ) {
-            (Some(refusal), ..) => Stop::Refused(text(&refusal["refusal"])),
-            (_, _, Some("content_filter")) => {
-                Stop::Refused("a content filter stopped the reply".into())
+    fn read(&self, json: &Json, answer: &mut Answer) -> bool {
+        match text(&json["type"]).trim_start_matches("response.") {
+            "output_item.added" => answer.is_in_aside = !is_answer(&json["item"]),
+            "output_text.delta" if !answer.is_in_aside => answer.push(&json["delta"]),
+            status @ ("completed" | "incomplete" | "failed") => {
+                read_response(&json["response"], status, answer);
             }
-            (_, Some("incomplete"), _) => Stop::Truncated,
-            (_, Some(status @ ("failed" | "cancelled")), _) => Stop::Failed(status.into()),
-            _ => Stop::Done,
-        };
-        let usage = &response["usage"];
-        Some(Answer {
-            text: content("output_text").map(|part| text(&part["text"])).collect(),
-            turn: output.clone(),
-            usage: read_usage(
-                &usage["input_tokens"],
-                &usage["input_tokens_details"],
-                &usage["output_tokens"],
-            ),
-            stop: failure(response).unwrap_or(stop),
-        })
+            "error" => answer.end(Stop::Failed(json.clone())),
+            _ if json["output"].is_array() => read_response(json, "completed", answer),
+            _ => return false,
+        }
+        true
     }
+}
 
-    fn read_event(&self, event: &Json) -> Answer {
-        let ended = |stop| Answer { stop, ..Answer::default() };
-        match event["type"].as_str().unwrap_or_default() {
-            "response.output_text.delta" => {
-                Answer { text: text(&event["delta"]), ..Answer::default() }
-            }
-            "response.completed" | "response.incomplete" | "response.failed" => {
-                let otherwise = if event["type"] == "response.completed" {
-                    Stop::Done
-                } else {
-                    Stop::Failed(text(&event["type"]))
-                };
-                self.read(&event["response"])
-                    .map_or(ended(otherwise), |whole| Answer { text: String::new(), ..whole })
-            }
-            "error" => ended(failure(event).unwrap_or(Stop::Failed(text(&event["message"])))),
-            _ => ended(failure(event).unwrap_or_default()),
+/// Newer models label each message, and only one label marks the answer.
+fn is_answer(item: &Json) -> bool {
+    item["type"] == "message" && matches!(text(&item["phase"]), "" | "final_answer")
+}
+
+/// `status` stands where the response has none.
+fn read_response(response: &Json, status: &str, answer: &mut Answer) {
+    let output = &response["output"];
+    let has_final = items(output).any(|item| item["phase"] == "final_answer");
+    let (mut said, mut has_text) = (String::new(), false);
+    for message in of_type(output, "message") {
+        let counts = is_answer(message) && has_final != text(&message["phase"]).is_empty();
+        for part in of_type(&message["content"], "output_text").map(|part| text(&part["text"])) {
+            has_text |= !part.is_empty();
+            said.extend(counts.then_some(part));
         }
     }
+    // Some servers do not repeat at the end what they have streamed.
+    if has_text || !answer.is_streamed {
+        (answer.text, answer.turn) = (said, output.clone());
+    } else if of_type(output, "function_call").next().is_some() {
+        answer.turn = output.clone();
+    }
+    answer.has_aside = items(output).any(|item| !is_answer(item));
+    answer.count(read_usage(&response["usage"], ["input_tokens", "output_tokens"]));
+
+    answer.note_error(response);
+    let parts = of_type(output, "message").flat_map(|it| of_type(&it["content"], "refusal"));
+    for refusal in parts {
+        answer.end(Stop::Refused(text(&refusal["refusal"]).into()));
+    }
+    let status = response["status"].as_str().unwrap_or(status);
+    answer.end(match (status, text(&response["incomplete_details"]["reason"])) {
+        (_, "content_filter") => Stop::filtered(),
+        ("incomplete", "") | (_, "max_output_tokens" | "max_tokens") => Stop::Truncated,
+        ("completed", "") if items(output).any(|it| it["status"] == "incomplete") => {
+            Stop::Truncated
+        }
+        ("completed", "") => Stop::Done,
+        (reason, "") | (_, reason) => Stop::unknown(reason),
+    });
 }
 
 fn output_items(turn: &AssistantTurn<'_>) -> Vec<Json> {
@@ -160,8 +172,4 @@ fn output_items(turn: &AssistantTurn<'_>) -> Vec<Json> {
 
 fn result_item(result: &ToolResult) -> Json {
     json!({"type": "function_call_output", "call_id": result.call_id, "output": result.content})
-}
-
-pub(super) fn of_type<'a>(list: &'a Json, kind: &'a str) -> impl Iterator<Item = &'a Json> {
-    items(list).filter(move |item| item["type"] == kind)
 }

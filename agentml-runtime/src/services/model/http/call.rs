@@ -1,0 +1,190 @@
+//! A request on its way to one model, and its answer as a reply.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::HttpModel;
+use super::answer::{Answer, Stop};
+use super::effort::Effort;
+use super::extra::Extra;
+use super::failure::words_of;
+use super::plan::{Plan, Tool};
+use super::server::Scope;
+use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, ToolCall, json_in};
+use crate::services::model::StrictSchema;
+
+pub(super) struct ApiCall<'a> {
+    pub(super) client: &'a HttpModel,
+    pub(super) request: &'a Request,
+    pub(super) model: &'a str,
+    pub(super) is_streamed: bool,
+    scope: Scope,
+    refused: BTreeSet<Extra>,
+    plan: Arc<Plan>,
+}
+
+impl<'a> ApiCall<'a> {
+    pub(super) fn new(
+        client: &'a HttpModel,
+        request: &'a Request,
+        is_streamed: bool,
+    ) -> Result<Self, ModelError> {
+        let unnamed = || {
+            ModelError::new(
+                ModelErrorKind::Unsupported,
+                "no model is named: set `model` on `generate`, or AGENTML_MODEL",
+            )
+        };
+        let model = client.model.as_ref().or(request.model.as_ref()).ok_or_else(unnamed)?;
+        let scope = Scope::new(client, request, model, is_streamed);
+        let refused = client.server.refused(&scope);
+        let plan = client.server.plans.get(client, request, model, is_streamed, &refused);
+        Ok(Self { client, request, model, is_streamed, scope, refused, plan })
+    }
+
+    /// Goes on without `extra`, unless that would change nothing.
+    pub(super) fn leave_out(&mut self, extra: Extra) -> bool {
+        let Self { client, request, model, is_streamed, .. } = *self;
+        let refused = self.refused.iter().copied().chain([extra]).collect();
+        let plan = client.server.plans.get(client, request, model, is_streamed, &refused);
+        let without = Self { scope: self.scope.clone(), refused, plan, ..*self };
+        let differs = without.body() != self.body();
+        if differs {
+            *self = without;
+        }
+        differs
+    }
+
+    /// Has later requests of this kind do without `extra` from the start.
+    pub(super) fn remember(&self, extra: Extra) {
+        self.client.server.note_refused(&self.scope, extra);
+    }
+
+    pub(super) fn may_use(&self, extra: Extra) -> bool {
+        !self.refused.contains(&extra)
+    }
+
+    pub(super) fn tools(&self) -> &[Tool] {
+        &self.plan.tools
+    }
+
+    pub(super) fn offered_tools(&self) -> Vec<&str> {
+        self.tools().iter().filter(|tool| tool.is_offered).map(|tool| &*tool.name).collect()
+    }
+
+    pub(super) fn format(&self) -> Option<&StrictSchema> {
+        self.plan.format.as_ref().filter(|_| self.may_use(Extra::OutputSchema))
+    }
+
+    pub(super) fn temperature(&self) -> Option<f64> {
+        self.request.temperature.filter(|_| self.may_use(Extra::Temperature))
+    }
+
+    pub(super) fn effort(&self) -> Option<Effort> {
+        self.request.reasoning.filter(|_| self.may_use(Extra::Reasoning)).map(Effort::new)
+    }
+
+    pub(super) fn body(&self) -> Vec<u8> {
+        let wire = self.client.api.wire();
+        let settings = self.plan.settings.get_or_init(|| wire.settings(self).to_string());
+        let mut turns = Vec::from_iter(wire.system_message(self));
+        for turn in self.request.turns(|native| self.read_native(native)) {
+            wire.encode(&turn, &mut turns);
+        }
+        let mut body = Vec::with_capacity(settings.len() + 2 * self.request.prefix.len());
+        let fields = settings.strip_suffix('}').expect("the settings are an object");
+        for text in [fields, ",\"", wire.turns_field(), "\":"] {
+            body.extend_from_slice(text.as_bytes());
+        }
+        serde_json::to_writer(&mut body, &turns).expect("a vector takes any JSON");
+        body.push(b'}');
+        body
+    }
+
+    /// The key of this API's turn in a [`Reply::native`]. Checkpoints hold it, so it cannot change.
+    fn native_key(&self) -> String {
+        format!("{:?}", self.client.api)
+    }
+
+    /// The turn in a [`Reply::native`] and its calls, if this API made it.
+    fn read_native<'n>(&self, native: &'n Json) -> Option<(&'n Json, Vec<ToolCall>)> {
+        let turn = native.get(self.native_key()).filter(|turn| !turn.is_null())?;
+        Some((turn, self.client.api.wire().calls(turn)))
+    }
+
+    /// `quote` makes a server's words safe to show.
+    pub(super) fn reply(
+        &self,
+        answer: Answer,
+        quote: impl Fn(&str) -> String,
+    ) -> Result<Reply, ModelError> {
+        use ModelErrorKind::{Empty, Refused, Stream, Transport, Truncated};
+
+        let Answer { text, turn, usage, stop, has_aside, is_streamed, .. } = answer;
+        let calls = self.client.api.wire().calls(&turn);
+        let is_decision = !self.request.offered().is_empty();
+        let broken = if self.is_streamed { Stream } else { Transport };
+        // Only the first call can fire an event.
+        let text = match (stop, calls.first()) {
+            (Stop::Refused(why), _) => {
+                Err((Refused, format!("the model refused: {}", quote(&why))))
+            }
+            (Stop::Truncated, _) => {
+                Err((Truncated, "the reply ran into the limit on its tokens".into()))
+            }
+            (Stop::Unfinished, _) if is_streamed => {
+                Err((broken, "the stream ended before the reply did".into()))
+            }
+            (Stop::Unfinished, _) => Err((broken, "the server did not finish the reply".into())),
+            (Stop::Failed(error), _) => {
+                let why = quote(&words_of(&error));
+                Err((broken, format!("the server failed in the middle of the reply: {why}")))
+            }
+            // This is no event, so it goes back for repair.
+            (Stop::Malformed(why), _) if is_decision => {
+                let text = format!("(a malformed reply: {})", quote(&why).replace('`', "'"));
+                return Ok(Reply::new(text).with_usage(usage));
+            }
+            (Stop::Malformed(why), _) => {
+                Err((Empty, format!("the reply was dropped: {}", quote(&why))))
+            }
+            (Stop::Done, Some(call)) if is_decision => Ok(self.event_of(call)),
+            // What comes before a call only announces it.
+            (Stop::Done, Some(_)) => Err((Empty, "the reply is a tool call, and no text".into())),
+            (Stop::Done, None) if !text.trim().is_empty() => Ok(match &self.plan.format {
+                Some(format) => format.restore(text),
+                None => text,
+            }),
+            (Stop::Done, None) if has_aside => Err((
+                Empty,
+                "the reply has no text: all that the model wrote is in its reasoning".into(),
+            )),
+            (Stop::Done, None) => Err((Empty, "the reply has no text".into())),
+        };
+        let text = text.map_err(|(kind, why)| ModelError::new(kind, why).with_usage(usage))?;
+        let native = Some(Json::from_iter([(self.native_key(), turn)]));
+        Ok(Reply { text, calls, usage, native })
+    }
+
+    /// The text of the event that a call stands for. A faulty call is passed on, so that the machine repairs it.
+    fn event_of(&self, ToolCall { name, arguments, .. }: &ToolCall) -> String {
+        let arguments = match arguments.clone() {
+            Json::String(text) if text.trim().is_empty() => Json::Null,
+            Json::String(text) => match json_in(&text) {
+                // Arguments are an object, so a string that holds one has been encoded twice.
+                Ok(Json::String(inner)) => {
+                    serde_json::from_str(&inner).map_or(Json::String(inner), Json::Object)
+                }
+                Ok(json) => json,
+                Err(_) => return text,
+            },
+            json => json,
+        };
+        match self.tools().iter().find(|tool| tool.name == *name) {
+            Some(tool) => Reply::event(tool.event, tool.schema.restore_json(arguments)).text,
+            None => Reply::event(name, arguments).text,
+        }
+    }
+}
