@@ -22,9 +22,14 @@ mod spending;
 mod strict;
 mod testing;
 
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
 use agentml_runtime::model::Request;
 use agentml_runtime::serde_json::Value;
 use agentml_runtime::{Chart, EffectId, EffectKind, Machine, Session};
+use tracing_subscriber::fmt::format::FmtSpan;
 
 agentml_runtime::agentml!("examples/flight_search/flight_search.aml");
 agentml_runtime::agentml!("examples/refund/refund.aml");
@@ -37,6 +42,22 @@ async fn taken<C: Chart>(session: &mut Session<C>) -> Vec<String> {
         names.push(step.name().to_owned());
     }
     names
+}
+
+/// Starts to record what all tests trace, and gives a way to read that. A thread's own subscriber could
+/// miss a span that another test had reached first.
+fn traces() -> impl Fn() -> String {
+    static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("traces.log");
+        let subscriber = tracing_subscriber::fmt()
+            .with_ansi(false)
+            .with_span_events(FmtSpan::CLOSE)
+            .with_writer(File::create(&file).unwrap());
+        tracing::subscriber::set_global_default(subscriber.finish()).unwrap();
+        file
+    });
+    let path = &*FILE;
+    move || String::from_utf8_lossy(&std::fs::read(path).unwrap()).into()
 }
 
 /// The next effect, which must be a model call.

@@ -3,7 +3,6 @@
 use agentml_runtime::model::{Budget, Reply, Usage};
 use agentml_runtime::serde_json::json;
 use agentml_runtime::{Call, Error, HostError, ScriptedModel};
-use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::{model_call, refund, reported};
 
@@ -101,15 +100,9 @@ fn text_cannot_forge_a_section() {
 
 #[tokio::test]
 async fn spans_have_opentelemetrys_names_and_no_text() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let subscriber = tracing_subscriber::fmt()
-        .with_ansi(false)
-        .with_span_events(FmtSpan::CLOSE)
-        .with_writer(file.reopen().unwrap());
-    // A thread's own subscriber could miss a span that another test had reached first.
-    tracing::subscriber::set_global_default(subscriber.finish()).unwrap();
+    let traces = crate::traces();
     crate::taken(&mut refund_within(Budget::new()).await).await;
-    let log = std::fs::read_to_string(file).unwrap();
+    let log = traces();
     let expected = [
         r#"gen_ai.agent.name="refund" gen_ai.conversation.id="c-9"}:chat{"#,
         "gen_ai.usage.input_tokens=100 gen_ai.usage.cache_read.input_tokens=60",

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::{Error, failed};
-use crate::folder::{Folder, TOKENIZER_CONFIG};
+use crate::folder::{CHAT_TEMPLATE, Folder, TOKENIZER_CONFIG};
 use crate::vocabulary::Vocabulary;
 
 /// Stands for each message's text while the template runs, so that the two are never mixed.
@@ -22,7 +22,7 @@ pub(crate) struct Chat {
 
 #[derive(Deserialize)]
 struct Settings {
-    chat_template: String,
+    chat_template: Option<String>,
     bos_token: Option<Token>,
     eos_token: Token,
 }
@@ -50,6 +50,11 @@ pub(crate) struct Prompt {
 impl Chat {
     pub(crate) fn load(folder: &Folder) -> Result<Self, Error> {
         let Settings { chat_template, bos_token, eos_token } = folder.json(TOKENIZER_CONFIG)?;
+        // Transformers now saves the template in a file of its own, which it reads first.
+        let (file, template) = match chat_template.filter(|_| !folder.has(CHAT_TEMPLATE)) {
+            Some(template) => (TOKENIZER_CONFIG, template),
+            None => (CHAT_TEMPLATE, folder.text(CHAT_TEMPLATE)?),
+        };
         let mut templates = Environment::new();
         // Hugging Face runs templates with these settings and this function.
         let syntax = minijinja::syntax::SyntaxConfig::builder()
@@ -63,9 +68,7 @@ impl Chat {
                 Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
             },
         );
-        templates
-            .add_template_owned(TEMPLATE, chat_template)
-            .map_err(folder.blame(TOKENIZER_CONFIG))?;
+        templates.add_template_owned(TEMPLATE, template).map_err(folder.blame(file))?;
         Ok(Self { templates, start: bos_token.map(Token::into_text), end: eos_token.into_text() })
     }
 
@@ -101,5 +104,21 @@ impl Chat {
             }
         }
         Ok(prompt)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_may_have_a_file_of_its_own() {
+        let path = tempfile::tempdir().unwrap();
+        let folder = Folder::new(path.path().to_owned());
+        std::fs::write(folder.path(TOKENIZER_CONFIG), r#"{"eos_token": "."}"#).unwrap();
+        assert!(Chat::load(&folder).is_err_and(|error| error.to_string().contains(CHAT_TEMPLATE)));
+        std::fs::write(folder.path(CHAT_TEMPLATE), "{{ 1 + 1 }}").unwrap();
+        let chat = Chat::load(&folder).unwrap();
+        assert_eq!(chat.templates.get_template(TEMPLATE).unwrap().render(()).unwrap(), "2");
     }
 }

@@ -8,11 +8,12 @@ use agentml_runtime::model::{Embedder, EmbeddingFuture, ModelError};
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config};
+use serde_json::{Map, Value as Json};
 use tokenizers::{Tokenizer, TruncationParams};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Error, failed};
-use crate::folder::{Folder, TOKENIZER, WEIGHTS};
+use crate::folder::{Folder, POOLING, TOKENIZER, WEIGHTS};
 use crate::hub::Hub;
 
 /// The embedding model that the examples use: 91 MB to download, with vectors of 384 numbers.
@@ -22,9 +23,36 @@ const ARCHITECTURE: &str = "bert";
 /// The length that the default model was trained for.
 const MAX_TOKENS: usize = 256;
 
-/// A BERT model whose tokens' mean is a text's vector. It reads a text's first 256 tokens. Clones share the weights.
+/// A BERT model that makes a text's vector of its first 256 tokens. Clones share the weights.
 #[derive(Clone)]
-pub struct Embeddings(Arc<(Tokenizer, BertModel)>);
+pub struct Embeddings(Arc<(Tokenizer, BertModel, Pooling)>);
+
+/// How the tokens' vectors become one. It must be the way that the model was trained with.
+#[derive(Debug, PartialEq)]
+enum Pooling {
+    Mean,
+    FirstToken,
+}
+
+impl Pooling {
+    fn load(folder: &Folder) -> Result<Self, Error> {
+        if !folder.has(POOLING) {
+            return Ok(Self::Mean);
+        }
+        let settings: Map<String, Json> = folder.json(POOLING)?;
+        let modes = settings.iter().filter_map(|(name, value)| match value {
+            Json::Bool(true) => name.strip_prefix("pooling_mode_"),
+            mode => mode.as_str().filter(|_| name == "pooling_mode"),
+        });
+        match &modes.collect::<Vec<_>>()[..] {
+            ["mean" | "mean_tokens"] => Ok(Self::Mean),
+            ["cls" | "cls_token"] => Ok(Self::FirstToken),
+            other => Err(folder.blame(POOLING)(format!(
+                "it pools by {other:?}, and only the mean and the CLS token are supported"
+            ))),
+        }
+    }
+}
 
 impl Embeddings {
     /// As [`Embedded::from_hub`](crate::Embedded::from_hub).
@@ -36,7 +64,8 @@ impl Embeddings {
         Self::from_folder(Hub::from_env()?.download(name, ARCHITECTURE).await?).await
     }
 
-    /// Loads a model from `config.json`, `tokenizer.json` and `model.safetensors` in a folder.
+    /// Loads a model from `config.json`, `tokenizer.json` and `model.safetensors` in a folder. It pools as
+    /// `1_Pooling/config.json` says, or else by the mean.
     ///
     /// # Errors
     ///
@@ -63,16 +92,24 @@ impl Embeddings {
         let weights = std::fs::read(folder.path(WEIGHTS)).map_err(folder.blame(WEIGHTS))?;
         let model = VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)
             .and_then(|it| BertModel::load(it, &config));
-        Ok(Self(Arc::new((tokenizer, model.map_err(folder.blame(WEIGHTS))?))))
+        Ok(Self(Arc::new((
+            tokenizer,
+            model.map_err(folder.blame(WEIGHTS))?,
+            Pooling::load(folder)?,
+        ))))
     }
 
     fn vector(&self, text: &str) -> Result<Vec<f32>, ModelError> {
-        let (tokenizer, model) = &*self.0;
+        let (tokenizer, model, pooling) = &*self.0;
         let tokens = tokenizer.encode(text, true).map_err(failed)?;
         let run = || {
             let ids = Tensor::new(tokens.get_ids(), &Device::Cpu)?.unsqueeze(0)?;
-            let mean = model.forward(&ids, &ids.zeros_like()?, None)?.mean(1)?.squeeze(0)?;
-            mean.broadcast_div(&mean.sqr()?.sum_all()?.sqrt()?)?.to_vec1()
+            let vectors = model.forward(&ids, &ids.zeros_like()?, None)?.squeeze(0)?;
+            let pooled = match pooling {
+                Pooling::Mean => vectors.mean(0)?,
+                Pooling::FirstToken => vectors.get(0)?,
+            };
+            pooled.broadcast_div(&pooled.sqr()?.sum_all()?.sqrt()?)?.to_vec1()
         };
         run().map_err(failed)
     }
@@ -88,5 +125,26 @@ impl Embedder for Embeddings {
 impl fmt::Debug for Embeddings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Embeddings").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_pools_as_its_folder_says() {
+        let path = tempfile::tempdir().unwrap();
+        let folder = Folder::new(path.path().to_owned());
+        assert_eq!(Pooling::load(&folder).unwrap(), Pooling::Mean);
+        std::fs::create_dir(folder.path("1_Pooling")).unwrap();
+        let with = |settings| {
+            std::fs::write(folder.path(POOLING), settings).unwrap();
+            Pooling::load(&folder)
+        };
+        let bge = r#"{"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false}"#;
+        assert_eq!(with(bge).unwrap(), Pooling::FirstToken);
+        assert_eq!(with(r#"{"pooling_mode": "mean"}"#).unwrap(), Pooling::Mean);
+        assert!(with(r#"{"pooling_mode": "max"}"#).unwrap_err().to_string().contains("max"));
     }
 }

@@ -11,6 +11,8 @@ use crate::error::Error;
 pub(crate) const CONFIG: &str = "config.json";
 pub(crate) const TOKENIZER: &str = "tokenizer.json";
 pub(crate) const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
+pub(crate) const CHAT_TEMPLATE: &str = "chat_template.jinja";
+pub(crate) const POOLING: &str = "1_Pooling/config.json";
 pub(crate) const WEIGHTS: &str = "model.safetensors";
 
 pub(crate) struct Folder(PathBuf);
@@ -25,8 +27,16 @@ impl Folder {
     }
 
     pub(crate) fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T, Error> {
+        serde_json::from_str(&self.text(file)?).map_err(self.blame(file))
+    }
+
+    pub(crate) fn text(&self, file: &str) -> Result<String, Error> {
         let text = fs::read_to_string(self.path(file)).map_err(self.blame(file))?;
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(self.blame(file))
+        Ok(text.trim_start_matches('\u{feff}').to_owned())
+    }
+
+    pub(crate) fn has(&self, file: &str) -> bool {
+        self.path(file).is_file()
     }
 
     /// For `map_err`: makes any error one about `file`.

@@ -7,12 +7,12 @@ use std::{env, fs};
 
 use agentml_runtime::__private::client_builder;
 use indicatif::{ProgressBar, ProgressStyle};
-use reqwest::{ClientBuilder, Response};
+use reqwest::{ClientBuilder, Response, StatusCode};
 use serde::de::IgnoredAny;
 use tempfile::NamedTempFile;
 
 use crate::error::Error;
-use crate::folder::{CONFIG, Folder, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS};
+use crate::folder::{CHAT_TEMPLATE, CONFIG, Folder, POOLING, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// How long the server may stay silent.
@@ -50,9 +50,13 @@ impl Hub {
         self.fetch(name, CONFIG, &folder).await?;
         // Nobody should wait for gigabytes of a model that cannot run.
         Folder::new(folder.clone()).config::<IgnoredAny>(architecture)?;
-        for file in [TOKENIZER, TOKENIZER_CONFIG, WEIGHTS] {
+        // A model that is in the cache is used as it is: it needs no network, and its vectors never change.
+        let is_new = !folder.join(WEIGHTS).is_file();
+        let optional = if architecture == "bert" { POOLING } else { CHAT_TEMPLATE };
+        for file in [TOKENIZER, TOKENIZER_CONFIG].into_iter().chain(is_new.then_some(optional)) {
             self.fetch(name, file, &folder).await?;
         }
+        self.fetch(name, WEIGHTS, &folder).await?;
         Ok(folder)
     }
 
@@ -72,7 +76,14 @@ impl Hub {
         let unwritable = |error| Error::file(&target, error);
 
         let client = client_builder().map_err(|error| failed(error.to_string()))?;
-        let mut response = self.get(client, name, file).await.map_err(unreachable)?;
+        let is_optional = [POOLING, CHAT_TEMPLATE].contains(&file);
+        let mut response = match self.get(client, name, file).await {
+            Err(error) if is_optional && error.status() == Some(StatusCode::NOT_FOUND) => {
+                return Ok(());
+            }
+            response => response.map_err(unreachable)?,
+        };
+        let folder = target.parent().unwrap_or(folder);
         // The file gets its name only once it is whole, so an interrupted download is never loaded.
         let partial = fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder));
         let mut partial = partial.map_err(unwritable)?;
@@ -145,7 +156,16 @@ mod tests {
     async fn an_interrupted_download_leaves_no_file_and_is_taken_up_again() {
         let cache = tempfile::tempdir().unwrap();
         let cut_short = "HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\nweig".to_owned();
-        let responses = vec![whole(LLAMA), whole("{}"), whole("{}"), cut_short, whole("weights")];
+        let none = "HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n".to_owned();
+        let responses = vec![
+            whole(LLAMA),
+            whole("{}"),
+            whole("{}"),
+            none,
+            cut_short,
+            whole("Hi"),
+            whole("weights"),
+        ];
         let (hub, requests) = serve(responses, cache.path());
 
         let error = hub.download("acme/tiny", "llama").await.unwrap_err().to_string();
@@ -154,10 +174,11 @@ mod tests {
 
         let folder = hub.download("acme/tiny", "llama").await.unwrap();
         assert_eq!(fs::read_to_string(folder.join(WEIGHTS)).unwrap(), "weights");
+        assert_eq!(fs::read_to_string(folder.join(CHAT_TEMPLATE)).unwrap(), "Hi");
         assert_eq!(hub.download("acme/tiny", "llama").await.unwrap(), folder);
         let requests: Vec<_> = requests.try_iter().collect();
-        assert_eq!(requests.len(), 5);
-        assert_eq!(requests[4], "GET /acme/tiny/resolve/main/model.safetensors HTTP/1.1");
+        assert_eq!(requests.len(), 7);
+        assert_eq!(requests[6], "GET /acme/tiny/resolve/main/model.safetensors HTTP/1.1");
     }
 
     #[tokio::test]

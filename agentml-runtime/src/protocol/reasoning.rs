@@ -33,7 +33,7 @@ pub(super) fn tails(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 /// The text that follows a reply's reasoning, or why there is none.
-pub(crate) fn answer_in(text: &str) -> Result<&str, &'static str> {
+pub(super) fn answer_in(text: &str) -> Result<&str, &'static str> {
     let mut answer = if opening(text).is_some() { text } else { after_unopened(text) };
     while let Some((close, inside)) = opening(answer) {
         let unclosed = "the reply ends in the middle of its reasoning";

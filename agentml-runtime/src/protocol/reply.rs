@@ -7,6 +7,8 @@ use crate::value::payload;
 use crate::value::schema::Schema;
 
 const FENCE: &str = "```";
+/// How the object starts in which some APIs make a model put a string.
+const WRAPPED: &str = "\"reply\":";
 /// Each is the start of a search for the JSON, so their number needs a bound.
 const MAX_REASONING_BLOCKS: usize = 32;
 
@@ -70,9 +72,19 @@ fn fenced(text: &str) -> Option<Json> {
     (is_prose(before) && is_prose(after)).then_some(json)
 }
 
-/// Whether `text` was meant as JSON, or holds the object in which some APIs make a model put a string.
+/// Whether `text` was meant as JSON.
 fn is_like_json(text: &str) -> bool {
-    text.starts_with(['{', '[', '"']) || text.starts_with(FENCE) || text.contains("\"reply\":")
+    text.starts_with(['{', '[', '"']) || text.starts_with(FENCE) || text.contains(WRAPPED)
+}
+
+/// The plain text in a reply, or the reason to send it back.
+pub(crate) fn text_in(text: &str) -> Result<&str, String> {
+    let answer = reasoning::answer_in(text)?;
+    let fields = answer.trim_start().strip_prefix('{').map(str::trim_start);
+    match fields.is_some_and(|fields| fields.starts_with(WRAPPED)) && json_in(answer).is_err() {
+        true => Err("the reply is broken JSON, and plain text is wanted".into()),
+        false => Ok(answer),
+    }
 }
 
 /// The value in a reply, or the reason to send it back. The reason quotes nothing, since the value may be private.

@@ -7,7 +7,7 @@ use super::{View, Worker};
 use crate::chart::envelope::{Envelope, Source};
 use crate::chart::program::{Content, Decision, Generate};
 use crate::protocol::{
-    EffectKind, Expects, ModelError, Repair, Reply, Request, ValueSchema, answer_in, value_in,
+    EffectKind, Expects, ModelError, Repair, Reply, Request, ValueSchema, text_in, value_in,
 };
 use crate::value::js::{Eval, Value};
 
@@ -203,6 +203,6 @@ impl Worker<'_> {
 fn read_content(content: &Content, text: &str) -> Result<Value, String> {
     match content.schema {
         Some((schema, _)) => Ok(Value::from(&value_in(text, schema)?)),
-        None => Ok(answer_in(text)?.into()),
+        None => Ok(text_in(text)?.into()),
     }
 }

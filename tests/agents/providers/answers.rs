@@ -2,6 +2,8 @@
 
 use agentml_runtime::model::Api;
 use agentml_runtime::serde_json::{Value, json};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
 use super::rules::{self, items};
 
@@ -129,6 +131,12 @@ pub(super) fn whole(api: Api, text: &str, calls: &[(&str, Value)], end: End) -> 
 
 /// A stream of `pieces` that ends well, or in an error, or not at all.
 pub(super) fn stream(api: Api, pieces: &[&str], end: Option<Result<(), &str>>) -> String {
+    let done =
+        (api == Api::OpenAiChat && end == Some(Ok(()))).then(|| "data: [DONE]\n\n".to_owned());
+    events(api, pieces, end).iter().map(|event| frame(api, event)).chain(done).collect()
+}
+
+pub(super) fn events(api: Api, pieces: &[&str], end: Option<Result<(), &str>>) -> Vec<Value> {
     let (mut events, last) = (Vec::new(), whole(api, "", &[], End::Done));
     events.extend(
         (api == Api::Anthropic)
@@ -154,12 +162,32 @@ pub(super) fn stream(api: Api, pieces: &[&str], end: Option<Result<(), &str>>) -
         (_, Api::Anthropic) => vec![json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 7}}), json!({"type": "message_stop"})],
         _ => vec![last],
     });
-    let frame = |event: &Value| match (api, event["type"].as_str()) {
+    events
+}
+
+pub(super) fn frame(api: Api, event: &Value) -> String {
+    match (api, event["type"].as_str()) {
         (Api::Ollama, _) => format!("{event}\n"),
         (_, Some(name)) => format!("event: {name}\ndata: {event}\n\n"),
         _ => format!("data: {event}\r\n\r\n"),
+    }
+}
+
+/// One of Anthropic's events in a frame of Bedrock's stream.
+pub(super) fn bedrock_frame(event: &Value) -> Vec<u8> {
+    let (name, value, payload) = match event.get("error") {
+        Some(error) => (":exception-type", "throttlingException", error.to_string()),
+        None => (
+            ":event-type",
+            "chunk",
+            json!({"bytes": STANDARD.encode(event.to_string())}).to_string(),
+        ),
     };
-    let done =
-        (api == Api::OpenAiChat && end == Some(Ok(()))).then(|| "data: [DONE]\n\n".to_owned());
-    events.iter().map(frame).chain(done).collect()
+    let header =
+        [&[name.len() as u8], name.as_bytes(), &[7, 0, value.len() as u8], value.as_bytes()]
+            .concat();
+    let with_sum = |bytes: Vec<u8>| [&bytes[..], &crc32fast::hash(&bytes).to_be_bytes()].concat();
+    let lengths =
+        [16 + header.len() + payload.len(), header.len()].map(|it| (it as u32).to_be_bytes());
+    with_sum([with_sum(lengths.concat()), header, payload.into()].concat())
 }

@@ -111,6 +111,13 @@ async fn a_spent_quota_or_a_wait_past_the_deadline_is_not_tried_again() {
             error(429, json!({"details": [{"violations": [{"quotaId": "RequestsPerDay"}]}]})),
             Kind::Quota,
         ),
+        (Api::OpenAiChat, error(402, json!({"message": "Insufficient credits"})), Kind::Quota),
+        (Api::Anthropic, error(402, json!({"type": "billing_error"})), Kind::Quota),
+        (
+            Api::Anthropic,
+            error(400, json!({"message": "Your credit balance is too low"})),
+            Kind::Quota,
+        ),
         (Api::OpenAiResponses, error(429, json!({"type": "insufficient_quota"})), Kind::Quota),
         (Api::OpenAiChat, error(429, json!({"code": "project_spend_limit_exceeded"})), Kind::Quota),
         (Api::Anthropic, error(429, json!({"message": "spend cap"})), Kind::Quota),

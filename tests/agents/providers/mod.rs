@@ -1,11 +1,16 @@
 //! One suite for every HTTP API.
 
 mod answers;
+mod clouds;
 mod decisions;
 mod failures;
+mod quirks;
 mod real;
+mod replies;
 mod rules;
 mod server;
+mod settings;
+mod streams;
 mod tls;
 mod turns;
 

@@ -7,7 +7,7 @@ pub(super) struct Tool<'a> {
     pub(super) name: &'a str,
     pub(super) description: &'a str,
     pub(super) schema: &'a Value,
-    is_strict: bool,
+    pub(super) is_strict: bool,
 }
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -56,17 +56,35 @@ pub(super) fn check(api: Api, body: &Value) -> Result<(), String> {
             format!("two tools are {name}"),
         )?;
         require(schema["type"] == "object", format!("the root of {name} is no object"))?;
-        // Our suite's schemas can all be enforced, so they must be.
-        require(*is_strict, format!("{name} is not strict"))?;
-        check_schema(api, schema)?;
+        if *is_strict {
+            check_schema(api, schema)?;
+        }
     }
-    if let Some(schema) = format(api, body) {
+    let flags = ["/response_format/json_schema/strict", "/text/format/strict"];
+    let is_hint = flags.iter().any(|flag| body.pointer(flag).is_some_and(|it| it == false));
+    if let Some(schema) = format(api, body).filter(|_| !is_hint) {
         require(api == Api::Ollama || schema["type"] == "object", "the root is no object")?;
         check_schema(api, schema)?;
     }
     require(api != Api::Anthropic || body["max_tokens"].is_u64(), "max_tokens is required")?;
     require(api != Api::Ollama || body["stream"].is_boolean(), "Ollama streams by default")?;
+    check_reasoning(api, body)?;
     check_calls(api, turns(body))
+}
+
+fn check_reasoning(api: Api, body: &Value) -> Result<(), String> {
+    let level = body["think"].as_str().unwrap_or("low");
+    require(["low", "medium", "high", "max"].contains(&level), "invalid think value")?;
+    let thinking = &body["thinking"];
+    if api != Api::Anthropic || thinking.is_null() || thinking["type"] == "disabled" {
+        return Ok(());
+    }
+    require(body.get("temperature").is_none(), "`temperature` may only be 1 with thinking")?;
+    let Some(budget) = thinking["budget_tokens"].as_u64() else { return Ok(()) };
+    let is_forced = matches!(body["tool_choice"]["type"].as_str(), Some("any" | "tool"));
+    require(!is_forced, "Thinking may not be enabled when tool_choice forces tool use.")?;
+    let room = 1024..body["max_tokens"].as_u64().unwrap();
+    require(room.contains(&budget), "`max_tokens` must be greater than `thinking.budget_tokens`")
 }
 
 fn check_schema(api: Api, schema: &Value) -> Result<(), String> {
@@ -81,6 +99,15 @@ fn check_schema(api: Api, schema: &Value) -> Result<(), String> {
     for keyword in schema.as_object().unwrap().keys() {
         let is_known = own.split(' ').chain(shared.split(' ')).any(|it| it == keyword);
         require(is_known, format!("unsupported keyword {keyword}"))?;
+    }
+    let values = || items(&schema["enum"]).filter_map(Value::as_str);
+    if api == Api::Anthropic && schema["type"].is_array() {
+        require(schema.get("enum").is_none(), "Enum value does not match declared type")?;
+    }
+    if matches!(api, Api::OpenAiChat | Api::OpenAiResponses) {
+        require(!values().any(|it| it.contains(['"', '\n'])), "not allowed in string literals")?;
+        let length: usize = values().map(str::len).sum();
+        require(values().count() <= 250 || length <= 15_000, "the enum is too long")?;
     }
     let properties = schema["properties"].as_object();
     if schema["type"] == "object" && api != Api::Gemini {

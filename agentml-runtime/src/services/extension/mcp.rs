@@ -7,11 +7,13 @@ use std::time::Duration;
 use std::{env, fmt, io};
 
 use reqwest::{Client, Url};
-use rmcp::model::{CallToolRequestParams, GetPromptRequestParams, ReadResourceRequestParams};
-use rmcp::service::RunningService;
-use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::model::{
+    CallToolRequestParams, GetPromptRequestParams, ProtocolVersion, ReadResourceRequestParams,
+};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{Peer, RoleClient, ServiceExt};
+use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
+use rmcp::{Peer, RoleClient, ServiceError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 use tokio::process::{Child, Command};
@@ -34,6 +36,8 @@ type Key = (String, String);
 pub struct Mcp {
     timeout: Duration,
     variables: Vec<(String, String)>,
+    /// Each after the URL of its server.
+    tokens: Vec<(String, String)>,
     connections: Mutex<HashMap<Key, Arc<Connection>>>,
 }
 
@@ -86,6 +90,7 @@ impl Mcp {
         Self {
             timeout: Duration::from_secs(60),
             variables: Vec::new(),
+            tokens: Vec::new(),
             connections: Mutex::default(),
         }
     }
@@ -103,6 +108,22 @@ impl Mcp {
         self
     }
 
+    /// Sends a bearer token to the HTTP server at `url`, and to no other scheme, host, port or path.
+    #[must_use]
+    pub fn token(mut self, url: impl Into<String>, token: impl Into<String>) -> Self {
+        self.tokens.push((url.into(), token.into()));
+        self
+    }
+
+    fn token_for(&self, url: &str) -> Option<&str> {
+        let place = |url| {
+            let url = Url::parse(url).ok()?;
+            Some((url.origin(), url.path().trim_end_matches('/').to_owned()))
+        };
+        let wanted = Some(place(url)?);
+        self.tokens.iter().rfind(|(url, _)| place(url) == wanted).map(|(_, token)| token.trim())
+    }
+
     fn connections(&self) -> MutexGuard<'_, HashMap<Key, Arc<Connection>>> {
         self.connections.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -113,9 +134,17 @@ impl Mcp {
         }
     }
 
-    async fn connect(&self, key: &Key, server: &Server) -> Result<Arc<Connection>, HostError> {
+    /// The outer error is ours, and the inner one that of the handshake.
+    async fn open(
+        &self,
+        server: &Server,
+        handshake: ClientLifecycleMode,
+    ) -> Result<Result<Connection, ClientInitializeError>, HostError> {
         let (service, process) = match server {
-            Server::Http { url } => (().serve(http_transport(url)?).await, None),
+            Server::Http { url } => {
+                let transport = http_transport(url, self.token_for(url))?;
+                (().serve_with_lifecycle(transport, handshake).await, None)
+            }
             Server::Stdio { command, args } => {
                 let inherited =
                     INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
@@ -129,14 +158,30 @@ impl Mcp {
                     .take()
                     .zip(process.0.stdin.take())
                     .ok_or("its command has no pipes")?;
-                (().serve(pipes).await, Some(process))
+                (().serve_with_lifecycle(pipes, handshake).await, Some(process))
             }
         };
-        // The cause can quote the URL, and that can hold a key.
-        let service = service.map_err(|_| {
-            format!("the server `{}` could not be reached, or does not speak MCP", key.1)
-        })?;
-        let connection = Arc::new(Connection { service, process: Mutex::new(process) });
+        Ok(service.map(|service| Connection { service, process: Mutex::new(process) }))
+    }
+
+    async fn connect(&self, key: &Key, server: &Server) -> Result<Arc<Connection>, HostError> {
+        let mut opened = self.open(server, ClientLifecycleMode::Initialize).await?;
+        // The newest servers refuse `initialize`. Old ones may not answer `discover` at all, so that is second.
+        let may_be_new = match &opened {
+            Err(ClientInitializeError::TransportError { error, .. }) => {
+                matches!(server, Server::Http { .. }) && !wants_token(error)
+            }
+            other => matches!(other, Err(ClientInitializeError::JsonRpcError(_))),
+        };
+        if may_be_new {
+            let preferred_versions = vec![ProtocolVersion::LATEST];
+            opened =
+                self.open(server, ClientLifecycleMode::Discover { preferred_versions }).await?;
+        }
+        let connection = Arc::new(opened.map_err(|error| match error {
+            ClientInitializeError::TransportError { error, .. } => unreached(&key.1, Some(&error)),
+            _ => unreached(&key.1, None),
+        })?);
         if let Some(old) = self.connections().insert(key.clone(), Arc::clone(&connection)) {
             old.close();
         }
@@ -173,7 +218,7 @@ impl Mcp {
                     Some(connection) => connection,
                     None => self.connect(key, &Server::deserialize(server)?).await?,
                 };
-                request(connection.service.peer(), element).await.map(Answer::value)
+                request(connection.service.peer(), id, element).await.map(Answer::value)
             }
         }
     }
@@ -196,31 +241,57 @@ impl Server {
     }
 }
 
-fn http_transport(url: &str) -> Result<StreamableHttpClientTransport<Client>, HostError> {
+/// The cause is left out, since it can quote the URL, and that can hold a key.
+fn unreached(id: &str, cause: Option<&DynamicTransportError>) -> HostError {
+    match cause.is_some_and(wants_token) {
+        true => format!("the server `{id}` wants a valid token: give it one with `Mcp::token`"),
+        false => format!("the server `{id}` could not be reached, or does not speak MCP"),
+    }
+    .into()
+}
+
+/// Only the text of rmcp's error shows a refusal that comes with no challenge.
+fn wants_token(error: &DynamicTransportError) -> bool {
+    let text = error.to_string();
+    ["Auth required", "HTTP 401", "HTTP 403", "Insufficient scope"]
+        .iter()
+        .any(|it| text.contains(it))
+}
+
+fn http_transport(
+    url: &str,
+    token: Option<&str>,
+) -> Result<StreamableHttpClientTransport<Client>, HostError> {
     // Another origin must not learn the id of the MCP session.
     let origin = Url::parse(url).ok().map(|url| url.origin());
     let redirects = redirects_to(move |next| Some(next.origin()) == origin, MAX_REDIRECTS);
     // rmcp may leave a response half read, which stalls the next request on that connection.
     let client = client_builder()?.redirect(redirects).pool_max_idle_per_host(0).build()?;
-    let config = StreamableHttpClientTransportConfig::with_uri(url);
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url);
+    config.auth_header = token.map(str::to_owned);
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
-async fn request(peer: &Peer<RoleClient>, element: &Element) -> Result<Json, HostError> {
+async fn request(peer: &Peer<RoleClient>, id: &str, element: &Element) -> Result<Json, HostError> {
+    let failed = |error| match error {
+        ServiceError::TransportSend(error) => unreached(id, Some(&error)),
+        other => other.into(),
+    };
     let arguments = |name| element.get::<Map<String, Json>>(name).map(Option::unwrap_or_default);
     Ok(match (element.name(), element.get::<String>("type")?.as_deref()) {
-        ("list", Some("tools")) => json!(peer.list_all_tools().await?),
-        ("list", Some("resources")) => json!(peer.list_all_resources().await?),
-        ("list", _) => json!(peer.list_all_prompts().await?),
+        ("list", Some("tools")) => json!(peer.list_all_tools().await.map_err(failed)?),
+        ("list", Some("resources")) => json!(peer.list_all_resources().await.map_err(failed)?),
+        ("list", _) => json!(peer.list_all_prompts().await.map_err(failed)?),
         ("get", Some("resource")) => json!(
             peer.read_resource(ReadResourceRequestParams::new(element.require::<String>("uri")?))
-                .await?
+                .await
+                .map_err(failed)?
                 .contents
         ),
         ("get", _) => {
             let request = GetPromptRequestParams::new(element.require::<String>("name")?)
                 .with_arguments(arguments("arguments")?);
-            let prompt = peer.get_prompt(request).await?;
+            let prompt = peer.get_prompt(request).await.map_err(failed)?;
             json!({"description": prompt.description, "messages": prompt.messages})
         }
         _ => {
@@ -229,24 +300,25 @@ async fn request(peer: &Peer<RoleClient>, element: &Element) -> Result<Json, Hos
                 .call_tool(
                     CallToolRequestParams::new(name.clone()).with_arguments(arguments("params")?),
                 )
-                .await?;
-            let content = match &result.structured_content {
-                Some(data) if result.content.is_empty() => {
-                    json!([{"type": "text", "text": data.to_string()}])
-                }
-                _ => json!(result.content),
+                .await
+                .map_err(failed)?;
+            let mut content: Vec<_> = result.content.iter().map(|block| json!(block)).collect();
+            // A server should repeat its data as text, but may give only a summary there.
+            let repeats = |block: &Json, data: &Json| {
+                let text = block["text"].as_str().unwrap_or_default();
+                serde_json::from_str::<Json>(text).is_ok_and(|json| json == *data)
             };
+            let data = result
+                .structured_content
+                .filter(|data| !content.iter().any(|it| repeats(it, data)));
+            content.extend(data.map(|data| json!({"type": "text", "text": data.to_string()})));
             if result.is_error == Some(true) {
-                let texts = content
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|block| block["text"].as_str());
+                let texts = content.iter().filter_map(|block| block["text"].as_str());
                 let reason: String =
                     texts.collect::<Vec<_>>().join(" ").chars().take(MAX_QUOTED_CHARS).collect();
                 return Err(format!("the tool `{name}` reported an error: {reason}").into());
             }
-            content
+            content.into()
         }
     })
 }

@@ -5,7 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use agentml_runtime::extension::Mcp;
-use agentml_runtime::serde_json::json;
+use agentml_runtime::serde_json::{Value, json};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect};
+use axum::{Json, Router};
 
 use self::tools::{Init, Session};
 use crate::{Heard, expect};
@@ -110,10 +113,58 @@ async fn the_reference_server_works_over_stdio_and_http() {
 }
 
 #[tokio::test]
-async fn a_result_with_only_structured_content_is_given_as_its_text() {
+async fn structured_content_is_given_once_as_text() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut heard = scripted(file.path(), Mcp::new()).await;
-    assert_eq!(heard.send_with("call", json!({"name": "data"})).await, [r#"{"n":1}"#]);
+    for (name, texts) in
+        [("data", r#"{"n":1}"#), ("summary", r#"One.|{"n":1}"#), ("mirror", r#"{"n": 1}"#)]
+    {
+        assert_eq!(heard.send_with("blocks", json!({"name": name})).await, [texts]);
+    }
+}
+
+/// A server of the newest protocol, which has no `initialize`. It wants a token, and fails at any call.
+async fn newest_server() -> String {
+    let answer = async |headers: HeaderMap, Json(request): Json<Value>| {
+        if headers.get("authorization").is_none_or(|it| it != "Bearer opensesame") {
+            return StatusCode::UNAUTHORIZED.into_response();
+        }
+        let mut result = match request["method"].as_str().unwrap() {
+            "server/discover" => {
+                json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+            }
+            "tools/list" => {
+                json!({"tools": [{"name": "first", "inputSchema": {"type": "object"}}]})
+            }
+            "tools/call" => return Redirect::temporary("/mcp?key=hunter2").into_response(),
+            _ => {
+                let error = json!({"code": -32601, "message": "no such method"});
+                return Json(json!({"jsonrpc": "2.0", "id": request["id"], "error": error}))
+                    .into_response();
+            }
+        };
+        (result["resultType"], result["ttlMs"], result["cacheScope"]) =
+            (json!("complete"), json!(0), json!("private"));
+        Json(json!({"jsonrpc": "2.0", "id": request["id"], "result": result})).into_response()
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
+    url
+}
+
+#[tokio::test]
+async fn a_token_goes_to_its_own_server_and_no_error_shows_the_url() {
+    let url = newest_server().await;
+    let with_key = format!("{url}?key=hunter2");
+    let elsewhere = Mcp::new().token(format!("{url}/other"), "opensesame");
+    expect(client(&with_key, &[], elsewhere).await.send("dial").await, &["wants a valid token"]);
+
+    let mut heard = client(&with_key, &[], Mcp::new().token(&url, "opensesame")).await;
+    assert_eq!(heard.send("dial").await, [""; 0]);
+    expect(heard.send("list").await, &["first"]);
+    let failure = heard.send_with("call", json!({"name": "any"})).await.concat();
+    assert!(failure.contains("could not be reached") && !failure.contains("hunter2"), "{failure}");
 }
 
 #[tokio::test]

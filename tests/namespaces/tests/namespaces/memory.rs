@@ -150,7 +150,9 @@ async fn each_providers_embedding_api_is_read() {
         assert!(body.contains("some text"));
         axum::Json(match uri.path() {
             "/embeddings" => json!({"data": [{"embedding": [1.0, 2.0]}]}),
-            "/api/embed" => json!({"embeddings": [[1.0, 2.0]]}),
+            "/api/embed" if body.contains(r#""truncate":false"#) => {
+                json!({"embeddings": [[1.0, 2.0]]})
+            }
             "/v1beta/models/m:embedContent" => json!({"embedding": {"values": [1.0, 2.0]}}),
             other => panic!("{other}"),
         })

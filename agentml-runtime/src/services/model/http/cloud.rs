@@ -151,7 +151,8 @@ impl HttpModel {
     /// Vertex serves its older embedding models through another method, with another body.
     pub(super) fn predicts_embeddings(&self, model: &str) -> bool {
         matches!(self.cloud, Some(Cloud::Vertex(_)))
-            && !model.contains("gemini") && !model.contains("maas")
+            && !model.contains("gemini")
+            && !model.contains("maas")
     }
 }
 

@@ -235,6 +235,7 @@ fn ollama_url(host: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::super::cloud::Method;
     use super::*;
 
     fn with(provider: Provider, set: &[(&str, &str)]) -> Result<HttpModel, Error> {
@@ -253,6 +254,92 @@ mod tests {
         ] {
             assert!(with(provider, &[]).unwrap_err().to_string().contains(name));
         }
+    }
+
+    #[test]
+    fn a_cloud_is_reached_by_its_usual_variables() {
+        let azure = ("AZURE_OPENAI_ENDPOINT", "https://shop.openai.azure.com/");
+        let (azure_key, token) = (("AZURE_OPENAI_API_KEY", "k"), (GOOGLE_TOKEN, "k"));
+        let vertex = ("GOOGLE_GENAI_USE_VERTEXAI", "True");
+        let cases: [(_, &[_], _, _); 8] = [
+            (
+                Provider::OpenAi,
+                &[azure, azure_key],
+                "api-key",
+                "shop.openai.azure.com/openai/v1/chat/completions",
+            ),
+            (
+                Provider::OpenAi,
+                &[
+                    azure,
+                    azure_key,
+                    ("AZURE_OPENAI_AD_TOKEN", "k"),
+                    ("OPENAI_API_VERSION", "2024-10-21"),
+                ],
+                "authorization",
+                "shop.openai.azure.com/openai/deployments/m/chat/completions?api-version=2024-10-21",
+            ),
+            (
+                Provider::OpenAi,
+                &[azure, azure_key, ("OPENAI_API_KEY", "k")],
+                "authorization",
+                "api.openai.com/v1/responses",
+            ),
+            (
+                Provider::Anthropic,
+                &[("AWS_BEARER_TOKEN_BEDROCK", "k"), ("AWS_REGION", "eu-west-1")],
+                "authorization",
+                "bedrock-runtime.eu-west-1.amazonaws.com/model/m/invoke",
+            ),
+            (
+                Provider::Anthropic,
+                &[("ANTHROPIC_VERTEX_PROJECT_ID", "p"), ("CLOUD_ML_REGION", "eu"), token],
+                "authorization",
+                "aiplatform.eu.rep.googleapis.com/v1/projects/p/locations/eu/publishers/anthropic/models/m:rawPredict",
+            ),
+            (
+                Provider::Gemini,
+                &[
+                    vertex,
+                    ("GOOGLE_CLOUD_PROJECT", "p"),
+                    ("GOOGLE_CLOUD_LOCATION", "us-east5"),
+                    token,
+                ],
+                "authorization",
+                "us-east5-aiplatform.googleapis.com/v1beta1/projects/p/locations/us-east5/publishers/google/models/m:generateContent",
+            ),
+            (
+                Provider::Gemini,
+                &[vertex, ("GOOGLE_CLOUD_PROJECT", "p"), token],
+                "authorization",
+                "aiplatform.googleapis.com/v1beta1/projects/p/locations/global/publishers/google/models/m:generateContent",
+            ),
+            (
+                Provider::Gemini,
+                &[vertex, ("GOOGLE_API_KEY", "k")],
+                "x-goog-api-key",
+                "aiplatform.googleapis.com/v1beta1/publishers/google/models/m:generateContent",
+            ),
+        ];
+        for (provider, set, header, url) in cases {
+            let model = with(provider, set).unwrap();
+            assert_eq!(model.url("m", Method::Generate).as_str(), format!("https://{url}"));
+            assert_eq!(Vec::from_iter(model.headers.keys()), [header]);
+        }
+    }
+
+    #[test]
+    fn a_value_that_cannot_be_used_is_named() {
+        let key = ("AWS_BEARER_TOKEN_BEDROCK", "k");
+        for (provider, set) in [
+            (Provider::Anthropic, [key, ("AWS_REGION", "example.com/")]),
+            (Provider::Ollama, [key, ("AGENTML_TIMEOUT", "-1")]),
+            (Provider::Ollama, [key, ("OLLAMA_CONTEXT_LENGTH", "8k")]),
+        ] {
+            assert!(with(provider, &set).unwrap_err().to_string().starts_with(set[1].0));
+        }
+        let model = with(Provider::Ollama, &[("AGENTML_TIMEOUT", "1.5")]).unwrap();
+        assert_eq!(model.timeout, Duration::from_millis(1500));
     }
 
     #[test]

@@ -1,10 +1,16 @@
 //! Writing a schema in a provider's subset.
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value as Json, json};
 
 use super::Subset;
-use super::merge::{MAX_HOPS, flatten, has_type, list, target};
+use super::merge::{
+    MAX_HOPS, alternatives, flatten, has_type, item_schemas, list, other_field_schemas, target,
+};
 use crate::protocol::Offer;
+
+/// Choices that hold together multiply. Past this many alternatives in all, the rest stay open.
+const MAX_ALTERNATIVES: usize = 10_000;
 
 pub(super) struct Builder {
     subset: Subset,
@@ -13,12 +19,20 @@ pub(super) struct Builder {
     seen: Vec<*const Json>,
     /// The schemas that are being converted, since the last definition began.
     open: Vec<Json>,
+    alternatives: usize,
     pub(super) exact: bool,
 }
 
 impl Builder {
     pub(super) fn new(subset: Subset) -> Self {
-        Self { subset, definitions: Map::new(), seen: Vec::new(), open: Vec::new(), exact: true }
+        Self {
+            subset,
+            definitions: Map::new(),
+            seen: Vec::new(),
+            open: Vec::new(),
+            alternatives: 0,
+            exact: true,
+        }
     }
 
     /// A bare `{"type": "object"}` that the chart never reads stands for no data, and so can be enforced.
@@ -37,7 +51,7 @@ impl Builder {
 
     pub(super) fn convert(&mut self, schema: &Json, root: &Json) -> Json {
         // A schema that extends one around it would be written out for ever.
-        if self.open.contains(schema) {
+        if self.open.contains(schema) || self.alternatives > MAX_ALTERNATIVES {
             self.exact = false;
             return json!({});
         }
@@ -51,51 +65,55 @@ impl Builder {
         if let Some(target) = target(schema, root).filter(|_| !has_own_structure(schema)) {
             return self.reference(target, root);
         }
-        let schema = flatten(schema, root, MAX_HOPS);
-        let branches = schema.get("anyOf").or(schema.get("oneOf")).and_then(Json::as_array);
-        if let Some(branches) = branches {
-            let mut shared = schema.clone();
-            shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf"));
-            return any_of(branches.iter().map(|branch| {
-                match shared.contains_key("type") || shared.contains_key("properties") {
-                    true => self.convert(&json!({"allOf": [branch, shared]}), root),
-                    false => self.convert(branch, root),
-                }
-            }));
+        if let Some(branches) = alternatives(schema, root).filter(|it| !it.is_empty()) {
+            self.alternatives += branches.len();
+            return any_of(branches.iter().map(|branch| self.convert(branch, root)));
         }
 
+        let schema = flatten(schema, root, MAX_HOPS);
         let mut strict = schema.clone();
         strict.retain(|keyword, value| self.subset.keeps(keyword, value));
         if let Some(constant) = schema.get("const") {
             strict.insert("enum".into(), json!([constant]));
         }
         if let Some(Json::Array(values)) = strict.get("enum") {
-            let mut types: Vec<_> = values.iter().map(type_of).collect();
-            types.sort_unstable();
-            types.dedup();
-            self.exact &= !types.contains(&"object") && !types.contains(&"array");
-            let types = if let [only] = types[..] { json!(only) } else { json!(types) };
-            return match values.iter().all(|value| self.subset.lists(value)) {
-                true => json!({"type": types, "enum": values}),
-                false => json!({"type": types}),
-            };
+            return self.convert_values(values);
         }
-        for (keyword, implied) in [("properties", "object"), ("items", "array")] {
+        for (keyword, implied) in
+            [("properties", "object"), ("items", "array"), ("prefixItems", "array")]
+        {
             if schema.contains_key(keyword) {
                 strict.entry("type").or_insert(implied.into());
             }
         }
         self.exact &= strict.contains_key("type");
         if has_type(&strict, "array") {
-            let items = schema
-                .get("items")
-                .filter(|items| items.is_object() && !schema.contains_key("prefixItems"));
-            strict.insert("items".into(), self.convert(items.unwrap_or(&Json::Bool(true)), root));
+            // No provider has tuples, so each item may be any of those of one.
+            let (first, rest) = item_schemas(&schema);
+            let items = first.iter().chain([rest]).filter(|item| **item != false);
+            let items: Vec<_> = items.map(|item| self.convert(item, root)).collect();
+            let none = items.is_empty().then(|| json!({"type": "null"}));
+            strict.insert("items".into(), any_of(items.into_iter().chain(none)));
         }
         if has_type(&strict, "object") {
             self.add_properties(&schema, root, &mut strict);
         }
         strict.into()
+    }
+
+    /// Anthropic refuses an `enum` beside a list of types, so each type gets one of its own.
+    fn convert_values(&mut self, values: &[Json]) -> Json {
+        let mut types: Vec<_> = values.iter().map(type_of).collect();
+        types.sort_unstable();
+        types.dedup();
+        self.exact &= !types.contains(&"object") && !types.contains(&"array");
+        any_of(types.into_iter().map(|name| {
+            let values: Vec<_> = values.iter().filter(|value| type_of(value) == name).collect();
+            match self.subset.lists(values[0]) {
+                true => json!({"type": name, "enum": values}),
+                false => json!({"type": name}),
+            }
+        }))
     }
 
     fn add_properties(
@@ -105,12 +123,22 @@ impl Builder {
         strict: &mut Map<String, Json>,
     ) {
         let declared = schema.get("properties").and_then(Json::as_object);
-        let others = schema.get("additionalProperties");
-        if declared.is_none() && others != Some(&Json::Bool(false)) {
-            self.exact = false;
-            let values =
-                others.filter(|others| others.is_object()).map(|values| self.convert(values, root));
-            strict.insert("additionalProperties".into(), values.unwrap_or(true.into()));
+        let is_closed = ["additionalProperties", "unevaluatedProperties"]
+            .iter()
+            .any(|keyword| schema.get(*keyword) == Some(&Json::Bool(false)));
+        // Where an object names its fields and has no schema for others, a model needs no others.
+        let typed = other_field_schemas(schema).filter(|other| other.is_object());
+        let mut others: Vec<_> = typed.map(|other| self.convert(other, root)).collect();
+        let mut patterns = schema.get("patternProperties").and_then(Json::as_object).into_iter();
+        let is_open = patterns.any(|patterns| patterns.values().any(|other| *other == true))
+            || (declared.is_none() && !is_closed && others.is_empty());
+        if is_open {
+            others = vec![true.into()];
+        }
+        let others = (!others.is_empty()).then(|| any_of(others));
+        self.exact &= others.is_none();
+        if let (None, Some(others)) = (declared, &others) {
+            strict.insert("additionalProperties".into(), others.clone());
             return;
         }
         let required: Vec<_> = list(schema.get("required")).filter_map(Json::as_str).collect();
@@ -126,7 +154,11 @@ impl Builder {
         }
         for &name in &required {
             if !fields.contains_key(name) {
-                fields.insert(name.into(), self.convert(others.unwrap_or(&Json::Bool(true)), root));
+                self.exact = false;
+                fields.insert(
+                    name.into(),
+                    others.clone().filter(Json::is_object).unwrap_or(json!({})),
+                );
             }
         }
         if let Json::Object(closed) = closed_object(fields) {
@@ -138,10 +170,7 @@ impl Builder {
             names.retain(|name| required.iter().any(|it| name == it));
         }
         // A map beside the named fields.
-        if let Some(values) = others.filter(|others| others.is_object()) {
-            self.exact = false;
-            strict.insert("additionalProperties".into(), self.convert(values, root));
-        }
+        strict.extend(others.map(|others| ("additionalProperties".to_owned(), others)));
     }
 
     fn reference(&mut self, target: &Json, root: &Json) -> Json {
@@ -167,13 +196,18 @@ impl Builder {
 }
 
 fn has_own_structure(schema: &Json) -> bool {
-    ["properties", "required", "items", "anyOf", "oneOf"]
+    ["properties", "patternProperties", "required", "items", "prefixItems", "anyOf", "oneOf"]
         .iter()
         .any(|keyword| schema.get(keyword).is_some())
 }
 
 pub(super) fn any_of(branches: impl IntoIterator<Item = Json>) -> Json {
-    let mut branches: Vec<_> = branches.into_iter().collect();
+    let spread = |mut branch: Json| match branch.get_mut("anyOf").map(Json::take) {
+        Some(Json::Array(inner)) => inner,
+        _ => vec![branch],
+    };
+    let distinct: IndexSet<_> = branches.into_iter().flat_map(spread).collect();
+    let mut branches = Vec::from_iter(distinct);
     if branches.len() == 1 { branches.remove(0) } else { json!({"anyOf": branches}) }
 }
 

@@ -31,6 +31,9 @@ pub(crate) fn flatten(schema: &Json, root: &Json, hops: usize) -> Map<String, Js
                         fields.insert(name, both.unwrap_or(field));
                     }
                 }
+                ("items", Some(items @ Json::Object(_)), more @ Json::Object(_)) => {
+                    *items = json!({"allOf": [items.take(), more]});
+                }
                 (_, Some(_), _) => {}
                 (_, None, value) => drop(merged.insert(keyword, value)),
             }
@@ -71,6 +74,55 @@ pub(crate) fn flatten(schema: &Json, root: &Json, hops: usize) -> Map<String, Js
         }
     }
     merged
+}
+
+/// One schema for each alternative of the first choice in `schema`, with all that holds beside that choice.
+pub(super) fn alternatives(schema: &Json, root: &Json) -> Option<Vec<Json>> {
+    let mut choices = Vec::new();
+    add_choices(schema, root, MAX_HOPS, &mut choices);
+    let (first, others) = choices.split_first()?;
+    let mut shared = flatten(schema, root, MAX_HOPS);
+    shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf"));
+    let has_structure =
+        ["type", "properties", "required", "items"].map(|it| shared.contains_key(it));
+    if others.is_empty() && !has_structure.contains(&true) {
+        return Some(list(Some(first)).filter(|branch| **branch != false).cloned().collect());
+    }
+    let beside: Vec<_> = others.iter().map(|branches| json!({"anyOf": branches})).collect();
+    let with_rest = |branch: &Json| {
+        let parts = [branch.clone(), shared.clone().into()].into_iter().chain(beside.clone());
+        json!({"allOf": parts.collect::<Json>()})
+    };
+    Some(list(Some(first)).filter(|branch| **branch != false).map(with_rest).collect())
+}
+
+fn add_choices<'a>(schema: &'a Json, root: &'a Json, hops: usize, found: &mut Vec<&'a Json>) {
+    found.extend(["anyOf", "oneOf"].iter().filter_map(|keyword| schema.get(keyword)));
+    let referenced = schema.get("$ref").and_then(|_| target(schema, root));
+    for part in referenced.into_iter().chain(list(schema.get("allOf"))).filter(|_| hops > 0) {
+        add_choices(part, root, hops - 1, found);
+    }
+}
+
+/// The schemas of a list's first items, and that of the rest, in the words of any draft.
+pub(super) fn item_schemas(schema: &Map<String, Json>) -> (&[Json], &Json) {
+    let (first, rest) = match (schema.get("prefixItems"), schema.get("items")) {
+        (Some(Json::Array(first)), rest) => (&first[..], rest),
+        (_, Some(Json::Array(first))) => (&first[..], schema.get("additionalItems")),
+        (_, rest) => (&[][..], rest),
+    };
+    let most = schema.get("maxItems").and_then(Json::as_u64);
+    match most.is_some_and(|most| most <= first.len() as u64) && !first.is_empty() {
+        true => (first, &Json::Bool(false)),
+        false => (first, rest.unwrap_or(&Json::Bool(true))),
+    }
+}
+
+/// The schemas that may apply to a field which is not among the `properties`.
+pub(super) fn other_field_schemas(schema: &Map<String, Json>) -> impl Iterator<Item = &Json> {
+    let patterns = schema.get("patternProperties").and_then(Json::as_object);
+    let others = schema.get("additionalProperties").or(schema.get("unevaluatedProperties"));
+    patterns.into_iter().flat_map(Map::values).chain(others).filter(|schema| **schema != false)
 }
 
 pub(crate) fn has_type(schema: &Map<String, Json>, name: &str) -> bool {

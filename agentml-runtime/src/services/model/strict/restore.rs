@@ -2,68 +2,132 @@
 
 use serde_json::{Map, Value as Json};
 
-use super::merge::{MAX_HOPS, flatten, has_type, list};
+use super::merge::{
+    MAX_HOPS, alternatives, flatten, has_type, item_schemas, list, other_field_schemas,
+};
 
-/// The plain schemas that `schema` is a choice between, each with the root that it belongs to.
-fn alternatives<'a>(
-    schema: &Json,
-    root: &'a Json,
-    hops: usize,
-    found: &mut Vec<(Map<String, Json>, &'a Json)>,
-) {
-    let schema = flatten(schema, root, hops);
-    let branches = schema.get("anyOf").or(schema.get("oneOf"));
-    for branch in list(branches).filter(|_| hops > 0) {
-        alternatives(branch, root, hops - 1, found);
+/// Choices that hold together multiply, so the work in one place needs a bound.
+const MAX_FORMS: usize = 4096;
+
+/// A schema with no choice in it, and the root that it belongs to.
+type Form<'a> = (Map<String, Json>, &'a Json);
+
+/// The forms that a value can have if it fits one of `schemas`.
+fn forms<'s, 'a>(schemas: impl IntoIterator<Item = (&'s Json, &'a Json)>) -> Vec<Form<'a>> {
+    let mut pending: Vec<_> = schemas.into_iter().map(|(it, root)| (it.clone(), root)).collect();
+    let mut found = Vec::new();
+    for _ in 0..MAX_FORMS {
+        let Some((schema, root)) = pending.pop() else { break };
+        match alternatives(&schema, root) {
+            Some(branches) => pending.extend(branches.into_iter().map(|branch| (branch, root))),
+            None => found.push((flatten(&schema, root, MAX_HOPS), root)),
+        }
     }
-    if branches.is_none() || schema.contains_key("properties") {
-        found.push((schema, root));
-    }
+    found
 }
 
-/// Removes each `null` of a field that its schemas declare, leave optional and do not let be `null`.
+/// Removes each `null` of a field that its alternative declares, leaves optional and does not let be `null`.
 pub(super) fn drop_placeholders(value: &mut Json, schemas: &[(&Json, &Json)]) {
-    let expand = |schemas: &[(&Json, &'_ Json)]| {
-        let mut found = Vec::new();
-        schemas.iter().for_each(|(schema, root)| alternatives(schema, root, MAX_HOPS, &mut found));
-        found.into_iter().map(|(schema, _)| schema).collect::<Vec<_>>()
-    };
-    let mut candidates = Vec::new();
-    schemas.iter().for_each(|(schema, root)| alternatives(schema, root, MAX_HOPS, &mut candidates));
+    drop_in(value, &forms(schemas.iter().copied()));
+}
+
+fn drop_in(value: &mut Json, possible: &[Form<'_>]) {
+    if value.is_null() || !has_null(value) {
+        return;
+    }
+    let meant = meant(value, possible);
     match value {
         Json::Array(items) => {
-            let schemas: Vec<_> = candidates
-                .iter()
-                .filter_map(|(schema, root)| Some((schema.get("items")?, *root)))
-                .collect();
-            items.iter_mut().for_each(|item| drop_placeholders(item, &schemas));
+            let tuple = meant.iter().map(|(form, _)| item_schemas(form).0.len()).max().unwrap_or(0);
+            let at = |place| {
+                forms(meant.iter().map(|(form, root)| {
+                    let (first, rest) = item_schemas(form);
+                    (first.get(place).unwrap_or(rest), *root)
+                }))
+            };
+            let places: Vec<_> = (0..=tuple).map(at).collect();
+            for (place, item) in items.iter_mut().enumerate() {
+                drop_in(item, &places[place.min(tuple)]);
+            }
         }
         Json::Object(object) => object.retain(|name, field| {
-            let declaring = candidates.iter().filter_map(|(schema, root)| {
-                let declared = schema.get("properties").and_then(|fields| fields.get(name));
-                Some((
-                    declared.or(schema.get("additionalProperties").filter(|it| it.is_object()))?,
-                    *root,
-                ))
+            if !has_null(field) {
+                return true;
+            }
+            let inner = forms(meant.iter().flat_map(|form| field_schemas(form, name)));
+            drop_in(field, &inner);
+            let is_optional = meant.iter().any(|(form, _)| !requires(form, name));
+            let is_declared = meant.iter().any(|(form, _)| {
+                form.get("properties").is_some_and(|fields| fields.get(name).is_some())
             });
-            let schemas: Vec<_> = declaring.collect();
-            drop_placeholders(field, &schemas);
-            let optional = candidates
-                .iter()
-                .any(|(schema, _)| !list(schema.get("required")).any(|it| it == name));
-            let is_placeholder = field.is_null() && optional && !schemas.is_empty();
-            !is_placeholder || expand(&schemas).iter().any(allows_null)
+            let is_placeholder = field.is_null() && is_optional && is_declared;
+            !is_placeholder || inner.iter().any(|(form, _)| allows_null(form))
         }),
         _ => {}
     }
 }
 
-fn allows_null(schema: &Map<String, Json>) -> bool {
-    match (schema.get("const"), schema.get("enum")) {
-        (Some(constant), _) => constant.is_null(),
-        (_, values @ Some(_)) => list(values).any(Json::is_null),
-        _ => has_type(schema, "null"),
+/// Those of the forms that `value` is nearest to.
+fn meant<'f, 'a>(value: &Json, forms: &'f [Form<'a>]) -> Vec<&'f Form<'a>> {
+    if let [only] = forms {
+        return vec![only];
     }
+    let distances: Vec<_> = forms.iter().map(|form| distance(value, form)).collect();
+    let least = distances.iter().min();
+    forms.iter().zip(&distances).filter(|(_, it)| Some(*it) == least).map(|it| it.0).collect()
+}
+
+/// Whether `value` is of another kind, how many of its fields are wrong or missing, how many are not
+/// declared, and how many are declared and not there.
+fn distance(value: &Json, form: &Form<'_>) -> (bool, usize, usize, usize) {
+    let (schema, _) = form;
+    let Json::Object(object) = value else { return (!is_of_kind(value, schema), 0, 0, 0) };
+    let declared = schema.get("properties").and_then(Json::as_object);
+    let names = || declared.into_iter().flat_map(Map::keys);
+    let is_wrong = |name: &&String| match object.get(*name) {
+        None => requires(schema, name),
+        Some(Json::Null) if !requires(schema, name) => false,
+        Some(field) => !forms(field_schemas(form, name)).iter().any(|it| is_of_kind(field, &it.0)),
+    };
+    let absent = names().filter(|name| !object.contains_key(*name)).count();
+    let undeclared = object.len() + absent - names().count();
+    (!is_of_kind(value, schema), names().filter(is_wrong).count(), undeclared, absent)
+}
+
+/// Whether `value` has one of the types or is one of the values that `schema` lists, if it lists any.
+fn is_of_kind(value: &Json, schema: &Map<String, Json>) -> bool {
+    let names: &[_] = match value {
+        Json::Null => &["null"],
+        Json::Bool(_) => &["boolean"],
+        Json::Number(_) => &["number", "integer"],
+        Json::String(_) => &["string"],
+        Json::Array(_) => &["array"],
+        Json::Object(_) => &["object"],
+    };
+    match (schema.get("const"), schema.get("enum")) {
+        (Some(constant), _) => constant == value,
+        (_, values @ Some(_)) => list(values).any(|it| it == value),
+        _ => !schema.contains_key("type") || names.iter().any(|name| has_type(schema, name)),
+    }
+}
+
+fn field_schemas<'f, 'a>((form, root): &'f Form<'a>, name: &str) -> Vec<(&'f Json, &'a Json)> {
+    match form.get("properties").and_then(|fields| fields.get(name)) {
+        Some(declared) => vec![(declared, *root)],
+        None => {
+            other_field_schemas(form).filter(|it| it.is_object()).map(|it| (it, *root)).collect()
+        }
+    }
+}
+
+fn requires(form: &Map<String, Json>, name: &str) -> bool {
+    list(form.get("required")).any(|it| it == name)
+}
+
+/// A field of no stated type could be `null`, but the model had no other way to leave it out.
+fn allows_null(form: &Map<String, Json>) -> bool {
+    ["type", "const", "enum"].iter().any(|it| form.contains_key(*it))
+        && is_of_kind(&Json::Null, form)
 }
 
 pub(super) fn has_null(value: &Json) -> bool {

@@ -37,8 +37,8 @@ impl Subset {
     pub(super) fn lists(self, value: &Json) -> bool {
         match value {
             Json::String(_) | Json::Number(_) => true,
-            Json::Bool(_) | Json::Null => self != Self::Gemini,
-            Json::Array(_) | Json::Object(_) => false,
+            Json::Bool(_) => self != Self::Gemini,
+            Json::Null | Json::Array(_) | Json::Object(_) => false,
         }
     }
 }
