@@ -58,6 +58,24 @@ pub fn serialize_data<C: Chart, S: serde::Serializer>(
     serializer.collect_map(variables.map(|(variable, code)| (variable.name, (code.get)(data))))
 }
 
+/// The test for one variant of a generated union, and how to make that variant.
+pub type Variant<T> = (Schema, fn(serde_json::Value) -> serde_json::Result<T>);
+
+/// Reads the union `name` as the first variant whose test the value passes.
+pub fn deserialize_union<'de, D: serde::Deserializer<'de>, T>(
+    deserializer: D,
+    name: &str,
+    variants: &[Variant<T>],
+) -> Result<T, D::Error> {
+    use serde::de::{Deserialize, Error};
+
+    let json = serde_json::Value::deserialize(deserializer)?;
+    match variants.iter().find(|(test, _)| test.accepts(&json)) {
+        Some((_, make)) => make(json).map_err(Error::custom),
+        None => Err(Error::custom(format_args!("the value fits no variant of `{name}`"))),
+    }
+}
+
 /// Formats a datamodel without its private values.
 pub fn debug_data<C: Chart>(data: &C::Data, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut fields = f.debug_struct("Data");

@@ -2,10 +2,11 @@
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
+use serde_json::Value as Json;
 
 use crate::lower::shape::{Field, Shape};
 use crate::lower::types::Types;
-use crate::resolve::schema::SchemaId;
+use crate::resolve::schema::{SchemaId, patterns};
 use crate::source::one_line;
 
 pub(super) fn ident(name: &str) -> Ident {
@@ -23,6 +24,16 @@ pub(super) fn option<T: ToTokens>(value: Option<T>) -> TokenStream {
 
 pub(super) fn schema_name(id: SchemaId) -> Ident {
     format_ident!("SCHEMA_{id}")
+}
+
+/// The expression for the runtime's form of a bundle.
+pub(super) fn runtime_schema(bundle: &Json) -> TokenStream {
+    let (text, translations) = (bundle.to_string(), patterns::translations(bundle));
+    if translations.is_empty() {
+        return quote!(__agentml::__private::Schema::new(#text));
+    }
+    let pairs = translations.iter().map(|(written, translated)| quote!((#written, #translated)));
+    quote!(__agentml::__private::Schema::with_patterns(#text, &[#(#pairs),*]))
 }
 
 /// Rustdoc for a document's text, of which nothing may become a doctest, a link, an image or HTML.
@@ -77,6 +88,10 @@ pub(super) fn rust_type(shape: &Shape, types: &Types) -> TokenStream {
         Shape::DateTime => quote!(__agentml::chrono::DateTime<__agentml::chrono::FixedOffset>),
         Shape::Date => quote!(__agentml::chrono::NaiveDate),
         Shape::Array(item) => wrap(quote!(::std::vec::Vec), inner(item)),
+        Shape::Tuple(items) => {
+            let items = items.iter().map(inner);
+            quote!((#(#items,)*))
+        }
         Shape::Map(value) if **value == Shape::Any => {
             quote!(__agentml::serde_json::Map<::std::string::String, __agentml::serde_json::Value>)
         }

@@ -56,8 +56,8 @@ pub(crate) fn emit(
         TokenStream::new()
     });
     let schemas = plan.schemas.iter().enumerate().map(|(id, schema)| {
-        let (name, text) = (schema_name(id), schema.json.to_string());
-        quote!(pub(super) static #name: Schema = Schema::new(#text);)
+        let (name, schema) = (schema_name(id), common::runtime_schema(&schema.json));
+        quote!(pub(super) static #name: Schema = #schema;)
     });
     let children = (1..plan.charts.len()).map(|id| {
         let (name, items) = (format_ident!("chart_{id}"), emitter(id).chart_items());
@@ -92,7 +92,7 @@ pub(crate) fn emit(
             #types
 
             mod schemas {
-                use super::__agentml::__private::Schema;
+                use super::__agentml::{self, __private::Schema};
                 #(#schemas)*
             }
             #(#children)*

@@ -12,9 +12,9 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Item, parse_quote};
 use typify::{TypeSpace, TypeSpaceSettings};
 
-use super::common::{derive_serde, doc, ident, rust_type};
+use super::common::{derive_serde, doc, ident, number, runtime_schema, rust_type};
 use crate::lower::names::Namer;
-use crate::lower::shape::{Body, NamedType, Shape, Struct, Variant};
+use crate::lower::shape::{Body, NamedType, Shape, Struct, Tested, Variant};
 use crate::lower::types::Types;
 
 /// Shapes that typify would give another type than ours, under the names that stand in for them.
@@ -66,21 +66,20 @@ fn definition(body: &Body) -> Json {
         Body::Enum(variants) => {
             json!({"type": "string", "enum": (0..variants.len()).map(|it| format!("v{it}")).collect::<Vec<_>>()})
         }
-        Body::Union(variants) => {
-            json!({"oneOf": variants.iter().map(|variant| schema(&variant.value)).collect::<Vec<_>>()})
-        }
-        Body::Struct(Struct { fields, .. }) => {
-            // typify sorts fields by name, and makes an optional `Vec` an empty one rather than an `Option`.
-            let shapes = fields.iter().map(|field| {
-                if field.required { field.shape.clone() } else { optional(&field.shape) }
-            });
-            let properties: Map<_, _> = shapes
-                .enumerate()
-                .map(|(it, shape)| (format!("f{it:05}"), schema(&shape)))
-                .collect();
-            json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false})
-        }
+        // typify has its own ideas of which alternatives can be told apart, and is only needed to box them.
+        Body::Union(variants) => record(variants.iter().map(|variant| variant.value.shape.clone())),
+        // typify makes an optional `Vec` an empty one rather than an `Option`.
+        Body::Struct(Struct { fields, .. }) => record(fields.iter().map(|field| {
+            if field.required { field.shape.clone() } else { optional(&field.shape) }
+        })),
     }
+}
+
+/// An object with a field of each shape. typify sorts fields by name.
+fn record(shapes: impl Iterator<Item = Shape>) -> Json {
+    let properties: Map<_, _> =
+        shapes.enumerate().map(|(it, shape)| (format!("f{it:05}"), schema(&shape))).collect();
+    json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false})
 }
 
 fn optional(shape: &Shape) -> Shape {
@@ -103,6 +102,10 @@ fn schema(shape: &Shape) -> Json {
         Shape::DateTime => reference("DateTime"),
         Shape::Date => reference("Date"),
         Shape::Array(item) => json!({"type": "array", "items": schema(item)}),
+        Shape::Tuple(items) => {
+            let items: Vec<_> = items.iter().map(schema).collect();
+            json!({"type": "array", "minItems": items.len(), "maxItems": items.len(), "items": items})
+        }
         Shape::Map(value) if **value == Shape::Any => json!({"type": "object"}),
         Shape::Map(value) => json!({"type": "object", "additionalProperties": schema(value)}),
         // typify would make this `()`, and an optional field must be an `Option`.
@@ -130,11 +133,11 @@ impl VisitMut for Paths<'_> {
 }
 
 fn restore(item: Item, named: &NamedType, types: &Types) -> TokenStream {
-    let (name, doc, serde) = (
-        ident(&named.name),
-        doc(named.doc.as_deref(), &named.name),
-        derive_serde(&["Serialize", "Deserialize"]),
-    );
+    let (name, doc) = (ident(&named.name), doc(named.doc.as_deref(), &named.name));
+    let serde = match named.body {
+        Body::Union(_) => derive_serde(&["Serialize"]),
+        _ => derive_serde(&["Serialize", "Deserialize"]),
+    };
     let head = quote!(#doc #[derive(Debug, Clone, PartialEq)] #serde);
     match (item, &named.body) {
         (Item::Struct(item), Body::Struct(body)) => {
@@ -143,17 +146,7 @@ fn restore(item: Item, named: &NamedType, types: &Types) -> TokenStream {
             let fields = struct_fields(&item, body, types);
             quote!(#head #default pub struct #name { #fields })
         }
-        (Item::Enum(item), Body::Union(variants)) => {
-            let variants = item.variants.iter().zip(variants).map(|(laid_out, variant)| {
-                let (doc, name, fields) = (
-                    super::doc(variant.doc.as_deref(), &variant.name),
-                    ident(&variant.name),
-                    &laid_out.fields,
-                );
-                quote!(#doc #name #fields)
-            });
-            quote!(#head #[serde(untagged)] pub enum #name { #(#variants),* })
-        }
+        (Item::Struct(item), Body::Union(variants)) => union(&head, &name, &item, variants),
         (_, Body::Enum(variants)) => string_enum(&head, &name, variants),
         (_, _) => quote!(::std::compile_error!("typify laid a type out in an unexpected form");),
     }
@@ -181,6 +174,37 @@ fn struct_fields(item: &syn::ItemStruct, body: &Struct, types: &Types) -> TokenS
         }
     });
     named.chain(others).collect()
+}
+
+/// serde's own way, of trying each variant, would take `{"bell": null}` for the string `"bell"`.
+fn union(
+    head: &TokenStream,
+    name: &syn::Ident,
+    laid_out: &syn::ItemStruct,
+    variants: &[Variant<Tested>],
+) -> TokenStream {
+    let docs = variants.iter().map(|variant| doc(variant.doc.as_deref(), &variant.name));
+    let names: Vec<_> = variants.iter().map(|variant| ident(&variant.name)).collect();
+    let types = laid_out.fields.iter().map(|field| &field.ty);
+    let tests = variants.iter().map(|variant| runtime_schema(&variant.value.test));
+    let (label, count) = (name.to_string(), number(variants.len()));
+    quote! {
+        #head
+        #[serde(untagged)]
+        pub enum #name { #(#docs #names(#types),)* }
+
+        impl<'de> __agentml::__private::serde::Deserialize<'de> for #name {
+            fn deserialize<__D>(deserializer: __D) -> ::std::result::Result<Self, __D::Error>
+            where
+                __D: __agentml::__private::serde::Deserializer<'de>,
+            {
+                static VARIANTS: [__agentml::__private::Variant<#name>; #count] = [
+                    #((#tests, |json| __agentml::serde_json::from_value(json).map(#name::#names)),)*
+                ];
+                __agentml::__private::deserialize_union(deserializer, #label, &VARIANTS)
+            }
+        }
+    }
 }
 
 fn string_enum(head: &TokenStream, name: &syn::Ident, variants: &[Variant<String>]) -> TokenStream {

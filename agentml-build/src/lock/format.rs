@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::diagnostic::{Code, Report};
+use crate::resolve::schema::modernize_bundle;
 use crate::source::{FileId, Span, offset_in};
 
 pub(super) const HEADER: &str = r#"{"agentml_lock":1}"#;
@@ -281,7 +282,14 @@ pub(super) fn parse(text: &str, file: FileId, report: &mut Report) -> Vec<Locked
             Ok(entry) if locked.is_empty() && !matches!(entry, Entry::Chart(_)) => {
                 return refuse(span(line), "a `chart` must come first".into());
             }
-            Ok(entry) => locked.push(Locked { entry, span: span(line) }),
+            Ok(mut entry) => {
+                match &mut entry {
+                    Entry::Data(data) => modernize_bundle(&mut data.schema),
+                    Entry::Event(event) => event.schemas.iter_mut().for_each(modernize_bundle),
+                    _ => {}
+                }
+                locked.push(Locked { entry, span: span(line) });
+            }
             Err(error) => {
                 return refuse(span(line), error.to_string().replace(" at line 1", " at"));
             }

@@ -101,6 +101,10 @@ impl SchemaWriter<'_> {
             Shape::DateTime => json!({"type": "string", "format": "date-time"}),
             Shape::Date => json!({"type": "string", "format": "date"}),
             Shape::Array(item) => json!({"type": "array", "items": self.write(item)}),
+            Shape::Tuple(items) => {
+                let items: Vec<_> = items.iter().map(|item| self.write(item)).collect();
+                json!({"type": "array", "minItems": items.len(), "maxItems": items.len(), "prefixItems": items})
+            }
             Shape::Map(value) => {
                 json!({"type": "object", "additionalProperties": self.write(value)})
             }
@@ -131,7 +135,7 @@ impl SchemaWriter<'_> {
                 json!({"enum": Vec::from_iter(variants.iter().map(|variant| &variant.value))})
             }
             Body::Union(variants) => {
-                json!({"anyOf": Vec::from_iter(variants.iter().map(|variant| self.write(&variant.value)))})
+                json!({"anyOf": Vec::from_iter(variants.iter().map(|variant| self.write(&variant.value.shape)))})
             }
         }
     }

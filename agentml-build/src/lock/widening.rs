@@ -64,7 +64,7 @@ impl Widening<'_> {
         };
         let is_same = before == Some(value) && self.means_the_same(keyword, value);
         match keyword {
-            "$defs" | "$schema" => true,
+            "$defs" | "discriminator" => true,
             _ if is_about_another_type(keyword, old) => true,
             "$ref" => referenced(new, self.new).is_some_and(|target| self.holds(old, target)),
             // A closed object loses a property that it no longer names.

@@ -97,10 +97,11 @@ pub(super) fn plan(
             };
             if facts.usage[id] == Usage::Whole && !is_host_result(calls, event) {
                 match &payload {
-                    PayloadType::Typed { shape, .. } => types.keep_unnamed_keys(shape),
-                    PayloadType::Alternatives { variants, .. } => {
-                        variants.iter().for_each(|variant| types.keep_unnamed_keys(&variant.value))
+                    PayloadType::Typed { shape, .. } => {
+                        types.keep_unnamed_keys(vec![shape.clone()])
                     }
+                    PayloadType::Alternatives { variants, .. } => types
+                        .keep_unnamed_keys(variants.iter().map(|it| it.value.clone()).collect()),
                     _ => {}
                 }
             }

@@ -9,9 +9,10 @@ use super::events::PayloadType;
 use super::names::{Namer, field_name, type_name};
 use super::shape::{Field, Shape, Variant};
 use super::types::Types;
+use super::typing::Typing;
 use crate::analysis::calls::{CallSite, Calls};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{ExprId, Kind as StateKind, Payload, ROOT};
+use crate::parse::syntax::{ExprId, Kind as StateKind, Payload, ROOT, Site};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::schema::{SchemaId, Schemas};
@@ -225,28 +226,47 @@ impl ChartPlan<'_> {
     /// The shape of a term's value, and whether it is always there.
     fn shape_of(&self, term: &Term, expression: ExprId, types: &Types) -> (Shape, bool) {
         let (typing, site) = (self.typing(types), self.chart.document.expressions[expression].site);
-        if let Some(path) = typing.field_path(term, site) {
-            return (path.shape.clone(), !path.is_optional());
-        }
-        let (base, keys) = term.split_members();
-        if let Kind::Variable(variable) = base.kind
-            && let Some(public) = &self.variables[variable].public
-            && let Some(found) =
-                keys.iter().try_fold((&public.shape, !public.optional), |(shape, _), key| {
-                    let field =
-                        types.as_struct(shape)?.fields.iter().find(
-                            |field| matches!(&key.kind, Kind::Text(key) if *key == field.key),
-                        )?;
-                    Some((&field.shape, field.required))
-                })
-        {
-            return (found.0.clone(), found.1);
+        if let Some((shape, required)) = self.described(term, site, typing) {
+            return (shape.clone(), required);
         }
         match typing.type_of(term, site) {
             Type::Bool => (Shape::Bool, true),
             Type::Number => (Shape::Number, true),
             Type::Text => (Shape::String, true),
             Type::Dynamic => (Shape::Any, true),
+        }
+    }
+
+    /// The same, for a term that reads a part of a payload or of a variable that has a schema.
+    fn described<'t>(
+        &'t self,
+        term: &Term,
+        site: Site,
+        typing: Typing<'t>,
+    ) -> Option<(&'t Shape, bool)> {
+        if let Some(path) = typing.field_path(term, site) {
+            return Some((path.shape, !path.is_optional()));
+        }
+        let (object, key) = match &term.kind {
+            Kind::Variable(variable) => {
+                let public = self.variables[*variable].public.as_ref()?;
+                return Some((&public.shape, !public.optional));
+            }
+            Kind::Member { object, key, .. } => (object, key),
+            _ => return None,
+        };
+        match (self.described(object, site, typing)?.0, &key.kind) {
+            (Shape::Tuple(items), Kind::Number(index)) if index.fract() == 0.0 && *index >= 0.0 => {
+                Some((items.get(*index as usize)?, true))
+            }
+            // An index may be past the end.
+            (Shape::Array(item), _) if typing.type_of(key, site) == Type::Number => {
+                Some((item, false))
+            }
+            (shape, Kind::Text(key)) => {
+                typing.types.field(shape, key).map(|it| (&it.shape, it.required))
+            }
+            _ => None,
         }
     }
 }

@@ -142,6 +142,7 @@ pub(crate) fn lower<'a>(
     let charts: Vec<_> = (0..analysis.charts.len())
         .map(|id| lower_chart(id, analysis, &policies[id], &mut types, report))
         .collect();
+    types.name_definitions();
     let host = interface::host(&charts, &host_names, schemas, &types, report);
     let outputs = charts[0].outputs(&types);
     Plan { charts, analysis, schemas, calls, types, host, senders, outputs }

@@ -95,7 +95,9 @@ impl<'a> Writer<'a> {
 
     fn kind(&mut self, kind: &str, keywords: &'a Map<String, Json>) -> String {
         match (kind, keywords.get("items"), keywords.get("properties").and_then(Json::as_object)) {
-            ("array", Some(items), _) if !items.is_array() => format!("[{}]", self.schema(items)),
+            ("array", Some(items), _) if !keywords.contains_key("prefixItems") => {
+                format!("[{}]", self.schema(items))
+            }
             ("object", _, Some(properties)) => {
                 let fields = properties.iter().map(|(key, field)| {
                     let optional = if each(keywords.get("required")).iter().any(|it| it == key) {
@@ -134,10 +136,10 @@ impl<'a> Writer<'a> {
         let value = match (keyword, walk::holds(keyword), value) {
             (
                 "type" | "const" | "enum" | "properties" | "allOf" | "anyOf" | "oneOf"
-                | "description" | "$ref" | "$defs" | "$schema" | "$comment",
+                | "description" | "$ref" | "$defs" | "$comment",
                 ..,
             ) => return None,
-            ("items", _, items) if !items.is_array() => return None,
+            ("items", ..) if !keywords.contains_key("prefixItems") => return None,
             ("required", _, keys) if each(Some(keys)).iter().all(is_declared) => return None,
             ("additionalProperties", _, Json::Bool(false)) => {
                 return Some("no other keys".to_owned());

@@ -1,5 +1,7 @@
 //! The Rust types that schemas become.
 
+use serde_json::Value as Json;
+
 pub(crate) type TypeId = usize;
 
 /// A type that can hold every value that its schema accepts, and perhaps more.
@@ -14,6 +16,7 @@ pub(crate) enum Shape {
     DateTime,
     Date,
     Array(Box<Shape>),
+    Tuple(Vec<Shape>),
     Map(Box<Shape>),
     Nullable(Box<Shape>),
     Named(TypeId),
@@ -29,8 +32,14 @@ pub(crate) enum Body {
     Struct(Struct),
     /// Strings, each a variant.
     Enum(Vec<Variant<String>>),
-    /// Shapes that no value fits two of.
-    Union(Vec<Variant<Shape>>),
+    /// A value is of the first variant whose test it passes.
+    Union(Vec<Variant<Tested>>),
+}
+
+pub(crate) struct Tested {
+    pub(crate) shape: Shape,
+    /// A schema of its own, which may say no more than it takes to tell a valid value's variant.
+    pub(crate) test: Json,
 }
 
 #[derive(Default)]

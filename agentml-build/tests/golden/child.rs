@@ -411,7 +411,7 @@ pub mod child {
         }
     }
     mod schemas {
-        use super::__agentml::__private::Schema;
+        use super::__agentml::{self, __private::Schema};
     }
     mod chart_1 {
         use super::*;

@@ -603,10 +603,12 @@ pub mod decision {
         }
     }
     mod schemas {
-        use super::__agentml::__private::Schema;
-        pub(super) static SCHEMA_0: Schema = Schema::new(
+        use super::__agentml::{self, __private::Schema};
+        pub(super) static SCHEMA_0: Schema = __agentml::__private::Schema::new(
             "{\"type\":\"object\",\"description\":\"Something is broken\",\"required\":[\"severity\"],\"properties\":{\"severity\":{\"enum\":[\"low\",\"high\"],\"description\":\"How bad it is\"}}}",
         );
-        pub(super) static SCHEMA_1: Schema = Schema::new("{\"type\":\"string\"}");
+        pub(super) static SCHEMA_1: Schema = __agentml::__private::Schema::new(
+            "{\"type\":\"string\"}",
+        );
     }
 }

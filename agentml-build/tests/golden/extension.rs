@@ -362,6 +362,6 @@ pub mod extension {
         }
     }
     mod schemas {
-        use super::__agentml::__private::Schema;
+        use super::__agentml::{self, __private::Schema};
     }
 }

@@ -707,8 +707,12 @@ pub mod policy {
         }
     }
     mod schemas {
-        use super::__agentml::__private::Schema;
-        pub(super) static SCHEMA_0: Schema = Schema::new("{\"type\":\"string\"}");
-        pub(super) static SCHEMA_1: Schema = Schema::new("{\"type\":\"integer\"}");
+        use super::__agentml::{self, __private::Schema};
+        pub(super) static SCHEMA_0: Schema = __agentml::__private::Schema::new(
+            "{\"type\":\"string\"}",
+        );
+        pub(super) static SCHEMA_1: Schema = __agentml::__private::Schema::new(
+            "{\"type\":\"integer\"}",
+        );
     }
 }

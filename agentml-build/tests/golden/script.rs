@@ -127,7 +127,7 @@ pub mod script {
         ::std::option::Option::None } } fn dispatch(host : ::std::sync::Arc < __H >, call
         : __agentml::HostCall) -> __agentml::HostFuture { match call.function { _ =>
         __agentml::__private::unknown_function(& call), } } } mod schemas { use
-        super::__agentml::__private::Schema; pub (super) static SCHEMA_0 : Schema =
-        Schema::new("{\"type\":\"integer\"}"); }
+        super::__agentml:: { self, __private::Schema }; pub (super) static SCHEMA_0 :
+        Schema = __agentml::__private::Schema::new("{\"type\":\"integer\"}"); }
     }
 }

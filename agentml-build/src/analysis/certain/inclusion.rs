@@ -103,7 +103,7 @@ impl Target<'_> {
 pub(super) fn constraints(part: &Json) -> Option<impl Iterator<Item = (&str, &Json)>> {
     let keywords = part.as_object().into_iter().flatten();
     let own = keywords.map(|(keyword, value)| (keyword.as_str(), value)).filter(|(keyword, _)| {
-        !walk::is_annotation(keyword) && !matches!(*keyword, "$ref" | "allOf" | "$defs" | "$schema")
+        !walk::is_annotation(keyword) && !matches!(*keyword, "$ref" | "allOf" | "$defs")
     });
     (*part != false).then_some(own)
 }

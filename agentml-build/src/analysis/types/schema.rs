@@ -97,7 +97,7 @@ impl<'a> Parts<'a> {
     }
 
     pub(super) fn items(&self) -> Type<'a> {
-        if self.has("prefixItems") || self.keyword("items").any(Json::is_array) {
+        if self.has("prefixItems") {
             return Type::Unknown;
         }
         Type::fitting_all(self.keyword("items"), self.root)

@@ -61,10 +61,6 @@ impl Question<'_> {
         let Some(visits_left) = self.visits_left.checked_sub(1) else { return false };
         self.visits_left = visits_left;
         let target = referenced(schema, self.root);
-        // The numbered drafts ignore whatever stands beside a `$ref`.
-        if let Some(target) = target.filter(|_| self.is_draft("draft-0")) {
-            return self.rules_out(target, keys);
-        }
         *schema == false
             || self.rules_out_alone(schema, keys)
             || (target.into_iter().chain(each(schema.get("allOf"))))
@@ -76,8 +72,7 @@ impl Question<'_> {
 
     /// Leaves aside the other schemas that apply to the same value.
     fn rules_out_alone(&mut self, schema: &Json, keys: &[&str]) -> bool {
-        let constant = schema.get("const").filter(|_| !self.is_draft("draft-04"));
-        let listed = constant.map(std::slice::from_ref);
+        let listed = schema.get("const").map(std::slice::from_ref);
         if let Some(values) = listed.or_else(|| Some(schema.get("enum")?.as_array()?.as_slice())) {
             return self.content == Content::Text
                 || values.iter().all(|value| !value.is_object() && !value.is_array());
@@ -113,9 +108,5 @@ impl Question<'_> {
             }
             _ => false,
         }
-    }
-
-    fn is_draft(&self, name: &str) -> bool {
-        self.root["$schema"].as_str().is_some_and(|uri| uri.contains(name))
     }
 }

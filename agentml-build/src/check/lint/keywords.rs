@@ -11,16 +11,19 @@ use crate::resolve::schema::walk::{self, each};
 use crate::resolve::schema::{SchemaId, Schemas};
 
 /// Those of every draft, and OpenAPI's.
-const KEYWORDS: &str = "$anchor $comment $defs $dynamicAnchor $id $ref $schema $vocabulary additionalItems \
+const KEYWORDS: &str = "$anchor $comment $defs $dynamicAnchor $dynamicRef $id $ref $schema additionalItems \
     additionalProperties allOf anyOf const contains contentEncoding contentMediaType contentSchema default \
     definitions dependencies dependentRequired dependentSchemas deprecated description discriminator else enum \
     example examples exclusiveMaximum exclusiveMinimum externalDocs format id if items maxContains maximum maxItems \
     maxLength maxProperties minContains minimum minItems minLength minProperties multipleOf not nullable oneOf \
     pattern patternProperties prefixItems properties propertyNames readOnly required then title type \
     unevaluatedItems unevaluatedProperties uniqueItems writeOnly xml";
-const FORMATS: &str = "binary byte date date-time double duration email float hostname idn-email idn-hostname \
-    int32 int64 ipv4 ipv6 iri iri-reference json-pointer password regex relative-json-pointer time uri \
-    uri-reference uri-template uuid";
+/// What editors and generators write for their own use. Nobody takes these for constraints.
+const TOOL_KEYWORDS: &str = "defaultSnippets deprecationMessage doNotSuggest enumDescriptions enumNames errorMessage \
+    existingJavaType javaType markdownDescription markdownEnumDescriptions meta:enum patternErrorMessage \
+    propertyOrder propertyOrdering tsAdditionalProperties tsEnumNames tsType";
+const FORMATS: &str = "binary byte date date-time duration email hostname idn-email idn-hostname ipv4 ipv6 iri \
+    iri-reference json-pointer password regex relative-json-pointer time uri uri-reference uri-template uuid";
 const SHORTHANDS: [(&str, &str); 4] =
     [("min", "minimum"), ("max", "maximum"), ("regex", "pattern"), ("desc", "description")];
 const BOUNDS: [(&str, &str, &str); 7] = [
@@ -45,6 +48,7 @@ pub(in crate::check) fn check(schemas: &Schemas, report: &mut Report) {
             }
             if let Some(reason) = contradiction(schema, &bundle.json)
                 .filter(|_| !pointer.ends_with("/not") && !pointer.ends_with("/if"))
+                .filter(|_| !(walk::is_never(schema) && may_be_never(pointer, &bundle.json)))
             {
                 report
                     .error(
@@ -101,9 +105,10 @@ fn check_keywords(
     schema: &Json,
     report: &mut Report,
 ) {
-    if let Some(format) =
-        schema["format"].as_str().filter(|format| !FORMATS.split(' ').any(|known| known == *format))
-    {
+    // Generators name the width of a number, or the pattern that they have written beside it.
+    let is_label = schema.get("pattern").is_some()
+        || each(schema.get("type")).iter().any(|it| walk::type_named(it) == Some("number"));
+    if let Some(format) = schema["format"].as_str().filter(|it| !is_label && !lists(FORMATS, it)) {
         report
             .warning(
                 Code::UnknownKeyword,
@@ -114,12 +119,16 @@ fn check_keywords(
             .allowed_at(schemas[id].span);
     }
     let keys = schema.as_object().into_iter().flat_map(Map::keys);
-    for key in
-        keys.filter(|key| !key.starts_with("x-") && !KEYWORDS.split(' ').any(|known| known == *key))
-    {
+    let is_known =
+        |key: &str| key.starts_with("x-") || lists(KEYWORDS, key) || lists(TOOL_KEYWORDS, key);
+    for key in keys.filter(|key| !is_known(key)) {
         let shorthand = SHORTHANDS.iter().find(|(short, _)| short == key).map(|(_, whole)| *whole);
-        // A short word is near some keyword by chance.
-        let meant = shorthand.or(closest(key, KEYWORDS.split(' ')).filter(|_| key.len() > 3));
+        // A short word is near some keyword by chance, and tools make their own by adding to one.
+        let is_slip = |keyword: &&str| {
+            let (key, keyword) = (key.to_lowercase(), keyword.to_lowercase());
+            key.len() > 3 && (key.len() < keyword.len() + 2 || !key.contains(&keyword))
+        };
+        let meant = shorthand.or(closest(key, KEYWORDS.split(' ')).filter(is_slip));
         let (level, help) = match meant {
             Some(keyword) => (Level::Error, format!("did you mean `{keyword}`?")),
             None => (
@@ -134,6 +143,25 @@ fn check_keywords(
             .add(level, Code::UnknownKeyword, place, message)
             .help(help)
             .allowed_at(schemas[id].span);
+    }
+}
+
+fn lists(words: &str, word: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}
+
+/// Whether the schema at `pointer` may rule out every value on purpose, as zod's does for `undefined`.
+fn may_be_never(pointer: &str, root: &Json) -> bool {
+    let mut steps = pointer.rsplitn(3, '/');
+    let [last, keyword, owner] = [(); 3].map(|()| steps.next().unwrap_or_default());
+    let is_required = |owner: &Json| each(owner.get("required")).iter().any(|it| it == last);
+    match keyword {
+        "anyOf" | "oneOf" | "patternProperties" => true,
+        "properties" => !root.pointer(owner).is_some_and(is_required),
+        _ => {
+            matches!(last, "additionalProperties" | "items" | "then" | "else")
+                || last.starts_with("unevaluated")
+        }
     }
 }
 
@@ -206,9 +234,7 @@ fn contradiction(schema: &Json, root: &Json) -> Option<String> {
             return Some(format!("nothing lies between `{low}` {from} and `{high}` {to}"));
         }
     }
-    if parts.iter().any(|part| {
-        part.get("not").is_some_and(|it| *it == true || it.as_object().is_some_and(Map::is_empty))
-    }) {
+    if parts.iter().any(|part| part.is_object() && walk::is_never(part)) {
         return Some("its `not` excludes everything".to_owned());
     }
     let mut required =

@@ -1,14 +1,17 @@
 //! Texts that hold schemas, and places in them.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
+use referencing::{SPECIFICATIONS, uri};
 use serde_json::Value as Json;
 
+use super::identifiers::{Identifiers, Resource, ancestors};
 use super::walk::child_pointer;
 use crate::diagnostic::{Code, Report};
 use crate::source::{FileId, Sources, Span, Text, utf8};
@@ -18,11 +21,23 @@ use crate::source::{FileId, Sources, Span, Text, utf8};
 pub(crate) struct Origin {
     pub(super) text: usize,
     pub(super) pointer: String,
+    /// The dynamic anchors on the way to it, which can change its meaning. Zero stands for none.
+    pub(super) scope: usize,
+    /// Whether it is in one of the standard's meta-schemas.
+    pub(crate) is_standard: bool,
 }
 
 impl Origin {
+    pub(super) fn root(text: usize) -> Self {
+        Self { text, pointer: String::new(), scope: 0, is_standard: false }
+    }
+
+    pub(crate) fn is_whole_text(&self) -> bool {
+        self.pointer.is_empty()
+    }
+
     pub(super) fn join(&self, pointer: &str) -> Self {
-        Self { text: self.text, pointer: format!("{}{pointer}", self.pointer) }
+        Self { pointer: format!("{}{pointer}", self.pointer), ..*self }
     }
 
     pub(super) fn child(&self, key: &str) -> Self {
@@ -37,33 +52,30 @@ pub(super) struct SchemaText {
     pub(super) is_inline: bool,
     /// Made when a fault first needs a place. YAML has none.
     places: OnceCell<Option<Places>>,
-    /// Made when a reference first needs a name.
-    names: OnceCell<Names>,
+    identifiers: OnceCell<Identifiers>,
+    /// For one of the standard's meta-schemas, the first reference to it, which stands for all of its places.
+    standard: Option<Span>,
 }
 
 /// For each JSON pointer, the bytes of its key and those of its value.
 type Places = HashMap<String, [Range<usize>; 2]>;
-/// For each `$id` and `$anchor` with its value, the pointers to the objects that have it, in the text's order.
-type Names = HashMap<(&'static str, String), Vec<String>>;
+/// For each dynamic anchor's name, the text and the pointer of the outermost schema that has it.
+type Scope = BTreeMap<String, (usize, String)>;
 
 impl SchemaText {
     fn new(text: Text, json: Json, is_inline: bool) -> Self {
-        Self { text, json, is_inline, places: OnceCell::new(), names: OnceCell::new() }
+        Self {
+            text,
+            json,
+            is_inline,
+            places: OnceCell::new(),
+            identifiers: OnceCell::new(),
+            standard: None,
+        }
     }
 
-    /// The pointer to the first object at or under `within` whose `keyword` is `name`.
-    pub(super) fn find(&self, keyword: &'static str, name: &str, within: &str) -> Option<String> {
-        let names = self.names.get_or_init(|| {
-            let mut names = Names::new();
-            note_names(&self.json, "", &mut names);
-            names
-        });
-        let is_within = |pointer: &&String| {
-            pointer
-                .strip_prefix(within)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        names.get(&(keyword, name.to_owned()))?.iter().find(is_within).cloned()
+    pub(super) fn identifiers(&self) -> &Identifiers {
+        self.identifiers.get_or_init(|| Identifiers::of(&self.json))
     }
 
     fn places(&self) -> Option<&Places> {
@@ -73,20 +85,6 @@ impl SchemaText {
             Some(places)
         };
         self.places.get_or_init(index).as_ref()
-    }
-}
-
-fn note_names(json: &Json, pointer: &str, names: &mut Names) {
-    for keyword in ["$id", "$anchor"] {
-        if let Some(name) = json[keyword].as_str() {
-            names.entry((keyword, name.to_owned())).or_default().push(pointer.to_owned());
-        }
-    }
-    for (key, inner) in json.as_object().into_iter().flatten() {
-        note_names(inner, &child_pointer(pointer, key), names);
-    }
-    for (index, inner) in json.as_array().into_iter().flatten().enumerate() {
-        note_names(inner, &format!("{pointer}/{index}"), names);
     }
 }
 
@@ -118,6 +116,9 @@ pub(super) struct Files {
     pub(super) texts: Vec<SchemaText>,
     /// A file that could not be parsed is remembered too, so that it is reported once.
     by_file: HashMap<FileId, Option<usize>>,
+    standard: HashMap<String, usize>,
+    /// Each at its number less one.
+    scopes: IndexSet<Scope>,
 }
 
 impl Files {
@@ -154,6 +155,42 @@ impl Files {
         })
     }
 
+    /// The text of the standard's meta-schema at `address`, if that is one's.
+    pub(super) fn standard(&mut self, address: &str, reference: Span) -> Option<usize> {
+        if !address.contains("://json-schema.org/") {
+            return None;
+        }
+        if !self.standard.contains_key(address) {
+            let resolver = SPECIFICATIONS.resolver(uri::from_str(address).ok()?);
+            let json = resolver.lookup("#").ok()?.contents().clone();
+            let text = SchemaText::new(Text::verbatim("", reference.file, 0), json, false);
+            self.standard.insert(address.to_owned(), self.texts.len());
+            self.texts.push(SchemaText { standard: Some(reference), ..text });
+        }
+        self.standard.get(address).copied()
+    }
+
+    /// `origin`, as a reference reaches it from the dynamic scope `from`.
+    pub(super) fn entered(&mut self, origin: Origin, from: usize) -> Origin {
+        let text = &self.texts[origin.text];
+        let resource = text.identifiers().around(&origin.pointer);
+        let scope = widen(&mut self.scopes, from, origin.text, resource);
+        Origin { scope, is_standard: text.standard.is_some(), ..origin }
+    }
+
+    /// `origin`, as it is reached from the schema that it is written in.
+    pub(super) fn descended(&mut self, origin: &Origin) -> Origin {
+        let resource = self.texts[origin.text].identifiers().at(&origin.pointer);
+        let widened = resource.map(|it| widen(&mut self.scopes, origin.scope, origin.text, it));
+        Origin { scope: widened.unwrap_or(origin.scope), ..origin.clone() }
+    }
+
+    /// The schema that the dynamic anchor `name` stands for in `scope`.
+    pub(super) fn bound(&self, scope: usize, name: &str) -> Option<Origin> {
+        let (text, pointer) = self.scopes[scope.checked_sub(1)?].get(name)?;
+        Some(Origin::root(*text).join(pointer))
+    }
+
     pub(super) fn get(&self, origin: &Origin) -> Option<&Json> {
         self.texts[origin.text].json.pointer(&origin.pointer)
     }
@@ -167,9 +204,10 @@ impl Files {
     pub(super) fn spans(&self, origin: &Origin) -> (Span, Span) {
         let schema_text = &self.texts[origin.text];
         let text = &schema_text.text;
-        let mut pointers = std::iter::successors(Some(origin.pointer.as_str()), |pointer| {
-            Some(pointer.rsplit_once('/')?.0)
-        });
+        if let Some(reference) = schema_text.standard {
+            return (reference, reference);
+        }
+        let mut pointers = ancestors(&origin.pointer);
         if let Some([key, value]) = pointers.find_map(|pointer| schema_text.places()?.get(pointer))
         {
             return (text.span_of(key.clone()), text.span_of(value.clone()));
@@ -184,6 +222,18 @@ impl Files {
         });
         (text.span_of(found.clone()), text.span_of(found))
     }
+}
+
+/// The number of the scope `from` once `resource`, which is in the text `text`, has been entered.
+fn widen(scopes: &mut IndexSet<Scope>, from: usize, text: usize, resource: &Resource) -> usize {
+    if resource.dynamic.is_empty() {
+        return from;
+    }
+    let mut scope = from.checked_sub(1).map(|known| scopes[known].clone()).unwrap_or_default();
+    for name in &resource.dynamic {
+        scope.entry(name.clone()).or_insert_with(|| (text, resource.anchors[name].clone()));
+    }
+    scopes.insert_full(scope).0 + 1
 }
 
 fn syntax_tree(text: &Text) -> Option<ast::Value<'_>> {

@@ -1,17 +1,25 @@
 //! Schemas, from any of their spellings to one checked, self-contained form.
 
 mod bundle;
+mod dialect;
+mod discriminator;
 mod files;
+mod identifiers;
+pub(crate) mod patterns;
+mod references;
 pub(crate) mod walk;
 
 use std::collections::HashMap;
 
-use jsonschema::Validator;
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::{Map, Value as Json};
 
 use self::bundle::Bundler;
+pub(crate) use self::dialect::modernize_bundle;
+pub(crate) use self::discriminator::tagged_reference;
 use self::files::Files;
 pub(crate) use self::files::Origin;
+use self::references::Resolver;
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::Document;
 use crate::source::{Sources, Span, Text};
@@ -19,7 +27,7 @@ use crate::source::{Sources, Span, Text};
 pub(crate) type SchemaId = usize;
 
 pub(crate) struct Schema {
-    /// Every `$ref` in it is `#` or `#/$defs/NAME`.
+    /// It is in draft 2020-12, and every `$ref` in it is `#` or `#/$defs/NAME`.
     pub(crate) json: Json,
     /// The attribute that first gave it.
     pub(crate) span: Span,
@@ -46,12 +54,12 @@ impl Schemas {
         sources: &mut Sources,
         report: &mut Report,
     ) -> Option<SchemaId> {
-        let mut bundler = Bundler::new(&mut self.files, document, sources, report);
-        let origin = bundler.origin_of_attribute(text)?;
+        let mut resolver = Resolver { files: &mut self.files, document, sources, report };
+        let origin = resolver.origin_of_attribute(text)?;
         if let Some(known) = self.by_origin.get(&origin) {
             return *known;
         }
-        let id = bundler
+        let id = Bundler::new(resolver)
             .bundle(&origin, text.span())
             .and_then(|(json, origins)| self.add(json, origins, text.span(), report));
         self.by_origin.insert(origin, id);
@@ -60,7 +68,7 @@ impl Schemas {
 
     fn add(
         &mut self,
-        json: Json,
+        mut json: Json,
         origins: HashMap<String, Origin>,
         span: Span,
         report: &mut Report,
@@ -72,6 +80,7 @@ impl Schemas {
             report.error(Code::SchemaReference, place(&reference[1..]), "this schema refers to itself, or through too many others, without describing a value");
             return None;
         }
+        discriminator::apply_tags(&mut json);
         match validator(&json) {
             Ok(validator) => {
                 self.all.push(Schema {
@@ -85,20 +94,7 @@ impl Schemas {
             }
             Err(error) => {
                 let pointer = error.instance_path().as_str();
-                let finding = report.error(
-                    Code::InvalidSchema,
-                    place(pointer),
-                    format!("this is not a valid JSON Schema: {error}"),
-                );
-                if let Some(given) =
-                    error.instance().as_str().filter(|_| pointer.ends_with("/type"))
-                {
-                    let types =
-                        ["string", "integer", "number", "boolean", "object", "array", "null"];
-                    finding
-                        .help(format!("a type is one of: {}", types.join(", ")))
-                        .suggest(given, types);
-                }
+                report_invalid(&error, place(pointer), report);
                 None
             }
         }
@@ -157,6 +153,19 @@ impl std::ops::Index<SchemaId> for Schemas {
 }
 
 impl Schema {
+    /// The definition that this schema is, or does nothing but refer to, with its name.
+    pub(crate) fn named_definitions(&self) -> impl Iterator<Item = (&Origin, String)> {
+        let is_reference = self.json.as_object().is_some_and(|keywords| {
+            keywords.keys().all(|it| matches!(&**it, "$ref" | "$defs") || walk::is_annotation(it))
+        });
+        let references =
+            std::iter::once("#").chain(self.json["$ref"].as_str().filter(|_| is_reference));
+        references.filter_map(|reference| {
+            let origin = self.origins.get(reference)?;
+            Some((origin, origin.pointer.rsplit_once('/')?.1.to_owned()))
+        })
+    }
+
     pub(crate) fn description(&self) -> Option<&str> {
         walk::description(&self.json, &self.json)
     }
@@ -172,29 +181,75 @@ fn locate(origins: &HashMap<String, Origin>, pointer: &str) -> Option<Origin> {
     }
 }
 
-/// A validator for `part` of the bundle `root`, unless it refers to the bundle's root.
-pub(crate) fn validator_of_part(part: &Json, root: &Json) -> Option<Validator> {
-    let own = part.as_object()?.iter().filter(|(keyword, _)| *keyword != "$defs");
-    let mut alone: Map<_, _> =
-        own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
+fn report_invalid(error: &ValidationError<'_>, place: Span, report: &mut Report) {
+    const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
+    let is_type = error.instance_path().as_str().ends_with("/type");
+    let mut given = walk::each(Some(error.instance())).iter().filter(|_| is_type);
+    let stranger = given.find(|name| TYPES.iter().all(|known| name != known));
+    let reason = stranger
+        .map_or_else(|| error.to_string(), |name| format!("{name} is not the name of a type"));
+    let finding = report.error(
+        Code::InvalidSchema,
+        place,
+        format!("this is not a valid JSON Schema: {reason}"),
+    );
+    match stranger {
+        Some(Json::Null) => {
+            _ = finding.help("a bare null is a value, in YAML too: write it in quotes, as 'null'")
+        }
+        Some(name) => {
+            finding
+                .help(format!("a type is one of: {}", TYPES.join(", ")))
+                .suggest(name.as_str().unwrap_or_default(), TYPES);
+        }
+        None => {}
+    }
+}
+
+/// `part` of the bundle `root` as a bundle of its own, unless that would hold more than `most` schemas.
+pub(crate) fn standalone(part: &Json, root: &Json, most: usize) -> Option<Json> {
+    /// The bundler writes no `.` in a name.
+    const ROOT: &str = "root.";
+    let own = |schema: &Json| match schema {
+        Json::Object(keywords) => {
+            let own = keywords.iter().filter(|(keyword, _)| *keyword != "$defs");
+            own.map(|(keyword, value)| (keyword, value.clone())).collect()
+        }
+        boolean => serde_json::json!({"allOf": [boolean]}),
+    };
     // Only the definitions that it needs, since a bundle has as many parts to validate as it has definitions.
-    let (mut definitions, mut pending) = (Map::new(), vec![Json::Object(alone.clone())]);
+    let mut alone = own(part);
+    let (mut definitions, mut pending, mut size) = (Map::new(), vec![alone.clone()], 0);
     while let Some(schema) = pending.pop() {
+        size = Some(size + walk::subschemas(&schema).len()).filter(|size| *size <= most)?;
         for reference in walk::references(&schema) {
-            let name = reference.strip_prefix("#/$defs/")?;
+            let name = reference.strip_prefix("#/$defs/").unwrap_or(ROOT);
             if !definitions.contains_key(name) {
-                let definition = root.get("$defs")?.get(name)?;
+                let definition = own(root.pointer(reference.strip_prefix('#')?)?);
                 definitions.insert(name.to_owned(), definition.clone());
-                pending.push(definition.clone());
+                pending.push(definition);
             }
         }
     }
-    alone.insert("$defs".to_owned(), definitions.into());
-    alone.extend(root.get("$schema").map(|draft| ("$schema".to_owned(), draft.clone())));
-    validator(&alone.into()).ok()
+    if !definitions.is_empty() {
+        alone["$defs"] = definitions.into();
+    }
+    walk::change_each(&mut alone, &mut |schema| {
+        if let Some(reference) = schema.get_mut("$ref").filter(|it| **it == "#") {
+            *reference = format!("#/$defs/{ROOT}").into();
+        }
+    });
+    Some(alone)
+}
+
+pub(crate) fn validator_of_part(part: &Json, root: &Json) -> Option<Validator> {
+    validator(&standalone(part, root, usize::MAX)?).ok()
 }
 
 /// Built with the runtime's options, so that what builds here builds there.
-fn validator(json: &Json) -> Result<Validator, jsonschema::ValidationError<'static>> {
-    jsonschema::options().offline().should_validate_formats(true).build(json)
+fn validator(json: &Json) -> Result<Validator, ValidationError<'static>> {
+    let json = patterns::translated(json);
+    let options = || jsonschema::options().offline().should_validate_formats(true);
+    let linear = options().with_pattern_options(PatternOptions::regex()).build(&json);
+    linear.or_else(|_| options().build(&json))
 }

@@ -12,6 +12,18 @@ const MAX_CHAIN: usize = 32;
 /// The keywords whose schemas apply to the same value as the schema that has them.
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "if", "then", "else", "not"];
 
+const UNMERGED: [&str; 9] = [
+    "anyOf",
+    "oneOf",
+    "if",
+    "then",
+    "else",
+    "contains",
+    "prefixItems",
+    "patternProperties",
+    "additionalProperties",
+];
+
 /// What a keyword's value is.
 pub(crate) enum Holds {
     /// One schema or a list of them.
@@ -75,11 +87,13 @@ pub(crate) fn applying<'a>(schema: &'a Json, root: &'a Json) -> Vec<&'a Json> {
 }
 
 /// `schema` merged with its `$ref` and `allOf`. Where they disagree the first wins, which only loosens.
+/// An `allOf` is left only for what may name fields and cannot be merged, such as a second `oneOf`.
 pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
-    let own =
-        schema.as_object().into_iter().flatten().filter(|(keyword, _)| {
-            !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs" | "$schema")
-        });
+    let own = schema
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(keyword, _)| !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs"));
     let mut merged: Map<_, _> =
         own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
     let parts = referenced(schema, root).into_iter().chain(each(schema.get("allOf")));
@@ -98,6 +112,15 @@ pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
                         .map(|it| serde_json::json!({"allOf": [it, field]}));
                     known.insert(name, both.unwrap_or(field));
                 }
+            }
+            ("items", known, more) if *known != more => {
+                *known = serde_json::json!({"allOf": [known.take(), more]});
+            }
+            ("allOf", Json::Array(known), Json::Array(more)) => known.extend(more),
+            (_, known, more) if *known != more && UNMERGED.contains(&keyword.as_str()) => {
+                let part = Json::from_iter([(keyword, more)]);
+                let rest = merged.entry("allOf").or_insert(Json::Array(Vec::new()));
+                rest.as_array_mut().into_iter().for_each(|rest| rest.push(part.clone()));
             }
             _ => {}
         }
@@ -230,6 +253,31 @@ pub(crate) fn subschemas(root: &Json) -> Vec<(String, &Json)> {
         next += 1;
     }
     all
+}
+
+/// Calls `change` on `schema` and then on each schema that is inside it by then.
+pub(super) fn change_each(schema: &mut Json, change: &mut impl FnMut(&mut Map<String, Json>)) {
+    let Json::Object(keywords) = schema else { return };
+    change(keywords);
+    for (keyword, value) in keywords {
+        match (holds(keyword), value) {
+            (Holds::Schemas, Json::Array(items)) => {
+                items.iter_mut().for_each(|item| change_each(item, change));
+            }
+            (Holds::Schemas, inner) => change_each(inner, change),
+            (Holds::NamedSchemas, Json::Object(named)) => {
+                named.values_mut().for_each(|inner| change_each(inner, change));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether `schema` says in so many words that nothing fits it.
+pub(crate) fn is_never(schema: &Json) -> bool {
+    *schema == false
+        || schema["not"] == true
+        || schema["not"].as_object().is_some_and(Map::is_empty)
 }
 
 /// Each `$ref` in `schema` and the schemas inside it.

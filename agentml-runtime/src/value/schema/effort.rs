@@ -1,10 +1,14 @@
-//! Whether the faults of a value can be listed at a small cost.
+//! Whether a value can be checked, and its faults listed, at a small cost.
 //!
 //! The validator decides validity quickly. To say why, it builds an error for every part under every
 //! alternative, and a recursive schema makes that exponential in the value's depth.
 
-use serde_json::Value as Json;
+use std::collections::HashSet;
+use std::ptr;
 
+use serde_json::{Map, Value as Json};
+
+use super::patterns::backtracks;
 use crate::value::payload;
 
 /// The most pairs of a subschema and a part of the value.
@@ -30,6 +34,48 @@ pub(super) fn is_modest(root: &Json, value: &Json) -> bool {
         }
         if visits + pending.len() > MAX_VISITS {
             return false;
+        }
+    }
+    true
+}
+
+/// Whether the strings and keys that a backtracking pattern may meet have `most` bytes at most.
+pub(super) fn backtracks_within(root: &Json, value: &Json, most: usize) -> bool {
+    let (mut pending, mut seen) = (vec![(root, value)], HashSet::new());
+    let (mut counted, mut bytes) = (HashSet::new(), 0);
+    while let Some((schema, value)) = pending.pop() {
+        // Only a reference can lead to one pair by two ways.
+        if schema.get("$ref").is_some()
+            && !seen.insert((ptr::from_ref(schema), ptr::from_ref(value)))
+        {
+            continue;
+        }
+        let mut of_keys = schema["patternProperties"].as_object().into_iter().flat_map(Map::keys);
+        let met = match value {
+            Json::String(text) if schema["pattern"].as_str().is_some_and(backtracks) => text.len(),
+            Json::Object(object)
+                if schema.get("propertyNames").is_some() || of_keys.any(|it| backtracks(it)) =>
+            {
+                object.keys().map(String::len).sum()
+            }
+            _ => 0,
+        };
+        bytes += if met > 0 && counted.insert(ptr::from_ref(value)) { met } else { 0 };
+        if bytes > most {
+            return false;
+        }
+        for (keyword, argument) in schema.as_object().into_iter().flatten() {
+            match (keyword.as_str(), value) {
+                ("not", _) => pending.push((argument, value)),
+                ("contains", _) => pending.extend(members(value).map(|item| (argument, item))),
+                ("propertyNames", _) => {}
+                ("additionalProperties", Json::Object(object)) => {
+                    let others =
+                        object.iter().filter(|(key, _)| schema["properties"].get(key).is_none());
+                    pending.extend(others.map(|(_, field)| (argument, field)));
+                }
+                _ => pending.extend(applied(root, keyword, argument, value)),
+            }
         }
     }
     true

@@ -1,16 +1,20 @@
 //! Validation against the schemas that a chart embeds.
 
 mod effort;
+mod patterns;
+mod unions;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
+use indexmap::IndexSet;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, ValidationOptions, Validator};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use self::patterns::Translations;
 use crate::value::js::{Eval, Fault, MAX_SAFE_INTEGER, Value, exact_integer};
 use crate::value::payload;
 
@@ -26,6 +30,7 @@ const MAX_BACKTRACKED_BYTES: usize = 64 << 10;
 /// A self-contained JSON Schema. Its validator is built on first use.
 pub struct Schema {
     text: &'static str,
+    translations: Translations,
     compiled: OnceLock<Compiled>,
 }
 
@@ -48,15 +53,25 @@ impl Eq for Schema {}
 impl Schema {
     /// `text` must be a schema that the compiler has checked.
     pub const fn new(text: &'static str) -> Self {
-        Self { text, compiled: OnceLock::new() }
+        Self::with_patterns(text, &[])
+    }
+
+    /// As [`Self::new`], with the engine's form of each pattern that it would misread.
+    pub const fn with_patterns(text: &'static str, translations: Translations) -> Self {
+        Self { text, translations, compiled: OnceLock::new() }
     }
 
     fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| {
-            let json = serde_json::from_str(self.text).expect("the compiler emits valid JSON");
-            let linear = options().with_pattern_options(PatternOptions::regex()).build(&json);
+            let json: Json =
+                serde_json::from_str(self.text).expect("the compiler emits valid JSON");
+            let mut given = Cow::Borrowed(&json);
+            if !self.translations.is_empty() {
+                patterns::translate(given.to_mut(), self.translations);
+            }
+            let linear = options().with_pattern_options(PatternOptions::regex()).build(&given);
             let backtracks = linear.is_err();
-            let validator = linear.or_else(|_| validator(&json));
+            let validator = linear.or_else(|_| validator(&given));
             let validator = validator.expect("the compiler built this validator too");
             let surely_modest_size = effort::surely_modest_size(self.text);
             Compiled { json, validator, backtracks, surely_modest_size }
@@ -72,7 +87,10 @@ impl Schema {
     }
 
     fn can_check(&self, value: &Json) -> bool {
-        !self.compiled().backtracks || payload::size(value) <= MAX_BACKTRACKED_BYTES
+        let Compiled { json, backtracks, .. } = self.compiled();
+        !backtracks
+            || payload::size(value) <= MAX_BACKTRACKED_BYTES
+            || effort::backtracks_within(json, value, MAX_BACKTRACKED_BYTES)
     }
 
     fn can_list_faults(&self, value: &Json) -> bool {
@@ -82,33 +100,45 @@ impl Schema {
 
     /// Why `value` does not fit, in words for a model or a developer.
     pub(crate) fn explain(&self, value: &Json) -> String {
-        self.faults(value, |error| {
-            let message = Some(error.to_string()).filter(|text| text.len() <= MAX_MESSAGE_BYTES);
-            at(
-                error.instance_path().as_str(),
-                &message.unwrap_or_else(|| error.masked().to_string()),
-            )
+        self.faults(value, &str::to_owned, &|error| {
+            let message = Some(self.as_written(error, error.to_string()));
+            let message = message.filter(|text| text.len() <= MAX_MESSAGE_BYTES);
+            message.unwrap_or_else(|| self.masked(error))
         })
     }
 
     /// As [`Self::explain`], but quoting no value.
     pub(crate) fn explain_masked(&self, value: &Json) -> String {
-        self.faults(value, |error| at(error.instance_path().as_str(), &error.masked().to_string()))
+        self.faults(value, &str::to_owned, &|error| self.masked(error))
     }
 
     /// As [`Self::explain_masked`], but quoting no key either, unless the schema names it.
     pub(crate) fn explain_privately(&self, value: &Json) -> String {
-        self.faults(value, |error| {
-            let message = match error.kind() {
-                ValidationErrorKind::AdditionalProperties { .. }
-                | ValidationErrorKind::UnevaluatedProperties { .. }
-                | ValidationErrorKind::PropertyNames { .. } => {
-                    "it has a key that is not allowed".to_owned()
-                }
-                _ => error.masked().to_string(),
-            };
-            at(&self.without_own_keys(error.instance_path().as_str(), value), &message)
+        self.faults(value, &|pointer| self.without_own_keys(pointer, value), &|error| match error
+            .kind()
+        {
+            ValidationErrorKind::AdditionalProperties { .. }
+            | ValidationErrorKind::UnevaluatedProperties { .. }
+            | ValidationErrorKind::PropertyNames { .. } => {
+                "it has a key that is not allowed".to_owned()
+            }
+            _ => self.masked(error),
         })
+    }
+
+    fn masked(&self, error: &ValidationError<'_>) -> String {
+        self.as_written(error, error.masked().to_string())
+    }
+
+    /// `message` with the author's pattern in place of its translation.
+    fn as_written(&self, error: &ValidationError<'_>, message: String) -> String {
+        let kind = match error.kind() {
+            ValidationErrorKind::PropertyNames { error } => error.kind(),
+            kind => kind,
+        };
+        let ValidationErrorKind::Pattern { pattern } = kind else { return message };
+        let translation = self.translations.iter().find(|(_, translated)| translated == pattern);
+        translation.map_or(message.clone(), |(written, _)| message.replace(pattern, written))
     }
 
     /// A pointer into `value`, with `*` for each key that the schema does not name.
@@ -122,18 +152,20 @@ impl Schema {
         shown
     }
 
-    fn faults(&self, value: &Json, describe: impl Fn(&ValidationError<'_>) -> String) -> String {
+    /// `place` shows a pointer, and `describe` an error.
+    fn faults(&self, value: &Json, place: Place<'_>, describe: Describe<'_>) -> String {
         if !self.can_check(value) {
             return format!(
-                "it is larger than {MAX_BACKTRACKED_BYTES} bytes, the most for a schema with a pattern that backtracks"
+                "it has more than {MAX_BACKTRACKED_BYTES} bytes of text that must match a pattern that backtracks"
             );
         }
         if !self.can_list_faults(value) {
             return "it is invalid, and too large or too deep to say where".to_owned();
         }
-        let errors = self.compiled().validator.iter_errors(value).take(MAX_FAULTS);
-        let faults = errors.map(|error| describe(&error));
-        faults.reduce(|all, fault| all + "; " + &fault).unwrap_or_default()
+        let errors: Vec<_> =
+            self.compiled().validator.iter_errors(value).take(MAX_FAULTS).collect();
+        let faults: Vec<_> = errors.iter().flat_map(unions::faults).collect();
+        in_words(&faults, place, describe, &mut { MAX_FAULTS })
     }
 
     /// The pointers to the parts of `value` that are at fault.
@@ -166,6 +198,38 @@ impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.text)
     }
+}
+
+type Place<'a> = &'a dyn Fn(&str) -> String;
+type Describe<'a> = &'a dyn Fn(&ValidationError<'_>) -> String;
+
+/// `room` is how many more faults may be named.
+fn in_words(
+    faults: &[unions::Fault<'_>],
+    place: Place<'_>,
+    describe: Describe<'_>,
+    room: &mut usize,
+) -> String {
+    let mut texts = IndexSet::new();
+    for fault in faults {
+        let (error, message) = match fault {
+            _ if *room == 0 => break,
+            unions::Fault::Plain(error) => (error, describe(error)),
+            unions::Fault::NoneOf(error, wanted) => {
+                (error, format!("it must be {}", wanted.join(" or ")))
+            }
+            unions::Fault::Either(alternatives) => {
+                let each =
+                    alternatives.iter().map(|faults| in_words(faults, place, describe, room));
+                let distinct: IndexSet<_> = each.filter(|text| !text.is_empty()).collect();
+                texts.insert(Vec::from_iter(distinct).join("; or else "));
+                continue;
+            }
+        };
+        *room -= 1;
+        texts.insert(at(&place(error.instance_path().as_str()), &message));
+    }
+    Vec::from_iter(texts).join("; ")
 }
 
 pub(crate) fn validator(schema: &Json) -> Result<Validator, ValidationError<'static>> {

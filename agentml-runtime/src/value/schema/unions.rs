@@ -1,0 +1,110 @@
+//! The faults of a value that fits none of a union's alternatives: those against the one that was meant.
+
+use indexmap::IndexSet;
+use jsonschema::ValidationError;
+use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
+use serde_json::Value as Json;
+
+pub(super) enum Fault<'e> {
+    Plain(&'e ValidationError<'e>),
+    /// The part that this error is about must be one of these values or types, each given as text.
+    NoneOf(&'e ValidationError<'e>, Vec<String>),
+    /// The value is as near to one alternative as to another. These are the faults against each.
+    Either(Vec<Vec<Fault<'e>>>),
+}
+
+/// A model is told of this many alternatives at most.
+const MAX_TIED: usize = 3;
+
+pub(super) fn faults<'e>(error: &'e ValidationError<'e>) -> Vec<Fault<'e>> {
+    let alternatives = alternatives(error);
+    let Some(least) = alternatives.iter().map(|errors| distance(error, errors)).min() else {
+        return vec![Fault::Plain(error)];
+    };
+    let nearest: Vec<_> =
+        alternatives.into_iter().filter(|it| distance(error, it) == least).collect();
+    if let Some(fault) = common_mismatch(error, &nearest) {
+        return vec![fault];
+    }
+    let mut each: Vec<Vec<_>> = nearest
+        .iter()
+        .take(MAX_TIED)
+        .map(|errors| errors.iter().flat_map(faults).collect())
+        .collect();
+    if each.len() == 1 { each.remove(0) } else { vec![Fault::Either(each)] }
+}
+
+/// The errors against each alternative, with those of a nested union in its place.
+fn alternatives<'e>(union: &'e ValidationError<'e>) -> Vec<&'e [ValidationError<'e>]> {
+    let (Kind::AnyOf { context } | Kind::OneOfNotValid { context }) = union.kind() else {
+        return Vec::new();
+    };
+    let spread = |errors: &'e Vec<ValidationError<'static>>| match &errors[..] {
+        [only]
+            if depth_below(union, only) == 0
+                && let inner @ [_, ..] = &alternatives(only)[..] =>
+        {
+            inner.to_vec()
+        }
+        [only]
+            if matches!(only.kind(), Kind::FalseSchema | Kind::Not { .. })
+                && depth_below(union, only) == 0 =>
+        {
+            Vec::new()
+        }
+        errors => vec![errors],
+    };
+    context.iter().flat_map(spread).collect()
+}
+
+fn depth_below(union: &ValidationError<'_>, error: &ValidationError<'_>) -> usize {
+    let depth = |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
+    depth(error).saturating_sub(depth(union))
+}
+
+/// Whether the value is of another type, how many of its tags are wrong, and how many keys are out of place or missing.
+fn distance(union: &ValidationError<'_>, errors: &[ValidationError<'_>]) -> [usize; 4] {
+    let mut distance = [0; 4];
+    for error in errors {
+        match (error.kind(), depth_below(union, error)) {
+            (Kind::Type { .. }, 0) => distance[0] = 1,
+            (Kind::Constant { .. }, 0 | 1) => distance[1] += 1,
+            (Kind::Enum { options }, depth)
+                if depth == 0 || (depth == 1 && options.get(1).is_none()) =>
+            {
+                distance[1] += 1;
+            }
+            (Kind::AdditionalProperties { unexpected }, 0) => distance[2] += unexpected.len(),
+            (Kind::Required { .. } | Kind::Enum { .. }, 0 | 1) => distance[3] += 1,
+            _ => {}
+        }
+    }
+    distance
+}
+
+/// Where every alternative wants another type, or another value in the same place, all that they want.
+fn common_mismatch<'e>(
+    union: &ValidationError<'_>,
+    nearest: &[&'e [ValidationError<'e>]],
+) -> Option<Fault<'e>> {
+    let wanted = |error: &ValidationError<'_>| match (error.kind(), depth_below(union, error)) {
+        (Kind::Constant { expected_value }, 0 | 1) => Some(vec![expected_value.to_string()]),
+        (Kind::Enum { options }, 0 | 1) => {
+            Some(options.as_array()?.iter().map(Json::to_string).collect())
+        }
+        (Kind::Type { kind: TypeKind::Single(name) }, 0) => Some(vec![format!("of type {name}")]),
+        (Kind::Type { kind: TypeKind::Multiple(names) }, 0) => {
+            Some(names.iter().map(|name| format!("of type {name}")).collect())
+        }
+        _ => None,
+    };
+    let [first, _, ..] = nearest else { return None };
+    first.iter().find_map(|place| {
+        let there = |errors: &&[ValidationError<'_>]| {
+            errors.iter().filter(|it| it.instance_path() == place.instance_path()).find_map(wanted)
+        };
+        let all: Vec<_> = nearest.iter().map(there).collect::<Option<_>>()?;
+        let distinct: IndexSet<_> = all.into_iter().flatten().collect();
+        Some(Fault::NoneOf(place, distinct.into_iter().collect()))
+    })
+}
