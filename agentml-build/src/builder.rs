@@ -76,7 +76,8 @@ impl Builder {
         let path = path.as_ref();
         let Compilation { output, diagnostics, files } =
             compile::run(path, self.lenient, |plan, sources, report| {
-                let tokens = emit::emit(plan, &Module::named_after(path), sources, report);
+                let mut tokens = emit::lints::in_a_file();
+                tokens.extend(emit::emit(plan, &Module::named_after(path), sources, report));
                 // rustc says more than syn can of code that does not parse.
                 let code = syn::parse2(tokens.clone())
                     .map_or_else(|_| tokens.to_string(), |file| prettyplease::unparse(&file));

@@ -216,6 +216,20 @@ impl Text {
         Self { value: part.to_owned(), file: self.file, anchors: anchors.collect() }
     }
 
+    /// This text with quotes around each of these slices of it, which are in order.
+    pub(crate) fn with_quoted<'a>(&'a self, parts: impl Iterator<Item = &'a str>) -> Self {
+        let (mut quoted, mut from) = (Self::verbatim("", self.file, self.source_offset(0)), 0);
+        let edges = parts
+            .flat_map(|part| [0, part.len()].map(|length| offset_in(&self.value, part) + length));
+        for (edge, quote) in edges.map(|edge| (edge, "'")).chain([(self.value.len(), "")]) {
+            let (start, end) = (self.source_offset(from), self.source_offset(edge));
+            quoted.push(&self.value[from..edge], start..end);
+            quoted.push(quote, end..end);
+            from = edge;
+        }
+        quoted
+    }
+
     pub(crate) fn trimmed(&self) -> Self {
         self.part(self.value.trim())
     }

@@ -105,7 +105,7 @@ fn awkward_names_stay_distinct() {
     assert_eq!(json!(it), data);
     assert_eq!(
         (it.type_, it.order_id.unwrap(), it.order_id_2.unwrap()),
-        (Some(ResultType::AB2), "1".into(), "2".into())
+        (Some(ResultType::AUnderscoreB), "1".into(), "2".into())
     );
     for name in ["a.b", "a_b", "a-b", "9", "crate", "option", "default", "state"] {
         assert_eq!(typed(name, Value::Null).unwrap().name(), name);

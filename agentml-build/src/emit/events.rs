@@ -213,9 +213,9 @@ impl Emitter<'_> {
             has_other.then(|| quote!(Event::Other { data, .. } => Some(Ok(data.clone())),));
         let decoded = self.named_events().map(|event| self.decode(event));
         let other_decoded = if has_other {
-            quote!(Event::Other { name: name.to_owned(), data })
+            quote!(Some(Event::Other { name: name.to_owned(), data }))
         } else {
-            quote!(return Ok(None))
+            quote!(None)
         };
         let subject = self.subject(quote!(event));
         quote! {
@@ -235,7 +235,7 @@ impl Emitter<'_> {
             }
 
             fn decode(id: EventId, alternative: usize, name: &str, data: serde_json::Value) -> serde_json::Result<Option<Event>> {
-                Ok(Some(match (id, alternative) { #(#decoded)* _ => #other_decoded }))
+                Ok(match (id, alternative) { #(#decoded)* _ => #other_decoded })
             }
         }
     }
@@ -244,11 +244,11 @@ impl Emitter<'_> {
         let plan = &self.chart.events[event];
         let (id, variant) = (number(event), ident(&plan.variant));
         match &plan.payload {
-            PayloadType::Unit => quote!((#id, _) => Event::#variant,),
-            PayloadType::Untyped => quote!((#id, _) => Event::#variant(data),),
-            PayloadType::Error => quote!((#id, _) => Event::#variant(error_payload(data)),),
+            PayloadType::Unit => quote!((#id, _) => Some(Event::#variant),),
+            PayloadType::Untyped => quote!((#id, _) => Some(Event::#variant(data)),),
+            PayloadType::Error => quote!((#id, _) => Some(Event::#variant(error_payload(data))),),
             PayloadType::Typed { .. } => {
-                quote!((#id, _) => Event::#variant(serde_json::from_value(data)?),)
+                quote!((#id, _) => Some(Event::#variant(serde_json::from_value(data)?)),)
             }
             PayloadType::Alternatives { name, variants } => {
                 let (name, positions, inner) = (
@@ -256,7 +256,7 @@ impl Emitter<'_> {
                     (0..variants.len()).map(number),
                     variants.iter().map(|it| ident(&it.name)),
                 );
-                quote!(#((#id, #positions) => Event::#variant(super::#name::#inner(serde_json::from_value(data)?)),)*)
+                quote!(#((#id, #positions) => Some(Event::#variant(super::#name::#inner(serde_json::from_value(data)?))),)*)
             }
         }
     }

@@ -9,6 +9,7 @@ mod events;
 mod extensions;
 mod functions;
 mod interface;
+pub(crate) mod lints;
 mod module;
 mod native;
 mod overview;
@@ -101,11 +102,11 @@ pub(crate) fn emit(
         let error = error.to_string().replacen("error", "", 1);
         body = quote!(__agentml::__private::require_script! { #error; #body });
     }
+    let excused = lints::in_any_module();
     quote! {
         #doc
         #overview
-        #[allow(unused, nonstandard_style, unreachable_pub, unused_qualifications, rustdoc::all)]
-        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #excused
         #visibility mod #name {
             __agentml_runtime!();
             #body
@@ -136,7 +137,6 @@ impl Emitter<'_> {
             #event
             #data
 
-            #[allow(warnings)]
             mod tables {
                 use super::__agentml::{self, __private::*, serde_json};
                 use super::{Chart, Data, Event, State, schemas::*};

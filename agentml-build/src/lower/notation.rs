@@ -7,7 +7,6 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value as Json};
 
 use crate::resolve::schema::walk::{self, Holds, each};
-use crate::source::one_line;
 
 /// The schema without its own top-level description.
 pub(crate) fn notation(root: &Json) -> String {
@@ -35,7 +34,7 @@ impl<'a> Writer<'a> {
     fn schema(&mut self, schema: &'a Json) -> String {
         let body = self.undescribed(schema);
         match schema.get("description").and_then(Json::as_str) {
-            Some(description) => format!("{body} /* {} */", one_line(description)),
+            Some(description) => format!("{body} /* {} */", description.trim()),
             None => body,
         }
     }

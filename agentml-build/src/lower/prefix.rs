@@ -8,7 +8,6 @@ use crate::analysis::{Facts, Privacy};
 use crate::parse::syntax::{Kind, ROOT};
 use crate::resolve::Chart;
 use crate::resolve::schema::Schemas;
-use crate::source::one_line;
 
 const HOW_TO_REPLY: &str =
     r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;
@@ -67,13 +66,15 @@ fn outline(chart: &Chart) -> Vec<String> {
             .collect();
         let details =
             if details.is_empty() { String::new() } else { format!(": {}", details.join("; ")) };
-        format!(
-            "{}{}{kind}{details}",
-            "  ".repeat(document.ancestors(id).count() - 1),
-            chart.states.ids[id]
-        )
+        let margin = "  ".repeat(document.ancestors(id).count() - 1);
+        format!("{margin}{}{kind}{}", chart.states.ids[id], hanging(&details, &margin))
     };
     (ROOT + 1..document.states.len()).map(line).collect()
+}
+
+/// Indents the further lines of a list's item, so that they are not taken for items.
+fn hanging(text: &str, margin: &str) -> String {
+    text.lines().collect::<Vec<_>>().join(&format!("\n{margin}    "))
 }
 
 fn data(chart: &Chart, privacy: &Privacy, schemas: &Schemas) -> Vec<String> {
@@ -88,7 +89,7 @@ fn data(chart: &Chart, privacy: &Privacy, schemas: &Schemas) -> Vec<String> {
             .description
             .as_deref()
             .or_else(|| schemas[chart.variables[variable].schema?].description())?;
-        Some(format!("{}: {}", data.id, one_line(description)))
+        Some(format!("{}: {}", data.id, hanging(description.trim(), "")))
     });
     described.collect()
 }
@@ -112,7 +113,7 @@ fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
         let entry = |description: Option<&str>, data: String| {
             let description = description
                 .or(event.description.as_deref())
-                .map(|text| format!("{}:\n", one_line(text).trim_end_matches('.')));
+                .map(|text| format!("{}:\n", text.trim().trim_end_matches('.')));
             format!(r#"{}{{"event": {name}{data}}}"#, description.unwrap_or_default())
         };
         lines.extend(ids.is_empty().then(|| entry(None, String::new())));

@@ -86,7 +86,7 @@ impl Builder<'_, '_> {
 
     fn conditional(&mut self, element: &Element) -> Option<ActionKind> {
         let first = self.element(element, |this, attributes| {
-            attributes.required("cond", this.report()).map(|it| this.value(it))
+            attributes.required("cond", this.report()).map(|it| this.condition(it))
         });
         let mut branches = vec![(first, Block::new())];
         let mut after_else = false;
@@ -115,7 +115,7 @@ impl Builder<'_, '_> {
                 (name == "elseif")
                     .then(|| attributes.required("cond", this.report()))
                     .flatten()
-                    .map(|it| this.value(it))
+                    .map(|it| this.condition(it))
             });
             branches.push((cond, Block::new()));
         }

@@ -1,6 +1,6 @@
 //! What a namespace declares. The built-in ones are written as a user's are, in `namespaces/`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -25,6 +25,22 @@ pub(super) const HTTP: &str = "http";
 
 pub(crate) fn is_built_in(namespace: &str) -> bool {
     namespace == HTTP || BUILT_IN.iter().any(|(name, _)| *name == namespace)
+}
+
+const SUFFIX: &str = ".namespace.yaml";
+
+/// The name of a namespace of the user's own.
+pub(super) fn name_in(uri: &str) -> &str {
+    uri.trim_end_matches('/').rsplit(['/', ':', '\\']).next().unwrap_or_default()
+}
+
+/// Looks for a declaration beside the document, and then in the folders above it as far as its crate's.
+pub(super) fn find(name: &str, document: &Path) -> Option<PathBuf> {
+    let folders: Vec<&Path> = document.ancestors().skip(1).collect();
+    let within_crate =
+        folders.iter().position(|folder| folder.join("Cargo.toml").is_file()).unwrap_or(0);
+    let files = folders.iter().map(|folder| folder.join(format!("{name}{SUFFIX}")));
+    files.take(within_crate + 1).find(|path| path.is_file())
 }
 
 type Attributes = IndexMap<String, Option<AttributeRule>>;
@@ -148,9 +164,7 @@ impl Builder<'_, '_> {
     pub(super) fn declaration(&mut self, element: &Element) -> Option<Rc<Declaration>> {
         let (name, is_upstreams) = match &element.name.namespace {
             Namespace::Extension(name) => (name.as_str(), true),
-            Namespace::Foreign(uri) => {
-                (uri.trim_end_matches('/').rsplit(['/', ':', '\\']).next()?, false)
-            }
+            Namespace::Foreign(uri) => (name_in(uri), false),
             _ => return None,
         };
         if !is_upstreams && is_built_in(name) {
@@ -171,25 +185,15 @@ impl Builder<'_, '_> {
         self.loader.declarations[name].clone()
     }
 
-    /// Looks beside the document, and then in the folders above it as far as its crate's.
     fn read_declaration(&mut self, name: &str, element: &Element) -> Option<Declaration> {
-        let (file_name, document) =
-            (format!("{name}.namespace.yaml"), &self.loader.sources[self.document.file].canonical);
-        let folders: Vec<&Path> = document.ancestors().skip(1).collect();
-        let within_crate =
-            folders.iter().position(|folder| folder.join("Cargo.toml").is_file()).unwrap_or(0);
-        let found = folders
-            .iter()
-            .take(within_crate + 1)
-            .map(|folder| folder.join(&file_name))
-            .find(|path| path.is_file());
+        let found = find(name, &self.loader.sources[self.document.file].canonical);
         let Some(path) = found.filter(|_| name != HTTP) else {
             let message = format!(
                 "<{}> is in the namespace `{name}`, which is not built in",
                 element.name.written
             );
             self.report().error(Code::UndeclaredNamespace, element.name.span(), message).help(format!(
-                "declare its elements in `{file_name}` beside this document, and implement `Extension` for it; `agentml explain undeclared-namespace` shows how"
+                "declare its elements in `{name}{SUFFIX}` beside this document, and implement `Extension` for it; `agentml explain undeclared-namespace` shows how"
             ));
             return None;
         };

@@ -3,10 +3,12 @@
 mod attributes;
 mod content;
 mod declaration;
+mod description;
 pub(crate) mod event_names;
 mod extension;
 mod generate;
 mod invoke;
+mod layout;
 mod namespace;
 mod prompt;
 mod send;
@@ -46,7 +48,11 @@ pub(crate) fn parse(
     loader.request(path)?;
     let mut next = 0;
     while let Some(&(file, id)) = loader.files.get(next) {
-        if let Some(root) = xml::parse(&loader.sources[file].text, file, loader.report) {
+        if let Some(mut root) = xml::parse(&loader.sources[file].text, file, loader.report) {
+            let document = &loader.sources[file].canonical;
+            layout::strip(&mut root, |uri| {
+                declaration::find(declaration::name_in(uri), document).is_some()
+            });
             loader.build(id, &root, Vec::new());
         }
         next += 1;
@@ -250,6 +256,22 @@ impl Builder<'_, '_> {
 
     fn value(&mut self, text: &Text) -> ExprId {
         self.expression(text, Form::Value)
+    }
+
+    /// The null data model has no strings, and writes `In(id)`.
+    fn condition(&mut self, text: &Text) -> ExprId {
+        if self.has_data_model {
+            return self.value(text);
+        }
+        let is_id = |id: &&str| {
+            id.chars().all(|it| unicode_ident::is_xid_continue(it) || "-.".contains(it))
+        };
+        let arguments = text
+            .as_str()
+            .split("In(")
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once(')')?.0.trim()));
+        self.value(&text.with_quoted(arguments.filter(is_id)))
     }
 
     fn write(&mut self, location: &Text, form: Form, value: Written) -> ExprId {

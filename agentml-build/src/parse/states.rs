@@ -42,7 +42,15 @@ impl Builder<'_, '_> {
     pub(super) fn root(&mut self, element: &Element) {
         self.element(element, |this, attributes| {
             this.document.name = attributes.optional("name").map(Text::to_string);
-            attributes.choice("version", &["1.0"], this.report());
+            // Editors still write the numbers of the standard's drafts.
+            let is_known = |version: &&Text| {
+                version.as_str().trim().parse().is_ok_and(|it: f64| (0.0..=1.0).contains(&it))
+            };
+            choose(
+                attributes.optional("version").filter(|it| !is_known(it)),
+                &["1.0"],
+                this.report(),
+            );
             this.document.late_binding =
                 attributes.choice("binding", &["early", "late"], this.report()) == "late";
             let model = attributes.optional("datamodel");
@@ -214,7 +222,10 @@ impl Builder<'_, '_> {
             id: attributes.optional("id").and_then(|id| this.state_id(id)),
             parent,
             deep: attributes.choice("type", &["shallow", "deep"], this.report()) == "deep",
-            default: this.default_transition(element),
+            default: match element.children[..] {
+                [] => Default::default(),
+                _ => this.default_transition(element),
+            },
         });
         self.document.histories.push(history);
     }
@@ -225,6 +236,8 @@ impl Builder<'_, '_> {
             [transition] if transition.core_name() == "transition" => {
                 self.element(transition, |this, attributes| {
                     let target = attributes.required("target", this.report());
+                    // It leaves no state, so its type changes nothing.
+                    attributes.choice("type", &["external", "internal"], this.report());
                     Default { targets: this.targets(target), actions: this.block(transition) }
                 })
             }
@@ -251,7 +264,7 @@ impl Builder<'_, '_> {
                 span: element.name.span(),
                 description: this.description(element),
                 events,
-                cond: attributes.optional("cond").map(|cond| this.value(cond)),
+                cond: attributes.optional("cond").map(|cond| this.condition(cond)),
                 targets: this.targets(target),
                 internal: attributes.choice("type", &["external", "internal"], this.report())
                     == "internal",
@@ -353,17 +366,6 @@ impl Builder<'_, '_> {
             })
         });
         self.document.policies.extend(policy);
-    }
-
-    fn description(&mut self, element: &Element) -> Option<String> {
-        let mut paragraphs = Vec::new();
-        for child in element.children.iter().filter(|child| child.core_name() == "description") {
-            self.no_children(child);
-            self.element_with_text(child, |_, _| {
-                paragraphs.extend(child.text.as_str().split_whitespace())
-            });
-        }
-        Some(paragraphs.join(" ")).filter(|text| !text.is_empty())
     }
 
     fn targets(&mut self, list: Option<&Text>) -> Vec<Text> {

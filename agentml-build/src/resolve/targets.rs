@@ -60,14 +60,12 @@ pub(super) fn resolve(document: &Document, report: &mut Report) -> States {
     });
     let ids = ids.collect();
     let mut resolver = Resolver { document, by_id: &by_id, report };
+    let initial: Vec<_> = (0..document.states.len()).map(|state| resolver.initial(state)).collect();
+    let defaults = document.histories.iter().map(|it| resolver.default(it, &initial[it.parent]));
     States {
         ids,
-        initial: (0..document.states.len()).map(|state| resolver.initial(state)).collect(),
-        history_defaults: document
-            .histories
-            .iter()
-            .map(|it| resolver.inside(it.parent, &it.default.targets, true))
-            .collect(),
+        history_defaults: defaults.collect(),
+        initial,
         targets: document
             .transitions
             .iter()
@@ -91,6 +89,33 @@ impl Resolver<'_> {
             Kind::Parallel => children.collect(),
             _ if node.initial.targets.is_empty() => children.take(1).collect(),
             _ => self.inside(state, &node.initial.targets, false),
+        }
+    }
+
+    /// A history that names no default stands for its parent's `initial` until it has something to remember.
+    fn default(&mut self, history: &History, initial: &[Target]) -> Vec<Target> {
+        if !history.default.targets.is_empty() {
+            return self.inside(history.parent, &history.default.targets, true);
+        }
+        let (document, parent) = (self.document, &self.document.states[history.parent]);
+        if initial.is_empty() || !parent.initial.actions.is_empty() {
+            let why = if initial.is_empty() {
+                "has no states inside"
+            } else {
+                "has actions in its <initial>"
+            };
+            let span = history.id.as_ref().map_or(parent.span, Text::span);
+            self.report.error(
+                Code::Structure,
+                span,
+                format!("this <history> needs a <transition>, since its parent {why}"),
+            );
+        }
+        let is_own_history =
+            |it: &Target| matches!(it, Target::History(_)) && it.holder(document) == history.parent;
+        match initial.iter().any(is_own_history) {
+            true => document.children(history.parent).map(Target::State).take(1).collect(),
+            false => initial.to_vec(),
         }
     }
 

@@ -1,3 +1,47 @@
+#[allow(
+    warnings,
+    dead_code,
+    missing_copy_implementations,
+    non_camel_case_types,
+    non_snake_case,
+    unreachable_patterns,
+    unreachable_pub,
+    unused_braces,
+    unused_imports,
+    unused_mut,
+    unused_parens,
+    unused_qualifications,
+    unused_variables,
+    variant_size_differences
+)]
+#[allow(
+    clippy::absolute_paths,
+    clippy::arbitrary_source_item_ordering,
+    clippy::as_conversions,
+    clippy::doc_paragraphs_missing_punctuation,
+    clippy::empty_structs_with_brackets,
+    clippy::exhaustive_enums,
+    clippy::exhaustive_structs,
+    clippy::implicit_return,
+    clippy::min_ident_chars,
+    clippy::missing_docs_in_private_items,
+    clippy::missing_inline_in_public_items,
+    clippy::missing_trait_methods,
+    clippy::module_name_repetitions,
+    clippy::needless_raw_strings,
+    clippy::non_ascii_literal,
+    clippy::pattern_type_mismatch,
+    clippy::pub_with_shorthand,
+    clippy::question_mark_used,
+    clippy::shadow_reuse,
+    clippy::single_call_fn,
+    clippy::single_char_lifetime_names,
+    clippy::std_instead_of_alloc,
+    clippy::std_instead_of_core,
+    clippy::unreachable,
+    clippy::unseparated_literal_suffix,
+    clippy::wildcard_enum_match_arm
+)]
 /// The agent `child`.
 ///
 /// # States
@@ -10,8 +54,8 @@
 /// | From | Event | Condition | To |
 /// |---|---|---|---|
 /// | `delegating` | `done.invoke.doubler` |  | `done` |
-#[allow(unused, nonstandard_style, unreachable_pub, unused_qualifications, rustdoc::all)]
-#[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+#[allow(rustdoc::all, clippy::all, clippy::pedantic, clippy::nursery)]
+#[allow(clippy::disallowed_script_idents, clippy::partial_pub_fields, clippy::pub_use)]
 pub mod child {
     __agentml_runtime!();
     /// One conversation with this chart. It does no I/O.
@@ -89,7 +133,6 @@ pub mod child {
             __agentml::__private::debug_data::<Chart>(self, f)
         }
     }
-    #[allow(warnings)]
     mod tables {
         use super::__agentml::{self, __private::*, serde_json};
         use super::{Chart, Data, Event, State, schemas::*};
@@ -140,12 +183,10 @@ pub mod child {
                 data: serde_json::Value,
             ) -> serde_json::Result<Option<Event>> {
                 Ok(
-                    Some(
-                        match (id, alternative) {
-                            (1, _) => Event::DoneInvokeDoubler(data),
-                            _ => return Ok(None),
-                        },
-                    ),
+                    match (id, alternative) {
+                        (1, _) => Some(Event::DoneInvokeDoubler(data)),
+                        _ => None,
+                    },
                 )
             }
             fn child<T: Spawn>(number: u32) -> T {
@@ -474,7 +515,6 @@ pub mod child {
                 __agentml::__private::debug_data::<Chart>(self, f)
             }
         }
-        #[allow(warnings)]
         mod tables {
             use super::__agentml::{self, __private::*, serde_json};
             use super::{Chart, Data, Event, State, schemas::*};
@@ -522,11 +562,9 @@ pub mod child {
                     data: serde_json::Value,
                 ) -> serde_json::Result<Option<Event>> {
                     Ok(
-                        Some(
-                            match (id, alternative) {
-                                _ => return Ok(None),
-                            },
-                        ),
+                        match (id, alternative) {
+                            _ => None,
+                        },
                     )
                 }
             }

@@ -1,10 +1,54 @@
+#[allow(
+    warnings,
+    dead_code,
+    missing_copy_implementations,
+    non_camel_case_types,
+    non_snake_case,
+    unreachable_patterns,
+    unreachable_pub,
+    unused_braces,
+    unused_imports,
+    unused_mut,
+    unused_parens,
+    unused_qualifications,
+    unused_variables,
+    variant_size_differences
+)]
+#[allow(
+    clippy::absolute_paths,
+    clippy::arbitrary_source_item_ordering,
+    clippy::as_conversions,
+    clippy::doc_paragraphs_missing_punctuation,
+    clippy::empty_structs_with_brackets,
+    clippy::exhaustive_enums,
+    clippy::exhaustive_structs,
+    clippy::implicit_return,
+    clippy::min_ident_chars,
+    clippy::missing_docs_in_private_items,
+    clippy::missing_inline_in_public_items,
+    clippy::missing_trait_methods,
+    clippy::module_name_repetitions,
+    clippy::needless_raw_strings,
+    clippy::non_ascii_literal,
+    clippy::pattern_type_mismatch,
+    clippy::pub_with_shorthand,
+    clippy::question_mark_used,
+    clippy::shadow_reuse,
+    clippy::single_call_fn,
+    clippy::single_char_lifetime_names,
+    clippy::std_instead_of_alloc,
+    clippy::std_instead_of_core,
+    clippy::unreachable,
+    clippy::unseparated_literal_suffix,
+    clippy::wildcard_enum_match_arm
+)]
 /// The agent `script`.
 ///
 /// # States
 ///
 /// - `done` (final)
-#[allow(unused, nonstandard_style, unreachable_pub, unused_qualifications, rustdoc::all)]
-#[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+#[allow(rustdoc::all, clippy::all, clippy::pedantic, clippy::nursery)]
+#[allow(clippy::disallowed_script_idents, clippy::partial_pub_fields, clippy::pub_use)]
 pub mod script {
     __agentml_runtime!();
     __agentml::__private::require_script! {
@@ -37,36 +81,36 @@ pub mod script {
         __agentml::__private::serialize_data:: < Chart, __S > (self, serializer) } } impl
         ::std::fmt::Debug for Data { fn fmt(& self, f : & mut ::std::fmt::Formatter < '_
         >) -> ::std::fmt::Result { __agentml::__private::debug_data:: < Chart > (self, f)
-        } } #[allow(warnings)] mod tables { use super::__agentml:: { self, __private:: *,
-        serde_json }; use super:: { Chart, Data, Event, State, schemas:: * }; type Cx =
-        Context < Chart >; type States = Bits < 1usize >; impl __agentml::Chart for Chart
-        { type State = State; type Event = Event; type Data = Data; type Init =
-        super::Init; type Output = super::Output; type Set = States; type Slots =
-        [TransitionId; 1usize]; type Histories = [States; 0usize]; type HistorySet = Bits
-        < 1usize >; const TABLES : & 'static Tables = & TABLES; const CODE : & 'static
-        Code < Self > = & CODE; fn blank_data() -> Data { Data { total :
-        typed_constant("0"), total_value : Value::constant("0"), __script : Script::new(&
-        [("total", Value::constant("0"))], & ["sum"]), } } #[inline] fn event_id(event :
-        & Event) -> EventId { match * event {} } #[inline] fn is_proved(event : & Event)
-        -> bool { match event { _ => false } } fn encode(event : & Event) -> (& str,
-        Option < serde_json::Result < serde_json::Value >>) { let data = match event { _
-        => None }; (event.name(), data) } fn decode(id : EventId, alternative : usize,
-        name : & str, data : serde_json::Value) -> serde_json::Result < Option < Event >>
-        { Ok(Some(match (id, alternative) { _ => return Ok(None) })) } } const TABLES :
-        Tables = Tables { name : "script", file : "script.aml", states : & STATES,
-        histories : & HISTORIES, events : & EVENTS, variables : & VARIABLES, prefix :
-        PREFIX, providers : & [], fetches : false, functions : & [], elements : & [],
-        policies : & POLICIES, guarded_functions : & [], code : & CODE, }; const CODE :
-        Code < Chart > = Code { states : & STATE_CODE, transitions : & TRANSITIONS,
-        histories : & HISTORY_CODE, variables : & VARIABLE_CODE, exprs : & EXPRS, tests :
-        & TESTS, actions : & ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script
-        : Some(| data | & data.__script), uses : Uses { eventless : false, history :
-        false, on_exit : false, default_actions : false, activities : false, policies :
-        false, blocking : false, system_objects : true }, }; static POLICIES : [Policy;
-        0usize] = []; static PREFIX : & str = ""; static HISTORIES : [History; 0usize] =
-        []; static HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS :
-        [EventInfo; 1usize] = [EventInfo { name : "", schemas : & [], role : None,
-        dynamic : true, private : false }]; #[doc =
+        } } mod tables { use super::__agentml:: { self, __private:: *, serde_json }; use
+        super:: { Chart, Data, Event, State, schemas:: * }; type Cx = Context < Chart >;
+        type States = Bits < 1usize >; impl __agentml::Chart for Chart { type State =
+        State; type Event = Event; type Data = Data; type Init = super::Init; type Output
+        = super::Output; type Set = States; type Slots = [TransitionId; 1usize]; type
+        Histories = [States; 0usize]; type HistorySet = Bits < 1usize >; const TABLES : &
+        'static Tables = & TABLES; const CODE : & 'static Code < Self > = & CODE; fn
+        blank_data() -> Data { Data { total : typed_constant("0"), total_value :
+        Value::constant("0"), __script : Script::new(& [("total", Value::constant("0"))],
+        & ["sum"]), } } #[inline] fn event_id(event : & Event) -> EventId { match * event
+        {} } #[inline] fn is_proved(event : & Event) -> bool { match event { _ => false }
+        } fn encode(event : & Event) -> (& str, Option < serde_json::Result <
+        serde_json::Value >>) { let data = match event { _ => None }; (event.name(),
+        data) } fn decode(id : EventId, alternative : usize, name : & str, data :
+        serde_json::Value) -> serde_json::Result < Option < Event >> { Ok(match (id,
+        alternative) { _ => None }) } } const TABLES : Tables = Tables { name : "script",
+        file : "script.aml", states : & STATES, histories : & HISTORIES, events : &
+        EVENTS, variables : & VARIABLES, prefix : PREFIX, providers : & [], fetches :
+        false, functions : & [], elements : & [], policies : & POLICIES,
+        guarded_functions : & [], code : & CODE, }; const CODE : Code < Chart > = Code {
+        states : & STATE_CODE, transitions : & TRANSITIONS, histories : & HISTORY_CODE,
+        variables : & VARIABLE_CODE, exprs : & EXPRS, tests : & TESTS, actions : &
+        ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script : Some(| data | &
+        data.__script), uses : Uses { eventless : false, history : false, on_exit :
+        false, default_actions : false, activities : false, policies : false, blocking :
+        false, system_objects : true }, }; static POLICIES : [Policy; 0usize] = [];
+        static PREFIX : & str = ""; static HISTORIES : [History; 0usize] = []; static
+        HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS : [EventInfo;
+        1usize] = [EventInfo { name : "", schemas : & [], role : None, dynamic : true,
+        private : false }]; #[doc =
         r" The chart's transitions, in document order. The engine runs on this table."]
         pub static TRANSITIONS : [__agentml::Transition < Chart >; 0usize] = []; static
         STATES : [StateNode; 2usize] = [StateNode { id : "", kind : Kind::Compound,

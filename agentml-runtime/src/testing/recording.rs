@@ -1,5 +1,6 @@
 //! A conversation's model calls in a file, one JSON object a line after a header.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ struct Header {
 }
 
 /// The parts of a request that the document and the conversation decide.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Asked {
     prefix: String,
     snapshot: String,
@@ -71,6 +72,18 @@ impl Asked {
             },
             attempts: request.repairs.iter().map(|repair| repair.reply.clone()).collect(),
         }
+    }
+
+    /// Where the prefix breaks its lines, and which draft the schema names, make no other request of it.
+    fn is(&self, other: &Self) -> bool {
+        fn keywords(asked: &Asked) -> Option<BTreeMap<&String, &Json>> {
+            let all = asked.schema.as_ref()?.as_object()?;
+            Some(all.iter().filter(|(keyword, _)| *keyword != "$schema").collect())
+        }
+        (&self.snapshot, &self.prompt, &self.settings, &self.attempts)
+            == (&other.snapshot, &other.prompt, &other.settings, &other.attempts)
+            && self.prefix.split_whitespace().eq(other.prefix.split_whitespace())
+            && keywords(self) == keywords(other)
     }
 
     fn parts(&self) -> [(&'static str, String); 6] {
@@ -226,7 +239,7 @@ impl Replay {
         let (asked, mut unused) =
             (Asked::of(request), self.unused.lock().unwrap_or_else(PoisonError::into_inner));
         // Parallel regions may ask in any order.
-        let Some(position) = unused.iter().position(|exchange| exchange.request == asked) else {
+        let Some(position) = unused.iter().position(|exchange| exchange.request.is(&asked)) else {
             let why = unused
                 .first()
                 .and_then(|next| next.request.difference(&asked))

@@ -179,11 +179,21 @@ impl<'a> Converter<'a> {
     }
 
     fn array(&mut self, schema: &Map<String, Json>, name: &Name) -> Shape {
-        let (first, rest) = (each(schema.get("prefixItems")), schema.get("items"));
+        // Another part of the schema may describe more items, where `items` would otherwise begin.
+        let whole = Json::Object(schema.clone());
+        let others = walk::applying(&whole, self.root).split_off(1);
+        let has_more = |keywords: &[&str]| {
+            others.iter().any(|it| keywords.iter().any(|key| it.get(key).is_some()))
+        };
+        let first = each(schema.get("prefixItems"));
+        let rest = schema.get("items").filter(|_| first.is_empty() || !has_more(&["prefixItems"]));
+        let is_all_evaluated = schema.get("unevaluatedItems").is_some_and(walk::is_never)
+            && !schema.contains_key("contains")
+            && !has_more(&["prefixItems", "items", "contains", "unevaluatedItems"]);
         let bound = |keyword| schema.get(keyword).and_then(Json::as_u64);
         let length = first.len() as u64;
         let has_no_rest = bound("maxItems").is_some_and(|most| most <= length)
-            || rest.or(schema.get("unevaluatedItems")).is_some_and(walk::is_never);
+            || rest.map_or(is_all_evaluated, walk::is_never);
         if has_no_rest
             && bound("minItems") == Some(length)
             && (1..=MAX_TUPLE).contains(&first.len())

@@ -292,6 +292,14 @@ impl<'a> Converter<'a> {
                 self.opaque(identifier.span, &format!("this use of `{name}`"), |_| {})
             }
             name if self.report.lost_ids.contains(name) => Kind::Fail(String::new()),
+            name @ ("eval" | "Function") => {
+                let message =
+                    format!("`{name}` is not supported, since text cannot be checked as code");
+                self.report
+                    .doomed(Fault::Undeclared, self.span(identifier.span), &message)
+                    .help("write the code itself, or read data with `JSON.parse`");
+                Kind::Fail(message)
+            }
             name => {
                 let message = format!("`{name}` is not declared");
                 self.report

@@ -141,6 +141,14 @@ fn resolve_all(
                     );
                     plain(Kind::Fail(String::new()))
                 }
+                (_, Err(_)) if expression.text.as_str().trim().is_empty() => {
+                    report
+                        .doomed(Fault::Syntax, expression.text.span(), "this expression is empty")
+                        .help(
+                            "leave the attribute out, or write a value; the empty string is `''`",
+                        );
+                    plain(Kind::Fail("syntax error: the expression is empty".to_owned()))
+                }
                 (_, Err((span, message))) => {
                     report.doomed(
                         Fault::Syntax,

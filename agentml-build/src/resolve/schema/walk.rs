@@ -12,7 +12,7 @@ const MAX_CHAIN: usize = 32;
 /// The keywords whose schemas apply to the same value as the schema that has them.
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "if", "then", "else", "not"];
 
-const UNMERGED: [&str; 9] = [
+const UNMERGED: [&str; 11] = [
     "anyOf",
     "oneOf",
     "if",
@@ -22,6 +22,8 @@ const UNMERGED: [&str; 9] = [
     "prefixItems",
     "patternProperties",
     "additionalProperties",
+    "unevaluatedItems",
+    "unevaluatedProperties",
 ];
 
 /// What a keyword's value is.
