@@ -50,7 +50,11 @@ fn a_chart_cannot_send_itself_events_without_end() {
 fn the_reason_for_a_refusal_is_bounded_too() {
     let formula =
         |depth| (0..depth).fold(json!("x"), |inner, _| json!({"of": [inner], "op": "sum"}));
-    assert!(send("formula", formula(3)).unwrap_err().contains("oneOf"));
+    assert!(
+        send("formula", formula(3))
+            .unwrap_err()
+            .starts_with("invalid payload for `formula`: at /of/0/of/0/of/0: ")
+    );
     assert!(send("formula", formula(60)).unwrap_err().contains("too deep to say where"));
     assert!(send("words", json!(vec![1; 1000])).unwrap_err().contains("at /0:"));
     assert!(send("words", json!(vec![1; 100_000])).unwrap_err().contains("too large"));

@@ -4,16 +4,20 @@ mod accuracy;
 mod checkpoints;
 mod children;
 mod decisions;
+mod editors;
 mod embedded;
 mod extraction;
+mod generators;
 mod hosts;
 mod layers;
 mod limits;
 mod machine;
 mod names;
+mod patterns;
 mod policies;
 mod prompts;
 mod providers;
+mod references;
 mod repairs;
 mod schemas;
 mod secrets;
@@ -76,6 +80,13 @@ fn reported<C: Chart>(machine: &mut Machine<C>) -> Vec<String> {
         other => panic!("unexpected effect {other:?}"),
     };
     std::iter::from_fn(|| machine.poll_effect()).map(|effect| text(effect.kind)).collect()
+}
+
+/// The typed event that a new machine makes of this JSON, or why it is refused.
+fn typed<C: Chart>(name: &str, data: Value) -> Result<C::Event, String> {
+    let mut machine = Machine::<C>::builder("c").record_steps().start().unwrap();
+    machine.send_json(name, data).map_err(|error| error.to_string())?;
+    Ok(machine.poll_step().unwrap().into_event())
 }
 
 fn data<C: Chart>(machine: &Machine<C>) -> Value {

@@ -10,6 +10,8 @@ mod edits;
 mod expression;
 #[path = "generate/payments.rs"]
 mod payments;
+#[path = "generate/schema.rs"]
+mod schema;
 
 use std::error::Error;
 use std::fmt::Write;
@@ -74,6 +76,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let documents = format!("const DOCUMENTS: &[(Run, &[u64])] = &[{documents}];");
     fs::write(out.join("payments.rs"), modules + &documents)?;
 
+    compile("typed", schema_document(&out)?)?;
+    let found = Builder::new().check(out.join("typed.aml"));
+    if let Some(untyped) = found.iter().find(|found| found.code() == "untyped-schema") {
+        return Err(untyped.to_string().into());
+    }
+
     for (stem, script) in [("native_tier", ""), ("script_tier", "<script>0</script>")] {
         let code = compile(stem, expression_document(script))?;
         assert_eq!(
@@ -93,6 +101,27 @@ fn is_proved(agent: &Agent, folder: &Path) -> std::io::Result<bool> {
     let objects =
         |found: &Diagnostic| found.level() == Level::Error || found.code() == "weak-policy";
     Ok(!Builder::new().check(folder.join("candidate.aml")).iter().any(objects))
+}
+
+/// On the event `askN` its model is asked for `valueN`, which has the `N`th schema. Those go into `folder`.
+fn schema_document(folder: &Path) -> Result<String, Box<dyn Error>> {
+    let (mut transitions, mut states) = (String::new(), String::new());
+    for (number, (schema, _)) in schema::samples().iter().enumerate() {
+        fs::write(folder.join(format!("schema_{number}.json")), schema.to_string())?;
+        write!(transitions, r#"<transition event="ask{number}" target="s{number}"/>"#)?;
+        write!(
+            states,
+            r#"<state id="s{number}">
+              <onentry><rs:generate model="openai/m" prompt="Answer."/></onentry>
+              <transition event="value{number}" schema="schema_{number}.json" target="idle"/>
+            </state>"#
+        )?;
+    }
+    Ok(format!(
+        r#"<agentml xmlns="github.com/agentflare-ai/agentml" xmlns:rs="urn:agentml:rust" rs:allow="missing-description silent-hang">
+          <state id="idle">{transitions}</state>{states}
+        </agentml>"#
+    ))
 }
 
 /// On the event `eN` it logs the `N`th expression's value, in a form that tells all values apart.

@@ -14,6 +14,7 @@ mod policies;
 mod positions;
 mod recovery;
 mod robustness;
+mod schemas;
 
 use std::fs;
 

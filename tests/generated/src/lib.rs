@@ -15,6 +15,9 @@ mod payment_agents;
 mod payments;
 mod policies;
 mod saving;
+#[path = "../generate/schema.rs"]
+mod schema;
+mod schemas;
 mod scripts;
 mod tiers;
 

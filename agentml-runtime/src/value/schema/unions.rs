@@ -67,7 +67,7 @@ fn distance(union: &ValidationError<'_>, errors: &[ValidationError<'_>]) -> [usi
     let mut distance = [0; 4];
     for error in errors {
         match (error.kind(), depth_below(union, error)) {
-            (Kind::Type { .. }, 0) => distance[0] = 1,
+            (Kind::Type { .. }, 0) => return [1, 0, 0, 0],
             (Kind::Constant { .. }, 0 | 1) => distance[1] += 1,
             (Kind::Enum { options }, depth)
                 if depth == 0 || (depth == 1 && options.get(1).is_none()) =>
