@@ -103,7 +103,7 @@ fn a_refusal_is_about_the_alternative_that_was_meant() {
             json!({}),
             r#""line" is a required property; or else "plate" is a required property"#,
         ),
-        ("alarm", json!([]), "it must be \"bell\" or \"lamp\" or of type object"),
+        ("alarm", json!([]), "it must be of type string or of type object"),
     ] {
         assert_eq!(
             sent(name, data).unwrap_err(),

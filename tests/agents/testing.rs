@@ -32,6 +32,10 @@ async fn a_recording_replays_its_own_conversation_and_no_other() {
         ScriptedModel::new().text("Hmm").event("intent.hotel.search", json!({"city": "Rome"}));
     let live = ask(Recorder::create(&file, model).unwrap(), "A bed in Rome").await.unwrap();
 
+    // A description that is wrapped in another way makes no other request.
+    let recorded = std::fs::read_to_string(&file).unwrap();
+    assert!(recorded.contains(r"States:\n"));
+    std::fs::write(&file, recorded.replace(r"States:\n", "States: ")).unwrap();
     let replay = Replay::open(&file).unwrap();
     let Err(Error::NotRecorded(why)) = ask(replay.clone(), "A bed in Oslo").await else { panic!() };
     assert!(

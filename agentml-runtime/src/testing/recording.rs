@@ -82,8 +82,12 @@ impl Asked {
         }
         (&self.snapshot, &self.prompt, &self.settings, &self.attempts)
             == (&other.snapshot, &other.prompt, &other.settings, &other.attempts)
-            && self.prefix.split_whitespace().eq(other.prefix.split_whitespace())
+            && self.has_prefix_of(other)
             && keywords(self) == keywords(other)
+    }
+
+    fn has_prefix_of(&self, other: &Self) -> bool {
+        self.prefix.split_whitespace().eq(other.prefix.split_whitespace())
     }
 
     fn parts(&self) -> [(&'static str, String); 6] {
@@ -100,8 +104,9 @@ impl Asked {
 
     /// The first line in which `now` differs.
     fn difference(&self, now: &Self) -> Option<String> {
+        let pairs = self.parts().into_iter().zip(now.parts());
         let ((part, then), (_, now)) =
-            self.parts().into_iter().zip(now.parts()).find(|(then, now)| then != now)?;
+            pairs.skip(self.has_prefix_of(now).into()).find(|(then, now)| then != now)?;
         let [then, now] = [&then, &now].map(|text| text.split('\n').map(Some).chain([None]));
         let (number, (then, now)) =
             then.zip(now).enumerate().find(|(_, (then, now))| then != now)?;

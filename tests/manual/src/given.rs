@@ -52,3 +52,7 @@ pub fn ask(_: &Request) -> String {
 pub fn run(_: HostCall) -> serde_json::Value {
     json!(null)
 }
+
+pub async fn access_token() -> std::io::Result<String> {
+    Ok(String::new())
+}

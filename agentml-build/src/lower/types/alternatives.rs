@@ -18,11 +18,19 @@ pub(super) struct Alternative {
     pub(super) path: Vec<Json>,
     /// Whether one of those is of an `anyOf`, so that a value may have another form too.
     pub(super) may_overlap: bool,
+    /// Whether another choice holds beside the one that it is from.
+    pub(super) multiplies: bool,
 }
 
 impl Alternative {
     pub(super) fn whole(flat: &Map<String, Json>) -> Self {
-        Self { schema: Json::Null, flat: flat.clone(), path: Vec::new(), may_overlap: false }
+        Self {
+            schema: Json::Null,
+            flat: flat.clone(),
+            path: Vec::new(),
+            may_overlap: false,
+            multiplies: false,
+        }
     }
 
     /// The one JSON type of its values, with integers as numbers.
@@ -74,7 +82,7 @@ impl Alternative {
         let mut flat = self.flat.clone();
         flat.insert(keyword.to_owned(), value);
         let path = self.path.iter().cloned().chain([branch]).collect();
-        Self { schema: flat.clone().into(), flat, path, may_overlap: self.may_overlap }
+        Self { schema: flat.clone().into(), flat, path, ..*self }
     }
 
     fn split_branches(&self, root: &Json) -> Option<Vec<Self>> {
@@ -83,6 +91,7 @@ impl Alternative {
         let tag = context["discriminator"]["propertyName"].as_str().map(str::to_owned);
         context.as_object_mut()?.retain(|it, _| it != "discriminator" && !walk::is_annotation(it));
         let allowed = kinds(&self.flat);
+        let multiplies = take_choice(&mut context.clone(), root).is_some();
         let alternative = |branch: &Json| {
             let own = walk::flatten(branch, root);
             let is_excluded = kinds(&own)
@@ -99,7 +108,13 @@ impl Alternative {
                 None => branch.clone(),
             };
             let path = self.path.iter().chain([branch]).cloned().collect();
-            Some(Self { schema, flat, path, may_overlap: self.may_overlap || keyword == "anyOf" })
+            Some(Self {
+                schema,
+                flat,
+                path,
+                may_overlap: self.may_overlap || keyword == "anyOf",
+                multiplies,
+            })
         };
         Some(each(Some(&branches)).iter().filter_map(alternative).collect())
     }

@@ -54,8 +54,9 @@ pub(super) struct Converter<'a> {
     /// The schemas that are being converted, outermost first, each with its type once that has a name.
     open: Vec<(Json, Option<TypeId>)>,
     pub(super) shared: Vec<SharedField>,
-    /// How many alternatives have been looked at.
+    /// How many alternatives have been looked at, and how many of those had another choice beside them.
     pub(super) alternatives: usize,
+    pub(super) nested: usize,
     /// Shapes whose values may have fields that another schema names.
     pub(super) partial: Vec<Shape>,
 }
@@ -80,6 +81,7 @@ impl<'a> Converter<'a> {
             open: Vec::new(),
             shared: Vec::new(),
             alternatives: 0,
+            nested: 0,
             partial: Vec::new(),
         };
         let shape = converter.definition("#", &schema.json, &Name::Claimed(name.to_owned()));
@@ -171,7 +173,7 @@ impl<'a> Converter<'a> {
                 let whole = Json::Object(schema.clone());
                 let others = walk::applying(&whole, self.root).into_iter().skip(1);
                 let mut others = others.chain(schema.get("contains"));
-                self.partial.extend(others.any(|it| names_fields(it)).then(|| shape.clone()));
+                self.partial.extend(others.any(names_fields).then(|| shape.clone()));
                 shape
             }
             _ => self.object(schema, name, origin),

@@ -69,7 +69,7 @@ impl Converter<'_> {
             };
             let elsewhere = conditional.iter().filter_map(|it| it["properties"].get(key));
             let mut elsewhere = elsewhere.chain(patterns.into_iter().flat_map(Map::values));
-            self.partial.extend(elsewhere.any(|it| names_fields(it)).then(|| shape.clone()));
+            self.partial.extend(elsewhere.any(names_fields).then(|| shape.clone()));
             fields.push(Field {
                 key: key.clone(),
                 name: namer.unique(field_name(key)),

@@ -13,8 +13,10 @@ use crate::lower::names::{Namer, variant_names};
 use crate::lower::shape::{Body, Shape, Tested, Variant};
 use crate::resolve::schema::{Origin, standalone, walk};
 
-/// Choices that hold together multiply. A schema's types end after this many alternatives.
-const MAX_ALTERNATIVES: usize = 4000;
+/// Choices that hold together multiply. A schema's types end after this many alternatives that still hold one.
+const MAX_NESTED: usize = 256;
+/// More than a schema can have without that.
+const MAX_ALTERNATIVES: usize = 20_000;
 /// The most schemas in a test that is a whole alternative, each of which has a copy of its definitions.
 const MAX_TEST_SIZE: usize = 2000;
 
@@ -25,11 +27,12 @@ impl Converter<'_> {
         name: &Name,
     ) -> Option<Vec<Alternative>> {
         let alternatives = whole.split(self.root)?;
-        if self.alternatives > MAX_ALTERNATIVES {
-            let why = format!("its schema has more than {MAX_ALTERNATIVES} alternatives");
-            self.warn(name, "is no enum", &why);
+        let nested = alternatives.iter().filter(|it| it.multiplies).count();
+        if (nested > 0 && self.nested > MAX_NESTED) || self.alternatives > MAX_ALTERNATIVES {
+            self.warn(name, "is no enum", "its schema's choices have too many combinations");
             return None;
         }
+        self.nested += nested;
         self.alternatives += alternatives.len();
         Some(alternatives)
     }
@@ -155,6 +158,7 @@ fn join_scalars(alternatives: Vec<Alternative>, root: &Json) -> Vec<Alternative>
             flat: walk::flatten(&branch, root),
             path: vec![branch],
             may_overlap: false,
+            multiplies: false,
         }
     };
     groups.into_iter().map(join).collect()

@@ -102,7 +102,7 @@ impl HttpModel {
                 }
                 Remedy::Renew if may_renew => may_renew = false,
                 Remedy::Accept(stop) => {
-                    let answer = Answer { stop, usage, ..Answer::default() };
+                    let answer = Answer { stop: *stop, usage, ..Answer::default() };
                     return call.reply(answer, |words| sender.quote(words));
                 }
                 Remedy::Renew | Remedy::GiveUp => return Err(error),

@@ -30,7 +30,7 @@ pub(super) enum Remedy {
     /// Try again with a new token.
     Renew,
     /// It is the model's reply that failed, and not the call.
-    Accept(Stop),
+    Accept(Box<Stop>),
 }
 
 impl From<ModelError> for Failure {
@@ -102,10 +102,10 @@ impl HttpModel {
             _ if is_passing => Remedy::Wait(delay.unwrap_or_default()),
             _ if is_spent => Remedy::GiveUp,
             (400, "content_filter" | "content_policy_violation") => {
-                Remedy::Accept(Stop::Refused(words.clone()))
+                Remedy::Accept(Stop::Refused(words.clone()).into())
             }
             (400, "tool_use_failed" | "json_validate_failed") => {
-                Remedy::Accept(Stop::Malformed(words.clone()))
+                Remedy::Accept(Stop::Malformed(words.clone()).into())
             }
             (400 | 422, _) => Remedy::LeaveOut(Extra::blamed(text(&error["param"]), &words)),
             (401, _) => Remedy::Renew,
