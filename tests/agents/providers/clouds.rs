@@ -10,6 +10,8 @@ use super::server::{KEY, Say, Server};
 use super::{CONFIRM, confirm, request, started, tea};
 use crate::taken;
 
+type Connect = fn(Api, String) -> HttpModel;
+
 fn azure(api: Api, endpoint: String) -> HttpModel {
     HttpModel::azure(api, &endpoint).unwrap().key(KEY).unwrap()
 }
@@ -26,7 +28,7 @@ async fn an_agent_runs_on_each_cloud() {
         let model = HttpModel::bedrock("us-east-1").unwrap().base_url(&base).unwrap();
         model.key(KEY).unwrap().model("arn:aws:bedrock:us-east-1:1:profile/claude-v1:0")
     };
-    let cases: [(_, fn(Api, String) -> HttpModel, _, _); 7] = [
+    let cases: [(_, Connect, _, _); 7] = [
         (Api::OpenAiChat, azure, "", "/openai/v1/chat/completions"),
         (Api::OpenAiResponses, azure, "/openai/v1/", "/openai/v1/responses"),
         (Api::OpenAiChat, azure, PASTED, "/openai/deployments/m/chat/completions"),
