@@ -61,7 +61,7 @@ pub fn serialize_data<C: Chart, S: serde::Serializer>(
 /// The test for one variant of a generated union, and how to make that variant.
 pub type Variant<T> = (Schema, fn(serde_json::Value) -> serde_json::Result<T>);
 
-/// Reads the union `name` as the first variant whose test the value passes.
+/// Reads the union `name` as a variant whose test the value passes: the first of those that name most of its keys.
 pub fn deserialize_union<'de, D: serde::Deserializer<'de>, T>(
     deserializer: D,
     name: &str,
@@ -70,7 +70,9 @@ pub fn deserialize_union<'de, D: serde::Deserializer<'de>, T>(
     use serde::de::{Deserialize, Error};
 
     let json = serde_json::Value::deserialize(deserializer)?;
-    match variants.iter().find(|(test, _)| test.accepts(&json)) {
+    let passed = variants.iter().filter(|(test, _)| test.accepts(&json));
+    let named = |(test, _): &Variant<T>| test.named_keys(&json);
+    match passed.reduce(|best, next| if named(next) > named(best) { next } else { best }) {
         Some((_, make)) => make(json).map_err(Error::custom),
         None => Err(Error::custom(format_args!("the value fits no variant of `{name}`"))),
     }

@@ -46,6 +46,24 @@ fn a_discriminator_names_the_alternative() {
 }
 
 #[test]
+fn a_discriminator_is_inherited_and_its_tag_is_kept() {
+    let dog = whole("adopt", json!({"petType": "dog", "bark": "loud"}));
+    assert!(matches!(dog, Event::Adopt(Adopt::Dog(it)) if it.bark.is_some()));
+    assert!(matches!(whole("adopt", json!({"petType": "Cat"})), Event::Adopt(Adopt::Cat(_))));
+    assert!(matches!(whole("lent", json!({"code": 2})), Event::Lent(Lent::Code2(Drill { .. }))));
+    assert!(matches!(whole("part", json!({"is": "Link"})), Event::Part(Part::Link(_))));
+}
+
+#[test]
+fn of_two_forms_that_a_value_has_the_one_that_names_more_is_taken() {
+    let links = whole("parts", json!([{"url": "a"}]));
+    assert!(matches!(links, Event::Parts(Parts::LinkArray(it)) if it[0].url.is_some()));
+    assert_eq!(whole("sizes", json!([1, 2])), Event::Sizes(vec![1, 2]));
+    let signal = whole("signal", json!({"k": "b", "d": {"n": 1}}));
+    assert!(matches!(signal, Event::Signal(Signal::A(it)) if it.d.n == 1));
+}
+
+#[test]
 fn a_value_keeps_its_own_form() {
     assert!(matches!(sent("alarm", json!({"bell": null})), Ok(Event::Alarm(Alarm::Object(_)))));
     let long = whole("contact", json!({"name": "Ada", "age": 36}));
@@ -96,6 +114,12 @@ fn a_refusal_is_about_the_alternative_that_was_meant() {
             r#"at /pay/last4: 1 is not of type "string""#,
         ),
         ("step", json!({"kind": "up"}), r#"at /kind: it must be "left" or "right" or "stop""#),
+        ("signal", json!({"k": "c", "d": {"n": 1}}), r#"at /d: "s" is a required property"#),
+        (
+            "signal",
+            json!({"k": "q", "d": {}}),
+            r#"at /k: it must be "a" or "b" or "c" or "d" or "e""#,
+        ),
         ("move", json!({"Say": 1}), r#"at /Say: 1 is not of type "string""#),
         ("ride", json!({"kind": "cab"}), r#""plate" is a required property"#),
         (

@@ -1,6 +1,6 @@
 //! Usage, budgets, the size of a snapshot, and what traces show.
 
-use agentml_runtime::model::{Budget, Reply, Usage};
+use agentml_runtime::model::{Budget, ModelError, Reply, Usage};
 use agentml_runtime::serde_json::json;
 use agentml_runtime::{Call, Error, HostError, ScriptedModel};
 
@@ -110,4 +110,17 @@ async fn spans_have_opentelemetrys_names_and_no_text() {
     ];
     assert!(expected.iter().all(|it| log.contains(it)), "{log}");
     assert!(!log.contains("My words") && !log.contains("sk-test"));
+}
+
+#[tokio::test]
+async fn the_span_of_a_failed_call_says_so() {
+    let traces = crate::traces();
+    let model = ScriptedModel::new().error(ModelError::transport("down"));
+    let mut session =
+        crate::flight_search::Session::builder().id("c-down").model(model).start().await.unwrap();
+    session.send_json("traveller.message", json!({"text": "Paris"})).await.unwrap();
+    while session.next().await.is_ok_and(|step| step.is_some()) {}
+    let log = traces();
+    let mut own = log.lines().filter(|line| line.contains("c-down"));
+    assert!(own.any(|line| line.contains(r#"otel.status_code="ERROR""#)), "{log}");
 }

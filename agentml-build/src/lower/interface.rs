@@ -255,7 +255,12 @@ impl ChartPlan<'_> {
             Kind::Member { object, key, .. } => (object, key),
             _ => return None,
         };
-        match (self.described(object, site, typing)?.0, &key.kind) {
+        // Reading an item of `null` throws, so no value comes of it.
+        let holder = match self.described(object, site, typing)?.0 {
+            Shape::Nullable(list) if matches!(**list, Shape::Array(_) | Shape::Tuple(_)) => list,
+            holder => holder,
+        };
+        match (holder, &key.kind) {
             (Shape::Tuple(items), Kind::Number(index)) if index.fract() == 0.0 && *index >= 0.0 => {
                 Some((items.get(*index as usize)?, true))
             }

@@ -32,7 +32,7 @@ pub(crate) enum Body {
     Struct(Struct),
     /// Strings, each a variant.
     Enum(Vec<Variant<String>>),
-    /// A value is of the first variant whose test it passes.
+    /// A value is of a variant whose test it passes.
     Union(Vec<Variant<Tested>>),
 }
 

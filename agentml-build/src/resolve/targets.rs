@@ -98,25 +98,29 @@ impl Resolver<'_> {
             return self.inside(history.parent, &history.default.targets, true);
         }
         let (document, parent) = (self.document, &self.document.states[history.parent]);
-        if initial.is_empty() || !parent.initial.actions.is_empty() {
-            let why = if initial.is_empty() {
-                "has no states inside"
-            } else {
-                "has actions in its <initial>"
-            };
-            let span = history.id.as_ref().map_or(parent.span, Text::span);
-            self.report.error(
-                Code::Structure,
-                span,
-                format!("this <history> needs a <transition>, since its parent {why}"),
-            );
-        }
         let is_own_history =
             |it: &Target| matches!(it, Target::History(_)) && it.holder(document) == history.parent;
-        match initial.iter().any(is_own_history) {
+        let default = match initial.iter().any(is_own_history) {
             true => document.children(history.parent).map(Target::State).take(1).collect(),
             false => initial.to_vec(),
-        }
+        };
+        let is_child = |it: &Target| matches!(it, Target::State(state) if document.states[*state].parent == history.parent);
+        let why = match () {
+            () if default.is_empty() => "has no states inside",
+            () if !parent.initial.actions.is_empty() => "has actions in its <initial>",
+            // The standard forbids it, and what is proved of a chart rests on that.
+            () if !history.deep && !default.iter().all(is_child) => {
+                "starts deeper than a shallow history can"
+            }
+            () => return default,
+        };
+        let span = history.id.as_ref().map_or(parent.span, Text::span);
+        self.report.error(
+            Code::Structure,
+            span,
+            format!("this <history> needs a <transition>, since its parent {why}"),
+        );
+        default
     }
 
     /// Targets that must lie inside `parent`.

@@ -126,9 +126,18 @@ fn an_empty_expression_and_eval_are_called_what_they_are() {
 
 #[test]
 fn an_unknown_element_that_may_do_something_is_no_layout() {
-    for body in ["<pen:pay/>", "<onentry><pen:position/></onentry>"] {
+    for body in ["<pen:pay/>", "<pen:setPosition/>", "<onentry><pen:position/></onentry>"] {
         let chart =
             document(&format!(r#"<final id="b" xmlns:pen="urn:example:pen">{body}</final>"#));
         assert_eq!(only_error(expand(&chart)).code(), "undeclared-namespace");
     }
+}
+
+#[test]
+fn a_shallow_history_does_not_default_to_a_grandchild() {
+    let chart = document(
+        r#"<state id="out"><transition event="go" target="last"/></state>
+        <state id="desk" initial="pay"><history id="last"/><state id="open"><state id="review"/><final id="pay"/></state></state>"#,
+    );
+    assert!(only_error(expand(&chart)).message().contains("starts deeper"));
 }

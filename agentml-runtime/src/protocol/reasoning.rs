@@ -1,64 +1,92 @@
 //! Reasoning that a model writes into the text of its reply. It is never the answer.
 
-/// How each family of models opens and closes its reasoning.
-const TAGS: [(&str, &str); 10] = [
-    ("<think>", "</think>"),
+/// How each family of models opens and closes its reasoning. Case does not count.
+const TAGS: [(&str, &str); 12] = [
     ("<thinking>", "</thinking>"),
     ("<reasoning>", "</reasoning>"),
     ("<thought>", "</thought>"),
+    ("<think>", "</think>"),
     ("<seed:think>", "</seed:think>"),
-    ("[THINK]", "[/THINK]"),
+    ("<mm:think>", "</mm:think>"),
+    ("[think]", "[/think]"),
     ("◁think▷", "◁/think▷"),
-    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|start_thinking|>", "<|end_thinking|>"),
     ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|channel>thought", "<channel|>"),
     ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
 ];
+/// So many of the first are words that an author may ask for as a part of the answer.
+const ORDINARY: usize = 3;
 
 /// Whether `text` has a tag that opens or closes reasoning.
 pub(super) fn has_tag(text: &str) -> bool {
-    TAGS.iter().any(|(open, close)| text.contains(open) || text.contains(close))
+    has_any(text, &TAGS)
 }
 
-/// Each closing tag's place in `text`, in order, with its pair of tags.
-fn closings(text: &str) -> Vec<(usize, &'static str, &'static str)> {
-    let places = |&(open, close)| text.match_indices(close).map(move |(at, _)| (at, open, close));
-    let mut found: Vec<_> = TAGS.iter().flat_map(places).collect();
-    found.sort_unstable();
-    found
+fn has_any(text: &str, tags: &[(&str, &str)]) -> bool {
+    let text = text.to_ascii_lowercase();
+    tags.iter().any(|(open, close)| text.contains(open) || text.contains(close))
 }
 
-/// What follows each closing tag, the longest first.
+/// What follows each closing tag that leaves no reasoning open, the longest first.
 pub(super) fn tails(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    closings(text).into_iter().map(|(at, _, close)| &text[at + close.len()..])
+    let (lower, mut tags) = (text.to_ascii_lowercase(), Vec::new());
+    for (kind, (open, close)) in TAGS.iter().enumerate() {
+        tags.extend(lower.match_indices(open).map(|(at, _)| (at, kind, true)));
+        tags.extend(lower.match_indices(close).map(|(at, _)| (at + close.len() - 1, kind, false)));
+    }
+    tags.sort_unstable();
+    let mut is_open = [false; TAGS.len()];
+    tags.retain(|&(_, kind, opens)| {
+        is_open[kind] = opens;
+        !is_open.contains(&true)
+    });
+    tags.into_iter().map(|(last, ..)| &text[last + 1..])
 }
 
 /// The text that follows a reply's reasoning, or why there is none.
 pub(super) fn answer_in(text: &str) -> Result<&str, &'static str> {
     let mut answer = if opening(text).is_some() { text } else { after_unopened(text) };
+    let lower = text.to_ascii_lowercase();
     while let Some((close, inside)) = opening(answer) {
-        let unclosed = "the reply ends in the middle of its reasoning";
-        answer = inside.split_once(close).ok_or(unclosed)?.1.trim_start();
+        let end = lower[text.len() - inside.len()..].find(close);
+        let end = end.ok_or("the reply ends in the middle of its reasoning")?;
+        answer = inside[end + close.len()..].trim_start();
     }
     if answer.is_empty() && !text.is_empty() {
         return Err("the reply has reasoning, but no answer");
     }
+    if answer.split('`').step_by(2).any(|prose| has_any(prose, &TAGS[ORDINARY..])) {
+        return Err(
+            "the answer has reasoning in it; a tag that it only mentions belongs in backticks",
+        );
+    }
     Ok(answer)
+}
+
+fn trim_start(text: &str) -> &str {
+    text.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}')
 }
 
 /// If `text` starts with reasoning, the tag that will close it and all that follows the opening one.
 fn opening(text: &str) -> Option<(&'static str, &str)> {
-    let text = text.trim_start();
-    TAGS.iter().find_map(|(open, close)| Some((*close, text.strip_prefix(open)?)))
+    let text = trim_start(text);
+    TAGS.iter().find_map(|(open, close)| {
+        let (start, inside) = text.split_at_checked(open.len())?;
+        start.eq_ignore_ascii_case(open).then_some((*close, inside))
+    })
 }
 
 /// Some chat templates put the opening tag in the prompt, so the reply has only the closing one. Text
-/// that is about such tags quotes them, has them inside a sentence, or has both.
+/// that is about such tags has them in backticks, or inside a sentence.
 fn after_unopened(text: &str) -> &str {
-    let Some(&(at, open, close)) = closings(text).first() else { return text };
-    let (before, after) = (&text[..at], &text[at + close.len()..]);
-    let is_in_sentence = before.ends_with([' ', '`', '"', '\'', '(']) && !after.starts_with('\n');
-    let is_in_fence = before.matches("```").count() % 2 == 1;
-    if is_in_sentence || is_in_fence || before.contains(open) { text } else { after.trim_start() }
+    let lower = text.to_ascii_lowercase();
+    let closings = TAGS.iter().filter_map(|(open, close)| Some((lower.find(close)?, open, close)));
+    let Some((at, open, close)) = closings.min() else { return text };
+    let (before, after) = (&lower[..at], &text[at + close.len()..]);
+    let is_in_sentence = before.ends_with(' ') && after.starts_with([' ', '.', ',']);
+    let is_quoted = before.matches('`').count() % 2 == 1 && after.contains('`');
+    if is_in_sentence || is_quoted || before.contains(open) { text } else { after.trim_start() }
 }
 
 /// Keeps the reasoning at the start of a stream from those who read along.
@@ -80,20 +108,22 @@ impl ReasoningFilter {
         let mut rest = &*self.held;
         while !self.is_answering {
             if let Some(close) = self.awaited {
-                let Some((_, after)) = rest.split_once(close) else {
+                let Some(end) = rest.to_ascii_lowercase().find(close) else {
                     rest =
                         &rest[rest.floor_char_boundary(rest.len().saturating_sub(close.len()))..];
                     break;
                 };
-                (rest, self.awaited, self.has_reasoned) = (after, None, true);
+                (rest, self.awaited, self.has_reasoned) = (&rest[end + close.len()..], None, true);
             } else if let Some((close, inside)) = opening(rest) {
                 (rest, self.awaited) = (inside, Some(close));
             } else {
-                let start = rest.trim_start();
+                let start = trim_start(rest);
                 // Past this much blank space, holding on would cost more with every piece.
                 let is_short = rest.len() < 1024;
                 rest = if self.has_reasoned { start } else { rest };
-                if is_short && TAGS.iter().any(|(open, _)| open.starts_with(start)) {
+                if is_short
+                    && TAGS.iter().any(|(open, _)| open.starts_with(&start.to_ascii_lowercase()))
+                {
                     break;
                 }
                 self.is_answering = !rest.is_empty();
@@ -119,18 +149,25 @@ mod tests {
         (" <think>Paid?</think> <thinking>Yes.</thinking>Dear Ada", "Dear Ada"),
         ("[THINK]Größe?[/THINK]Dear Ada\n", "Dear Ada\n"),
         ("◁think▷Hm.◁/think▷<b>Ada</b>", "<b>Ada</b>"),
-        ("<think>Hm.</think>Close it with </think>", "Close it with </think>"),
+        ("\u{feff}<THINK>Hm.</THINK>Close it with `</think>`", "Close it with `</think>`"),
         ("  Dear Ada", "  Dear Ada"),
         ("<thin", "<thin"),
     ];
 
     #[test]
     fn the_answer_follows_all_of_the_reasoning() {
-        let unopened = [("Hm.\n</think>\n\nDear Ada", "Dear Ada"), ("Hm.</think>Ada", "Ada")];
+        let unopened = [("Hm.\n</think>\n\nDear Ada", "Dear Ada"), ("Hm. </think>Ada", "Ada")];
         for (text, answer) in REASONED.into_iter().chain(unopened) {
             assert_eq!(answer_in(text), Ok(answer));
         }
-        for text in ["<think>Dear Ada", "<think>Hm.</think> ", "<think>A</think><think>B"] {
+        for text in [
+            "<think>Dear Ada",
+            "<think>Hm.</think> ",
+            "<think>A</think><think>B",
+            "So.<think>A</think>B",
+            "<think>A </think> B</think>C",
+            "Ada<think>A",
+        ] {
             answer_in(text).unwrap_err();
         }
     }
@@ -139,8 +176,7 @@ mod tests {
     fn text_about_the_tags_is_kept() {
         for text in [
             "Models end with `</think>` as a rule.",
-            "The tag </think> ends it.",
-            "They write:\n<think>\nHm.\n</think>\nand go on.",
+            "<verdict>No</verdict><reasoning>It is late.</reasoning>",
             "Like this:\n```\n</think>\n```",
         ] {
             assert_eq!(answer_in(text), Ok(text));

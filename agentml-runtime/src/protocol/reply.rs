@@ -66,10 +66,9 @@ fn fenced(text: &str) -> Option<Json> {
     let (inner, after) = rest.rsplit_once(FENCE)?;
     let inner = inner.strip_prefix("json").or(inner.strip_prefix("JSON")).unwrap_or(inner);
     let json = serde_json::from_str(inner).ok()?;
-    let has_rival =
-        |prose: &str| prose.split('{').skip(1).any(|it| it.trim_start().starts_with('"'));
-    let is_prose = |text: &str| !reasoning::has_tag(text) && !has_rival(text);
-    (is_prose(before) && is_prose(after)).then_some(json)
+    // What follows a fence may take it back, in any words.
+    let has_rival = before.split('{').skip(1).any(|it| it.trim_start().starts_with('"'));
+    (after.trim().is_empty() && !has_rival && !reasoning::has_tag(before)).then_some(json)
 }
 
 /// Whether `text` was meant as JSON.
@@ -120,6 +119,8 @@ mod tests {
             "<think>```json\n{\"n\": 1}\n```",
             "```json\n{\"n\": 1}\n```\nNo.</think>Two.",
             "<think>Hm.</think><thought>```{\"n\": 1}```</thought>",
+            "```{\"n\": 1}```\nNo, two.",
+            "<think>Like <reasoning>so</reasoning> {\"n\": 1}",
             "First ```{\"n\": 1}```, but rather {\"n\": 2}",
             "```{\"n\": 1}``` or ```{\"n\": 2}```",
         ] {

@@ -79,6 +79,26 @@ async fn vertex_streams() {
 }
 
 #[tokio::test]
+async fn a_model_on_vertex_may_be_named_by_its_path() {
+    for (name, path) in [
+        ("google/m", "shop/locations/us-east5/publishers/google/models/m"),
+        ("projects/p/locations/l/endpoints/7", "p/locations/l/endpoints/7"),
+    ] {
+        let server = Server::start(Api::Gemini, [Say::Text("Hi", End::Done)]).await;
+        server.expect(
+            &format!("/v1beta1/projects/{path}:generateContent"),
+            "authorization",
+            &format!("Bearer {KEY}"),
+        );
+        vertex(Api::Gemini, server.url.clone())
+            .model(name)
+            .generate(&request("write"))
+            .await
+            .unwrap();
+    }
+}
+
+#[tokio::test]
 async fn a_limit_that_a_deployment_refuses_is_sent_by_its_other_name() {
     let server = Server::start(Api::OpenAiChat, [Say::Text("Hi", End::Done)]).await;
     server.expect("/openai/v1/chat/completions", "api-key", KEY);
@@ -102,6 +122,7 @@ async fn a_token_is_fetched_anew_after_a_401_and_is_never_shown() {
                 _ => Ok("expired".to_owned()),
             })
         });
+    let model = model.retries(0);
     let ask = async || model.generate(&request("write")).await;
     assert_eq!(ask().await.unwrap().text, "Hi");
     assert!(ask().await.unwrap_err().to_string().ends_with("[key] may not"));

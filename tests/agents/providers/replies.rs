@@ -158,6 +158,8 @@ async fn a_reply_that_the_server_does_not_call_whole_is_not_stored() {
         ),
         (with(Api::OpenAiChat, "/choices/0/finish_reason", json!("error")), "`error`"),
         (with(Api::OpenAiChat, "/choices/0/finish_reason", json!("model_length")), "truncated"),
+        (with(Api::OpenAiChat, "/choices/0/finish_reason", json!(2)), "`2`"),
+        (with(Api::OpenAiChat, "/choices/0/finish_reason", json!("tool_calls")), "a tool call"),
         (with(Api::OpenAiResponses, "/status", json!("in_progress")), "in_progress"),
         (with(Api::Anthropic, "/stop_reason", json!("pause_turn")), "pause_turn"),
         (with(Api::Anthropic, "/stop_reason", Value::Null), "did not finish"),
@@ -187,6 +189,32 @@ async fn a_blank_reason_is_none_and_a_stream_that_is_closed_needs_none() {
     let closed = [delta("It has ", Value::Null), delta("shipped.", Value::Null)];
     let run = run(Api::OpenAiChat, "write…", [events(&closed)]).await;
     assert_eq!(run.data["letter"], "It has shipped.");
+}
+
+#[tokio::test]
+async fn closing_a_stream_does_not_undo_its_error() {
+    for (failure, words) in [
+        (r#"data: {"object": "error", "message": "engine dead"}"#, "engine dead"),
+        ("event: error\ndata: upstream died", "upstream died"),
+        (r#"error: {"message": "context full"}"#, "context full"),
+        (r#"data: {"detail": "Internal error"}"#, "ended before"),
+    ] {
+        let body = format!(
+            "data: {}\n\n{failure}\n\ndata: [DONE]\n\n",
+            delta("Your refund is", Value::Null)
+        );
+        let run = run(Api::OpenAiChat, "write…", [Say::Raw(200, vec![], body)]).await;
+        run.assert_failed(&["error.communication.stream", words]);
+    }
+}
+
+#[tokio::test]
+async fn a_stream_may_hold_messages_in_place_of_deltas() {
+    let message = |text| json!({"choices": [{"delta": {}, "message": {"content": text}}]});
+    for texts in [["Dear ", "Bo", ""], ["Dear ", "Dear Bo", "Dear Bo"]] {
+        let run = run(Api::OpenAiChat, "write…", [events(&texts.map(message))]).await;
+        assert_eq!((&run.data["letter"], &*run.shown), (&json!("Dear Bo"), "Dear Bo"));
+    }
 }
 
 #[tokio::test]

@@ -73,7 +73,7 @@ async fn a_refused_setting_is_logged_and_is_left_out_of_that_kind_of_request_alo
     assert_eq!(temperatures(reasoning("write", "high")).await, [None]);
     assert_eq!(temperatures(request("write")).await, [Some(0.0)]);
     assert_eq!(temperatures(reasoning("write", "none")).await, [Some(0.0)]);
-    assert!(traces().contains(r#"left out model="gpt-5.1" setting="temperature""#));
+    assert!(traces().contains(r#"another way model="gpt-5.1" setting="temperature""#));
 }
 
 #[tokio::test]
@@ -91,6 +91,29 @@ async fn claude_has_room_to_think_unless_the_model_is_too_old_for_that() {
     request.max_output_tokens = None;
     assert_eq!(accepted(Api::Anthropic, "m", &request).await["max_tokens"], 32_000);
     assert_eq!(accepted(Api::Anthropic, "claude-3-haiku", &request).await["max_tokens"], 4096);
+}
+
+#[tokio::test]
+async fn one_long_prompt_does_not_shorten_later_replies() {
+    let error = json!({"message": "input length and `max_tokens` exceed context limit"});
+    let script = [
+        Say::json(400, json!({"error": error})),
+        Say::Text("Hi", End::Done),
+        Say::Text("Hi", End::Done),
+    ];
+    let (server, mut request) = (Server::start(Api::Anthropic, script).await, request("write"));
+    request.max_output_tokens = None;
+    assert_eq!(sent(&server, &server.client(), &request).await[1]["max_tokens"], 4096);
+    assert_eq!(sent(&server, &server.client(), &request).await[0]["max_tokens"], 32_000);
+}
+
+#[tokio::test]
+async fn a_refusal_that_quotes_the_request_blames_only_what_it_is_about() {
+    let fault = json!({"loc": ["body", "reasoning_effort"], "input": {"temperature": 0}});
+    let script = [Say::json(422, json!({"detail": [fault]})), Say::Text("Hi", End::Done)];
+    let server = Server::start(Api::OpenAiChat, script).await;
+    let second = &sent(&server, &server.client(), &reasoning("write", "high")).await[1];
+    assert_eq!((&second["temperature"], second.get("reasoning_effort")), (&json!(0.0), None));
 }
 
 #[tokio::test]

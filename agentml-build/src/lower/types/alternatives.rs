@@ -102,7 +102,7 @@ impl Alternative {
             }
             let both = json!({"allOf": [branch, context]});
             let flat = walk::flatten(&both, root);
-            let schema = match tag.as_deref().and_then(|tag| tagged_reference(branch, tag)) {
+            let schema = match tag.as_deref().and_then(|tag| tagged_reference(branch, tag, root)) {
                 _ if adds_structure(&context, &own) => both,
                 Some(reference) => json!({"$ref": reference}),
                 None => branch.clone(),
@@ -150,9 +150,12 @@ fn take_choice(schema: &mut Json, root: &Json) -> Option<(&'static str, Json)> {
 fn shows_in_type(branches: &[Json], around: &Json, root: &Json) -> bool {
     let mut described = branches.iter().flat_map(|branch| walk::describing(branch, root));
     if let Some(shared) = around["properties"].as_object() {
-        let mut fields =
-            described.filter_map(|it| it["properties"].as_object()).flat_map(Map::keys);
-        return fields.any(|key| !shared.contains_key(key));
+        let mut fields = described.filter_map(|it| it["properties"].as_object()).flatten();
+        let has_fields =
+            |field| walk::describing(field, root).iter().any(|it| it.get("properties").is_some());
+        return fields.any(|(key, field)| {
+            shared.get(key).is_none_or(|own| !has_fields(own) && has_fields(field))
+        });
     }
     let is_typed = |branch: &Json| {
         let keywords = ["type", "const", "enum", "properties", "$ref", "allOf", "oneOf", "anyOf"];

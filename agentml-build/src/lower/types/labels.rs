@@ -88,8 +88,10 @@ pub(super) fn labels(alternatives: &[Alternative], root: &Json) -> Vec<String> {
                 .or_else(|| fields.into_iter().find(|key| declared.get(key) == Some(&1)))
         };
         let of_items = || {
-            let items = walk::flatten(alternative.flat.get("items")?, root);
-            Some(format!("{} {kind}", items.get("type")?.as_str()?))
+            let items =
+                alternative.flat.get("items").or(alternative.flat.get("additionalProperties"))?;
+            let defined = items["$ref"].as_str().and_then(|it| it.strip_prefix("#/$defs/"));
+            Some(format!("{} {kind}", defined.or(items["type"].as_str())?))
         };
         let own = || {
             tag.and_then(tagged)

@@ -1,6 +1,5 @@
 //! Choices between schemas as enums.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
@@ -108,18 +107,14 @@ impl Converter<'_> {
             name: name.with(key),
             shape: None,
         }));
-        let mut all: Vec<_> = alternatives.iter().zip(names(labels)).zip(tests).collect();
-        // Of two forms that a value has, the one that asks for more says more about it.
-        if may_overlap {
-            all.sort_by_key(|((alternative, _), _)| Reverse(alternative.required().count()));
-        }
+        let all = alternatives.iter().zip(names(labels)).zip(tests);
         let variant = |((alternative, label), test): ((&Alternative, String), Json)| {
             let shape = self.convert(&alternative.schema, &name.with(&label), None);
             let branch = alternative.path.last().unwrap_or(&Json::Null);
             let doc = walk::description(branch, self.root).map(str::to_owned);
             Variant { name: label, doc, value: Tested { shape, test } }
         };
-        let variants = all.into_iter().map(variant).collect();
+        let variants = all.map(variant).collect();
         self.shared.truncate(outer);
         self.types.named[id].body = Body::Union(variants);
         self.partial.extend(may_overlap.then_some(Shape::Named(id)));
@@ -150,6 +145,9 @@ fn join_scalars(alternatives: Vec<Alternative>, root: &Json) -> Vec<Alternative>
         let (Ok(kind), [_, _, ..]) = (kind, &group[..]) else { return group.swap_remove(0) };
         let schema = match constants(&group) {
             Some(_) => json!({"anyOf": Vec::from_iter(group.iter().map(|it| &it.flat))}),
+            None if group.iter().all(|it| it.flat.get("type") == Some(&json!("integer"))) => {
+                json!({"type": "integer"})
+            }
             None => json!({"type": kind}),
         };
         let branch = json!({"type": kind});

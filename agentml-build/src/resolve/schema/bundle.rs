@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Map, Value as Json, json};
 
+use super::dialect;
 use super::files::Origin;
 use super::references::Resolver;
 use super::walk::{self, Holds};
-use super::{dialect, discriminator};
 use crate::diagnostic::Code;
 use crate::source::Span;
 
@@ -94,7 +94,6 @@ impl<'a> Bundler<'a> {
         let origin = &self.resolver.files.descended(origin);
         schema.retain(|keyword, _| !SCAFFOLDING.contains(&keyword.as_str()));
         self.drop_beside_reference(schema, origin);
-        discriminator::note_tags(schema);
         for (keyword, value) in schema.iter_mut() {
             let place = origin.child(keyword);
             let describes_value = describes_value

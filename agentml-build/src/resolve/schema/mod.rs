@@ -61,7 +61,7 @@ impl Schemas {
         }
         let id = Bundler::new(resolver)
             .bundle(&origin, text.span())
-            .and_then(|(json, origins)| self.add(json, origins, text.span(), report));
+            .and_then(|(json, origins)| self.add(json, origins, text.span(), sources, report));
         self.by_origin.insert(origin, id);
         id
     }
@@ -71,16 +71,21 @@ impl Schemas {
         mut json: Json,
         origins: HashMap<String, Origin>,
         span: Span,
+        sources: &Sources,
         report: &mut Report,
     ) -> Option<SchemaId> {
         let place = |pointer: &str| {
             locate(&origins, pointer).map_or(span, |origin| self.files.span(&origin))
         };
+        discriminator::untie_bases(&mut json);
         if let Err(reference) = walk::check_progress(&json) {
             report.error(Code::SchemaReference, place(&reference[1..]), "this schema refers to itself, or through too many others, without describing a value");
             return None;
         }
-        discriminator::apply_tags(&mut json);
+        discriminator::apply_tags(&mut json, &|reference| {
+            let origin = origins.get(reference)?;
+            Some((&sources[self.files.texts[origin.text].text.span().file].path, &origin.pointer))
+        });
         match validator(&json) {
             Ok(validator) => {
                 self.all.push(Schema {

@@ -41,17 +41,10 @@ pub(super) fn is_modest(root: &Json, value: &Json) -> bool {
 
 /// Whether the strings and keys that a backtracking pattern may meet have `most` bytes at most.
 pub(super) fn backtracks_within(root: &Json, value: &Json, most: usize) -> bool {
-    let (mut pending, mut seen) = (vec![(root, value)], HashSet::new());
     let (mut counted, mut bytes) = (HashSet::new(), 0);
-    while let Some((schema, value)) = pending.pop() {
-        // Only a reference can lead to one pair by two ways.
-        if schema.get("$ref").is_some()
-            && !seen.insert((ptr::from_ref(schema), ptr::from_ref(value)))
-        {
-            continue;
-        }
+    meetings(root, value).all(|(schema, part)| {
         let mut of_keys = schema["patternProperties"].as_object().into_iter().flat_map(Map::keys);
-        let met = match value {
+        let met = match part {
             Json::String(text) if schema["pattern"].as_str().is_some_and(backtracks) => text.len(),
             Json::Object(object)
                 if schema.get("propertyNames").is_some() || of_keys.any(|it| backtracks(it)) =>
@@ -60,12 +53,23 @@ pub(super) fn backtracks_within(root: &Json, value: &Json, most: usize) -> bool 
             }
             _ => 0,
         };
-        bytes += if met > 0 && counted.insert(ptr::from_ref(value)) { met } else { 0 };
-        if bytes > most {
-            return false;
-        }
+        bytes += if met > 0 && counted.insert(ptr::from_ref(part)) { met } else { 0 };
+        bytes <= most
+    })
+}
+
+/// Each subschema with each part of `value` that it may be applied to.
+pub(super) fn meetings<'a>(
+    root: &'a Json,
+    value: &'a Json,
+) -> impl Iterator<Item = (&'a Json, &'a Json)> {
+    let (mut pending, mut seen) = (vec![(root, value)], HashSet::new());
+    std::iter::from_fn(move || {
+        let (schema, value) = pending.pop()?;
         for (keyword, argument) in schema.as_object().into_iter().flatten() {
             match (keyword.as_str(), value) {
+                // Only a reference can lead to one pair by two ways.
+                ("$ref", _) if !seen.insert((argument.as_str(), ptr::from_ref(value))) => {}
                 ("not", _) => pending.push((argument, value)),
                 ("contains", _) => pending.extend(members(value).map(|item| (argument, item))),
                 ("propertyNames", _) => {}
@@ -77,8 +81,8 @@ pub(super) fn backtracks_within(root: &Json, value: &Json, most: usize) -> bool 
                 _ => pending.extend(applied(root, keyword, argument, value)),
             }
         }
-    }
-    true
+        Some((schema, value))
+    })
 }
 
 type Values<'a, T = &'a Json> = Box<dyn Iterator<Item = T> + 'a>;

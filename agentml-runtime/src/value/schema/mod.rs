@@ -5,6 +5,7 @@ mod patterns;
 mod unions;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -84,6 +85,17 @@ impl Schema {
 
     pub(crate) fn accepts(&self, value: &Json) -> bool {
         self.can_check(value) && self.compiled().validator.is_valid(value)
+    }
+
+    /// How many of the keys in `value`, at any depth, the schema has `properties` for.
+    pub(crate) fn named_keys(&self, value: &Json) -> usize {
+        let mut named = HashSet::new();
+        for (schema, part) in effort::meetings(self.json(), value) {
+            let keys =
+                schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
+            named.extend(keys.filter_map(|key| part.get(key)).map(std::ptr::from_ref));
+        }
+        named.len()
     }
 
     fn can_check(&self, value: &Json) -> bool {

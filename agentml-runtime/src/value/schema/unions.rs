@@ -1,5 +1,7 @@
 //! The faults of a value that fits none of a union's alternatives: those against the one that was meant.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
@@ -18,14 +20,21 @@ const MAX_TIED: usize = 3;
 
 pub(super) fn faults<'e>(error: &'e ValidationError<'e>) -> Vec<Fault<'e>> {
     let alternatives = alternatives(error);
-    let Some(least) = alternatives.iter().map(|errors| distance(error, errors)).min() else {
+    let tags = tags(error, &alternatives);
+    let ranked: Vec<_> =
+        alternatives.into_iter().map(|it| (distance(error, it, &tags), it)).collect();
+    let Some(least) = ranked.iter().map(|(distance, _)| *distance).min() else {
         return vec![Fault::Plain(error)];
     };
-    let nearest: Vec<_> =
-        alternatives.into_iter().filter(|it| distance(error, it) == least).collect();
-    if let Some(fault) = common_mismatch(error, &nearest) {
+    // Those that are as near as any, by the first so many measures.
+    let nearest = |measures: usize| {
+        let tied = ranked.iter().filter(|(distance, _)| distance[..measures] == least[..measures]);
+        tied.map(|(_, errors)| *errors).collect::<Vec<_>>()
+    };
+    if let Some(fault) = common_mismatch(error, &nearest(2)) {
         return vec![fault];
     }
+    let nearest = nearest(least.len());
     let mut each: Vec<Vec<_>> = nearest
         .iter()
         .take(MAX_TIED)
@@ -62,20 +71,40 @@ fn depth_below(union: &ValidationError<'_>, error: &ValidationError<'_>) -> usiz
     depth(error).saturating_sub(depth(union))
 }
 
-/// Whether the value is of another type, how many of its tags are wrong, and how many keys are out of place or missing.
-fn distance(union: &ValidationError<'_>, errors: &[ValidationError<'_>]) -> [usize; 4] {
-    let mut distance = [0; 4];
+/// The fields whose value is not among those that several alternatives list.
+fn tags<'e>(
+    union: &ValidationError<'_>,
+    alternatives: &[&'e [ValidationError<'e>]],
+) -> HashSet<&'e str> {
+    let unlisted = alternatives.iter().copied().flatten().filter(|error| {
+        matches!(error.kind(), Kind::Constant { .. } | Kind::Enum { .. })
+            && depth_below(union, error) == 1
+    });
+    let mut seen = HashSet::new();
+    unlisted
+        .map(|error| error.instance_path().as_str())
+        .filter(|place| !seen.insert(*place))
+        .collect()
+}
+
+/// Whether the value is of another type, and then how many of its tags are wrong, how many other fields
+/// have a value that is not listed, how many keys are out of place, and how many are missing.
+fn distance(
+    union: &ValidationError<'_>,
+    errors: &[ValidationError<'_>],
+    tags: &HashSet<&str>,
+) -> [usize; 5] {
+    let mut distance = [0; 5];
     for error in errors {
+        let is_tag = |options: &Json| {
+            options.get(1).is_none() || tags.contains(error.instance_path().as_str())
+        };
         match (error.kind(), depth_below(union, error)) {
-            (Kind::Type { .. }, 0) => return [1, 0, 0, 0],
-            (Kind::Constant { .. }, 0 | 1) => distance[1] += 1,
-            (Kind::Enum { options }, depth)
-                if depth == 0 || (depth == 1 && options.get(1).is_none()) =>
-            {
-                distance[1] += 1;
-            }
-            (Kind::AdditionalProperties { unexpected }, 0) => distance[2] += unexpected.len(),
-            (Kind::Required { .. } | Kind::Enum { .. }, 0 | 1) => distance[3] += 1,
+            (Kind::Type { .. }, 0) => return [1, 0, 0, 0, 0],
+            (Kind::Constant { .. }, 0 | 1) | (Kind::Enum { .. }, 0) => distance[1] += 1,
+            (Kind::Enum { options }, 1) => distance[if is_tag(options) { 1 } else { 2 }] += 1,
+            (Kind::AdditionalProperties { unexpected }, 0) => distance[3] += unexpected.len(),
+            (Kind::Required { .. }, 0 | 1) => distance[4] += 1,
             _ => {}
         }
     }

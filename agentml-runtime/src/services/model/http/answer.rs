@@ -53,6 +53,8 @@ pub(super) struct Answer {
     pub(super) stop: Stop,
     /// Whether the model has written reasoning or commentary.
     pub(super) has_aside: bool,
+    /// Whether the model stopped in order to call a tool, even if no call has come.
+    pub(super) wants_tool: bool,
     /// Whether the text that a stream is now sending is commentary.
     pub(super) is_in_aside: bool,
 }
@@ -78,13 +80,10 @@ impl Answer {
 
     /// Ends in failure if `holder` has an `error`, and says whether it has.
     pub(super) fn note_error(&mut self, holder: &Json) -> bool {
-        let error = &holder["error"];
-        let is_error = match error {
-            Json::Null | Json::Bool(false) => false,
-            Json::String(text) => !text.is_empty(),
-            Json::Object(fields) => !fields.values().all(Json::is_null),
-            _ => true,
-        };
+        let error = if holder["object"] == "error" { holder } else { &holder["error"] };
+        let is_blank = |json: &Json| json.is_null() || *json == false || *json == 0 || *json == "";
+        let is_error =
+            error.as_object().map_or(!is_blank(error), |fields| !fields.values().all(is_blank));
         if is_error {
             self.end(Stop::Failed(error.clone()));
         }

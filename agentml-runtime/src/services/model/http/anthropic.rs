@@ -186,7 +186,7 @@ impl Wire for Anthropic {
             "content_block_stop" => last_block(answer).into_iter().for_each(close_block),
             "message_delta" => {
                 answer.count(usage(&json["usage"]));
-                answer.end(stop(text(&delta["stop_reason"])));
+                end(&delta["stop_reason"], answer);
             }
             _ if json["content"].is_array() => read_message(json, answer),
             _ => return false,
@@ -200,7 +200,12 @@ fn read_message(message: &Json, answer: &mut Answer) {
         read_block(block, answer);
     }
     answer.count(usage(&message["usage"]));
-    answer.end(stop(text(&message["stop_reason"])));
+    end(&message["stop_reason"], answer);
+}
+
+fn end(reason: &Json, answer: &mut Answer) {
+    answer.wants_tool |= reason == "tool_use";
+    answer.end(stop(text(reason)));
 }
 
 fn read_block(block: &Json, answer: &mut Answer) {

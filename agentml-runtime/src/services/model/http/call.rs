@@ -122,7 +122,7 @@ impl<'a> ApiCall<'a> {
     ) -> Result<Reply, ModelError> {
         use ModelErrorKind::{Empty, Refused, Stream, Transport, Truncated};
 
-        let Answer { text, turn, usage, stop, has_aside, is_streamed, .. } = answer;
+        let Answer { text, turn, usage, stop, has_aside, wants_tool, is_streamed, .. } = answer;
         let calls = self.client.api.wire().calls(&turn);
         let is_decision = !self.request.offered().is_empty();
         let broken = if self.is_streamed { Stream } else { Transport };
@@ -152,16 +152,18 @@ impl<'a> ApiCall<'a> {
             }
             (Stop::Done, Some(call)) if is_decision => Ok(self.event_of(call)),
             // What comes before a call only announces it.
-            (Stop::Done, Some(_)) => Err((Empty, "the reply is a tool call, and no text".into())),
-            (Stop::Done, None) if !text.trim().is_empty() => Ok(match &self.plan.format {
+            (Stop::Done, call) if call.is_some() || (wants_tool && !is_decision) => {
+                Err((Empty, "the reply is a tool call, and no text".into()))
+            }
+            (Stop::Done, _) if !text.trim().is_empty() => Ok(match &self.plan.format {
                 Some(format) => format.restore(text),
                 None => text,
             }),
-            (Stop::Done, None) if has_aside => Err((
+            (Stop::Done, _) if has_aside => Err((
                 Empty,
                 "the reply has no text: all that the model wrote is in its reasoning".into(),
             )),
-            (Stop::Done, None) => Err((Empty, "the reply has no text".into())),
+            (Stop::Done, _) => Err((Empty, "the reply has no text".into())),
         };
         let text = text.map_err(|(kind, why)| ModelError::new(kind, why).with_usage(usage))?;
         let native = Some(Json::from_iter([(self.native_key(), turn)]));

@@ -112,23 +112,47 @@ impl Wire for Chat {
         let (choice, usage) = (&json["choices"][0], &json["usage"]);
         answer.note_error(choice);
         // Some servers send both, of which one is empty or repeats the other.
-        let names = if answer.is_streamed { ["delta", "message"] } else { ["message", "delta"] };
-        if let Some(name) = names.into_iter().find(|name| choice[name].is_object()) {
-            if name == "message" {
-                (answer.text, answer.turn) = Default::default();
+        let has_content = |part: &&Json| {
+            part.as_object()
+                .into_iter()
+                .flatten()
+                .any(|(key, it)| key != "role" && !it.is_null() && it != "")
+        };
+        let [delta, message] =
+            ["delta", "message"].map(|name| choice.get(name).filter(has_content));
+        match (delta, message) {
+            (Some(delta), _) if answer.is_streamed || message.is_none() => {
+                read_message(delta, true, answer)
             }
-            read_message(&choice[name], name == "delta", answer);
+            (_, Some(message)) => {
+                // In a stream it is all that has come so far, or else the next piece.
+                if text(&message["content"]).starts_with(&answer.text) {
+                    (answer.text, answer.turn) = Default::default();
+                }
+                read_message(message, false, answer);
+            }
+            _ => {}
         }
-        answer.end(stop(text(&choice["finish_reason"])));
+        let reason = choice.get("finish_reason").filter(|it| !it.is_null());
+        let reason = reason.unwrap_or(&choice["finish_details"]["type"]);
+        answer.wants_tool |= matches!(text(reason), "tool_calls" | "function_call" | "tool_use");
+        answer.end(match reason {
+            Json::Null | Json::String(_) => stop(text(reason)),
+            other => Stop::unknown(&other.to_string()),
+        });
+        // MiniMax reports a failure here alone.
+        if count(&json["base_resp"]["status_code"]) != 0 {
+            answer.end(Stop::Failed(json["base_resp"].clone()));
+        }
         answer.count(read_usage(usage, ["prompt_tokens", "completion_tokens"]));
-        json.get("choices").is_some()
+        json.get("choices").is_some() || (answer.is_streamed && usage.is_object())
     }
 }
 
 fn read_message(message: &Json, is_delta: bool, answer: &mut Answer) {
     let content = &message["content"];
     answer.push(content);
-    for part in of_type(content, "text") {
+    for part in of_type(content, "text").filter(|part| part["thought"] != true) {
         answer.push(&part["text"]);
     }
     for holder in of_type(content, "refusal").chain([message]) {

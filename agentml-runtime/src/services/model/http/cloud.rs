@@ -2,7 +2,7 @@
 
 use reqwest::Url;
 
-use super::{Api, HttpModel};
+use super::{Api, HttpModel, gemini};
 use crate::error::Error;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -102,7 +102,11 @@ impl HttpModel {
             Some(Cloud::Azure) => {
                 // The portal shows the whole address of a call, and people paste that.
                 let given: Vec<_> = self.base.path().trim_end_matches('/').split('/').collect();
-                let pasted = given.iter().rposition(|segment| *segment == "openai");
+                let is_of_api = |next: &&str| {
+                    matches!(*next, "v1" | "deployments" | "responses" | "chat" | "embeddings")
+                };
+                let pasted = (0..given.len())
+                    .rfind(|&at| given[at] == "openai" && given.get(at + 1).is_none_or(is_of_api));
                 for _ in pasted.unwrap_or(given.len())..given.len() {
                     path.pop();
                 }
@@ -119,21 +123,23 @@ impl HttpModel {
             }
             Some(Cloud::Bedrock) => path.extend(["model", model, "invoke"]),
             Some(Cloud::Vertex(place)) => {
-                let (version, publisher, call) = match (self.api, method) {
+                let (version, publisher, verb) = match (self.api, method) {
                     (Api::Gemini, Method::Embed) if self.predicts_embeddings(model) => {
-                        (Some("v1beta1"), "google", format!("{model}:predict"))
+                        (Some("v1beta1"), "google", "predict")
                     }
-                    (Api::Gemini, _) => (Some("v1beta1"), "google", own[own.len() - 1].clone()),
-                    (_, Method::Stream) => (None, "anthropic", format!("{model}:streamRawPredict")),
-                    _ => (None, "anthropic", format!("{model}:rawPredict")),
+                    (Api::Gemini, _) => (Some("v1beta1"), "google", gemini::verb(method)),
+                    (_, Method::Stream) => (None, "anthropic", "streamRawPredict"),
+                    _ => (None, "anthropic", "rawPredict"),
                 };
-                let place = place.iter().flat_map(|[id, at]| ["projects", id, "locations", at]);
-                path.extend(version).extend(place).extend([
-                    "publishers",
-                    publisher,
-                    "models",
-                    &call,
-                ])
+                // A name may be the end of a resource's path, as a tuned model's is.
+                let name = match model.split_once('/').unwrap_or(("models", model)) {
+                    ("projects" | "publishers" | "endpoints", _) => format!("{model}:{verb}"),
+                    ("models", name) => format!("publishers/{publisher}/models/{name}:{verb}"),
+                    (publisher, name) => format!("publishers/{publisher}/models/{name}:{verb}"),
+                };
+                let place = place.iter().filter(|_| !name.starts_with("projects/"));
+                let place = place.flat_map(|[id, at]| ["projects", id, "locations", at]);
+                path.extend(version).extend(place).extend(name.split('/'))
             }
         };
         drop(path);

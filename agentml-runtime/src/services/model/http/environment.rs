@@ -119,7 +119,12 @@ impl Variables<'_> {
 
     fn gemini(self) -> Result<HttpModel, Error> {
         let switch = self.first(&["GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI"])?;
-        if switch.is_some_and(|it| it.value == "1" || it.value.eq_ignore_ascii_case("true")) {
+        // A gateway that has been named is not passed by.
+        let has_gateway =
+            self.has(&["GOOGLE_GEMINI_BASE_URL"])? && !self.has(&["GOOGLE_VERTEX_BASE_URL"])?;
+        if !has_gateway
+            && switch.is_some_and(|it| it.value == "1" || it.value.eq_ignore_ascii_case("true"))
+        {
             return self.vertex_gemini();
         }
         self.direct(Api::Gemini, GOOGLE_KEYS, &["GOOGLE_GEMINI_BASE_URL"])
@@ -181,7 +186,7 @@ impl Variables<'_> {
         let key = self.required(&[&[GOOGLE_TOKEN], GOOGLE_KEYS].concat())?;
         let location = self.first(&["GOOGLE_CLOUD_LOCATION"])?;
         // A key alone stands for a project, wherever Google runs it.
-        let model = if key.name != GOOGLE_TOKEN && location.is_none() {
+        let model = if key.name != GOOGLE_TOKEN && !self.has(&["GOOGLE_CLOUD_PROJECT"])? {
             HttpModel::on_vertex(Api::Gemini, None)?
         } else {
             let project = self.required(&["GOOGLE_CLOUD_PROJECT"])?;

@@ -69,14 +69,27 @@ impl HttpModel {
             .with_jitter()
             .with_max_times(self.retries)
             .build();
-        let (mut left_out, mut may_renew) = (Vec::new(), self.token.is_some());
+        let mut left_out: Vec<(Extra, ModelError)> = Vec::new();
+        let mut may_renew = self.token.is_some();
         loop {
-            let sender = self.with_fresh_token().await?;
-            let Failure { error, remedy } = match sender.attempt(&call, on_text).await {
+            let (sender, result) = match self.with_fresh_token().await {
+                Ok(sender) => {
+                    let result = sender.attempt(&call, on_text).await;
+                    (sender, result)
+                }
+                Err(error) => (
+                    Cow::Borrowed(self),
+                    Err(Failure { error, remedy: Remedy::Wait(Duration::ZERO) }),
+                ),
+            };
+            let Failure { error, remedy } = match result {
                 Ok(answer) => {
                     // Success without those extras shows that they caused the refusal.
                     for (extra, refusal) in left_out {
-                        call.remember(extra);
+                        // What did not fit beside one long prompt may fit beside the next.
+                        if extra != Extra::LongReply || !refusal.to_string().contains("context") {
+                            call.remember(extra);
+                        }
                         report(call.model, extra, &refusal);
                     }
                     return call.reply(answer, |words| sender.quote(words));
@@ -116,7 +129,14 @@ impl HttpModel {
         let Some(hook) = &self.token else { return Ok(Cow::Borrowed(self)) };
         let failed = |why: String| ModelError::transport(format!("no token was to be had: {why}"));
         let token = hook().await.map_err(failed)?;
-        self.clone().bearer(&token).map(Cow::Owned).map_err(|error| failed(error.to_string()))
+        if token.trim().is_empty() {
+            return Err(failed("the hook gave an empty one".into()));
+        }
+        let mut sender = self.clone();
+        if let Some(key) = self.key_header() {
+            sender.headers.remove(key);
+        }
+        sender.bearer(&token).map(Cow::Owned).map_err(|error| failed(error.to_string()))
     }
 
     async fn attempt(
@@ -167,7 +187,7 @@ impl HttpModel {
 fn report(model: &str, extra: Extra, refusal: &ModelError) {
     match extra.setting() {
         Some(setting) => {
-            tracing::warn!(model, setting, %refusal, "the model refuses a setting, so it is left out");
+            tracing::warn!(model, setting, %refusal, "the model refuses a setting, so it is left out or put another way");
         }
         None => tracing::warn!(model, ?extra, %refusal, "the model is asked in another way"),
     }

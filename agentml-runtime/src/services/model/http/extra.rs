@@ -73,11 +73,11 @@ impl Extra {
         matches!(self, Self::LimitName | Self::DefaultContext)
     }
 
-    /// The attribute of `generate` that has no effect without this extra.
+    /// The attribute of `generate` that is not sent as it was written without this extra.
     pub(super) fn setting(self) -> Option<&'static str> {
         match self {
             Self::Temperature => Some("temperature"),
-            Self::Reasoning => Some("reasoning"),
+            Self::Reasoning | Self::ReasoningLevel => Some("reasoning"),
             _ => None,
         }
     }

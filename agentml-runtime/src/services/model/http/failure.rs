@@ -109,6 +109,7 @@ impl HttpModel {
             }
             (400 | 422, _) => Remedy::LeaveOut(Extra::blamed(text(&error["param"]), &words)),
             (401, _) => Remedy::Renew,
+            (403, _) if words.contains("expired") => Remedy::Renew,
             _ => Remedy::GiveUp,
         };
         let kind = if is_spent && !is_passing {
@@ -134,7 +135,11 @@ impl HttpModel {
             .split(['&', '='])
             .chain(self.base.password())
             .chain([self.base.username()]);
-        let secrets = headers.chain(in_url).filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+        let decoded: Vec<_> = self.base.query_pairs().map(|(_, value)| value).collect();
+        let secrets = headers
+            .chain(in_url)
+            .chain(decoded.iter().map(|value| &**value))
+            .filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         secrets
             .fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
             .chars()
@@ -145,7 +150,8 @@ impl HttpModel {
 
 /// What an `error` says. A gateway's own message may hide the cause, which it then quotes beside it.
 pub(super) fn words_of(error: &Json) -> String {
-    let plain = |json: &Json| json.as_str().map_or_else(|| json.to_string(), str::to_owned);
+    let plain =
+        |json: &Json| json.as_str().map_or_else(|| without_input(json).to_string(), str::to_owned);
     let message = plain(error.get("message").filter(|it| !it.is_null()).unwrap_or(error));
     match &error["metadata"]["raw"] {
         Json::Null => message,
@@ -153,12 +159,26 @@ pub(super) fn words_of(error: &Json) -> String {
     }
 }
 
+/// Servers that validate with pydantic quote the whole request, which names every setting and holds the prompt.
+fn without_input(json: &Json) -> Json {
+    match json {
+        Json::Array(items) => items.iter().map(without_input).collect(),
+        Json::Object(fields) => fields
+            .iter()
+            .filter(|(key, _)| *key != "input")
+            .map(|(key, it)| (key, without_input(it)))
+            .collect(),
+        other => other.clone(),
+    }
+}
+
 /// The status that goes with an error of this name, for the errors that pass or that are ours to mend.
 fn status_named(name: &str) -> Option<u16> {
     Some(match name {
         "content_filter" | "tool_use_failed" | "json_validate_failed" => 400,
+        "invalid_request_error" => 400,
         "rate_limit_error" | "rate_limit_exceeded" | "insufficient_quota" => 429,
-        "RESOURCE_EXHAUSTED" | "throttlingException" => 429,
+        "too_many_requests" | "RESOURCE_EXHAUSTED" | "throttlingException" => 429,
         "api_error" | "server_error" | "INTERNAL" | "internalServerException" => 500,
         "UNAVAILABLE" | "serviceUnavailableException" => 503,
         "overloaded_error" => 529,

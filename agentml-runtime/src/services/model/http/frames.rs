@@ -28,12 +28,22 @@ impl Framing {
     ) -> BoxStream<'a, io::Result<String>> {
         match self {
             Self::ServerSent => {
+                // llama.cpp has sent its errors in a field that the format does not know.
+                let line = |line: String| match line.strip_prefix("error:") {
+                    Some(error) => Bytes::from(format!("event: error\ndata:{error}\n")),
+                    None => Bytes::from(line + "\n"),
+                };
                 // Some servers do not close their last event. One that was cut short is no JSON.
-                let closed = chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
-                SseStream::from_bytes_stream(closed)
-                    .map_ok(|event| event.data.unwrap_or_default())
-                    .map_err(|error| io::Error::other(error.to_string()))
-                    .boxed()
+                let end = stream::iter([Ok(Bytes::from_static(b"\n"))]);
+                SseStream::from_bytes_stream(
+                    chunks.into_async_read().lines().map_ok(line).chain(end),
+                )
+                .map_ok(|event| match (event.event.as_deref(), event.data.unwrap_or_default()) {
+                    (Some("error"), data) => as_error(data),
+                    (_, data) => data,
+                })
+                .map_err(|error| io::Error::other(error.to_string()))
+                .boxed()
             }
             Self::Lines => chunks.into_async_read().lines().boxed(),
             Self::Amazon => stream::try_unfold(chunks.into_async_read(), |mut body| async {
@@ -49,6 +59,12 @@ impl Framing {
             .boxed(),
         }
     }
+}
+
+/// The data of an event that is named `error`, as JSON that says so itself.
+fn as_error(data: String) -> String {
+    let json = serde_json::from_str(&data).unwrap_or(Json::String(data));
+    json!({"error": json.get("error").unwrap_or(&json)}).to_string()
 }
 
 fn damaged() -> io::Error {

@@ -36,11 +36,7 @@ impl Wire for Gemini {
     }
 
     fn path(&self, model: &str, method: Method) -> Vec<String> {
-        let method = match method {
-            Method::Generate => "generateContent",
-            Method::Stream => "streamGenerateContent",
-            Method::Embed => "embedContent",
-        };
+        let method = verb(method);
         vec![
             "v1beta".into(),
             "models".into(),
@@ -136,6 +132,14 @@ impl Wire for Gemini {
             None => stop(text(&candidate["finishReason"])),
         });
         ["candidates", "promptFeedback", "usageMetadata"].iter().any(|key| json.get(key).is_some())
+    }
+}
+
+pub(super) fn verb(method: Method) -> &'static str {
+    match method {
+        Method::Generate => "generateContent",
+        Method::Stream => "streamGenerateContent",
+        Method::Embed => "embedContent",
     }
 }
 

@@ -160,7 +160,7 @@ impl HttpModel {
     }
 
     /// Gets a bearer token from `hook` before every attempt, for tokens that expire. The hook should keep
-    /// a token while it lasts, as the clouds' own libraries do. After a 401 it is asked once more.
+    /// a token while it lasts, as the clouds' own libraries do. After a 401, a call for a reply asks it once more.
     #[must_use]
     pub fn token<F, E>(self, hook: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
@@ -171,7 +171,7 @@ impl HttpModel {
         Self { token: Some(Arc::new(hook)), ..self }
     }
 
-    /// Uses another server. For OpenAI's APIs the URL ends in `/v1`, and for the others it does not.
+    /// Uses another server. For OpenAI's APIs and Claude on Vertex the URL ends in `/v1`, and for the others it does not.
     ///
     /// # Errors
     ///

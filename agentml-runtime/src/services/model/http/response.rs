@@ -100,16 +100,20 @@ impl HttpModel {
         answer: &mut Answer,
         on_text: OnText<'_>,
     ) -> io::Result<()> {
+        let mut is_understood = true;
         while let Some(event) = events.try_next().await? {
             let shown = answer.text.len();
             match event.trim() {
                 "" => continue,
                 "[DONE]" => {
-                    self.close(answer);
+                    // An event of an unknown form may have said that the reply failed.
+                    if is_understood {
+                        self.close(answer);
+                    }
                     break;
                 }
-                event => self.read(&serde_json::from_str(event)?, answer),
-            };
+                event => is_understood &= self.read(&serde_json::from_str(event)?, answer),
+            }
             if answer.text.len() > MAX_BODY_BYTES {
                 return Err(io::Error::other(too_large(MAX_BODY_BYTES)));
             }

@@ -150,6 +150,11 @@ fn read_response(response: &Json, status: &str, answer: &mut Answer) {
         ("completed", "") if items(output).any(|it| it["status"] == "incomplete") => {
             Stop::Truncated
         }
+        ("completed", "")
+            if !answer.is_streamed && items(output).any(|it| it["status"] == "in_progress") =>
+        {
+            Stop::Unfinished
+        }
         ("completed", "") => Stop::Done,
         (reason, "") | (_, reason) => Stop::unknown(reason),
     });
