@@ -139,6 +139,11 @@ impl Loader<'_> {
     }
 }
 
+/// Whether a state's id may have this after its first character.
+fn is_id_char(char: char) -> bool {
+    unicode_ident::is_xid_continue(char) || "-.".contains(char)
+}
+
 fn is_chart(element: &Element) -> bool {
     matches!(element.core_name(), "agentml" | "agent" | "scxml")
 }
@@ -263,15 +268,12 @@ impl Builder<'_, '_> {
         if self.has_data_model {
             return self.value(text);
         }
-        let is_id = |id: &&str| {
-            id.chars().all(|it| unicode_ident::is_xid_continue(it) || "-.".contains(it))
-        };
         let arguments = text
             .as_str()
             .split("In(")
             .skip(1)
             .filter_map(|rest| Some(rest.split_once(')')?.0.trim()));
-        self.value(&text.with_quoted(arguments.filter(is_id)))
+        self.value(&text.with_quoted(arguments.filter(|id| id.chars().all(is_id_char))))
     }
 
     fn write(&mut self, location: &Text, form: Form, value: Written) -> ExprId {

@@ -1,12 +1,12 @@
 //! The root element, states, transitions and the datamodel.
 
-use super::Builder;
 use super::attributes::{Attributes, choose};
 use super::namespace::Namespace;
 use super::syntax::{
     Data, Default, Form, History, Kind, Policy, ROOT, Site, State, StateId, Transition, Written,
 };
 use super::xml::Element;
+use super::{Builder, is_id_char};
 use crate::diagnostic::Code;
 use crate::source::Text;
 
@@ -388,10 +388,7 @@ impl Builder<'_, '_> {
         let id = self.id(text)?;
         let is_xml_name =
             id.as_str().starts_with(|first: char| first.is_alphabetic() || first == '_')
-                && id
-                    .as_str()
-                    .chars()
-                    .all(|it| unicode_ident::is_xid_continue(it) || "-.".contains(it));
+                && id.as_str().chars().all(is_id_char);
         if !is_xml_name {
             self.report()
                 .error(Code::InvalidAttribute, id.span(), format!("`{id}` is not a valid id"))

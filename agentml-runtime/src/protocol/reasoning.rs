@@ -104,9 +104,12 @@ pub(crate) struct ReasoningFilter {
 impl ReasoningFilter {
     /// Takes the next piece, and gives what is now known to be part of the answer.
     pub(crate) fn pass(&mut self, piece: &str) -> String {
+        if self.is_answering {
+            return piece.to_owned();
+        }
         self.held.push_str(piece);
         let mut rest = &*self.held;
-        while !self.is_answering {
+        loop {
             if let Some(close) = self.awaited {
                 let Some(end) = rest.to_ascii_lowercase().find(close) else {
                     rest =

@@ -52,12 +52,14 @@ pub(crate) fn usage_of(result: &Result<Reply, ModelError>) -> Usage {
 
 /// The JSON in a reply, which may follow reasoning or stand in one code fence.
 pub(crate) fn json_in(text: &str) -> serde_json::Result<Json> {
-    // What looks like the end of the reasoning may be part of a string in the JSON, so each is tried.
-    let mut tails = reasoning::tails(text);
-    let last = tails.next_back().unwrap_or(text);
-    let mut earlier = std::iter::once(text).chain(tails.take(MAX_REASONING_BLOCKS));
     let read = |text: &str| serde_json::from_str(text).or_else(|error| fenced(text).ok_or(error));
-    earlier.find_map(|text| read(text).ok()).map_or_else(|| read(last), Ok)
+    read(text).or_else(|error| {
+        // What looks like the end of the reasoning may be part of a string in the JSON, so each is tried.
+        let mut tails = reasoning::tails(text);
+        let last = tails.next_back().ok_or(error)?;
+        let earlier = tails.take(MAX_REASONING_BLOCKS).find_map(|tail| read(tail).ok());
+        earlier.map_or_else(|| read(last), Ok)
+    })
 }
 
 /// The JSON in the one fence of `text`, unless what is around it shows that it may be a draft.

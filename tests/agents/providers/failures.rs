@@ -12,7 +12,7 @@ use super::{APIS, CONFIRM, confirm, request, started, tea};
 use crate::taken;
 
 fn error(status: u16, error: Value) -> Say {
-    Say::Raw(status, vec![], json!({"error": error}).to_string())
+    Say::json(status, json!({"error": error}))
 }
 
 #[tokio::test]

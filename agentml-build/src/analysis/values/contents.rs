@@ -8,7 +8,7 @@ use crate::parse::syntax::DocumentId;
 use crate::resolve::Chart;
 use crate::resolve::code::term::VariableId;
 use crate::resolve::schema::Schemas;
-use crate::resolve::schema::walk::{each, referenced};
+use crate::resolve::schema::walk::{self, each, referenced};
 
 /// How many schemas one question may look at. It also ends the walk of one that refers to itself.
 const MAX_VISITS: usize = 512;
@@ -72,8 +72,7 @@ impl Question<'_> {
 
     /// Leaves aside the other schemas that apply to the same value.
     fn rules_out_alone(&mut self, schema: &Json, keys: &[&str]) -> bool {
-        let listed = schema.get("const").map(std::slice::from_ref);
-        if let Some(values) = listed.or_else(|| Some(schema.get("enum")?.as_array()?.as_slice())) {
+        if let Some(values) = schema.as_object().and_then(walk::values) {
             return self.content == Content::Text
                 || values.iter().all(|value| !value.is_object() && !value.is_array());
         }

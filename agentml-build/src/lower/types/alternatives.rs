@@ -41,12 +41,18 @@ impl Alternative {
         }
     }
 
+    /// The innermost branch that leads to it, which is the one that names and describes it.
+    pub(super) fn branch(&self) -> &Json {
+        self.path.last().unwrap_or(&Json::Null)
+    }
+
     pub(super) fn required(&self) -> impl Iterator<Item = &str> {
         each(self.flat.get("required")).iter().filter_map(Json::as_str)
     }
 
-    pub(super) fn fields(&self) -> impl Iterator<Item = (&String, &Json)> {
-        self.flat.get("properties").and_then(Json::as_object).into_iter().flatten()
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        let fields = self.flat.get("properties").and_then(Json::as_object);
+        fields.into_iter().flat_map(Map::keys).map(String::as_str)
     }
 
     /// The values that it lists for the field `key`.
@@ -184,5 +190,9 @@ fn adds_structure(around: &Json, branch: &Map<String, Json>) -> bool {
 pub(super) fn takes_anything(schema: &Map<String, Json>, root: &Json) -> bool {
     let branches = ["anyOf", "oneOf"].into_iter().flat_map(|it| each(schema.get(it)));
     let mut possible = branches.filter(|branch| !walk::is_never(branch));
-    possible.any(|branch| walk::flatten(branch, root).keys().all(|it| walk::is_annotation(it)))
+    possible.any(|branch| is_anything(&walk::flatten(branch, root)))
+}
+
+pub(super) fn is_anything(flat: &Map<String, Json>) -> bool {
+    flat.keys().all(|keyword| walk::is_annotation(keyword))
 }

@@ -169,10 +169,10 @@ impl<'a> Converter<'a> {
             ("string", Some("date")) => Shape::Date,
             ("string", _) => Shape::String,
             ("array", _) => {
-                let shape = self.array(schema, name);
                 let whole = Json::Object(schema.clone());
-                let others = walk::applying(&whole, self.root).into_iter().skip(1);
-                let mut others = others.chain(schema.get("contains"));
+                let others = walk::applying(&whole, self.root).split_off(1);
+                let shape = self.array(schema, &others, name);
+                let mut others = others.into_iter().chain(schema.get("contains"));
                 self.partial.extend(others.any(names_fields).then(|| shape.clone()));
                 shape
             }
@@ -180,10 +180,8 @@ impl<'a> Converter<'a> {
         }
     }
 
-    fn array(&mut self, schema: &Map<String, Json>, name: &Name) -> Shape {
-        // Another part of the schema may describe more items, where `items` would otherwise begin.
-        let whole = Json::Object(schema.clone());
-        let others = walk::applying(&whole, self.root).split_off(1);
+    /// `others` are the schemas that may apply beside it. One may describe more items, where `items` would begin.
+    fn array(&mut self, schema: &Map<String, Json>, others: &[&Json], name: &Name) -> Shape {
         let has_more = |keywords: &[&str]| {
             others.iter().any(|it| keywords.iter().any(|key| it.get(key).is_some()))
         };

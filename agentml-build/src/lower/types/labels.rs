@@ -21,10 +21,10 @@ fn tags<'a>(
     objects: &[&'a Alternative],
     root: &Json,
 ) -> impl Iterator<Item = (&'a str, Vec<Vec<Json>>)> {
-    let keys = objects.first().into_iter().flat_map(|first| first.fields());
-    keys.filter_map(move |(key, _)| {
+    let keys = objects.first().into_iter().flat_map(|first| first.keys());
+    keys.filter_map(move |key| {
         let values: Vec<_> = objects.iter().map(|it| it.tag(key, root)).collect::<Option<_>>()?;
-        are_distinct(values.iter().flatten()).then_some((key.as_str(), values))
+        are_distinct(values.iter().flatten()).then_some((key, values))
     })
 }
 
@@ -66,7 +66,7 @@ pub(super) fn plain_labels(alternatives: &[Alternative], root: &Json) -> Option<
 pub(super) fn labels(alternatives: &[Alternative], root: &Json) -> Vec<String> {
     let objects = objects(alternatives);
     let tag = tags(&objects, root).next().filter(|_| objects.len() > 1).map(|(key, _)| key);
-    let declared = uses(objects.iter().flat_map(|it| it.fields().map(|(key, _)| key.as_str())));
+    let declared = uses(objects.iter().flat_map(|it| it.keys()));
     let required = uses(objects.iter().flat_map(|it| it.required().collect::<HashSet<_>>()));
     let of_kind = uses(alternatives.iter().filter_map(Alternative::kind));
     let label = |alternative: &Alternative| {
@@ -75,17 +75,16 @@ pub(super) fn labels(alternatives: &[Alternative], root: &Json) -> Vec<String> {
             Json::String(value) => Some(value),
             other => Some(format!("{key} {other}")),
         };
-        let branch = alternative.path.last().unwrap_or(&Json::Null);
+        let branch = alternative.branch();
         let named = || branch["$ref"].as_str()?.strip_prefix("#/$defs/");
         let constant = || {
-            let mut keys = alternative.fields().map(|(key, _)| key);
-            keys.find(|key| alternative.tag(key, root).is_some_and(|it| it.len() == 1))
-                .and_then(|it| tagged(it))
+            let is_constant =
+                |key: &&str| alternative.tag(key, root).is_some_and(|it| it.len() == 1);
+            alternative.keys().find(is_constant).and_then(tagged)
         };
         let own_key = || {
-            let fields = alternative.fields().map(|(key, _)| key.as_str());
             (alternative.required().find(|key| required.get(key) == Some(&1)))
-                .or_else(|| fields.into_iter().find(|key| declared.get(key) == Some(&1)))
+                .or_else(|| alternative.keys().find(|key| declared.get(key) == Some(&1)))
         };
         let of_items = || {
             let items =
@@ -119,7 +118,7 @@ pub(super) fn shallow_tests(alternatives: &[Alternative], root: &Json) -> Option
         Some(values.into_iter().map(test).collect())
     };
     let by_key = |objects: &[&Alternative]| {
-        let declared = uses(objects.iter().flat_map(|it| it.fields().map(|(key, _)| key.as_str())));
+        let declared = uses(objects.iter().flat_map(|it| it.keys()));
         let test = |object: &&Alternative| {
             let is_closed = object.flat.get("additionalProperties").is_some_and(walk::is_never)
                 && !object.flat.contains_key("patternProperties");

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value as Json, json};
 
-use super::alternatives::Alternative;
+use super::alternatives::{Alternative, is_anything};
 use super::convert::{Converter, Name, SharedField};
 use super::labels::{labels, plain_labels, shallow_tests};
 use crate::lower::names::{Namer, variant_names};
@@ -64,7 +64,7 @@ impl Converter<'_> {
             let all = alternatives.into_iter().zip(inner).flat_map(spread).collect();
             return self.union(all, schema, name, origin);
         }
-        if alternatives.iter().any(|it| it.flat.keys().all(|key| walk::is_annotation(key))) {
+        if alternatives.iter().any(|it| is_anything(&it.flat)) {
             return Shape::Any;
         }
         if alternatives.iter().any(|it| it.kind().is_none()) {
@@ -110,8 +110,7 @@ impl Converter<'_> {
         let all = alternatives.iter().zip(names(labels)).zip(tests);
         let variant = |((alternative, label), test): ((&Alternative, String), Json)| {
             let shape = self.convert(&alternative.schema, &name.with(&label), None);
-            let branch = alternative.path.last().unwrap_or(&Json::Null);
-            let doc = walk::description(branch, self.root).map(str::to_owned);
+            let doc = walk::description(alternative.branch(), self.root).map(str::to_owned);
             Variant { name: label, doc, value: Tested { shape, test } }
         };
         let variants = all.map(variant).collect();

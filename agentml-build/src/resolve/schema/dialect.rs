@@ -21,7 +21,7 @@ pub(super) fn is_lone_reference(schema: &Map<String, Json>, draft: Draft) -> boo
 
 /// Whether `keyword` still counts beside a lone reference.
 pub(super) fn stays_beside_reference(keyword: &str) -> bool {
-    matches!(keyword, "$ref" | "$defs" | "$schema" | "nullable") || is_annotation(keyword)
+    matches!(keyword, "$ref" | "$defs" | "nullable") || is_annotation(keyword)
 }
 
 /// Rewrites one schema, but not those inside it.

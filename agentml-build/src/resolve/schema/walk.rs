@@ -12,6 +12,7 @@ const MAX_CHAIN: usize = 32;
 /// The keywords whose schemas apply to the same value as the schema that has them.
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "if", "then", "else", "not"];
 
+/// The keywords of which [`flatten`] keeps a second one, since each may name fields or items of its own.
 const UNMERGED: [&str; 11] = [
     "anyOf",
     "oneOf",

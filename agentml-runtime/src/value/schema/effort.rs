@@ -108,9 +108,7 @@ fn applied<'a>(
         ("properties", Json::Object(named)) => {
             Box::new(named.iter().filter_map(|(name, schema)| Some((schema, value.get(name)?))))
         }
-        ("prefixItems" | "items", Json::Array(schemas)) => {
-            Box::new(schemas.iter().zip(members(value)))
-        }
+        ("prefixItems", Json::Array(schemas)) => Box::new(schemas.iter().zip(members(value))),
         ("patternProperties", _) => Box::new(members(argument).flat_map(with_parts)),
         (
             "items"

@@ -147,10 +147,7 @@ async fn newest_server() -> String {
             (json!("complete"), json!(0), json!("private"));
         Json(json!({"jsonrpc": "2.0", "id": request["id"], "result": result})).into_response()
     };
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-    url
+    format!("{}/mcp", crate::http::serve(Router::new().fallback(answer)).await)
 }
 
 #[tokio::test]

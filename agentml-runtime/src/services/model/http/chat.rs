@@ -144,7 +144,10 @@ impl Wire for Chat {
         if count(&json["base_resp"]["status_code"]) != 0 {
             answer.end(Stop::Failed(json["base_resp"].clone()));
         }
-        answer.count(read_usage(usage, ["prompt_tokens", "completion_tokens"]));
+        answer.count(read_usage(
+            usage,
+            ["prompt_tokens", "prompt_tokens_details", "completion_tokens"],
+        ));
         json.get("choices").is_some() || (answer.is_streamed && usage.is_object())
     }
 }
@@ -235,9 +238,9 @@ fn result_message(result: &ToolResult) -> Json {
     json!({"role": "tool", "tool_call_id": result.call_id, "content": result.content})
 }
 
-/// Reads `usage`, whose counts have these names.
-pub(super) fn read_usage(usage: &Json, [input, output]: [&str; 2]) -> Usage {
-    let (details, input) = (&usage[format!("{input}_details")], count(&usage[input]));
+/// Reads `usage`, whose parts have these names.
+pub(super) fn read_usage(usage: &Json, [input, details, output]: [&str; 3]) -> Usage {
+    let (details, input) = (&usage[details], count(&usage[input]));
     Usage {
         input,
         cached: count(&details["cached_tokens"]),
@@ -272,8 +275,7 @@ pub(super) fn is_strict(call: &ApiCall<'_>, schema: &StrictSchema) -> bool {
     let is_long = |list: &Json| {
         items(list).count() > 250 && items(list).map(|it| text(it).len()).sum::<usize>() > 15_000
     };
-    let constants = parts.iter().map(|(part, _)| &part["const"]);
-    let mut literals = names().map(String::as_str).chain(values().chain(constants).map(text));
+    let mut literals = names().map(String::as_str).chain(values().map(text));
     call.may_use(Extra::Strict)
         && schema.is_exact()
         && !literals.any(|literal| literal.contains(['"', '\n']))

@@ -86,8 +86,7 @@ impl HttpModel {
                 Ok(answer) => {
                     // Success without those extras shows that they caused the refusal.
                     for (extra, refusal) in left_out {
-                        // What did not fit beside one long prompt may fit beside the next.
-                        if extra != Extra::LongReply || !refusal.to_string().contains("context") {
+                        if extra.stays_refused(&refusal.to_string()) {
                             call.remember(extra);
                         }
                         report(call.model, extra, &refusal);

@@ -67,6 +67,12 @@ impl Extra {
         named_in(param).chain(named_in(message)).map(|(extra, _)| extra).collect()
     }
 
+    /// Whether a refusal in these words holds for later requests. A reply that has no room beside one long
+    /// prompt may have it beside the next.
+    pub(super) fn stays_refused(self, words: &str) -> bool {
+        self != Self::LongReply || !words.contains("context")
+    }
+
     /// Whether a refusal holds for every request to the model. Ollama loads a model anew whenever the
     /// size of its context changes.
     pub(super) fn is_of_model(self) -> bool {

@@ -136,7 +136,10 @@ fn read_response(response: &Json, status: &str, answer: &mut Answer) {
         answer.turn = output.clone();
     }
     answer.has_aside = items(output).any(|item| !is_answer(item));
-    answer.count(read_usage(&response["usage"], ["input_tokens", "output_tokens"]));
+    answer.count(read_usage(
+        &response["usage"],
+        ["input_tokens", "input_tokens_details", "output_tokens"],
+    ));
 
     answer.note_error(response);
     let parts = of_type(output, "message").flat_map(|it| of_type(&it["content"], "refusal"));

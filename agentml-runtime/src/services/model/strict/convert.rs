@@ -127,8 +127,8 @@ impl Builder {
             .iter()
             .any(|keyword| schema.get(*keyword) == Some(&Json::Bool(false)));
         // Where an object names its fields and has no schema for others, a model needs no others.
-        let typed = other_field_schemas(schema).filter(|other| other.is_object());
-        let mut others: Vec<_> = typed.map(|other| self.convert(other, root)).collect();
+        let mut others: Vec<_> =
+            other_field_schemas(schema).map(|other| self.convert(other, root)).collect();
         let mut patterns = schema.get("patternProperties").and_then(Json::as_object).into_iter();
         let is_open = patterns.any(|patterns| patterns.values().any(|other| *other == true))
             || (declared.is_none() && !is_closed && others.is_empty());

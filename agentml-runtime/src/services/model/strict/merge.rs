@@ -85,15 +85,16 @@ pub(super) fn alternatives(schema: &Json, root: &Json) -> Option<Vec<Json>> {
     shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf"));
     let has_structure =
         ["type", "properties", "required", "items"].map(|it| shared.contains_key(it));
+    let branches = list(Some(first)).filter(|branch| **branch != false);
     if others.is_empty() && !has_structure.contains(&true) {
-        return Some(list(Some(first)).filter(|branch| **branch != false).cloned().collect());
+        return Some(branches.cloned().collect());
     }
     let beside: Vec<_> = others.iter().map(|branches| json!({"anyOf": branches})).collect();
     let with_rest = |branch: &Json| {
         let parts = [branch.clone(), shared.clone().into()].into_iter().chain(beside.clone());
         json!({"allOf": parts.collect::<Json>()})
     };
-    Some(list(Some(first)).filter(|branch| **branch != false).map(with_rest).collect())
+    Some(branches.map(with_rest).collect())
 }
 
 fn add_choices<'a>(schema: &'a Json, root: &'a Json, hops: usize, found: &mut Vec<&'a Json>) {
@@ -104,25 +105,21 @@ fn add_choices<'a>(schema: &'a Json, root: &'a Json, hops: usize, found: &mut Ve
     }
 }
 
-/// The schemas of a list's first items, and that of the rest, in the words of any draft.
+/// The schemas of a list's first items, and that of the rest.
 pub(super) fn item_schemas(schema: &Map<String, Json>) -> (&[Json], &Json) {
-    let (first, rest) = match (schema.get("prefixItems"), schema.get("items")) {
-        (Some(Json::Array(first)), rest) => (&first[..], rest),
-        (_, Some(Json::Array(first))) => (&first[..], schema.get("additionalItems")),
-        (_, rest) => (&[][..], rest),
-    };
+    let first = schema.get("prefixItems").and_then(Json::as_array).map_or(&[][..], Vec::as_slice);
     let most = schema.get("maxItems").and_then(Json::as_u64);
     match most.is_some_and(|most| most <= first.len() as u64) && !first.is_empty() {
         true => (first, &Json::Bool(false)),
-        false => (first, rest.unwrap_or(&Json::Bool(true))),
+        false => (first, schema.get("items").unwrap_or(&Json::Bool(true))),
     }
 }
 
-/// The schemas that may apply to a field which is not among the `properties`.
+/// The schemas that may apply to a field which is not among the `properties`, less `true` and `false`.
 pub(super) fn other_field_schemas(schema: &Map<String, Json>) -> impl Iterator<Item = &Json> {
     let patterns = schema.get("patternProperties").and_then(Json::as_object);
     let others = schema.get("additionalProperties").or(schema.get("unevaluatedProperties"));
-    patterns.into_iter().flat_map(Map::values).chain(others).filter(|schema| **schema != false)
+    patterns.into_iter().flat_map(Map::values).chain(others).filter(|schema| schema.is_object())
 }
 
 pub(crate) fn has_type(schema: &Map<String, Json>, name: &str) -> bool {

@@ -114,9 +114,7 @@ fn is_of_kind(value: &Json, schema: &Map<String, Json>) -> bool {
 fn field_schemas<'f, 'a>((form, root): &'f Form<'a>, name: &str) -> Vec<(&'f Json, &'a Json)> {
     match form.get("properties").and_then(|fields| fields.get(name)) {
         Some(declared) => vec![(declared, *root)],
-        None => {
-            other_field_schemas(form).filter(|it| it.is_object()).map(|it| (it, *root)).collect()
-        }
+        None => other_field_schemas(form).map(|it| (it, *root)).collect(),
     }
 }
 
