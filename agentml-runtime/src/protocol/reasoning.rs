@@ -1,7 +1,7 @@
 //! Reasoning that a model writes into the text of its reply. It is never the answer.
 
-/// How each family of models opens and closes its reasoning. Case does not count.
-const TAGS: [(&str, &str); 12] = [
+/// How each family of models opens and closes its reasoning. Case and attributes do not count.
+const TAGS: [(&str, &str); 13] = [
     ("<thinking>", "</thinking>"),
     ("<reasoning>", "</reasoning>"),
     ("<thought>", "</thought>"),
@@ -14,25 +14,57 @@ const TAGS: [(&str, &str); 12] = [
     ("<|begin_of_thought|>", "<|end_of_thought|>"),
     ("<|channel>thought", "<channel|>"),
     ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
+    ("<|channel|>commentary", "<|channel|>final<|message|>"),
 ];
 /// So many of the first are words that an author may ask for as a part of the answer.
 const ORDINARY: usize = 3;
 
 /// Whether `text` has a tag that opens or closes reasoning.
 pub(super) fn has_tag(text: &str) -> bool {
-    has_any(text, &TAGS)
+    has_any(&text.to_ascii_lowercase(), &TAGS)
 }
 
-fn has_any(text: &str, tags: &[(&str, &str)]) -> bool {
-    let text = text.to_ascii_lowercase();
-    tags.iter().any(|(open, close)| text.contains(open) || text.contains(close))
+fn has_any(lower: &str, tags: &[(&str, &str)]) -> bool {
+    tags.iter().any(|(open, close)| places(lower, open).next().is_some() || lower.contains(close))
+}
+
+/// Where the tag `open` stands in `lower`.
+fn places(lower: &str, open: &str) -> impl Iterator<Item = usize> {
+    let starts = lower.match_indices(open.trim_end_matches('>')).map(|(at, _)| at);
+    starts.filter(move |&at| after_tag(&lower[at..], open).is_some())
+}
+
+/// What follows the tag `open`, if `text` starts with it.
+fn after_tag<'a>(text: &'a str, open: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(open.len())?;
+    let (found, wanted) =
+        start.strip_suffix(' ').zip(open.strip_suffix('>')).unwrap_or((start, open));
+    found.eq_ignore_ascii_case(wanted).then_some(rest)
+}
+
+/// Whether each backtick in `text` has a partner.
+pub(super) fn has_paired_backticks(text: &str) -> bool {
+    text.matches('`').count().is_multiple_of(2)
+}
+
+/// `text` in lower case, with blanks for the bytes in backticks. A stray backtick leaves it unknown which
+/// of the others open and which close, so then none counts.
+fn prose(text: &str) -> String {
+    let mut lower = text.to_ascii_lowercase();
+    if has_paired_backticks(text) {
+        let mut backticks = text.match_indices('`').map(|(at, _)| at);
+        while let Some((start, end)) = backticks.next().zip(backticks.next()) {
+            lower.replace_range(start..end, &" ".repeat(end - start));
+        }
+    }
+    lower
 }
 
 /// What follows each closing tag that leaves no reasoning open, the longest first.
 pub(super) fn tails(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     let (lower, mut tags) = (text.to_ascii_lowercase(), Vec::new());
     for (kind, (open, close)) in TAGS.iter().enumerate() {
-        tags.extend(lower.match_indices(open).map(|(at, _)| (at, kind, true)));
+        tags.extend(places(&lower, open).map(|at| (at, kind, true)));
         tags.extend(lower.match_indices(close).map(|(at, _)| (at + close.len() - 1, kind, false)));
     }
     tags.sort_unstable();
@@ -47,7 +79,8 @@ pub(super) fn tails(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 /// The text that follows a reply's reasoning, or why there is none.
 pub(super) fn answer_in(text: &str) -> Result<&str, &'static str> {
     let mut answer = if opening(text).is_some() { text } else { after_unopened(text) };
-    let lower = text.to_ascii_lowercase();
+    // By the line, so that a stray backtick in the reasoning does not pair with one in the answer.
+    let lower: String = text.split_inclusive('\n').map(prose).collect();
     while let Some((close, inside)) = opening(answer) {
         let end = lower[text.len() - inside.len()..].find(close);
         let end = end.ok_or("the reply ends in the middle of its reasoning")?;
@@ -56,7 +89,10 @@ pub(super) fn answer_in(text: &str) -> Result<&str, &'static str> {
     if answer.is_empty() && !text.is_empty() {
         return Err("the reply has reasoning, but no answer");
     }
-    if answer.split('`').step_by(2).any(|prose| has_any(prose, &TAGS[ORDINARY..])) {
+    let (reasoning, said) = (lower[..text.len() - answer.len()].trim_end(), prose(answer));
+    // Either of two such tags may be the real end of the reasoning.
+    let closes_again = |(_, close): &(_, &str)| reasoning.ends_with(close) && said.contains(close);
+    if has_any(&said, &TAGS[ORDINARY..]) || TAGS.iter().any(closes_again) {
         return Err(
             "the answer has reasoning in it; a tag that it only mentions belongs in backticks",
         );
@@ -71,10 +107,7 @@ fn trim_start(text: &str) -> &str {
 /// If `text` starts with reasoning, the tag that will close it and all that follows the opening one.
 fn opening(text: &str) -> Option<(&'static str, &str)> {
     let text = trim_start(text);
-    TAGS.iter().find_map(|(open, close)| {
-        let (start, inside) = text.split_at_checked(open.len())?;
-        start.eq_ignore_ascii_case(open).then_some((*close, inside))
-    })
+    TAGS.iter().find_map(|(open, close)| Some((*close, after_tag(text, open)?)))
 }
 
 /// Some chat templates put the opening tag in the prompt, so the reply has only the closing one. Text
@@ -85,8 +118,9 @@ fn after_unopened(text: &str) -> &str {
     let Some((at, open, close)) = closings.min() else { return text };
     let (before, after) = (&lower[..at], &text[at + close.len()..]);
     let is_in_sentence = before.ends_with(' ') && after.starts_with([' ', '.', ',']);
-    let is_quoted = before.matches('`').count() % 2 == 1 && after.contains('`');
-    if is_in_sentence || is_quoted || before.contains(open) { text } else { after.trim_start() }
+    let is_quoted = !has_paired_backticks(before) && after.contains('`');
+    let is_opened = places(before, open).next().is_some();
+    if is_in_sentence || is_quoted || is_opened { text } else { after.trim_start() }
 }
 
 /// Keeps the reasoning at the start of a stream from those who read along.
@@ -111,12 +145,19 @@ impl ReasoningFilter {
         let mut rest = &*self.held;
         loop {
             if let Some(close) = self.awaited {
-                let Some(end) = rest.to_ascii_lowercase().find(close) else {
-                    rest =
-                        &rest[rest.floor_char_boundary(rest.len().saturating_sub(close.len()))..];
+                let is_at = |it: &[u8]| it.eq_ignore_ascii_case(close.as_bytes());
+                let Some(end) = rest.as_bytes().windows(close.len()).position(is_at) else {
+                    // Enough for all but the tag's last byte, and for the two bytes before it.
+                    let kept = rest.len().saturating_sub(close.len() + 1);
+                    rest = &rest[rest.floor_char_boundary(kept)..];
                     break;
                 };
-                (rest, self.awaited, self.has_reasoned) = (&rest[end + close.len()..], None, true);
+                // A stream cannot wait for the backtick that closes.
+                let before = rest[..end].strip_suffix('`');
+                if !before.is_some_and(|it| it.ends_with([' ', '\n', '('])) {
+                    (self.awaited, self.has_reasoned) = (None, true);
+                }
+                rest = &rest[end + close.len()..];
             } else if let Some((close, inside)) = opening(rest) {
                 (rest, self.awaited) = (inside, Some(close));
             } else {
@@ -147,7 +188,12 @@ impl ReasoningFilter {
 mod tests {
     use super::*;
 
-    const REASONED: [(&str, &str); 7] = [
+    const REASONED: [(&str, &str); 12] = [
+        ("<think>I end with `</think>`. Draft: no.</think>Dear Ada", "Dear Ada"),
+        ("<think>```\nDraft\n```</think>Dear `Ada`", "Dear `Ada`"),
+        ("<think>A ` is\nodd.\n</think>\nType `", "Type `"),
+        ("<think mode=\"deep\">Hm.</think>Dear Ada", "Dear Ada"),
+        ("<|channel|>commentary<|message|>Hm.<|end|><|channel|>final<|message|>Ada", "Ada"),
         ("<think>Hm.</think>\n\nDear Ada", "Dear Ada"),
         (" <think>Paid?</think> <thinking>Yes.</thinking>Dear Ada", "Dear Ada"),
         ("[THINK]Größe?[/THINK]Dear Ada\n", "Dear Ada\n"),
@@ -170,6 +216,11 @@ mod tests {
             "So.<think>A</think>B",
             "<think>A </think> B</think>C",
             "Ada<think>A",
+            "<think>I end with `</think>`. Draft: no.",
+            "<think>So:\n```\n</think>\n```\nDraft: no.</think>Dear Ada",
+            "<thinking>I end with </thinking>. Draft: no.</thinking>Dear Ada",
+            "<reasoning>A<reasoning>B</reasoning>Draft: no.</reasoning>Dear Ada",
+            "A</thought>Draft: no.</thought>Dear Ada",
         ] {
             answer_in(text).unwrap_err();
         }
@@ -180,6 +231,7 @@ mod tests {
         for text in [
             "Models end with `</think>` as a rule.",
             "<verdict>No</verdict><reasoning>It is late.</reasoning>",
+            "<verdict>No</verdict><reasoning lang=\"en\">It is late.</reasoning>",
             "Like this:\n```\n</think>\n```",
         ] {
             assert_eq!(answer_in(text), Ok(text));

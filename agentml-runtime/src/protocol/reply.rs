@@ -70,7 +70,9 @@ fn fenced(text: &str) -> Option<Json> {
     let json = serde_json::from_str(inner).ok()?;
     // What follows a fence may take it back, in any words.
     let has_rival = before.split('{').skip(1).any(|it| it.trim_start().starts_with('"'));
-    (after.trim().is_empty() && !has_rival && !reasoning::has_tag(before)).then_some(json)
+    // A backtick with no partner shows that the tag before `text` was only mentioned.
+    let is_in_reasoning = reasoning::has_tag(before) || !reasoning::has_paired_backticks(before);
+    (after.trim().is_empty() && !has_rival && !is_in_reasoning).then_some(json)
 }
 
 /// Whether `text` was meant as JSON.
@@ -122,6 +124,8 @@ mod tests {
             "```json\n{\"n\": 1}\n```\nNo.</think>Two.",
             "<think>Hm.</think><thought>```{\"n\": 1}```</thought>",
             "```{\"n\": 1}```\nNo, two.",
+            "<think>I end with `</think>`. So:\n```json\n{\"n\": 1}\n```",
+            "<think mode=\"deep\">```json\n{\"n\": 1}\n```",
             "<think>Like <reasoning>so</reasoning> {\"n\": 1}",
             "First ```{\"n\": 1}```, but rather {\"n\": 2}",
             "```{\"n\": 1}``` or ```{\"n\": 2}```",

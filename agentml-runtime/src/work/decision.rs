@@ -80,10 +80,18 @@ impl View<'_> {
             ));
         };
         let (tables, data) = (self.work.tables, data.filter(|_| !offer.schemas.is_empty()));
+        let data = data.map(|data| decoded(data, offer));
         let id = tables.resolve(offer.name);
         Envelope::validated(tables, id, offer.name, data, Source::Model, &offer.schemas)
             .map_err(|reason| format!("the data of `{event}` breaks its schema: {reason}"))
     }
+}
+
+/// The object in `data`, if a model has encoded it twice. Where a string is valid, it stays one.
+fn decoded(data: Json, offer: &Offer) -> Json {
+    let is_valid = || offer.schemas.iter().any(|schema| schema.accepts(&data));
+    let inner = data.as_str().filter(|_| !is_valid()).and_then(|it| serde_json::from_str(it).ok());
+    inner.map_or(data, Json::Object)
 }
 
 impl Worker<'_> {

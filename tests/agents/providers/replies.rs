@@ -86,6 +86,40 @@ async fn a_draft_in_the_reasoning_never_fires() {
 }
 
 #[tokio::test]
+async fn reasoning_that_mentions_its_closing_tag_goes_on() {
+    let unclosed = format!("<think>I end with `</think>`. So:\n```json\n{SHIP}\n```");
+    assert_eq!(run(Api::OpenAiChat, "decide", [said(unclosed), said(HOLD)]).await.outcome, "hold");
+
+    let quoted = &["<think>I end with `</think>", "`. Draft: no.</think>Dear Bo"];
+    let streamed = run(Api::OpenAiChat, "write…", [Say::Stream(quoted, Some(Ok(())))]).await;
+    assert_eq!((&streamed.data["letter"], &*streamed.shown), (&json!("Dear Bo"), "Dear Bo"));
+
+    let script = ["<thinking>I end with </thinking>. Draft: no.</thinking>Hi", "Dear Bo"].map(said);
+    assert_eq!(run(Api::OpenAiChat, "write", script).await.data["letter"], "Dear Bo");
+}
+
+#[tokio::test]
+async fn a_call_in_a_thought_never_fires() {
+    let parts = json!([
+        {"thought": true, "functionCall": {"name": "ship", "args": {"city": "Oslo"}}},
+        {"functionCall": {"name": "hold", "args": {}}},
+    ]);
+    let whole = json!({"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}]});
+    assert_eq!(run(Api::Gemini, "decide", [Say::json(200, whole)]).await.outcome, "hold");
+}
+
+#[tokio::test]
+async fn the_models_own_reason_outweighs_a_gateways() {
+    let ended = async |native: &str| {
+        let choice = json!({"message": {"content": "Hi"}, "finish_reason": "stop", "native_finish_reason": native});
+        run(Api::OpenAiChat, "write", [Say::json(200, json!({"choices": [choice]}))]).await
+    };
+    ended("MAX_TOKENS").await.assert_failed(&["truncated"]);
+    ended("RECITATION").await.assert_failed(&["refused"]);
+    assert_eq!(ended("completed").await.data["letter"], "Hi");
+}
+
+#[tokio::test]
 async fn an_answer_is_read_after_all_reasoning_and_from_a_list_of_parts() {
     let thought = json!({"type": "thinking", "thinking": [{"type": "text", "text": HOLD}]});
     for content in [
@@ -197,6 +231,7 @@ async fn closing_a_stream_does_not_undo_its_error() {
         (r#"data: {"object": "error", "message": "engine dead"}"#, "engine dead"),
         ("event: error\ndata: upstream died", "upstream died"),
         (r#"error: {"message": "context full"}"#, "context full"),
+        (r#"data: {"choices": [], "x_groq": {"error": "over capacity"}}"#, "over capacity"),
         (r#"data: {"detail": "Internal error"}"#, "ended before"),
     ] {
         let body = format!(
@@ -276,6 +311,8 @@ async fn arguments_that_are_encoded_twice_are_decoded_and_their_fields_are_not()
         json!({"id": "c", "type": "function", "function": {"name": "ship", "arguments": twice}});
     let say = chat(json!({"content": null, "tool_calls": [call]}), "tool_calls");
     assert_eq!(run(Api::OpenAiChat, "decide by tool", [say]).await.data["chosen"], arguments);
+    let say = said(json!({"event": "ship", "data": arguments.to_string()}).to_string());
+    assert_eq!(run(Api::OpenAiChat, "decide", [say]).await.data["chosen"], arguments);
 }
 
 #[tokio::test]

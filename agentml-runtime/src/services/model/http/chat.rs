@@ -2,7 +2,6 @@
 
 use serde_json::{Value as Json, json};
 
-use super::Offering;
 use super::answer::{Answer, Stop, append, append_fields};
 use super::call::ApiCall;
 use super::cloud::{Cloud, Method};
@@ -10,6 +9,7 @@ use super::effort::Effort;
 use super::extra::Extra;
 use super::json::{count, items, object, of_type, parts, text};
 use super::wire::{Wire, arguments_text, tool_call};
+use super::{Offering, gemini};
 use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
@@ -111,6 +111,7 @@ impl Wire for Chat {
     fn read(&self, json: &Json, answer: &mut Answer) -> bool {
         let (choice, usage) = (&json["choices"][0], &json["usage"]);
         answer.note_error(choice);
+        answer.note_error(&json["x_groq"]);
         // Some servers send both, of which one is empty or repeats the other.
         let has_content = |part: &&Json| {
             part.as_object()
@@ -140,6 +141,14 @@ impl Wire for Chat {
             Json::Null | Json::String(_) => stop(text(reason)),
             other => Stop::unknown(&other.to_string()),
         });
+        // A gateway may call an end proper, and give the model's own reason beside that.
+        let native = text(&choice["native_finish_reason"]);
+        for stop in [stop(native), gemini::stop(native)] {
+            if matches!(stop, Stop::Truncated | Stop::Refused(_)) {
+                answer.end(stop);
+                break;
+            }
+        }
         // MiniMax reports a failure here alone.
         if count(&json["base_resp"]["status_code"]) != 0 {
             answer.end(Stop::Failed(json["base_resp"].clone()));
@@ -187,9 +196,8 @@ fn stop(reason: &str) -> Stop {
         "stop" | "tool_calls" | "function_call" => Stop::Done,
         // Compatible servers pass on their models' own words for a proper end.
         "eos" | "eos_token" | "end_turn" | "stop_sequence" | "tool_use" => Stop::Done,
-        "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
-            Stop::Truncated
-        }
+        "length" | "max_tokens" | "max_output_tokens" => Stop::Truncated,
+        "model_length" | "model_context_window_exceeded" => Stop::Truncated,
         "content_filter" | "sensitive" | "refusal" => Stop::filtered(),
         _ => Stop::unknown(reason),
     }

@@ -117,7 +117,11 @@ impl Wire for Gemini {
                 false => answer.push(&part["text"]),
             }
         }
-        append(&mut answer.turn, parts);
+        // A call that the model has only thought of is a draft.
+        let is_draft = |part: &Json| part["thought"] == true && part.get("functionCall").is_some();
+        for part in items(parts).filter(|part| !is_draft(part)) {
+            append(&mut answer.turn, &json!([part]));
+        }
         answer.count(Usage::new(
             count(&usage["promptTokenCount"]),
             count(&usage["cachedContentTokenCount"]),
@@ -143,7 +147,7 @@ pub(super) fn verb(method: Method) -> &'static str {
     }
 }
 
-fn stop(reason: &str) -> Stop {
+pub(super) fn stop(reason: &str) -> Stop {
     match reason {
         "" | "FINISH_REASON_UNSPECIFIED" => Stop::Unfinished,
         "STOP" => Stop::Done,
