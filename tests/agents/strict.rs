@@ -19,6 +19,22 @@ fn a_reply_in_the_strict_form_is_taken() {
             "plant",
             json!({"height": 2, "left": {"height": 1, "left": null, "right": null}, "right": null}),
         ),
+        (
+            "post",
+            json!({"to": {"country": "US", "zip": "10001"}, "boxes": [{"kilos": null, "pounds": 2}]}),
+        ),
+        ("post", json!({"to": {"country": "FR", "zip": null}, "boxes": []})),
+        ("tax", json!({"country": "FR", "currency": "EUR"})),
+        ("tax", json!({"country": "NO", "currency": "NOK"})),
+        ("bill", json!({"card": "4242", "cvc": null, "pin": "1"})),
+        ("feed", json!({"kind": "dog", "bark": "loud"})),
+        ("fit", json!({"x_door": {"wide": null, "by": "Ada"}, "roof": {"high": 2}})),
+        ("count", json!({"id": "a1", "n": null})),
+        ("list", json!({"row": ["a", {"n": 1, "m": null}, {"n": null, "m": 2}]})),
+        (
+            "link",
+            json!({"id": 1, "note": null, "next": {"id": null, "note": "last", "next": null}}),
+        ),
     ];
     for (event, data) in replies {
         let mut machine = composed::Machine::builder("c").record_steps().start().unwrap();

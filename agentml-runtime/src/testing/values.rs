@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value as Json, json};
 
 use super::guards::Wish;
-use crate::services::model::strict::merge::{MAX_HOPS, flatten, list};
+use crate::services::model::strict::{merge::list, room::flatten};
 use crate::value::schema::Schema;
 
 const TRIES: usize = 200;
@@ -83,7 +83,7 @@ impl Values {
     }
 
     fn value(&mut self, schema: &Json, root: &Json, depth: usize) -> Json {
-        let mut schema = flatten(schema, root, MAX_HOPS);
+        let mut schema = flatten(schema, root);
         if depth > 2 * LEAN_DEPTH {
             return Json::Null;
         }

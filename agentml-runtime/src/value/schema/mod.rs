@@ -70,7 +70,7 @@ impl Schema {
             if !self.translations.is_empty() {
                 patterns::translate(given.to_mut(), self.translations);
             }
-            let linear = options().with_pattern_options(PatternOptions::regex()).build(&given);
+            let linear = linear_validator(&given);
             let backtracks = linear.is_err();
             let validator = linear.or_else(|_| validator(&given));
             let validator = validator.expect("the compiler built this validator too");
@@ -247,6 +247,15 @@ fn in_words(
 pub(crate) fn validator(schema: &Json) -> Result<Validator, ValidationError<'static>> {
     let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
     options().with_pattern_options(patterns).build(schema)
+}
+
+fn linear_validator(schema: &Json) -> Result<Validator, ValidationError<'static>> {
+    options().with_pattern_options(PatternOptions::regex()).build(schema)
+}
+
+/// False if `value` breaks this small part of a schema. One whose pattern backtracks is not tried.
+pub(crate) fn may_fit(part: &Json, value: &Json) -> bool {
+    linear_validator(part).ok().is_none_or(|validator| validator.is_valid(value))
 }
 
 fn options() -> ValidationOptions<'static> {

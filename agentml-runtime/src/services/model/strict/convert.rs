@@ -5,8 +5,9 @@ use serde_json::{Map, Value as Json, json};
 
 use super::Subset;
 use super::merge::{
-    MAX_HOPS, alternatives, flatten, has_type, item_schemas, list, other_field_schemas, target,
+    alternatives, conditional_parts, has_type, item_schemas, list, other_field_schemas, target,
 };
+use super::room::flatten;
 use crate::protocol::Offer;
 
 /// Choices that hold together multiply. Past this many alternatives in all, the rest stay open.
@@ -70,7 +71,9 @@ impl Builder {
             return any_of(branches.iter().map(|branch| self.convert(branch, root)));
         }
 
-        let schema = flatten(schema, root, MAX_HOPS);
+        // The schemas that extend such a base have fields that it does not name.
+        let is_base = schema.get("discriminator").is_some();
+        let schema = flatten(schema, root);
         let mut strict = schema.clone();
         strict.retain(|keyword, value| self.subset.keeps(keyword, value));
         if let Some(constant) = schema.get("const") {
@@ -96,7 +99,7 @@ impl Builder {
             strict.insert("items".into(), any_of(items.into_iter().chain(none)));
         }
         if has_type(&strict, "object") {
-            self.add_properties(&schema, root, &mut strict);
+            self.add_properties(&schema, root, is_base, &mut strict);
         }
         strict.into()
     }
@@ -120,6 +123,7 @@ impl Builder {
         &mut self,
         schema: &Map<String, Json>,
         root: &Json,
+        is_base: bool,
         strict: &mut Map<String, Json>,
     ) {
         let declared = schema.get("properties").and_then(Json::as_object);
@@ -131,7 +135,7 @@ impl Builder {
             other_field_schemas(schema).map(|other| self.convert(other, root)).collect();
         let mut patterns = schema.get("patternProperties").and_then(Json::as_object).into_iter();
         let is_open = patterns.any(|patterns| patterns.values().any(|other| *other == true))
-            || (declared.is_none() && !is_closed && others.is_empty());
+            || ((declared.is_none() || is_base) && !is_closed && others.is_empty());
         if is_open {
             others = vec![true.into()];
         }
@@ -199,6 +203,7 @@ fn has_own_structure(schema: &Json) -> bool {
     ["properties", "patternProperties", "required", "items", "prefixItems", "anyOf", "oneOf"]
         .iter()
         .any(|keyword| schema.get(keyword).is_some())
+        || conditional_parts(schema).next().is_some()
 }
 
 pub(super) fn any_of(branches: impl IntoIterator<Item = Json>) -> Json {

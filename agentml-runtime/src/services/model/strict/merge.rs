@@ -3,7 +3,9 @@
 use serde_json::{Map, Value as Json, json};
 
 /// How far `$ref` and `allOf` are followed in one place. The compiler refuses longer chains.
-pub(crate) const MAX_HOPS: usize = 64;
+pub(super) const MAX_HOPS: usize = 64;
+/// The keyword, of our own, under which [`merged`] lists the parts that hold only sometimes.
+pub(super) const SOMETIMES: &str = "$sometimes";
 
 pub(crate) fn target<'a>(schema: &Json, root: &'a Json) -> Option<&'a Json> {
     let through_all_of =
@@ -16,15 +18,31 @@ pub(crate) fn list(value: Option<&Json>) -> impl Iterator<Item = &Json> {
     value.and_then(Json::as_array).into_iter().flatten()
 }
 
+/// The parts of `schema` that hold only under a condition.
+pub(super) fn conditional_parts(schema: &Json) -> impl Iterator<Item = &Json> {
+    let dependent = ["dependentSchemas", "dependentRequired", "dependencies"].into_iter();
+    let dependent = dependent.filter_map(|it| schema.get(it)?.as_object()).flat_map(Map::values);
+    let branches = ["then", "else"].into_iter().filter_map(|it| schema.get(it));
+    branches.chain(dependent).chain(list(schema.get(SOMETIMES)))
+}
+
 /// `schema` merged with its `$ref` and `allOf`. Where they disagree the first wins, which only loosens.
-pub(crate) fn flatten(schema: &Json, root: &Json, hops: usize) -> Map<String, Json> {
-    let mut merged = schema.as_object().cloned().unwrap_or_default();
-    merged.retain(|keyword, _| !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs"));
+pub(super) fn merged(schema: &Json, root: &Json, hops: usize) -> Map<String, Json> {
+    let own = schema.as_object().into_iter().flatten().filter(|(keyword, _)| {
+        !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs" | "then" | "else")
+            && !keyword.starts_with("dependen")
+    });
+    let mut all: Map<_, _> = own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
+    if conditional_parts(schema).next().is_some() {
+        all.insert(SOMETIMES.into(), conditional_parts(schema).cloned().collect());
+    }
     let referenced = schema.get("$ref").and_then(|_| target(schema, root));
     for part in referenced.into_iter().chain(list(schema.get("allOf"))).filter(|_| hops > 0) {
-        for (keyword, value) in flatten(part, root, hops - 1) {
-            match (keyword.as_str(), merged.get_mut(&keyword), value) {
-                ("required", Some(Json::Array(names)), Json::Array(more)) => names.extend(more),
+        for (keyword, value) in merged(part, root, hops - 1) {
+            match (keyword.as_str(), all.get_mut(&keyword), value) {
+                ("required" | SOMETIMES, Some(Json::Array(known)), Json::Array(more)) => {
+                    known.extend(more)
+                }
                 ("properties", Some(Json::Object(fields)), Json::Object(more)) => {
                     for (name, field) in more {
                         let both = fields.get(&name).map(|known| json!({"allOf": [known, field]}));
@@ -35,45 +53,11 @@ pub(crate) fn flatten(schema: &Json, root: &Json, hops: usize) -> Map<String, Js
                     *items = json!({"allOf": [items.take(), more]});
                 }
                 (_, Some(_), _) => {}
-                (_, None, value) => drop(merged.insert(keyword, value)),
+                (_, None, value) => drop(all.insert(keyword, value)),
             }
         }
     }
-    // A closed object must leave room for the fields that are wanted only sometimes.
-    let dependent =
-        schema.get("dependentSchemas").and_then(Json::as_object).into_iter().flat_map(Map::values);
-    for part in ["then", "else"]
-        .iter()
-        .filter_map(|it| schema.get(it))
-        .chain(dependent)
-        .filter(|_| hops > 0)
-    {
-        let part = flatten(part, root, hops - 1);
-        let declared = part
-            .get("properties")
-            .and_then(Json::as_object)
-            .into_iter()
-            .flatten()
-            .map(|(name, field)| (name.as_str(), field));
-        for (name, field) in declared.chain(
-            list(part.get("required")).filter_map(|name| Some((name.as_str()?, &Json::Bool(true)))),
-        ) {
-            let fields = merged.entry("properties").or_insert(json!({}));
-            // Two branches may describe one field differently.
-            fields[name] = match fields.get(name) {
-                None => field.clone(),
-                Some(known)
-                    if known == field
-                        || *field == true
-                        || schema["properties"].get(name).is_some() =>
-                {
-                    known.clone()
-                }
-                Some(known) => json!({"anyOf": [known, field]}),
-            };
-        }
-    }
-    merged
+    all
 }
 
 /// One schema for each alternative of the first choice in `schema`, with all that holds beside that choice.
@@ -81,10 +65,10 @@ pub(super) fn alternatives(schema: &Json, root: &Json) -> Option<Vec<Json>> {
     let mut choices = Vec::new();
     add_choices(schema, root, MAX_HOPS, &mut choices);
     let (first, others) = choices.split_first()?;
-    let mut shared = flatten(schema, root, MAX_HOPS);
+    let mut shared = merged(schema, root, MAX_HOPS);
     shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf"));
     let has_structure =
-        ["type", "properties", "required", "items"].map(|it| shared.contains_key(it));
+        ["type", "properties", "required", "items", SOMETIMES].map(|it| shared.contains_key(it));
     let branches = list(Some(first)).filter(|branch| **branch != false);
     if others.is_empty() && !has_structure.contains(&true) {
         return Some(branches.cloned().collect());

@@ -3,6 +3,7 @@
 mod convert;
 pub(crate) mod merge;
 mod restore;
+pub(crate) mod room;
 mod subset;
 
 use serde_json::{Map, Value as Json, json};

@@ -1,13 +1,25 @@
 //! The way back from the strict form, in which `null` stands for an absent field.
 
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
-use super::merge::{
-    MAX_HOPS, alternatives, flatten, has_type, item_schemas, list, other_field_schemas,
-};
+use super::merge::{alternatives, has_type, item_schemas, list, other_field_schemas};
+use super::room::flatten;
+use crate::value::schema::may_fit;
 
 /// Choices that hold together multiply, so the work in one place needs a bound.
 const MAX_FORMS: usize = 4096;
+/// The keywords that limit a string or a number.
+const LIMITS: [&str; 9] = [
+    "pattern",
+    "format",
+    "minLength",
+    "maxLength",
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+];
 
 /// A schema with no choice in it, and the root that it belongs to.
 type Form<'a> = (Map<String, Json>, &'a Json);
@@ -20,7 +32,7 @@ fn forms<'s, 'a>(schemas: impl IntoIterator<Item = (&'s Json, &'a Json)>) -> Vec
         let Some((schema, root)) = pending.pop() else { break };
         match alternatives(&schema, root) {
             Some(branches) => pending.extend(branches.into_iter().map(|branch| (branch, root))),
-            None => found.push((flatten(&schema, root, MAX_HOPS), root)),
+            None => found.push((flatten(&schema, root), root)),
         }
     }
     found
@@ -72,9 +84,31 @@ fn meant<'f, 'a>(value: &Json, forms: &'f [Form<'a>]) -> Vec<&'f Form<'a>> {
     if let [only] = forms {
         return vec![only];
     }
-    let distances: Vec<_> = forms.iter().map(|form| distance(value, form)).collect();
-    let least = distances.iter().min();
-    forms.iter().zip(&distances).filter(|(_, it)| Some(*it) == least).map(|it| it.0).collect()
+    let nearest = least_by(forms.iter().collect(), |form| distance(value, form));
+    // This takes a validator, so it only settles a tie.
+    if nearest.len() > 1 { least_by(nearest, |form| past_limits(value, form)) } else { nearest }
+}
+
+fn least_by<T, K: Ord>(all: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
+    let keys: Vec<_> = all.iter().map(key).collect();
+    let least = keys.iter().min();
+    all.into_iter().zip(&keys).filter(|(_, it)| Some(*it) == least).map(|it| it.0).collect()
+}
+
+/// How many of the strings and numbers in the fields of `value` are past the limits that `form` gives them.
+fn past_limits(value: &Json, form: &Form<'_>) -> usize {
+    let is_past = |field: &Json, (schema, _): &Form<'_>| {
+        let limits = LIMITS.iter().filter_map(|it| Some((*it, schema.get(*it)?.clone())));
+        let limits: Json = limits.collect();
+        !is_of_kind(field, schema) || (limits != json!({}) && !may_fit(&limits, field))
+    };
+    let fields = value.as_object().into_iter().flatten();
+    let scalars = fields.filter(|(_, field)| field.is_string() || field.is_number());
+    let breaks = |(name, field): &(&String, &Json)| {
+        let possible = forms(field_schemas(form, name));
+        !possible.is_empty() && possible.iter().all(|it| is_past(field, it))
+    };
+    scalars.filter(breaks).count()
 }
 
 /// Whether `value` is of another kind, how many of its fields are wrong or missing, how many are not
