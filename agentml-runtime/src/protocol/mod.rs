@@ -19,7 +19,7 @@ pub use self::element::{Answer, Element};
 pub use self::host::{Call, HostCall, HostError};
 pub use self::model_error::{ModelError, ModelErrorKind};
 #[cfg(any(feature = "session", feature = "extract"))]
-pub(crate) use self::reasoning::ReasoningFilter;
+pub(crate) use self::reasoning::filter::ReasoningFilter;
 pub use self::reply::Reply;
 pub(crate) use self::reply::{json_in, text_in, usage_of, value_in};
 pub use self::request::{Expects, Message, Offer, Repair, Request, Role, ValueSchema, question};

@@ -70,9 +70,7 @@ fn fenced(text: &str) -> Option<Json> {
     let json = serde_json::from_str(inner).ok()?;
     // What follows a fence may take it back, in any words.
     let has_rival = before.split('{').skip(1).any(|it| it.trim_start().starts_with('"'));
-    // A backtick with no partner shows that the tag before `text` was only mentioned.
-    let is_in_reasoning = reasoning::has_tag(before) || !reasoning::has_paired_backticks(before);
-    (after.trim().is_empty() && !has_rival && !is_in_reasoning).then_some(json)
+    (after.trim().is_empty() && !has_rival && !reasoning::has_tag(before)).then_some(json)
 }
 
 /// Whether `text` was meant as JSON.
@@ -124,6 +122,8 @@ mod tests {
             "```json\n{\"n\": 1}\n```\nNo.</think>Two.",
             "<think>Hm.</think><thought>```{\"n\": 1}```</thought>",
             "```{\"n\": 1}```\nNo, two.",
+            "<think>A<think>B</think>{\"n\": 1}",
+            "<think>I end with </think> later. So:\n```json\n{\"n\": 1}\n```",
             "<think>I end with `</think>`. So:\n```json\n{\"n\": 1}\n```",
             "<think mode=\"deep\">```json\n{\"n\": 1}\n```",
             "<think>Like <reasoning>so</reasoning> {\"n\": 1}",
@@ -137,7 +137,12 @@ mod tests {
     #[test]
     fn the_json_follows_any_reasoning_and_may_quote_its_tags() {
         let many = "<think>{\"n\": 1}</think>".repeat(100);
-        for reasoning in ["", "Hm.</think>", "<think>```{\"n\": 1}```</think>[THINK]No.[/THINK]"] {
+        for reasoning in [
+            "",
+            "Hm.</think>",
+            "<think>It`s no <reasoning> tag.</think>",
+            "<think>```{\"n\": 1}```</think>[THINK]No.[/THINK]",
+        ] {
             for json in [json!({"n": 2}), json!({"n": "</think> ```3``` <think>"})] {
                 for answer in [json.to_string(), format!("Here:\n```json\n{json}\n```")] {
                     assert_eq!(json_in(&format!("{reasoning}{answer}")).unwrap(), json);

@@ -94,7 +94,7 @@ async fn reasoning_that_mentions_its_closing_tag_goes_on() {
     let streamed = run(Api::OpenAiChat, "write…", [Say::Stream(quoted, Some(Ok(())))]).await;
     assert_eq!((&streamed.data["letter"], &*streamed.shown), (&json!("Dear Bo"), "Dear Bo"));
 
-    let script = ["<thinking>I end with </thinking>. Draft: no.</thinking>Hi", "Dear Bo"].map(said);
+    let script = ["<thinking>Done.</thinking>Draft: no.</thinking>Hi", "Dear Bo"].map(said);
     assert_eq!(run(Api::OpenAiChat, "write", script).await.data["letter"], "Dear Bo");
 }
 

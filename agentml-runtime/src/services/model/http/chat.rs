@@ -144,7 +144,7 @@ impl Wire for Chat {
         // A gateway may call an end proper, and give the model's own reason beside that.
         let native = text(&choice["native_finish_reason"]);
         for stop in [stop(native), gemini::stop(native)] {
-            if matches!(stop, Stop::Truncated | Stop::Refused(_)) {
+            if matches!(stop, Stop::Truncated | Stop::Refused(_) | Stop::Malformed(_)) {
                 answer.end(stop);
                 break;
             }
