@@ -6,6 +6,7 @@ use agentml_runtime::serde_json::json;
 use crate::model_call;
 
 agentml_runtime::agentml!("charts/composed.aml");
+agentml_runtime::agentml!("charts/nested.aml");
 
 #[test]
 fn a_reply_in_the_strict_form_is_taken() {
@@ -29,6 +30,10 @@ fn a_reply_in_the_strict_form_is_taken() {
         ("bill", json!({"card": "4242", "cvc": null, "pin": "1"})),
         ("feed", json!({"kind": "dog", "bark": "loud"})),
         ("fit", json!({"x_door": {"wide": null, "by": "Ada"}, "roof": {"high": 2}})),
+        ("load", json!({"kind": "bag", "n": 1, "m": null, "body": "text", "size": "small"})),
+        ("load", json!({"kind": "box", "n": null, "m": null, "body": {"x": 1}, "size": "big"})),
+        ("greet", json!({"pair": [{"p": null, "z": 1}], "vip": true})),
+        ("walk", json!({"kind": "dog", "bark": "loud"})),
         ("count", json!({"id": "a1", "n": null})),
         ("list", json!({"row": ["a", {"n": 1, "m": null}, {"n": null, "m": 2}]})),
         (
@@ -54,6 +59,14 @@ fn a_reply_in_the_strict_form_is_taken() {
             event == "adopt"
         );
     }
+}
+
+#[test]
+fn conditions_at_every_level_leave_the_schema_small_and_strict() {
+    let mut machine = nested::Machine::builder("c").start().unwrap();
+    let strict = StrictSchema::new(&model_call(&mut machine).1).unwrap();
+    assert!(strict.is_exact());
+    assert!(strict.json().to_string().len() < 8000, "{}", strict.json());
 }
 
 #[test]

@@ -101,7 +101,7 @@ impl Plan {
         let Inputs { api, offering, chart_events, expects, .. } = inputs;
         let subset = api.wire().subset();
         let format = match (expects, offering) {
-            (Expects::Value(value), _) => Some(StrictSchema::of_value(value.json(), subset)),
+            (Expects::Value(value), _) => Some(StrictSchema::of_value(value.schema, subset)),
             (Expects::Event(_), Offering::ChartSchema) => {
                 Some(StrictSchema::of_events(chart_events, subset))
             }

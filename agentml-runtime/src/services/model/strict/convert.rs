@@ -5,7 +5,8 @@ use serde_json::{Map, Value as Json, json};
 
 use super::Subset;
 use super::merge::{
-    alternatives, conditional_parts, has_type, item_schemas, list, other_field_schemas, target,
+    SOMETIMES, alternatives, has_conditions, has_type, item_schemas, list, other_field_schemas,
+    target,
 };
 use super::room::flatten;
 use crate::protocol::Offer;
@@ -16,12 +17,20 @@ const MAX_ALTERNATIVES: usize = 10_000;
 pub(super) struct Builder {
     subset: Subset,
     pub(super) definitions: Map<String, Json>,
-    /// The targets of `$ref` that have a definition, which is named after its position here.
-    seen: Vec<*const Json>,
+    /// The schemas that have a definition, which is named after its position here.
+    seen: IndexSet<Defined>,
     /// The schemas that are being converted, since the last definition began.
     open: Vec<Json>,
     alternatives: usize,
     pub(super) exact: bool,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Defined {
+    /// The target of a `$ref`.
+    Target(*const Json),
+    /// A field with room for what conditions bring, and its root. Written in place, such fields would multiply.
+    Widened(Json, *const Json),
 }
 
 impl Builder {
@@ -29,7 +38,7 @@ impl Builder {
         Self {
             subset,
             definitions: Map::new(),
-            seen: Vec::new(),
+            seen: IndexSet::new(),
             open: Vec::new(),
             alternatives: 0,
             exact: true,
@@ -51,6 +60,14 @@ impl Builder {
     }
 
     pub(super) fn convert(&mut self, schema: &Json, root: &Json) -> Json {
+        if schema.get(SOMETIMES).is_none() {
+            return self.convert_in_place(schema, root);
+        }
+        self.alternatives += 1;
+        self.reference(Defined::Widened(schema.clone(), root), schema, root)
+    }
+
+    fn convert_in_place(&mut self, schema: &Json, root: &Json) -> Json {
         // A schema that extends one around it would be written out for ever.
         if self.open.contains(schema) || self.alternatives > MAX_ALTERNATIVES {
             self.exact = false;
@@ -64,15 +81,13 @@ impl Builder {
 
     fn convert_new(&mut self, schema: &Json, root: &Json) -> Json {
         if let Some(target) = target(schema, root).filter(|_| !has_own_structure(schema)) {
-            return self.reference(target, root);
+            return self.reference(Defined::Target(target), target, root);
         }
         if let Some(branches) = alternatives(schema, root).filter(|it| !it.is_empty()) {
             self.alternatives += branches.len();
             return any_of(branches.iter().map(|branch| self.convert(branch, root)));
         }
 
-        // The schemas that extend such a base have fields that it does not name.
-        let is_base = schema.get("discriminator").is_some();
         let schema = flatten(schema, root);
         let mut strict = schema.clone();
         strict.retain(|keyword, value| self.subset.keeps(keyword, value));
@@ -99,7 +114,7 @@ impl Builder {
             strict.insert("items".into(), any_of(items.into_iter().chain(none)));
         }
         if has_type(&strict, "object") {
-            self.add_properties(&schema, root, is_base, &mut strict);
+            self.add_properties(&schema, root, &mut strict);
         }
         strict.into()
     }
@@ -123,7 +138,6 @@ impl Builder {
         &mut self,
         schema: &Map<String, Json>,
         root: &Json,
-        is_base: bool,
         strict: &mut Map<String, Json>,
     ) {
         let declared = schema.get("properties").and_then(Json::as_object);
@@ -134,6 +148,8 @@ impl Builder {
         let mut others: Vec<_> =
             other_field_schemas(schema).map(|other| self.convert(other, root)).collect();
         let mut patterns = schema.get("patternProperties").and_then(Json::as_object).into_iter();
+        // The schemas that extend such a base have fields that it does not name.
+        let is_base = schema.contains_key("discriminator");
         let is_open = patterns.any(|patterns| patterns.values().any(|other| *other == true))
             || ((declared.is_none() || is_base) && !is_closed && others.is_empty());
         if is_open {
@@ -177,21 +193,17 @@ impl Builder {
         strict.extend(others.map(|others| ("additionalProperties".to_owned(), others)));
     }
 
-    fn reference(&mut self, target: &Json, root: &Json) -> Json {
-        let known = self.seen.iter().position(|seen| std::ptr::eq(*seen, target));
-        let name = format!("d{}", known.unwrap_or(self.seen.len()));
+    fn reference(&mut self, defined: Defined, target: &Json, root: &Json) -> Json {
+        let (position, is_new) = self.seen.insert_full(defined);
+        let name = format!("d{position}");
         // A definition that is still being written refers to itself.
-        if known.is_some()
-            && !self.definitions.contains_key(&name)
-            && self.subset == Subset::Anthropic
-        {
+        if !is_new && !self.definitions.contains_key(&name) && self.subset == Subset::Anthropic {
             self.exact = false;
             return json!({});
         }
-        if known.is_none() {
-            self.seen.push(target);
+        if is_new {
             let outer = std::mem::take(&mut self.open);
-            let definition = self.convert(target, root);
+            let definition = self.convert_in_place(target, root);
             self.open = outer;
             self.definitions.insert(name.clone(), definition);
         }
@@ -203,7 +215,7 @@ fn has_own_structure(schema: &Json) -> bool {
     ["properties", "patternProperties", "required", "items", "prefixItems", "anyOf", "oneOf"]
         .iter()
         .any(|keyword| schema.get(keyword).is_some())
-        || conditional_parts(schema).next().is_some()
+        || has_conditions(schema)
 }
 
 pub(super) fn any_of(branches: impl IntoIterator<Item = Json>) -> Json {

@@ -6,6 +6,9 @@ use serde_json::{Map, Value as Json, json};
 pub(super) const MAX_HOPS: usize = 64;
 /// The keyword, of our own, under which [`merged`] lists the parts that hold only sometimes.
 pub(super) const SOMETIMES: &str = "$sometimes";
+pub(super) const BRANCHES: [&str; 3] = ["if", "then", "else"];
+pub(super) const DEPENDENCIES: [&str; 3] =
+    ["dependentSchemas", "dependentRequired", "dependencies"];
 
 pub(crate) fn target<'a>(schema: &Json, root: &'a Json) -> Option<&'a Json> {
     let through_all_of =
@@ -18,24 +21,25 @@ pub(crate) fn list(value: Option<&Json>) -> impl Iterator<Item = &Json> {
     value.and_then(Json::as_array).into_iter().flatten()
 }
 
-/// The parts of `schema` that hold only under a condition.
-pub(super) fn conditional_parts(schema: &Json) -> impl Iterator<Item = &Json> {
-    let dependent = ["dependentSchemas", "dependentRequired", "dependencies"].into_iter();
-    let dependent = dependent.filter_map(|it| schema.get(it)?.as_object()).flat_map(Map::values);
-    let branches = ["then", "else"].into_iter().filter_map(|it| schema.get(it));
-    branches.chain(dependent).chain(list(schema.get(SOMETIMES)))
+fn is_condition(keyword: &str) -> bool {
+    BRANCHES.contains(&keyword) || DEPENDENCIES.contains(&keyword) || keyword == SOMETIMES
+}
+
+pub(super) fn has_conditions(schema: &Json) -> bool {
+    schema.as_object().is_some_and(|schema| schema.keys().any(|it| is_condition(it)))
 }
 
 /// `schema` merged with its `$ref` and `allOf`. Where they disagree the first wins, which only loosens.
+/// A base's `discriminator` stays only if nothing adds to its fields.
 pub(super) fn merged(schema: &Json, root: &Json, hops: usize) -> Map<String, Json> {
-    let own = schema.as_object().into_iter().flatten().filter(|(keyword, _)| {
-        !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs" | "then" | "else")
-            && !keyword.starts_with("dependen")
-    });
-    let mut all: Map<_, _> = own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
-    if conditional_parts(schema).next().is_some() {
-        all.insert(SOMETIMES.into(), conditional_parts(schema).cloned().collect());
+    let own = schema.as_object().into_iter().flatten();
+    let own = own.filter(|(keyword, _)| !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs"));
+    let (conditions, mut all): (Map<_, _>, Map<_, _>) =
+        own.map(|(keyword, it)| (keyword.clone(), it.clone())).partition(|it| is_condition(&it.0));
+    if !conditions.is_empty() {
+        all.insert(SOMETIMES.into(), json!([conditions]));
     }
+    let mut is_extended = false;
     let referenced = schema.get("$ref").and_then(|_| target(schema, root));
     for part in referenced.into_iter().chain(list(schema.get("allOf"))).filter(|_| hops > 0) {
         for (keyword, value) in merged(part, root, hops - 1) {
@@ -44,9 +48,15 @@ pub(super) fn merged(schema: &Json, root: &Json, hops: usize) -> Map<String, Jso
                     known.extend(more)
                 }
                 ("properties", Some(Json::Object(fields)), Json::Object(more)) => {
+                    is_extended = true;
                     for (name, field) in more {
                         let both = fields.get(&name).map(|known| json!({"allOf": [known, field]}));
                         fields.insert(name, both.unwrap_or(field));
+                    }
+                }
+                ("patternProperties", Some(Json::Object(known)), Json::Object(more)) => {
+                    for (pattern, field) in more {
+                        known.entry(pattern).or_insert(field);
                     }
                 }
                 ("items", Some(items @ Json::Object(_)), more @ Json::Object(_)) => {
@@ -57,6 +67,9 @@ pub(super) fn merged(schema: &Json, root: &Json, hops: usize) -> Map<String, Jso
             }
         }
     }
+    if is_extended && schema.get("discriminator").is_none() {
+        all.shift_remove("discriminator");
+    }
     all
 }
 
@@ -66,7 +79,7 @@ pub(super) fn alternatives(schema: &Json, root: &Json) -> Option<Vec<Json>> {
     add_choices(schema, root, MAX_HOPS, &mut choices);
     let (first, others) = choices.split_first()?;
     let mut shared = merged(schema, root, MAX_HOPS);
-    shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf"));
+    shared.retain(|keyword, _| !matches!(keyword.as_str(), "anyOf" | "oneOf" | "discriminator"));
     let has_structure =
         ["type", "properties", "required", "items", SOMETIMES].map(|it| shared.contains_key(it));
     let branches = list(Some(first)).filter(|branch| **branch != false);

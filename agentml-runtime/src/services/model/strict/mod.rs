@@ -12,6 +12,7 @@ use self::convert::{Builder, any_of, closed_object};
 use self::restore::{drop_placeholders, has_null};
 pub(crate) use self::subset::Subset;
 use crate::protocol::{Expects, Offer, Request, json_in};
+use crate::value::schema::Schema;
 
 /// The key under which [`StrictSchema::in_object`] puts the reply.
 const WRAPPER: &str = "reply";
@@ -31,7 +32,7 @@ pub struct StrictSchema {
 enum Original {
     Events(Vec<Offer>),
     /// A value that fits one of these.
-    Value(Vec<&'static Json>),
+    Value(Vec<&'static Schema>),
 }
 
 impl StrictSchema {
@@ -39,7 +40,7 @@ impl StrictSchema {
     pub fn new(request: &Request) -> Option<Self> {
         match &request.expects {
             Expects::Text => None,
-            Expects::Value(value) => Some(Self::of_value(value.json(), Subset::OpenAi)),
+            Expects::Value(value) => Some(Self::of_value(value.schema, Subset::OpenAi)),
             Expects::Event(offers) => Some(Self::of_events(offers, Subset::OpenAi)),
         }
     }
@@ -65,12 +66,12 @@ impl StrictSchema {
     pub(crate) fn of_data(offer: &Offer, subset: Subset) -> Self {
         let mut builder = Builder::new(subset);
         let json = builder.convert_data(offer);
-        Self::finish(json, builder, Original::Value(offer.schemas().collect()))
+        Self::finish(json, builder, Original::Value(offer.schemas.clone()))
     }
 
-    pub(crate) fn of_value(schema: &'static Json, subset: Subset) -> Self {
+    pub(crate) fn of_value(schema: &'static Schema, subset: Subset) -> Self {
         let mut builder = Builder::new(subset);
-        let json = builder.convert(schema, schema);
+        let json = builder.convert(schema.json(), schema.json());
         Self::finish(json, builder, Original::Value(vec![schema]))
     }
 
@@ -127,14 +128,11 @@ impl StrictSchema {
             Original::Value(schemas) => (schemas.clone(), Some(&mut json)),
             Original::Events(offers) => {
                 let chosen = offers.iter().filter(|offer| json["event"] == offer.name());
-                (chosen.flat_map(Offer::schemas).collect(), json.get_mut("data"))
+                (chosen.flat_map(|offer| &offer.schemas).copied().collect(), json.get_mut("data"))
             }
         };
         if let Some(value) = value {
-            drop_placeholders(
-                value,
-                &schemas.into_iter().map(|root| (root, root)).collect::<Vec<_>>(),
-            );
+            drop_placeholders(value, &schemas);
         }
         json
     }

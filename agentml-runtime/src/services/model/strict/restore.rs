@@ -4,10 +4,12 @@ use serde_json::{Map, Value as Json, json};
 
 use super::merge::{alternatives, has_type, item_schemas, list, other_field_schemas};
 use super::room::flatten;
-use crate::value::schema::may_fit;
+use crate::value::schema::{Schema, may_fit};
 
 /// Choices that hold together multiply, so the work in one place needs a bound.
 const MAX_FORMS: usize = 4096;
+/// Each costs a validation.
+const MAX_DOUBTFUL_NULLS: usize = 16;
 /// The keywords that limit a string or a number.
 const LIMITS: [&str; 9] = [
     "pattern",
@@ -39,8 +41,37 @@ fn forms<'s, 'a>(schemas: impl IntoIterator<Item = (&'s Json, &'a Json)>) -> Vec
 }
 
 /// Removes each `null` of a field that its alternative declares, leaves optional and does not let be `null`.
-pub(super) fn drop_placeholders(value: &mut Json, schemas: &[(&Json, &Json)]) {
-    drop_in(value, &forms(schemas.iter().copied()));
+pub(super) fn drop_placeholders(value: &mut Json, schemas: &[&Schema]) {
+    let written = value.clone();
+    drop_in(value, &forms(schemas.iter().map(|schema| (schema.json(), schema.json()))));
+
+    // Under a condition, only the validator can tell what a `null` stands for.
+    let is_valid = |value: &Json| schemas.iter().any(|schema| schema.accepts(value));
+    if !is_valid(value) {
+        let fewer = (0..MAX_DOUBTFUL_NULLS).map_while(|mut skipped| {
+            let mut other = value.clone();
+            drop_one(&mut other, &mut skipped).then_some(other)
+        });
+        if let Some(valid) = std::iter::once(written).chain(fewer).find(is_valid) {
+            *value = valid;
+        }
+    }
+}
+
+/// Removes the field that is `null` after `skipped` others, and says whether there is one.
+fn drop_one(value: &mut Json, skipped: &mut usize) -> bool {
+    match value {
+        Json::Array(items) => items.iter_mut().any(|item| drop_one(item, skipped)),
+        Json::Object(object) => {
+            let nulls: Vec<_> = object.iter().filter(|it| it.1.is_null()).map(|it| it.0).collect();
+            if let Some(name) = nulls.get(*skipped).map(|name| name.to_string()) {
+                return object.shift_remove(&name).is_some();
+            }
+            *skipped -= nulls.len();
+            object.values_mut().any(|field| drop_one(field, skipped))
+        }
+        _ => false,
+    }
 }
 
 fn drop_in(value: &mut Json, possible: &[Form<'_>]) {
