@@ -40,12 +40,14 @@ impl Tag {
     /// What follows the opening tag, or its name if it has attributes, where `text` starts with it.
     pub(super) fn after_opening(self, text: &str) -> Option<&str> {
         let (name, rest) = text.split_at_checked(self.name().len())?;
+        if !name.eq_ignore_ascii_case(self.name()) {
+            return None;
+        }
         let has_attribute = || {
             let is_in_name = |it: char| it.is_ascii_alphanumeric() || matches!(it, '-' | '_' | ':');
             rest.starts_with(char::is_whitespace)
                 && rest.trim_start().trim_start_matches(is_in_name).starts_with('=')
         };
-        name.eq_ignore_ascii_case(self.name()).then_some(())?;
         rest.strip_prefix(&self.open[name.len()..]).or_else(|| has_attribute().then_some(rest))
     }
 
@@ -73,15 +75,15 @@ pub(super) struct Block {
 /// The outermost blocks of `text` that are closed, in order.
 pub(super) fn blocks(text: &str) -> Vec<Block> {
     let (prose, mut marks) = (prose(text), Vec::new());
-    for (kind, tag) in TAGS.iter().enumerate() {
+    for tag in &TAGS {
         marks.extend(tag.openings(&prose).map(|(start, end)| (start, end, tag, true)));
-        if TAGS[..kind].iter().all(|earlier| earlier.close != tag.close) {
-            let closings = prose.match_indices(tag.close);
-            marks.extend(closings.map(|(at, close)| (at, at + close.len(), tag, false)));
-        }
+        let closings = prose.match_indices(tag.close);
+        marks.extend(closings.map(|(at, close)| (at, at + close.len(), tag, false)));
     }
     marks.retain(|&(start, end, ..)| !is_mention(&text[..start], &text[end..]));
     marks.sort_unstable_by_key(|mark| mark.0);
+    // Two kinds of reasoning may have one closing tag.
+    marks.dedup_by_key(|mark| mark.0);
 
     let (mut blocks, mut open, mut depth) = (Vec::new(), None::<(usize, &Tag)>, 0_usize);
     for (start, end, tag, opens) in marks {

@@ -253,9 +253,10 @@ fn linear_validator(schema: &Json) -> Result<Validator, ValidationError<'static>
     options().with_pattern_options(PatternOptions::regex()).build(schema)
 }
 
-/// False if `value` breaks this small part of a schema. One whose pattern backtracks is not tried.
-pub(crate) fn may_fit(part: &Json, value: &Json) -> bool {
-    linear_validator(part).ok().is_none_or(|validator| validator.is_valid(value))
+/// A test that fails a value which breaks this small part of a schema. One whose pattern backtracks fails none.
+pub(crate) fn test_of(part: &Json) -> impl Fn(&Json) -> bool + use<> {
+    let validator = linear_validator(part).ok();
+    move |value| validator.as_ref().is_none_or(|validator| validator.is_valid(value))
 }
 
 fn options() -> ValidationOptions<'static> {

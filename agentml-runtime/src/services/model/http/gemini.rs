@@ -110,17 +110,16 @@ impl Wire for Gemini {
 
     fn read(&self, json: &Json, answer: &mut Answer) -> bool {
         let (candidate, usage) = (&json["candidates"][0], &json["usageMetadata"]);
-        let parts = &candidate["content"]["parts"];
-        for part in items(parts) {
-            match part["thought"] == true {
+        for part in items(&candidate["content"]["parts"]) {
+            let is_thought = part["thought"] == true;
+            match is_thought {
                 true => answer.has_aside = true,
                 false => answer.push(&part["text"]),
             }
-        }
-        // A call that the model has only thought of is a draft.
-        let is_draft = |part: &Json| part["thought"] == true && part.get("functionCall").is_some();
-        for part in items(parts).filter(|part| !is_draft(part)) {
-            append(&mut answer.turn, &json!([part]));
+            // A call that the model has only thought of is a draft.
+            if !is_thought || part.get("functionCall").is_none() {
+                append(&mut answer.turn, &json!([part]));
+            }
         }
         answer.count(Usage::new(
             count(&usage["promptTokenCount"]),

@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::merge::{alternatives, has_type, item_schemas, list, other_field_schemas};
 use super::room::flatten;
-use crate::value::schema::{Schema, may_fit};
+use crate::value::schema::{Schema, test_of};
 
 /// Choices that hold together multiply, so the work in one place needs a bound.
 const MAX_FORMS: usize = 4096;
@@ -112,15 +112,16 @@ fn drop_in(value: &mut Json, possible: &[Form<'_>]) {
 
 /// Those of the forms that `value` is nearest to.
 fn meant<'f, 'a>(value: &Json, forms: &'f [Form<'a>]) -> Vec<&'f Form<'a>> {
-    if let [only] = forms {
-        return vec![only];
-    }
     let nearest = least_by(forms.iter().collect(), |form| distance(value, form));
     // This takes a validator, so it only settles a tie.
-    if nearest.len() > 1 { least_by(nearest, |form| past_limits(value, form)) } else { nearest }
+    least_by(nearest, |form| past_limits(value, form))
 }
 
+/// Those with the least key. A lone one's key is not worked out.
 fn least_by<T, K: Ord>(all: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
+    if all.len() == 1 {
+        return all;
+    }
     let keys: Vec<_> = all.iter().map(key).collect();
     let least = keys.iter().min();
     all.into_iter().zip(&keys).filter(|(_, it)| Some(*it) == least).map(|it| it.0).collect()
@@ -131,7 +132,7 @@ fn past_limits(value: &Json, form: &Form<'_>) -> usize {
     let is_past = |field: &Json, (schema, _): &Form<'_>| {
         let limits = LIMITS.iter().filter_map(|it| Some((*it, schema.get(*it)?.clone())));
         let limits: Json = limits.collect();
-        !is_of_kind(field, schema) || (limits != json!({}) && !may_fit(&limits, field))
+        !is_of_kind(field, schema) || (limits != json!({}) && !test_of(&limits)(field))
     };
     let fields = value.as_object().into_iter().flatten();
     let scalars = fields.filter(|(_, field)| field.is_string() || field.is_number());

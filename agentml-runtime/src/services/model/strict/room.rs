@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use super::merge::{
     BRANCHES, DEPENDENCIES, MAX_HOPS, SOMETIMES, has_conditions, list, merged, target,
 };
-use crate::value::schema::may_fit;
+use crate::value::schema::test_of;
 
 /// The keywords that may name a field, at some depth.
 const STRUCTURE: [&str; 7] =
@@ -18,7 +18,10 @@ const STRUCTURE: [&str; 7] =
 /// `schema` merged with its `$ref` and `allOf`, with an optional field for each that a condition brings.
 pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
     let mut flat = merged(schema, root, MAX_HOPS);
-    let mut sometimes = Vec::from_iter(list(flat.shift_remove(SOMETIMES).as_ref()).cloned());
+    let mut sometimes = match flat.shift_remove(SOMETIMES) {
+        Some(Json::Array(parts)) => parts,
+        _ => Vec::new(),
+    };
     for keyword in ["patternProperties", "contains"] {
         sometimes.extend(flat.get(keyword).map(|value| json!({keyword: value})));
     }
@@ -37,12 +40,13 @@ pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
             widen(&mut fields[*name], schemas.iter().copied(), root);
         }
     }
-    let patterns = under("patternProperties").flat_map(|it| entries(Some(it)));
-    for (pattern, schema) in patterns.filter(|(_, schema)| has_parts(schema)) {
-        let fields = flat.get_mut("properties").and_then(Json::as_object_mut).into_iter().flatten();
-        let pattern = json!({"pattern": pattern});
-        for (_, field) in fields.filter(|(name, _)| may_fit(&pattern, &json!(name))) {
-            widen(field, [schema], root);
+    if let Some(Json::Object(fields)) = flat.get_mut("properties") {
+        let patterns = under("patternProperties").flat_map(|it| entries(Some(it)));
+        for (pattern, schema) in patterns.filter(|(_, schema)| has_parts(schema)) {
+            let may_match = test_of(&json!({"pattern": pattern}));
+            for (_, field) in fields.iter_mut().filter(|(name, _)| may_match(&json!(name))) {
+                widen(field, [schema], root);
+            }
         }
     }
     // On the wire a tuple's items have no places.
