@@ -106,6 +106,15 @@ pub enum Error {
         /// The id.
         id: String,
     },
+    /// `retry` has done nothing.
+    #[error("nothing was retried: {reason}")]
+    NotRetried {
+        /// Why not.
+        reason: String,
+    },
+    /// These `Conversations` have been shut down. Another process can take the same input.
+    #[error("the conversations have been shut down here")]
+    ShutDown,
     /// The store could not be read or written.
     #[error("the store failed: {0}")]
     Store(String),

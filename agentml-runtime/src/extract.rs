@@ -68,6 +68,7 @@ pub async fn extract<T: JsonSchema + DeserializeOwned + 'static>(
         temperature: None,
         reasoning: None,
         chart: None,
+        fills_private: false,
     };
     loop {
         let reply = traced::call(model, &request, None).await?;

@@ -91,7 +91,7 @@ pub use crate::services::model::{Model, ScriptedModel};
 pub use crate::services::{Dispatch, HostFuture};
 #[cfg(feature = "session")]
 pub use crate::session::{NoHost, Sender, Session, SessionBuilder};
-pub use crate::work::DEFAULT_STEP_LIMIT;
+pub use crate::work::{DEFAULT_REPEAT_LIMIT, DEFAULT_STEP_LIMIT};
 
 /// Language models: the trait, the requests that it is given, and the models that come built in.
 pub mod model {

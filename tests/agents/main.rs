@@ -19,6 +19,7 @@ mod prompts;
 mod providers;
 mod references;
 mod repairs;
+mod repeats;
 mod schemas;
 mod secrets;
 mod sessions;

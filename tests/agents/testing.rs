@@ -14,6 +14,7 @@ agentml_runtime::agentml!(mod gate = "charts/gate.aml");
 agentml_runtime::agentml!("charts/desk.aml");
 agentml_runtime::agentml!("charts/echoes.aml");
 agentml_runtime::agentml!("charts/forgiving.aml");
+agentml_runtime::agentml!("charts/keeper.aml");
 
 /// Written by the first release. Every later one must read it, so it is never rewritten.
 const RECORDING: &str = "tests/agents/fixtures/recording-1.jsonl";
@@ -46,6 +47,35 @@ async fn a_recording_replays_its_own_conversation_and_no_other() {
     );
     assert_eq!((ask(replay.clone(), "A bed in Rome").await, replay.remaining()), (Ok(live), 0));
     assert!(ask(replay, "A bed in Rome").await.unwrap_err().to_string().contains("has been used"));
+}
+
+#[tokio::test]
+async fn a_reply_that_fills_a_private_variable_is_recorded_only_if_that_is_asked_for() {
+    let cases = [
+        ("invent", "swordfish", true),
+        ("choose", r#"{"event": "found", "data": "swordfish"}"#, true),
+        ("choose", "I think it is swordfish", true),
+        ("choose", r#"{"event": "none", "data": {"fish": "swordfish"}}"#, false),
+    ];
+    for ((event, reply, is_private), is_asked_for) in
+        cases.into_iter().flat_map(|case| [(case, false), (case, true)])
+    {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let recorder =
+            Recorder::create(&file, ScriptedModel::new().text(reply).event("none", json!({})))
+                .unwrap();
+        let recorder = if is_asked_for { recorder.with_private_replies() } else { recorder };
+        let mut session = keeper::Session::builder().model(recorder).start().await.unwrap();
+        session.send_json(event, json!(null)).await.unwrap();
+        let mut ended = session.next().await;
+        while let Ok(Some(_)) = ended {
+            ended = session.next().await;
+        }
+        let is_refused =
+            ended.is_err_and(|error| error.to_string().contains("with_private_replies"));
+        let is_written = fs::read_to_string(&file).unwrap().contains("swordfish");
+        assert_eq!([is_refused, !is_written], [is_private && !is_asked_for; 2], "{reply}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -51,7 +51,7 @@ fn items(page: &str, out: &Path) -> Result<String, Box<dyn Error>> {
                 items,
                 "async fn block_{number}(given: crate::given::Given) -> anyhow::Result<()> {{
                     use crate::given::*;
-                    let Given {{ agent, event, key, machine, text }} = given;
+                    let Given {{ agent, event, key, machine, refunds, text }} = given;
                     {{\n{code}\n}}
                     Ok(())
                 }}"

@@ -1,4 +1,4 @@
-//! Each name in `rs:was` can mean only one thing in a checkpoint.
+//! Each name in `rs:was` or `rs:dropped` can mean only one thing in a checkpoint.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,8 @@ pub(super) fn check(chart: &Chart, report: &mut Report) {
     let ids = states.map(|(state, id)| (&**id, state.id.as_ref().map_or(state.span, Text::span)));
     check_kind(ids.collect(), document.states.iter().flat_map(|state| &state.was), report);
     let names = chart.variables.iter().map(|variable| (&*variable.name, variable.span));
-    check_kind(names.collect(), document.data.iter().flat_map(|data| &data.was), report);
+    let former = document.data.iter().flat_map(|data| &data.was).chain(&document.dropped);
+    check_kind(names.collect(), former, report);
 }
 
 fn check_kind<'a>(

@@ -240,8 +240,10 @@ impl Emitter<'_> {
                         quote!((&#name, #notation))
                     });
                 let (schema, store) = (option(schema), self.store(location));
+                let variable = self.term(location).root_variable();
+                let private = variable.is_some_and(|id| self.chart.privacy.variables[id]);
                 let location = document.expressions[location].text.as_str().trim();
-                quote!(Generate(&Content { generate: #common, schema: #schema, location: #location, store: #store }))
+                quote!(Generate(&Content { generate: #common, schema: #schema, location: #location, private: #private, store: #store }))
             }
             _ => unreachable!("a `generate` is a decision on entry, or has a location"),
         }

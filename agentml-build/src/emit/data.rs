@@ -154,7 +154,10 @@ impl<'a> Emitter<'a> {
                 .iter()
                 .filter(|it| it.is_script_global)
                 .map(|it| &it.name);
-            quote!(__script: Script::new(&[#((#names, #values)),*], &[#(#declared),*]),)
+            let hiding = self.chart.chart.code.iter().flat_map(|code| &code.hiding);
+            let (sources, states): (Vec<_>, Vec<_>) =
+                hiding.map(|hiding| (&hiding.source, &hiding.state)).unzip();
+            quote!(__script: Script::new(&[#((#names, #values)),*], &[#(#declared),*], &[#((#sources, #states)),*]),)
         });
         quote!(Data { #(#fields)* #script })
     }
@@ -174,8 +177,9 @@ impl<'a> Emitter<'a> {
             };
             let was =
                 former_names(self.chart.chart.document.data.get(id).map_or(&[], |data| &data.was));
+            let is_loop = id >= self.chart.chart.document.data.len();
             (
-                quote!(Variable { name: #name, was: #was, private: #private }),
+                quote!(Variable { name: #name, was: #was, private: #private, is_loop: #is_loop }),
                 quote!(VariableCode { get: |data| #get, set: #set }),
             )
         });

@@ -131,11 +131,13 @@ impl Emitter<'_> {
         let policies: Vec<_> =
             self.chart.policies.iter().map(|policy| self.policy(policy)).collect();
         let guarded_functions = self.guarded_functions();
+        let (dropped, own_events) = (former_names(&document.dropped), self.own_events());
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
         quote! {
             const TABLES: Tables = Tables {
                 name: #name, file: #file, states: &STATES, histories: &HISTORIES, events: &EVENTS, variables: &VARIABLES,
+                dropped: #dropped, own_events: &[#(#own_events),*],
                 prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches, functions: &[#(#functions),*],
                 elements: &[#(#elements),*], policies: &POLICIES, guarded_functions: &[#(#guarded_functions),*], code: &CODE,
             };
@@ -149,6 +151,18 @@ impl Emitter<'_> {
             static HISTORY_CODE: [HistoryCode<Chart>; #history_count] = [#(#history_code),*];
             static EVENTS: [EventInfo; #event_count] = [#(#events),*];
         }
+    }
+
+    /// The events that this chart raises or sends itself, and that a child sends to its parent.
+    fn own_events(self) -> BTreeSet<String> {
+        let own = &self.chart.chart.document;
+        let to_itself = own.sends.iter().filter(|send| send.may_reach_own_chart());
+        let children = self.plan.charts.iter().skip(1).map(|child| &child.chart.document);
+        let to_parent = children.flat_map(|child| &child.sends);
+        let sends =
+            to_itself.chain(to_parent.filter(|send| self.id == 0 && send.may_reach_other_charts()));
+        let names = own.raises.iter().chain(sends.filter_map(|send| send.fixed_event()));
+        names.map(ToString::to_string).collect()
     }
 
     fn uses(self) -> TokenStream {

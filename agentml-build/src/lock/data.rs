@@ -60,12 +60,16 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
     for (old @ Data { id, .. }, line) in release.all::<Data>() {
         let Some(variable) = present.variable(id) else {
             // A variable may be dropped, but beside a new one that is more likely a rename.
-            if let Some(new) = new.filter(|_| !old.dropped).map(|new| &variables[new]) {
+            let is_meant =
+                old.dropped || present.document.dropped.iter().any(|name| name.as_str() == id);
+            if let Some(new) = new.filter(|_| !is_meant).map(|new| &variables[new]) {
                 let message = format!(
                     "`{id}` is gone and `{}` is new, so stored values of `{id}` would be lost",
                     new.name
                 );
-                let help = format!("if it was renamed, add `rs:was=\"{id}\"`");
+                let help = format!(
+                    "if it was renamed, add `rs:was=\"{id}\"`; if not, give the <datamodel> `rs:dropped=\"{id}\"`"
+                );
                 faults.strand(line, new.span, message, help);
             }
             continue;

@@ -112,6 +112,7 @@ impl Loader<'_> {
             histories: Vec::new(),
             transitions: Vec::new(),
             data: Vec::new(),
+            dropped: Vec::new(),
             expressions: Vec::new(),
             writes: Vec::new(),
             raises: Vec::new(),

@@ -163,7 +163,10 @@ impl Builder<'_, '_> {
             "history" => self.history(child, state),
             "transition" => self.transition(child, state),
             "invoke" => self.invoke(child, state),
-            "datamodel" => self.element(child, |this, _| {
+            "datamodel" => self.element(child, |this, attributes| {
+                this.document
+                    .dropped
+                    .extend(attributes.rust("dropped").into_iter().flat_map(Text::words));
                 if this.document.data.iter().any(|data| data.state == state) {
                     this.report().warning(
                         Code::Nonstandard,

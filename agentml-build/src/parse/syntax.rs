@@ -26,6 +26,8 @@ pub(crate) struct Document {
     pub(crate) histories: Vec<History>,
     pub(crate) transitions: Vec<Transition>,
     pub(crate) data: Vec<Data>,
+    /// The names in `rs:dropped`.
+    pub(crate) dropped: Vec<Text>,
     pub(crate) expressions: Vec<Expression>,
     pub(crate) writes: Vec<Write>,
     pub(crate) raises: Vec<Text>,

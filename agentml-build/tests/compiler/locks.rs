@@ -169,6 +169,21 @@ fn a_type_may_widen_and_a_variable_may_go() {
 }
 
 #[test]
+fn a_variable_is_dropped_beside_a_new_one_only_on_purpose() {
+    let chart = |attribute: &str, id: &str| {
+        document(&format!(
+            "<datamodel {attribute}><data id='{id}' expr='1'/></datamodel><state id='a'/>"
+        ))
+    };
+    let codes = |releases: &[&str]| {
+        after(releases).iter().map(|error| error.code().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(codes(&[&chart("", "x"), &chart("rs:dropped='z'", "y")]), ["stranded-conversation"]);
+    assert_eq!(codes(&[&chart("", "x"), &chart("rs:dropped='z x'", "y")]), [""; 0]);
+    assert_eq!(codes(&[&chart("rs:dropped='x'", "x")]), ["duplicate-id"]);
+}
+
+#[test]
 fn a_former_name_means_one_thing() {
     let errors = after(&[&document("<state id='a' rs:was='b'/><state id='b'/>")]);
     assert_eq!(errors.iter().map(Diagnostic::code).collect::<Vec<_>>(), ["duplicate-id"]);

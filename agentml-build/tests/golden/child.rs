@@ -203,6 +203,8 @@ pub mod child {
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
+            dropped: &[],
+            own_events: &[],
             prefix: PREFIX,
             providers: &[],
             fetches: false,
@@ -575,6 +577,8 @@ pub mod child {
                 histories: &HISTORIES,
                 events: &EVENTS,
                 variables: &VARIABLES,
+                dropped: &[],
+                own_events: &[],
                 prefix: PREFIX,
                 providers: &[],
                 fetches: false,
@@ -658,6 +662,7 @@ pub mod child {
                     name: "number",
                     was: &[],
                     private: false,
+                    is_loop: false,
                 },
             ];
             static VARIABLE_CODE: [VariableCode<Chart>; 1usize] = [

@@ -220,6 +220,8 @@ pub mod decision {
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
+            dropped: &[],
+            own_events: &[],
             prefix: PREFIX,
             providers: &[Some(Provider::OpenAi)],
             fetches: false,
@@ -308,6 +310,7 @@ pub mod decision {
                                     },
                                     schema: None,
                                     location: "summary",
+                                    private: false,
                                     store: Store(0),
                                 },
                             ),
@@ -441,11 +444,13 @@ pub mod decision {
                 name: "ticket",
                 was: &[],
                 private: false,
+                is_loop: false,
             },
             Variable {
                 name: "summary",
                 was: &[],
                 private: false,
+                is_loop: false,
             },
         ];
         static VARIABLE_CODE: [VariableCode<Chart>; 2usize] = [

@@ -179,6 +179,8 @@ pub mod extension {
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
+            dropped: &[],
+            own_events: &[],
             prefix: PREFIX,
             providers: &[],
             fetches: false,
@@ -279,11 +281,13 @@ pub mod extension {
                 name: "fallback",
                 was: &[],
                 private: false,
+                is_loop: false,
             },
             Variable {
                 name: "region",
                 was: &[],
                 private: true,
+                is_loop: false,
             },
         ];
         static VARIABLE_CODE: [VariableCode<Chart>; 2usize] = [

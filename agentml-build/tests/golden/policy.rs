@@ -227,6 +227,8 @@ pub mod policy {
             histories: &HISTORIES,
             events: &EVENTS,
             variables: &VARIABLES,
+            dropped: &[],
+            own_events: &[],
             prefix: PREFIX,
             providers: &[],
             fetches: false,
@@ -513,11 +515,13 @@ pub mod policy {
                 name: "card",
                 was: &[],
                 private: true,
+                is_loop: false,
             },
             Variable {
                 name: "cents",
                 was: &[],
                 private: false,
+                is_loop: false,
             },
         ];
         static VARIABLE_CODE: [VariableCode<Chart>; 2usize] = [

@@ -90,27 +90,27 @@ pub mod script {
         'static Tables = & TABLES; const CODE : & 'static Code < Self > = & CODE; fn
         blank_data() -> Data { Data { total : typed_constant("0"), total_value :
         Value::constant("0"), __script : Script::new(& [("total", Value::constant("0"))],
-        & ["sum"]), } } #[inline] fn event_id(event : & Event) -> EventId { match * event
-        {} } #[inline] fn is_proved(event : & Event) -> bool { match event { _ => false }
-        } fn encode(event : & Event) -> (& str, Option < serde_json::Result <
+        & ["sum"], & []), } } #[inline] fn event_id(event : & Event) -> EventId { match *
+        event {} } #[inline] fn is_proved(event : & Event) -> bool { match event { _ =>
+        false } } fn encode(event : & Event) -> (& str, Option < serde_json::Result <
         serde_json::Value >>) { let data = match event { _ => None }; (event.name(),
         data) } fn decode(id : EventId, alternative : usize, name : & str, data :
         serde_json::Value) -> serde_json::Result < Option < Event >> { Ok(match (id,
         alternative) { _ => None }) } } const TABLES : Tables = Tables { name : "script",
         file : "script.aml", states : & STATES, histories : & HISTORIES, events : &
-        EVENTS, variables : & VARIABLES, prefix : PREFIX, providers : & [], fetches :
-        false, functions : & [], elements : & [], policies : & POLICIES,
-        guarded_functions : & [], code : & CODE, }; const CODE : Code < Chart > = Code {
-        states : & STATE_CODE, transitions : & TRANSITIONS, histories : & HISTORY_CODE,
-        variables : & VARIABLE_CODE, exprs : & EXPRS, tests : & TESTS, actions : &
-        ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script : Some(| data | &
-        data.__script), uses : Uses { eventless : false, history : false, on_exit :
-        false, default_actions : false, activities : false, policies : false, blocking :
-        false, system_objects : true }, }; static POLICIES : [Policy; 0usize] = [];
-        static PREFIX : & str = ""; static HISTORIES : [History; 0usize] = []; static
-        HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS : [EventInfo;
-        1usize] = [EventInfo { name : "", schemas : & [], role : None, dynamic : true,
-        private : false }]; #[doc =
+        EVENTS, variables : & VARIABLES, dropped : & [], own_events : & [], prefix :
+        PREFIX, providers : & [], fetches : false, functions : & [], elements : & [],
+        policies : & POLICIES, guarded_functions : & [], code : & CODE, }; const CODE :
+        Code < Chart > = Code { states : & STATE_CODE, transitions : & TRANSITIONS,
+        histories : & HISTORY_CODE, variables : & VARIABLE_CODE, exprs : & EXPRS, tests :
+        & TESTS, actions : & ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script
+        : Some(| data | & data.__script), uses : Uses { eventless : false, history :
+        false, on_exit : false, default_actions : false, activities : false, policies :
+        false, blocking : false, system_objects : true }, }; static POLICIES : [Policy;
+        0usize] = []; static PREFIX : & str = ""; static HISTORIES : [History; 0usize] =
+        []; static HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS :
+        [EventInfo; 1usize] = [EventInfo { name : "", schemas : & [], role : None,
+        dynamic : true, private : false }]; #[doc =
         r" The chart's transitions, in document order. The engine runs on this table."]
         pub static TRANSITIONS : [__agentml::Transition < Chart >; 0usize] = []; static
         STATES : [StateNode; 2usize] = [StateNode { id : "", kind : Kind::Compound,
@@ -121,14 +121,14 @@ pub mod script {
         [StateCode { state : None, initial : Route { enter : States::of(& [1]), histories
         : & [] } }, StateCode { state : Some(State::Done), initial : Route::NONE }];
         static VARIABLES : [Variable; 1usize] = [Variable { name : "total", was : & [],
-        private : false }]; static VARIABLE_CODE : [VariableCode < Chart >; 1usize] =
-        [VariableCode { get : | data | data.__script.get("total"), set : set_0 }]; fn
-        set_0(data : & mut Data, value : Value) -> Eval < () > { data.total = SCHEMA_0
-        .admit("total", & value) ?; data.total_value = value.clone(); data.__script
-        .set("total", & value) } fn synced < T > (result : Eval < T >, data : & mut Data)
-        -> Eval < T > { result.and_then(keep_unless(data.__script.sync("total", &
-        SCHEMA_0, & mut data.total, & mut data.total_value))) } static EXPRS : [ExprFn <
-        Chart >; 0usize] = []; static TESTS : [TestFn < Chart >; 0usize] = []; static
+        private : false, is_loop : false }]; static VARIABLE_CODE : [VariableCode < Chart
+        >; 1usize] = [VariableCode { get : | data | data.__script.get("total"), set :
+        set_0 }]; fn set_0(data : & mut Data, value : Value) -> Eval < () > { data.total
+        = SCHEMA_0.admit("total", & value) ?; data.total_value = value.clone(); data
+        .__script.set("total", & value) } fn synced < T > (result : Eval < T >, data : &
+        mut Data) -> Eval < T > { result.and_then(keep_unless(data.__script.sync("total",
+        & SCHEMA_0, & mut data.total, & mut data.total_value))) } static EXPRS : [ExprFn
+        < Chart >; 0usize] = []; static TESTS : [TestFn < Chart >; 0usize] = []; static
         ACTIONS : [ActionFn < Chart >; 2usize] = [| data : & mut Data, cx : & Cx |
         synced(data.__script.run(cx,
         "function sum(numbers) { return numbers.reduce((a, b) => a + b, 0); }", true),

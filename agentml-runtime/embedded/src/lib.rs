@@ -78,6 +78,11 @@ impl Embedded {
 }
 
 impl Model for Embedded {
+    /// Calls take turns on the CPU, and each ends at its limit on tokens.
+    fn time_limit(&self) -> std::time::Duration {
+        std::time::Duration::MAX
+    }
+
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         self.stream(request, &|_| {})
     }

@@ -86,8 +86,9 @@ pub trait Environment {
     ///
     /// The copies of arrays that loops are going through are needed only `with_loops`.
     fn save(&self, variables: &[&str], with_loops: bool) -> Result<String, (String, String)>;
-    /// Takes JSON as [`Self::save`] gives it, with each variable under its present name.
-    fn load(&self, saved: &str) -> Result<(), String>;
+    /// Takes JSON as [`Self::save`] gives it, with each variable under its present name. Nothing
+    /// gets the values of those that have been `dropped`.
+    fn load(&self, saved: &str, dropped: &[&str]) -> Result<(), String>;
 }
 
 impl<C: Chart> Code<C> {

@@ -186,6 +186,8 @@ pub struct Content {
     /// The schema that the answer must fit, and its compact notation. Without one it is text.
     pub schema: Option<(&'static Schema, &'static str)>,
     pub location: &'static str,
+    /// Whether `location` is in a private variable.
+    pub private: bool,
     pub store: Store,
 }
 

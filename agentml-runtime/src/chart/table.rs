@@ -32,6 +32,10 @@ pub struct Tables {
     pub histories: &'static [History],
     pub events: &'static [EventInfo],
     pub variables: &'static [Variable],
+    /// The variables that are gone on purpose, whose stored values are erased.
+    pub dropped: &'static [&'static str],
+    /// The events that the chart raises or sends itself, or that its children send it.
+    pub own_events: &'static [&'static str],
     /// The part of every model request that never changes.
     pub prefix: &'static str,
     /// The provider of each `generate` here and in child charts, where it has one.
@@ -119,6 +123,17 @@ impl Tables {
         let end = self.state(parent).end;
         let inside = move |state: StateId| (state < end).then_some(state);
         std::iter::successors(inside(parent + 1), move |&child| inside(self.state(child).end))
+    }
+
+    /// Whether `name` would pass for one of [`Self::own_events`].
+    #[cfg(feature = "session")]
+    pub(crate) fn is_own_event(&self, name: &str) -> bool {
+        let id = self.resolve(name);
+        self.own_events.iter().any(|own| {
+            let rest = name.strip_prefix(own);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+                || (id != UNNAMED && id == self.resolve(own))
+        })
     }
 
     /// The longest name in the chart that is `name` or a dotted prefix of it.
@@ -272,4 +287,6 @@ pub struct Variable {
     pub name: &'static str,
     pub was: &'static [&'static str],
     pub private: bool,
+    /// Only a `<foreach>` declares it.
+    pub is_loop: bool,
 }

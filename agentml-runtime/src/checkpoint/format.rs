@@ -1,6 +1,7 @@
 //! The JSON of a checkpoint. Everything in a chart is named, never numbered, and what is empty is left out.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -50,13 +51,53 @@ record! {
         extensions: Map<String, Json>,
         /// For each forwarded event, by its receipt, the guarded functions that it has approved.
         claims: Vec<Vec<String>>,
+        /// How often each decision has been asked, and each call has failed, since the last event or timer.
+        repeats: BTreeMap<String, u32>,
+        repeat_limit: Option<u32>,
         http_location: Option<String>,
         notices: Vec<(u64, Notice)>,
     }
 }
 
+impl Conversation {
+    /// Whether it has ended, with no call open.
+    #[cfg(feature = "session")]
+    pub(crate) fn is_over(&self) -> bool {
+        self.charts.first().is_some_and(|root| root.done) && self.host_calls.is_empty()
+    }
+}
+
 record! {
-    HostCall { effect: u64, function: Name, args: Json, key: String; }
+    HostCall { effect: u64, function: Name, args: Json, key: String; left: Option<Left>, }
+}
+
+record! {
+    /// An `<invoke>` whose state has been left while its call goes on, and what a history may show of its end.
+    #[derive(Clone)]
+    Left { id: String; shows_result: bool, shows_error: bool, }
+}
+
+record! {
+    /// A failure that a stored conversation keeps while it is in `state`.
+    Setback {;
+        state: Option<Name>,
+        invocation: Option<u64>,
+        host_call: Option<HostCall>,
+        model_call: Option<ModelCall>,
+        error: Option<Raised>,
+        substates: Option<u32>,
+    }
+}
+
+record! {
+    /// An error event that has been raised.
+    #[derive(Clone)]
+    Raised {
+        event: String, message: String;
+        is_untaken: bool,
+        /// For each version of the chart that it was offered to, a checksum of the transitions on errors.
+        takers: Vec<u32>,
+    }
 }
 
 /// An effect that needs no result, and has not been polled.
@@ -77,6 +118,8 @@ record! {
         bound: Vec<Name>,
         /// Each renamed variable's former names, by which an older chart knows it.
         was: Vec<(Name, Vec<Name>)>,
+        /// Those in `data` that no `<data>` declared: the variables of loops, and those of another version of the chart.
+        undeclared: Vec<Name>,
         /// The starting values that a script's top level has seen.
         presets: Json,
         history: Vec<History>,
@@ -87,6 +130,7 @@ record! {
         model_calls: Vec<ModelCall>,
         invoked: u64,
         invocations: Vec<Invocation>,
+        setbacks: Vec<Setback>,
         to_invoke: Vec<Name>,
         suspended: Option<Suspended>,
         /// What a child has sent, and its parent has yet to collect.
@@ -99,7 +143,15 @@ record! {
 
 record! {
     /// What a script holds besides the datamodel.
-    Script { started: f64, seed: f64; globals: Map<String, Json>, loops: Map<String, Json>, }
+    Script {
+        started: f64, seed: f64;
+        globals: Map<String, Json>,
+        loops: Map<String, Json>,
+        /// The globals that its scripts declare, other than functions.
+        declared: Vec<String>,
+        /// The paths that still lead to the object which the top level put there, and a closure may hold.
+        original: Vec<Vec<String>>,
+    }
 }
 
 record! {

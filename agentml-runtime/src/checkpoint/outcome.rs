@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 use super::values::{MAX_DEPTH, is_shallow};
 use crate::protocol::{ModelError, ModelErrorKind, Outcome, Reply, Usage};
+use crate::value::payload;
 
 /// An [`Outcome`] that can be stored.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -14,9 +15,19 @@ pub struct SavedOutcome(Kind);
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
-    Reply { text: String, usage: Usage, native: Option<Json> },
-    ModelError { kind: ModelErrorKind, message: String, usage: Usage },
+    Reply {
+        text: String,
+        usage: Usage,
+        native: Option<Json>,
+    },
+    ModelError {
+        kind: ModelErrorKind,
+        message: String,
+        usage: Usage,
+    },
     Returned(Json),
+    /// The call has done its work, and its result cannot be kept, for this reason.
+    Oversized(String),
     HostError(String),
     Fetched(String),
     FetchError(String),
@@ -26,17 +37,23 @@ impl SavedOutcome {
     /// Whether a host function or an extension has done its work, which no error may then deny.
     #[cfg(feature = "session")]
     pub(crate) fn is_host_success(&self) -> bool {
-        matches!(self.0, Kind::Returned(_))
+        matches!(self.0, Kind::Returned(_) | Kind::Oversized(_))
     }
 
-    /// A failure of the same kind of effect.
+    /// Why the result of a call that has done its work was not kept, if it was not.
+    pub fn why_oversized(&self) -> Option<&str> {
+        if let Kind::Oversized(reason) = &self.0 { Some(reason) } else { None }
+    }
+
+    /// What is left of a result that cannot be kept. It is a failure, unless the host has done its work.
     #[must_use]
-    pub fn failed(&self, message: String) -> Self {
+    pub fn discarded(&self, message: String) -> Self {
         Self(match self.0 {
+            Kind::Returned(_) | Kind::Oversized(_) => Kind::Oversized(message),
             Kind::Reply { usage, .. } | Kind::ModelError { usage, .. } => {
                 Kind::ModelError { kind: ModelErrorKind::Unsupported, message, usage }
             }
-            Kind::Returned(_) | Kind::HostError(_) => Kind::HostError(message),
+            Kind::HostError(_) => Kind::HostError(message),
             Kind::Fetched(_) | Kind::FetchError(_) => Kind::FetchError(message),
         })
     }
@@ -56,10 +73,13 @@ impl From<&Outcome> for SavedOutcome {
                 message: error.to_string(),
                 usage: error.usage(),
             },
-            Outcome::Host(Ok(json)) if is_shallow(json) => Kind::Returned(json.clone()),
-            Outcome::Host(Ok(_)) => {
-                Kind::HostError(format!("the result is nested more than {MAX_DEPTH} deep"))
+            Outcome::Host(Ok(json)) if !is_shallow(json) => {
+                Kind::Oversized(format!("it is nested more than {MAX_DEPTH} deep"))
             }
+            Outcome::Host(Ok(json)) if payload::size(json) > payload::MAX_BYTES => {
+                Kind::Oversized(format!("it has more than {} bytes", payload::MAX_BYTES))
+            }
+            Outcome::Host(Ok(json)) => Kind::Returned(json.clone()),
             Outcome::Host(Err(error)) => Kind::HostError(error.to_string()),
             Outcome::Fetch(Ok(text)) => Kind::Fetched(text.clone()),
             Outcome::Fetch(Err(error)) => Kind::FetchError(error.to_string()),
@@ -77,6 +97,7 @@ impl From<SavedOutcome> for Outcome {
                 Self::Model(Err(ModelError::new(kind, message).with_usage(usage)))
             }
             Kind::Returned(json) => Self::Host(Ok(json)),
+            Kind::Oversized(_) => Self::Host(Ok(Json::Null)),
             Kind::HostError(message) => Self::Host(Err(message.into())),
             Kind::Fetched(text) => Self::Fetch(Ok(text)),
             Kind::FetchError(message) => Self::Fetch(Err(message.into())),

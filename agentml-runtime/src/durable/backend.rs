@@ -1,9 +1,11 @@
 //! What stands behind [`Conversations`](super::Conversations): a store's driver, or Temporal.
 
+use std::time::{Duration, SystemTime};
+
 use futures_util::future::BoxFuture;
 
-use super::Entry;
 use super::turn::Input;
+use super::{Entry, Stuck};
 use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
@@ -28,7 +30,7 @@ pub trait Backend<C: Chart>: Send + Sync + 'static {
     /// The conversation as it stands.
     fn machine<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>>;
 
-    /// The conversation once no call is in flight.
+    /// The conversation once it waits for no call.
     fn settled<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>>;
 
     /// The entries whose number is above `after`.
@@ -39,4 +41,21 @@ pub trait Backend<C: Chart>: Send + Sync + 'static {
 
     /// Says whether there was such a conversation.
     fn delete<'a>(&'a self, id: &'a str) -> Answered<'a, bool>;
+
+    /// In ascending order of their ids.
+    fn stuck(&self) -> Answered<'_, Vec<Stuck>>;
+
+    /// Makes a stuck conversation's failed calls again.
+    fn retry<'a>(&'a self, id: &'a str) -> Answered<'a, ()>;
+
+    /// The time that ages are counted from.
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    /// Says how many conversations were deleted.
+    fn prune(&self, before: SystemTime) -> Answered<'_, u64>;
+
+    /// Refuses new input from now on, and waits this long at most for what is under way.
+    fn shutdown(&self, grace: Duration) -> BoxFuture<'_, ()>;
 }

@@ -1,14 +1,14 @@
 //! Setting up the serving of conversations from a store.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::driver::{Driver, Settings};
-use super::stored::Stored;
+use super::pace::DEFAULT_CATCH_UP_RATE;
+use super::stored::{Settings, Stored};
 use super::{Conversations, Store};
 use crate::chart::Chart;
 use crate::error::Error;
-use crate::services::Agent;
+use crate::services::{Agent, to_stderr};
 
 /// Sets up [`Conversations`].
 #[must_use]
@@ -23,7 +23,11 @@ impl<C: Chart> ConversationsBuilder<C> {
         let settings = Settings {
             lease: Duration::from_secs(30),
             poll_interval: Duration::from_millis(250),
-            on_error: Box::new(|id, error| eprintln!("{}: {error}", id.unwrap_or(C::TABLES.name))),
+            catch_up_rate: DEFAULT_CATCH_UP_RATE,
+            clock: Box::new(SystemTime::now),
+            on_error: Box::new(|id, error| {
+                to_stderr(format_args!("{}: {error}", id.unwrap_or(C::TABLES.name)))
+            }),
         };
         Self { agent, store, settings }
     }
@@ -37,6 +41,19 @@ impl<C: Chart> ConversationsBuilder<C> {
     /// Sets how often the store is asked what is due, which is how late a timer can be. The default is 250 ms.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
         self.settings.poll_interval = interval;
+        self
+    }
+
+    /// Sets how many overdue calls this process starts in a second: those of timers that fell due during
+    /// downtime, and those that it takes over from a process that has died. The default is 100.
+    pub fn catch_up_rate(mut self, calls_per_second: u32) -> Self {
+        self.settings.catch_up_rate = calls_per_second;
+        self
+    }
+
+    /// Reads the time from `clock` in place of the system's, so that a test can let days pass.
+    pub fn clock(mut self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.settings.clock = Box::new(clock);
         self
     }
 
@@ -56,7 +73,7 @@ impl<C: Chart> ConversationsBuilder<C> {
     ///
     /// Outside a tokio runtime.
     pub fn start(self) -> Conversations<C> {
-        Conversations::on(Stored(Driver::start(self.agent, self.store, self.settings)))
+        Conversations::on(Stored::start(self.agent, self.store, self.settings))
     }
 }
 

@@ -68,6 +68,10 @@ enum Mirror {
     ConversationExists {
         id: String,
     },
+    NotRetried {
+        reason: String,
+    },
+    ShutDown,
     Store(String),
     NotRecorded(String),
     Config(String),

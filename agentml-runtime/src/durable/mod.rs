@@ -2,9 +2,9 @@
 
 pub(crate) mod backend;
 mod builder;
-mod driver;
 pub(crate) mod error_text;
-mod record;
+mod history;
+pub(crate) mod pace;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
@@ -13,20 +13,44 @@ pub(crate) mod turn;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value as Json;
 
 use self::backend::Backend;
 pub use self::builder::ConversationsBuilder;
+pub use self::history::{Entry, EntryKind};
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::Sqlite;
-pub use self::store::{Commit, Entry, Filter, Key, Query, Record, Store, StoreError, StoreFuture};
+pub use self::store::{
+    Amendment, Commit, Filter, Key, Query, Record, Store, StoreError, StoreFuture,
+};
 use self::turn::Input;
 use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
 use crate::services::Agent;
+
+/// A shorter age is more likely a slip than a wish, and would forget message ids that are still being retried.
+const SHORTEST_PRUNE_AGE: Duration = Duration::from_secs(86_400);
+
+/// A conversation that nothing will move.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stuck {
+    /// Its id.
+    pub id: String,
+    /// Why, in words that hold no private data.
+    pub reason: String,
+}
+
+impl Stuck {
+    #[doc(hidden)]
+    pub fn new(id: String, reason: String) -> Self {
+        Self { id, reason }
+    }
+}
 
 /// All of one chart's conversations. Any number of processes can serve them at once.
 ///
@@ -124,16 +148,18 @@ impl<C: Chart> Conversations<C> {
         self.0.machine(id).await
     }
 
-    /// As [`Self::machine`], once no call is in flight: it is done, or waits for input or a timer.
+    /// As [`Self::machine`], once it waits for no call: it is done, or waits for input or a timer. A call whose
+    /// state has been left may still be running.
     ///
     /// # Errors
     ///
-    /// As for [`Self::machine`]. With a store, also if a test's model in this process has run out of answers.
+    /// As for [`Self::machine`], and if the chart cannot take the call's result. With a store, also if
+    /// a test's model in this process has run out of answers.
     pub async fn settled(&self, id: &str) -> Result<Machine<C>, Error> {
         self.0.settled(id).await
     }
 
-    /// The events that the conversation has taken, after the first `after` of them.
+    /// What has happened in the conversation, after the entry whose number is `after`.
     ///
     /// # Errors
     ///
@@ -160,6 +186,55 @@ impl<C: Chart> Conversations<C> {
     /// If the store fails.
     pub async fn delete(&self, id: &str) -> Result<bool, Error> {
         self.0.delete(id).await
+    }
+
+    /// The conversations that nothing will move, each with its reason, in ascending order of their ids. It reads
+    /// every conversation.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
+    pub async fn stuck(&self) -> Result<Vec<Stuck>, Error> {
+        self.0.stuck().await
+    }
+
+    /// Makes a stuck conversation's failed call again, with the same arguments and the same idempotency key, if the
+    /// chart's policies still permit it. It returns once that is durable.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotRetried`] if the conversation is not stuck, no call has failed in a state that is still active,
+    /// or a policy or the budget refuses. Otherwise as for [`Self::send`].
+    pub async fn retry(&self, id: &str) -> Result<(), Error> {
+        self.0.retry(id).await
+    }
+
+    /// Deletes the conversations that ended longer ago than `age` and have no call open, and says how many. From the
+    /// others it drops the history and the message ids that are older than that.
+    ///
+    /// # Errors
+    ///
+    /// If `age` is under a day, or the store fails.
+    pub async fn prune(&self, age: Duration) -> Result<u64, Error> {
+        if age < SHORTEST_PRUNE_AGE {
+            return Err(Error::Config(format!(
+                "`prune` takes an age of a day or more, and was given {age:?}"
+            )));
+        }
+        let epoch = SystemTime::UNIX_EPOCH;
+        self.prune_before(self.0.now().checked_sub(age).map_or(epoch, |time| time.max(epoch))).await
+    }
+
+    /// For tests on a server whose clock cannot be moved.
+    #[doc(hidden)]
+    pub async fn prune_before(&self, time: SystemTime) -> Result<u64, Error> {
+        self.0.prune(time).await
+    }
+
+    /// Stops serving, here and in every clone: new input gets [`Error::ShutDown`], and no timer fires. Calls that
+    /// are running have `grace` to finish. What follows from them is left to another process, or to the next start.
+    pub async fn shutdown(&self, grace: Duration) {
+        self.0.shutdown(grace).await;
     }
 }
 

@@ -4,9 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
-
+use super::Entry;
 use crate::protocol::Disposition;
 
 /// Why a store failed.
@@ -16,6 +14,8 @@ pub type StoreError = Box<dyn std::error::Error + Send + Sync>;
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
 /// Keeps conversations. It knows nothing of charts: all it must get right is [`Self::commit`].
+///
+/// The last three methods have defaults. A store that wraps another should pass them on.
 pub trait Store: Send + Sync + 'static {
     /// The conversation as it was last committed.
     fn load(&self, key: Key) -> StoreFuture<'_, Option<Record>>;
@@ -35,6 +35,46 @@ pub trait Store: Send + Sync + 'static {
 
     /// Removes all that is kept of a conversation, and says whether there was one.
     fn delete(&self, key: Key) -> StoreFuture<'_, bool>;
+
+    /// As [`Self::commit`], for a change to the first bytes of a record alone, which is how a lease is renewed.
+    /// The default commits the whole record again.
+    fn amend(&self, amendment: Amendment) -> StoreFuture<'_, bool> {
+        Box::pin(async move {
+            let Amendment { key, expected, version, head, wake_at, time } = amendment;
+            let loaded = self.load(key.clone()).await?;
+            let Some(Record { mut bytes, .. }) = loaded.filter(|record| record.version == expected)
+            else {
+                return Ok(false);
+            };
+            bytes.splice(..head.len(), head);
+            let (expected, record, entries) =
+                (Some(expected), Record { version, bytes }, Vec::new());
+            self.commit(Commit {
+                key,
+                expected,
+                record,
+                wake_at,
+                time,
+                states: None,
+                entries,
+                receipt: None,
+            })
+            .await
+        })
+    }
+
+    /// As [`Self::delete`], if the conversation still has this version. The default looks first, and then deletes.
+    fn delete_version(&self, key: Key, version: i64) -> StoreFuture<'_, bool> {
+        Box::pin(async move {
+            let record = self.load(key.clone()).await?;
+            Ok(record.is_some_and(|record| record.version == version) && self.delete(key).await?)
+        })
+    }
+
+    /// Removes the conversation's entries and receipts from before this time. The default keeps them.
+    fn trim(&self, _key: Key, _before: SystemTime) -> StoreFuture<'_, ()> {
+        Box::pin(std::future::ready(Ok(())))
+    }
 }
 
 /// Names a conversation in a store.
@@ -74,12 +114,49 @@ pub struct Commit {
     pub record: Record,
     /// When it next needs attention, for [`Filter::Due`].
     pub wake_at: Option<SystemTime>,
+    /// When it is committed, which is the time of its receipt for [`Store::trim`].
+    pub time: SystemTime,
     /// Its active states, for [`Filter::In`], unless they stay as they are.
     pub states: Option<Vec<&'static str>>,
     /// What to add to its history.
     pub entries: Vec<Entry>,
     /// A message's id and what became of it, for [`Store::receipt`].
     pub receipt: Option<(String, Disposition)>,
+}
+
+/// A conversation's next version, which differs only in its first bytes.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Amendment {
+    /// The conversation.
+    pub key: Key,
+    /// The version that this follows.
+    pub expected: i64,
+    /// The version that it has from now on.
+    pub version: i64,
+    /// What takes the place of as many bytes at the record's start.
+    pub head: Vec<u8>,
+    /// As in a [`Commit`].
+    pub wake_at: Option<SystemTime>,
+    time: SystemTime,
+}
+
+impl Amendment {
+    pub(super) fn new(
+        key: Key,
+        expected: i64,
+        head: Record,
+        wake_at: Option<SystemTime>,
+        time: SystemTime,
+    ) -> Self {
+        Self { key, expected, version: head.version, head: head.bytes, wake_at, time }
+    }
+}
+
+impl std::fmt::Debug for Amendment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Amendment").field("key", &self.key).finish_non_exhaustive()
+    }
 }
 
 /// A page of one chart's conversations.
@@ -90,6 +167,9 @@ pub struct Query {
     pub chart: &'static str,
     /// Which of its conversations.
     pub filter: Filter,
+    /// With [`Filter::Due`], those whose `wake_at` is this time or earlier may be left out. In a store that does
+    /// not leave them out, a new timer can wait behind a backlog.
+    pub since: Option<SystemTime>,
     /// Only those whose id is greater.
     pub after: Option<String>,
     /// At most so many.
@@ -105,24 +185,6 @@ pub enum Filter {
     In(Vec<&'static str>),
     /// Those whose `wake_at` is this time or earlier.
     Due(SystemTime),
-}
-
-/// An event that a conversation took.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Entry {
-    /// Its place in the conversation, from 1.
-    pub number: u64,
-    /// The event's name.
-    pub name: String,
-    /// As [`Step::sender`](crate::Step::sender).
-    pub sender: String,
-    /// When it was taken.
-    pub time: SystemTime,
-    /// Its payload, unless it has none or that is private.
-    pub data: Option<Json>,
-    /// The ids of the states that were entered, up to the next event.
-    pub entered: Vec<String>,
 }
 
 impl<S: Store + ?Sized> Store for Arc<S> {
@@ -148,5 +210,17 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     fn delete(&self, key: Key) -> StoreFuture<'_, bool> {
         (**self).delete(key)
+    }
+
+    fn amend(&self, amendment: Amendment) -> StoreFuture<'_, bool> {
+        (**self).amend(amendment)
+    }
+
+    fn delete_version(&self, key: Key, version: i64) -> StoreFuture<'_, bool> {
+        (**self).delete_version(key, version)
+    }
+
+    fn trim(&self, key: Key, before: SystemTime) -> StoreFuture<'_, ()> {
+        (**self).trim(key, before)
     }
 }

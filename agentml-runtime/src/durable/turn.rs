@@ -2,12 +2,13 @@
 //!
 //! Stores and Temporal both drive conversations with this. Its types are in Temporal's histories.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::Entry;
+use super::{Entry, history};
 use crate::chart::Chart;
 use crate::chart::admit::encoded;
 use crate::chart::envelope::Envelope;
@@ -19,9 +20,9 @@ use crate::error::Error;
 use crate::machine::{Machine, starting_data};
 use crate::protocol::{Disposition, Effect, EffectId, EffectKind, Log};
 use crate::services::{Agent, missing_answer};
-use crate::work::{Conversation, Record};
+use crate::work::{Conversation, stored_name};
 
-/// What moves a conversation. Timers that are due fire before any of these.
+/// What moves a conversation. Timers that are due fire first.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the variants say what their fields are")]
@@ -32,8 +33,21 @@ pub enum Input {
     Event { name: String, data: Option<Json> },
     /// An effect's result.
     Outcome { effect: u64, outcome: SavedOutcome },
+    /// A result that came in earlier, and so goes before the timers.
+    Held(Held),
+    /// An operator's wish to have the failed calls made again, or else this one, whose result was too large.
+    Retry { oversized: Option<u64> },
     /// Only the passing of time.
     Tick,
+}
+
+/// An effect's result that the chart could not take when it came in.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Held {
+    /// The effect's [`number`].
+    pub effect: u64,
+    /// Its result.
+    pub outcome: SavedOutcome,
 }
 
 impl Input {
@@ -67,7 +81,7 @@ impl Input {
             Self::Start { id, data, .. } => {
                 Machine::<C>::builder(id).start_with(data.clone()).map(drop)
             }
-            Self::Outcome { .. } | Self::Tick => Ok(()),
+            Self::Outcome { .. } | Self::Held(_) | Self::Retry { .. } | Self::Tick => Ok(()),
         }
     }
 }
@@ -80,12 +94,16 @@ pub struct Turn {
     pub effects: Vec<Effect>,
     /// When the next timer falls due.
     pub deadline: Option<SystemTime>,
-    /// The events that were taken, not yet numbered.
+    /// What to add to the history, not yet numbered.
     pub entries: Vec<Entry>,
     /// The ids of the active states.
     pub states: Vec<&'static str>,
     /// Whether the chart has ended.
     pub is_done: bool,
+    /// Whether a chart waits for one of the effects. The others are calls whose state has been left.
+    pub awaits_call: bool,
+    /// Whether it keeps an error that a corrected chart would be offered.
+    pub has_untaken_error: bool,
     /// What became of an event.
     pub result: Result<Disposition, Error>,
     /// The name by which extensions know the conversation.
@@ -112,7 +130,26 @@ pub fn number(effect: &Effect) -> u64 {
     effect.id.0
 }
 
+/// The idempotency key of a call that runs to its end, whatever becomes of its state.
+pub fn lasting_key(call: &EffectKind) -> Option<&str> {
+    match call {
+        EffectKind::Host(call) if !call.listens() => Some(call.call.idempotency_key()),
+        _ => None,
+    }
+}
+
+/// Why nothing will move the conversation in this checkpoint, if that is so.
+pub fn why_stuck<C: Chart>(checkpoint: &[u8]) -> Option<String> {
+    match Machine::<C>::restore(checkpoint) {
+        Ok(machine) => machine.conversation().why_stuck(),
+        Err(_) if checkpoint::read(checkpoint).is_ok_and(|saved| saved.is_over()) => None,
+        Err(error) => Some(error.to_string()),
+    }
+}
+
 /// Gives a conversation an input. `fits` may refuse the checkpoint that comes of it.
+///
+/// After an error nothing must be stored. An event is then refused, and any other input has to wait.
 pub fn take<C: Chart>(
     agent: &Agent<C>,
     checkpoint: &[u8],
@@ -120,18 +157,30 @@ pub fn take<C: Chart>(
     input: &Input,
     fits: fn(&str) -> Result<(), Error>,
 ) -> Result<Turn, Error> {
-    let attempt = |input| {
-        attempt(agent, checkpoint, now, input)
-            .and_then(|turn| fits(&turn.checkpoint).map(|()| turn))
+    let attempt = |input: &Input| {
+        let turn = attempt(agent, checkpoint, now, input)?;
+        fits(&turn.checkpoint)?;
+        // Whatever is committed must be readable, for whichever reason it might not be.
+        Machine::<C>::restore(turn.checkpoint.as_bytes()).map_err(|error| Error::Unsaveable {
+            what: "the conversation".into(),
+            reason: format!("it could not be restored, as {error}"),
+        })?;
+        Ok(turn)
     };
-    match (attempt(input), input) {
-        // Trying again would fail again, so the chart gets the chance to deal with it.
-        (Err(error @ Error::Unsaveable { .. }), Input::Outcome { effect, outcome })
+    let error = match attempt(input) {
+        Err(error @ Error::Unsaveable { .. }) => error,
+        result => return result,
+    };
+    // Trying again would fail again, so the chart gets the chance to deal with it.
+    let mut failure = input.clone();
+    match &mut failure {
+        Input::Outcome { outcome, .. } | Input::Held(Held { outcome, .. })
             if !outcome.is_host_success() =>
         {
-            attempt(&Input::Outcome { effect: *effect, outcome: outcome.failed(error.to_string()) })
+            *outcome = outcome.discarded(error.to_string());
+            attempt(&failure)
         }
-        (turn, _) => turn,
+        _ => Err(error),
     }
 }
 
@@ -160,9 +209,16 @@ fn apply(
     now: SystemTime,
     input: &Input,
 ) -> Result<Turn, Error> {
-    let elapsed = now.duration_since(conversation.now()).unwrap_or_default();
-    let mut errors = Vec::from_iter(conversation.advance(elapsed).err());
-    let mut result = Ok(Disposition::Ignored);
+    let (mut result, mut errors) = (Ok(Disposition::Ignored), Vec::new());
+    if let Input::Retry { oversized: Some(effect) } = input {
+        conversation.retry_oversized(EffectId(*effect), now)?;
+    }
+    conversation.set_clock(now);
+    let has_offered = !matches!(input, Input::Start { .. }) && conversation.offer_errors_again()?;
+    // More results may be held, which came before the timers too.
+    if !matches!(input, Input::Held(_)) {
+        conversation.catch_up(now)?;
+    }
     match input {
         Input::Event { name, data } => {
             match conversation.submit(Envelope::json(tables, name, data.clone())) {
@@ -171,13 +227,15 @@ fn apply(
                 submitted => result = submitted,
             }
         }
-        Input::Outcome { effect, outcome } => {
-            let outcome = outcome.clone().into();
-            errors.extend(missing_answer(&outcome));
-            errors.extend(conversation.complete(EffectId(*effect), outcome).err())
+        Input::Outcome { effect, outcome } | Input::Held(Held { effect, outcome }) => {
+            errors.extend(complete(conversation, *effect, outcome)?)
         }
-        Input::Start { .. } | Input::Tick => {}
+        // A corrected chart has just moved it on.
+        Input::Retry { oversized: None } if has_offered && conversation.why_stuck().is_none() => {}
+        Input::Retry { oversized: None } => conversation.retry()?,
+        Input::Start { .. } | Input::Retry { .. } | Input::Tick => {}
     }
+    conversation.review_setbacks();
 
     let (mut effects, mut logs) = (Vec::new(), Vec::new());
     while let Some(effect) = conversation.world.poll_effect() {
@@ -189,13 +247,14 @@ fn apply(
             _ => effects.push(effect),
         }
     }
-    let steps = std::iter::from_fn(|| conversation.poll_step());
     Ok(Turn {
-        entries: steps.map(|step| entry(tables, step)).collect(),
+        entries: history::take_entries(tables, conversation),
         checkpoint: conversation.checkpoint()?,
         deadline: conversation.next_deadline(),
         states: conversation.active_ids(),
         is_done: conversation.root.work().is_done(),
+        awaits_call: conversation.awaits_call(),
+        has_untaken_error: conversation.has_untaken_error(),
         conversation: conversation.world.conversation().to_owned(),
         effects,
         result,
@@ -204,26 +263,43 @@ fn apply(
     })
 }
 
-fn entry(tables: &Tables, step: Record) -> Entry {
-    let is_private = tables.event(tables.code.event_id(&*step.event)).private;
-    let data = tables.code.payload(&*step.event).filter(|data| !is_private && is_shallow(data));
-    let entered = step.entered.iter().map(|&state| tables.state(state).id.to_owned());
-    Entry {
-        number: 0,
-        name: step.name,
-        sender: step.sender.into_owned(),
-        time: step.time,
-        data,
-        entered: entered.collect(),
+/// Gives the error to report, if a test's model had no answer.
+fn complete(
+    conversation: &mut Conversation,
+    effect: u64,
+    outcome: &SavedOutcome,
+) -> Result<Option<Error>, Error> {
+    let effect = EffectId(effect);
+    if let Some(reason) = outcome.why_oversized().filter(|_| conversation.awaits(effect)) {
+        return Err(Error::Unsaveable {
+            what: "the result of a call that has done its work".into(),
+            reason: reason.into(),
+        });
+    }
+    let outcome = outcome.clone().into();
+    let missing = missing_answer(&outcome);
+    conversation.complete(effect, outcome).map(|()| missing)
+}
+
+/// Writes a turn's logs, and tells the extensions if it was the last. The turn stands even if they panic.
+pub fn publish<C: Chart>(agent: &Agent<C>, turn: &Turn) {
+    for log in &turn.logs {
+        _ = catch_unwind(AssertUnwindSafe(|| agent.services.log(log)));
+    }
+    if turn.is_done {
+        _ = catch_unwind(AssertUnwindSafe(|| agent.services.end(&turn.conversation)));
     }
 }
 
-/// Writes a turn's logs, and tells the extensions if it was the last.
-pub fn publish<C: Chart>(agent: &Agent<C>, turn: &Turn) {
-    turn.logs.iter().for_each(|log| agent.services.log(log));
-    if turn.is_done {
-        agent.services.end(&turn.conversation);
-    }
+/// Has the extensions erase what they keep for the conversation in `checkpoint`. It may block.
+pub(super) fn erase<C: Chart>(agent: &Agent<C>, checkpoint: &[u8]) -> Result<(), Error> {
+    // A damaged conversation must still be deleted.
+    let Ok(saved) = checkpoint::read(checkpoint) else { return Ok(()) };
+    let (Some(root), Some(incarnation)) = (saved.charts.first(), &saved.incarnation) else {
+        return Ok(());
+    };
+    let erased = agent.services.erase(&stored_name(&root.session, incarnation), &saved.extensions);
+    erased.map_err(|error| Error::Store(format!("an extension could not erase its part: {error}")))
 }
 
 /// Carries out one of a checkpoint's effects. There is no outcome if nothing waits for one.

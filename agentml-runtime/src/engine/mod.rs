@@ -160,7 +160,9 @@ impl<C: Chart> Engine<C> {
     }
 
     fn take_bound_event(&mut self, id: EventId, world: &mut World) -> bool {
-        let selection = self.enabled(Some(id));
+        let is_withheld =
+            self.typed.context.current_event().is_some_and(|event| world.withholds(event));
+        let selection = if is_withheld { Selection::new() } else { self.enabled(Some(id)) };
         if !selection.is_empty() {
             self.open_step(&selection);
             self.take_transitions(&selection, world);

@@ -40,6 +40,13 @@ impl<C: Chart> MachineBuilder<C> {
         self
     }
 
+    /// Sets how often one decision may be asked, or one call fail, with no event from the host and no timer
+    /// between. Past that it raises `error.budget`. The default is [`DEFAULT_REPEAT_LIMIT`](crate::DEFAULT_REPEAT_LIMIT).
+    pub fn repeat_limit(mut self, repeat_limit: u32) -> Self {
+        self.settings.limits.repeats = Some(repeat_limit);
+        self
+    }
+
     /// Limits what the conversation may spend on models.
     pub fn budget(mut self, budget: Budget) -> Self {
         self.settings.limits.budget = Some(budget);

@@ -119,7 +119,7 @@ impl<C: Chart> Machine<C> {
         &mut self,
         admitted: Result<Envelope<C::Event>, Error>,
     ) -> Result<Disposition, Error> {
-        self.0.world.refill();
+        self.0.world.take_input();
         match admitted {
             Ok(envelope) => self.0.root.submit(envelope, &mut self.0.world),
             Err(error) => Err(self.conversation_mut().refuse(error)),

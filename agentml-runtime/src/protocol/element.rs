@@ -20,6 +20,7 @@ pub struct Element {
     has_location: bool,
     is_in_state: bool,
     conversation: String,
+    is_stored: bool,
     remembered: Json,
     key: String,
 }
@@ -98,6 +99,12 @@ impl Element {
     /// Names the conversation, its children included. It is the same after a restore.
     pub fn conversation(&self) -> &str {
         &self.conversation
+    }
+
+    /// Whether a store or Temporal keeps the conversation. The element may then be called again after a crash,
+    /// and no other element has ever had its [key](Self::idempotency_key).
+    pub fn is_stored(&self) -> bool {
+        self.is_stored
     }
 
     /// What an earlier answer in this conversation had [remembered](Answer::remember) under `key`.

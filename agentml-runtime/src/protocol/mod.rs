@@ -22,6 +22,7 @@ pub use self::model_error::{ModelError, ModelErrorKind};
 pub(crate) use self::reasoning::filter::ReasoningFilter;
 pub use self::reply::Reply;
 pub(crate) use self::reply::{json_in, text_in, usage_of, value_in};
+pub(crate) use self::request::quoted_name;
 pub use self::request::{Expects, Message, Offer, Repair, Request, Role, ValueSchema, question};
 pub use self::snapshot::Snapshot;
 pub use self::turn::ToolCall;

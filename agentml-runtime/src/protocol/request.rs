@@ -16,6 +16,11 @@ use crate::value::schema::Schema;
 /// A reason may quote a reply, and ends up in an error event that the chart can read.
 const MAX_REASON_BYTES: usize = 1500;
 
+/// The part of an unknown event's name that a reason quotes.
+pub(crate) fn quoted_name(name: &str) -> String {
+    name.chars().take(80).collect()
+}
+
 /// One call to a model.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -43,6 +48,9 @@ pub struct Request {
     pub reasoning: Option<&'static str>,
     /// There is none in a request of `extract`.
     pub(crate) chart: Option<&'static Tables>,
+    /// Whether it asks for content that goes into a private variable.
+    #[cfg_attr(not(feature = "testing"), expect(dead_code))]
+    pub(crate) fills_private: bool,
 }
 
 /// The kinds of answer that a [`Request`] can want.
@@ -138,19 +146,24 @@ pub struct Repair {
 /// Leaves out the reply, which may have been meant for a private variable.
 impl fmt::Debug for Repair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Repair").field("reason", &self.discreet_reason()).finish_non_exhaustive()
+        f.debug_struct("Repair").field("reason", &self.discreet_reason(&[])).finish_non_exhaustive()
     }
 }
 
 impl Repair {
     /// The reason, without the data that it quotes from the reply.
-    pub(crate) fn discreet_reason(&self) -> String {
+    pub(crate) fn discreet_reason(&self, offers: &[Offer]) -> String {
         let mut reply = json_in(&self.reply).unwrap_or_default();
-        // The name of the event is what a developer needs to know.
-        if let Some(event) = reply.get_mut("event").filter(|event| event.is_string()) {
-            event.take();
-        }
         let mut mask = Mask::new(&self.reason);
+        if let Some(event) = reply.get_mut("event") {
+            match event.as_str().filter(|name| offers.iter().all(|offer| offer.name != *name)) {
+                // A name that the model has made up may be anything, and the reason quotes only its start.
+                Some(name) => mask.hide_whole(&quoted_name(name)),
+                // The name of the event is what a developer needs to know.
+                None if event.is_string() => drop(event.take()),
+                None => {}
+            }
+        }
         for text in texts_in(&reply) {
             mask.hide_whole(&text);
         }
@@ -203,6 +216,19 @@ pub enum Role {
 }
 
 impl Request {
+    /// Whether `reply` may hold private data. Among events of which some do, only a plain choice of another does not.
+    #[cfg(feature = "testing")]
+    pub(crate) fn has_private_reply(&self, reply: &str) -> bool {
+        let is_private = |offer: &Offer| {
+            self.chart.is_some_and(|tables| tables.event(tables.resolve(offer.name)).private)
+        };
+        let (offers, reply) = (self.expects.offers(), json_in(reply).unwrap_or_default());
+        match offers.iter().find(|offer| reply["event"] == offer.name) {
+            Some(chosen) => is_private(chosen),
+            None => self.fills_private || offers.iter().any(is_private),
+        }
+    }
+
     /// The events that the model may answer with. Only a decision has any.
     pub fn offered(&self) -> &[Offer] {
         self.expects.offers()

@@ -16,11 +16,20 @@ use crate::chart::set::Set;
 use crate::value::js::{Eval, Fault, MAX_BYTES, MAX_DEPTH, VALUE_BYTES, Value, operators};
 use crate::value::schema::Schema;
 
-const MAX_MEMORY_BYTES: usize = 64 << 20;
 const MAX_STACK_BYTES: usize = 256 << 10;
-/// QuickJS polls once in 10,000 calls or backward jumps. Counting polls needs no clock, so a
-/// conversation replays the same on a slower machine.
-const MAX_POLLS: u32 = 1_000;
+
+/// What one piece of work may use.
+#[derive(Clone, Copy)]
+struct Allowance {
+    memory_bytes: usize,
+    /// QuickJS polls once in 10,000 calls or backward jumps. Counting polls needs no clock, so a
+    /// conversation replays the same on a slower machine.
+    polls: u32,
+}
+
+const FOR_SCRIPTS: Allowance = Allowance { memory_bytes: 64 << 20, polls: 1_000 };
+/// Saving, loading and copying must cope with whatever a script has built within its own allowance.
+const FOR_COPIES: Allowance = Allowance { memory_bytes: 1 << 30, polls: 20_000 };
 
 /// Defines the system variables and `__agentml`, through which this file reaches the script.
 const PRELUDE: &str = include_str!("prelude.js");
@@ -36,12 +45,20 @@ pub struct Script {
     has_secrets: bool,
     /// The globals that the chart's scripts declare.
     declared: &'static [&'static str],
+    hiding: Hiding,
 }
+
+/// The source of each function and class whose state no checkpoint can read, with that state's name.
+type Hiding = &'static [(&'static str, &'static str)];
 
 impl Script {
     /// An environment with these variables.
-    pub fn new(variables: &[(&str, Value)], declared: &'static [&'static str]) -> Self {
-        let polls_left = Arc::new(AtomicU32::new(MAX_POLLS));
+    pub fn new(
+        variables: &[(&str, Value)],
+        declared: &'static [&'static str],
+        hiding: Hiding,
+    ) -> Self {
+        let polls_left = Arc::new(AtomicU32::new(FOR_SCRIPTS.polls));
         let polls = Arc::clone(&polls_left);
         let context = Runtime::new().and_then(|runtime| {
             runtime.set_max_stack_size(MAX_STACK_BYTES);
@@ -60,7 +77,6 @@ impl Script {
                 builtins::install(&js, &names.collect::<Vec<_>>())?;
                 variables.iter().try_for_each(|(name, value)| js.globals().set(*name, value))
             })?;
-            runtime.set_memory_limit(MAX_MEMORY_BYTES);
             Ok(context)
         });
         Self {
@@ -69,6 +85,7 @@ impl Script {
             event: None,
             has_secrets: true,
             declared,
+            hiding,
         }
     }
 
@@ -139,12 +156,12 @@ impl Script {
     }
 
     fn try_get(&self, name: &str) -> Eval<Value> {
-        self.with(|js| export(&js.globals().get(name)?))
+        self.with(FOR_COPIES, |js| export(&js.globals().get(name)?))
     }
 
     /// Sets a variable.
     pub fn set(&self, name: &str, value: &Value) -> Eval<()> {
-        self.with(|js| js.globals().set(name, value))
+        self.with(FOR_COPIES, |js| js.globals().set(name, value))
     }
 
     /// Copies a variable to its typed field. If it no longer fits its schema, it gets its last good value back.
@@ -175,7 +192,7 @@ impl Script {
         let previous = self.event.replace(event.clone());
         self.has_secrets = C::TABLES.variables.iter().any(|variable| variable.private)
             || C::TABLES.events.iter().any(|event| event.private);
-        self.with(|js| {
+        self.with(FOR_SCRIPTS, |js| {
             if previous.is_none() {
                 bridge::<Function<'_>>(js, "start")?.call::<_, ()>((
                     cx.session_id(),
@@ -192,8 +209,13 @@ impl Script {
         })
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<T>) -> Eval<T> {
-        self.polls_left.store(MAX_POLLS, Ordering::Relaxed);
+    fn with<T>(
+        &self,
+        allowance: Allowance,
+        work: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<T>,
+    ) -> Eval<T> {
+        self.polls_left.store(allowance.polls, Ordering::Relaxed);
+        self.context.runtime().set_memory_limit(allowance.memory_bytes);
         self.context.with(|js| {
             work(&js).map_err(|error| {
                 let thrown = js.catch();

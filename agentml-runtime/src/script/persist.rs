@@ -1,19 +1,23 @@
-//! A script's variables in a checkpoint. `save.js` does the work.
+//! A script's variables in a checkpoint. `save.js`, `load.js` and `watch.js` do the work.
 
 use rquickjs::function::IntoArgs;
 use rquickjs::{Ctx, FromJs, Function, Object};
 
-use super::Script;
+use super::{FOR_COPIES, Script};
 use crate::chart::code::Environment;
 use crate::checkpoint::values::MAX_DEPTH;
 
-const SOURCE: &str = include_str!("save.js");
+/// The most that a script's saved variables may come to, counting 16 bytes for each value in them.
+const MAX_SAVED_BYTES: usize = 32 << 20;
 
 /// Sets saving up, out of the script's reach. `eval` is the function that the prelude has taken away.
 pub(super) fn install<'js>(js: &Ctx<'js>, eval: Function<'js>) -> rquickjs::Result<()> {
     let bridge: Object<'js> = js.globals().get("__agentml")?;
+    let [save, load, watch] =
+        [include_str!("save.js"), include_str!("load.js"), include_str!("watch.js")]
+            .map(|source| js.eval::<Function<'js>, _>(source));
     let functions: Object<'js> =
-        js.eval::<Function<'js>, _>(SOURCE)?.call((eval, bridge, MAX_DEPTH))?;
+        save?.call((eval, bridge, MAX_DEPTH, MAX_SAVED_BYTES, load?, watch?))?;
     js.store_userdata(functions).map(drop).map_err(|_| rquickjs::Error::Unknown)
 }
 
@@ -32,12 +36,17 @@ fn call<'js, T: FromJs<'js>>(
 impl Environment for Script {
     fn note_declarations(&self, now_millis: f64) {
         // If this fails, saving will name the function that it missed.
-        _ = self.with(|js| call::<()>(js, "note", (self.declared.to_vec(), now_millis)));
+        let hiding: Vec<_> =
+            self.hiding.iter().map(|&(source, state)| vec![source, state]).collect();
+        _ = self.with(FOR_COPIES, |js| {
+            call::<()>(js, "note", (self.declared.to_vec(), hiding, now_millis))
+        });
     }
 
     fn save(&self, variables: &[&str], with_loops: bool) -> Result<String, (String, String)> {
-        let answer =
-            self.with(|js| call::<Vec<String>>(js, "save", (variables.to_vec(), with_loops)));
+        let answer = self.with(FOR_COPIES, |js| {
+            call::<Vec<String>>(js, "save", (variables.to_vec(), with_loops))
+        });
         let mut answer = answer
             .map_err(|fault| ("<script>".to_owned(), fault.message().to_owned()))?
             .into_iter();
@@ -47,8 +56,9 @@ impl Environment for Script {
         }
     }
 
-    fn load(&self, saved: &str) -> Result<(), String> {
-        let refusal = self.with(|js| call::<Option<String>>(js, "load", (saved,)));
+    fn load(&self, saved: &str, dropped: &[&str]) -> Result<(), String> {
+        let refusal = self
+            .with(FOR_COPIES, |js| call::<Option<String>>(js, "load", (saved, dropped.to_vec())));
         refusal.map_err(|fault| fault.message().to_owned())?.map_or(Ok(()), Err)
     }
 }

@@ -1,21 +1,44 @@
-// Saves a script's variables in the form that `checkpoint/values.rs` describes, and loads them again.
-// It gives the three functions, and keeps them out of the script's reach.
-((/** @type {(code: string) => any} */ globalEval, /** @type {any} */ bridge, /** @type {number} */ maxDepth) => {
-  const builtIn = new Set(Object.keys(globalThis));
+// Saves a script's variables in the form that `checkpoint/values.rs` describes. What it cannot keep is an error.
+// It gives the three functions that `persist.rs` calls, and keeps them out of the script's reach.
+((
+  /** @type {(code: string) => any} */ globalEval,
+  /** @type {any} */ bridge,
+  /** @type {number} */ maxDepth,
+  /** @type {number} */ maxBytes,
+  /** @type {Function} */ load,
+  /** @type {Function} */ watch,
+) => {
+  const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf, isExtensible, isFrozen, isSealed } = Object;
+  const { ownKeys } = Reflect;
+  const builtIn = new Set(getOwnPropertyNames(globalThis));
   /** The top level's `let`, `const` and `class`, which are no properties of the global object. @type {string[]} */
   const lexical = [];
-  /** Each function that the top level declared, by the keys that lead to it. @type {Map<string, Function>} */
+  /** Each function that the top level declared, and each object that one holds, by the keys that lead to it. @type {Map<string, Function>} */
   const functions = new Map();
   /** @type {Map<unknown, string>} */
   const paths = new Map();
   /** The JSON of each global as the top level left it. @type {Map<string, string>} */
   let initial = new Map();
+  /** Gives the name and the reason, if state has come to be where no variable holds it. @type {() => string[] | undefined} */
+  let findLoss = () => undefined;
+  /** The objects that the top level left in its globals, or near the top of them, by the JSON of their keys. @type {Map<string, object>} */
+  const originals = new Map();
+  /** @type {string[]} */
+  let declaredValues = [];
   let started = 0;
+  /** What each bound function holds, which nothing else could read. @type {WeakMap<Function, unknown[]>} */
+  const bound = new WeakMap();
+  const { bind } = Function.prototype;
+  Function.prototype.bind = function (/** @type {unknown[]} */ ...held) {
+    const made = Reflect.apply(bind, this, held);
+    bound.set(made, [this, ...held]);
+    return made;
+  };
 
   /** @type {(value: unknown) => boolean} */
   const isObject = (value) => typeof value === "object" && value !== null;
   /** @type {() => string[]} */
-  const globals = () => [...lexical, ...Object.keys(globalThis).filter((name) => !builtIn.has(name))];
+  const globals = () => [...lexical, ...getOwnPropertyNames(globalThis).filter((name) => !builtIn.has(name))];
   /** @type {(name: string) => unknown} */
   const get = (name) => (lexical.includes(name) ? globalEval(name) : globalThis[name]);
   /** A constant keeps its value. @type {(name: string, value: unknown) => boolean} */
@@ -23,19 +46,26 @@
     if (!lexical.includes(name)) return Reflect.set(globalThis, name, value);
     return globalEval(`(__value) => { try { ${name} = __value; return true } catch { return false } }`)(value);
   };
-  /** @type {(object: any) => [string, unknown][]} */
-  const properties = (object) =>
-    Reflect.ownKeys(object).flatMap((key) => {
-      const property = Object.getOwnPropertyDescriptor(object, key);
-      if (typeof key === "symbol" || !("value" in property)) throw "it has a symbol as a key, or a getter";
-      return property.enumerable ? [[key, property.value]] : [];
-    });
-  /** @type {(object: any) => unknown[]} */
-  const contents = (object) =>
-    object instanceof Map ? [...object].flat() : object instanceof Set ? [...object] : properties(object).map(([, it]) => it);
 
-  /** @type {(declared: string[], now: number) => void} */
-  function note(declared, now) {
+  /** An object's own keys, but for those that every one of its kind has. @type {(object: any) => string[]} */
+  const fieldsOf = (object) => {
+    if (object instanceof Error) throw "it holds an error";
+    const inborn = Array.isArray(object) ? "length" : object instanceof RegExp ? "lastIndex" : undefined;
+    const [keys, isOpen] = [[], isExtensible(object)];
+    for (const key of ownKeys(object)) {
+      if (key === inborn) continue;
+      const property = getOwnPropertyDescriptor(object, key);
+      if (typeof key === "symbol" || !("value" in property)) throw "it has a symbol as a key, or a getter";
+      if (!property.enumerable || (isOpen && !property.writable)) throw "it has a property that is hidden or read-only";
+      keys.push(key);
+    }
+    return keys;
+  };
+  /** @type {(object: any) => unknown[]} */
+  const membersOf = (object) => (object instanceof Map ? [...object].flat() : object instanceof Set ? [...object] : []);
+
+  /** @type {(declared: string[], hiding: string[][], now: number) => void} */
+  function note(declared, hiding, now) {
     started = now;
     for (const name of declared.filter((name) => !(name in globalThis))) {
       try {
@@ -45,6 +75,7 @@
         // A script that runs later declares it.
       }
     }
+    declaredValues = declared.filter((name) => typeof get(name) !== "function");
     const seen = new Set();
     const pending = globals().map((name) => [[name], get(name)]);
     for (const [keys, value] of pending) {
@@ -53,9 +84,19 @@
         if (!paths.has(value)) paths.set(value, JSON.stringify(keys));
       } else if (isObject(value) && !seen.has(value)) {
         seen.add(value);
+        if (keys.length <= 3 && keys.every((key) => isNaN(key))) originals.set(JSON.stringify(keys), value);
         const inner = value instanceof Map ? [...value] : Object.entries(Object.getOwnPropertyDescriptors(value)).map(([key, it]) => [key, it.value]);
         for (const [key, it] of inner) pending.push([[...keys, String(key)], it]);
       }
+    }
+    // A constant's object is filled again by a restore, so whoever holds it sees what has become of it.
+    const constants = new Set(lexical.filter((name) => isObject(get(name)) && !set(name, get(name))).map(get));
+    const declaredFunctions = [...paths].map(([value, path]) => [JSON.parse(path), value]);
+    const watched = watch(declaredFunctions, builtIn, hiding, { globals, constants, bound });
+    findLoss = watched.findLoss;
+    for (const [value, path] of watched.paths.filter(([value]) => !paths.has(value))) {
+      functions.set(path, value);
+      paths.set(value, path);
     }
     const [text, failure] = save([], false);
     if (!failure) initial = new Map(Object.entries(JSON.parse(text)[1].globals).map(([name, json]) => [name, JSON.stringify(json)]));
@@ -67,18 +108,33 @@
     const own = globals().filter((name) => !variables.includes(name) && !isDeclared(name));
     const parts = [variables, own].map((names) => names.map((name) => [name, get(name)]));
     parts.push(withLoops ? Object.entries(bridge.loops) : []);
-    /** @type {Map<unknown, boolean>} */
-    const occursTwice = new Map();
+    /** Each object's fields. @type {Map<unknown, string[]>} */
+    const found = new Map();
+    const occursTwice = new Set();
     /** @type {Map<unknown, number>} */
     const ids = new Map();
+    let room = maxBytes;
 
+    /** @type {(bytes: number) => void} */
+    const spend = (bytes) => {
+      if ((room -= bytes) < 0) throw `with it, the script's variables come to more than ${maxBytes >> 20} MiB`;
+    };
     /** @type {(value: unknown) => void} */
     const count = (value) => {
       for (const pending = [value]; pending.length; ) {
         const next = pending.pop();
-        if (!isObject(next)) continue;
-        if (!occursTwice.has(next)) contents(next).forEach((inner) => pending.push(inner));
-        occursTwice.set(next, occursTwice.has(next));
+        spend(typeof next === "string" ? 16 + next.length : 16);
+        if (!isObject(next) || paths.has(next)) continue;
+        if (found.has(next)) {
+          occursTwice.add(next);
+          continue;
+        }
+        const fields = fieldsOf(next);
+        found.set(next, fields);
+        // A hole is written too, and a key once for each object that has it.
+        spend(Array.isArray(next) ? 16 * Math.max(0, next.length - fields.length) : fields.join("").length);
+        for (const key of fields) pending.push(next[key]);
+        for (const member of membersOf(next)) pending.push(member);
       }
     };
     /** @type {(value: unknown) => string} */
@@ -94,34 +150,53 @@
       if (typeof value === "number") return Number.isFinite(value) ? value : { $: "number", value: String(value) };
       if (typeof value === "string") return value.toWellFormed();
       if (typeof value === "bigint") return { $: "bigint", value: String(value) };
-      if (typeof value === "function") return { $: "function", path: path(value) };
+      if (typeof value === "function" || paths.has(value)) return { $: "function", path: path(value) };
       if (typeof value === "symbol") throw "it holds a symbol";
       if (!isObject(value)) return value;
       if (ids.has(value)) return { $: "same", id: ids.get(value) };
-      if (!occursTwice.get(value)) return writeObject(value, depth + 1);
+      if (!occursTwice.has(value)) return writeExtended(value, depth + 1);
       ids.set(value, ids.size);
-      return { $: "shared", id: ids.get(value), value: writeObject(value, depth + 2) };
+      return { $: "shared", id: ids.get(value), value: writeExtended(value, depth + 2) };
+    };
+    /** @type {(object: any, keys: string[], depth: number) => object} */
+    const writeFields = (object, keys, depth) =>
+      Object.fromEntries(keys.map((key) => [(key[0] === "$" ? `$${key}` : key).toWellFormed(), write(object[key], depth)]));
+    /** Adds what the form of its kind leaves out: holes, other properties, and being frozen.
+     * @type {(object: any, depth: number) => unknown} */
+    const writeExtended = (object, depth) => {
+      const holes = [];
+      let extra = [];
+      if (Array.isArray(object)) {
+        for (let at = 0; at < object.length; at++) if (!(at in object)) holes.push(at);
+        extra = found.get(object).slice(object.length - holes.length);
+      } else if (object instanceof Map || object instanceof Set || object instanceof Date || object instanceof RegExp) {
+        extra = found.get(object);
+      }
+      if (!holes.length && !extra.length && isExtensible(object)) return writeObject(object, depth);
+      const lock = isExtensible(object) ? null : isFrozen(object) ? "freeze" : isSealed(object) ? "seal" : "preventExtensions";
+      return { $: "extended", value: writeObject(object, depth + 1), fields: writeFields(object, extra, depth + 1), holes, lock };
     };
     /** @type {(object: any, depth: number) => unknown} */
     const writeObject = (object, depth) => {
-      const prototype = Object.getPrototypeOf(object);
+      const prototype = getPrototypeOf(object);
+      if (prototype === Object.prototype) return writeFields(object, found.get(object), depth);
       const list = (/** @type {unknown[]} */ items, extra = 1) => Array.from(items, (item) => write(item, depth + extra));
       if (prototype === Array.prototype) return list(object, 0);
       if (prototype === Date.prototype) return { $: "date", value: write(object.getTime(), depth) };
       if (prototype === RegExp.prototype) return { $: "regexp", value: list([object.source, object.flags, object.lastIndex]) };
-      if (prototype === Map.prototype) return { $: "map", value: list(contents(object)) };
-      if (prototype === Set.prototype) return { $: "set", value: list(contents(object)) };
-      const fields = (/** @type {number} */ extra) =>
-        Object.fromEntries(properties(object).map(([key, it]) => [key.toWellFormed().replace(/^\$/, "$$$$"), write(it, depth + extra)]));
-      if (prototype === Object.prototype) return fields(0);
-      if ([Array, Date, RegExp, Map, Set, Error].some((kind) => object instanceof kind)) throw "it holds an error, or extends a built-in class";
-      return { $: "instance", path: prototype && path(prototype.constructor), value: fields(1) };
+      if (prototype === Map.prototype) return { $: "map", value: list(membersOf(object)) };
+      if (prototype === Set.prototype) return { $: "set", value: list(membersOf(object)) };
+      if ([Array, Date, RegExp, Map, Set].some((kind) => object instanceof kind)) throw "it extends a built-in class";
+      if (prototype && prototype.constructor?.prototype !== prototype) throw "it inherits from an object that is no class's prototype";
+      return { $: "instance", path: prototype && path(prototype.constructor), value: writeFields(object, found.get(object), depth + 1) };
     };
 
     let current = "";
     /** @type {(work: (value: unknown) => unknown) => object[]} */
     const each = (work) => parts.map((part) => Object.fromEntries(part.map(([name, value]) => [(current = name), work(value)])));
     try {
+      const loss = findLoss();
+      if (loss) return loss;
       each(count);
       const [data, globals, loops] = each((value) => write(value, 0));
       // What has not changed comes from the top level again, and so follows an edit of it.
@@ -129,94 +204,21 @@
         const text = JSON.stringify(json);
         if (text === initial.get(name) && !/"\$":"(shared|same)"/.test(text)) delete globals[name];
       }
-      return [JSON.stringify([data, { started, seed: bridge.seed(), globals, loops }])];
+      const original = [...originals].flatMap(([path, object]) => {
+        const [name, ...keys] = JSON.parse(path);
+        const isSaved = Object.hasOwn(data, name) || Object.hasOwn(globals, name);
+        return isSaved && keys.reduce((holder, key) => holder?.[key], get(name)) === object ? [[name, ...keys]] : [];
+      });
+      return [JSON.stringify([data, { started, seed: bridge.seed(), globals, loops, declared: declaredValues, original }])];
     } catch (reason) {
       return [current, typeof reason === "string" ? reason : "reading it threw an exception"];
     }
   }
 
-  /** Gives the reason if it fails. @type {(text: string) => string | undefined} */
-  function load(text) {
-    const [data, script] = JSON.parse(text);
-    const named = [...data, ...Object.entries(script?.globals ?? {})];
-    /** @type {Map<number, unknown>} */
-    const shared = new Map();
-    /** A constant cannot be given another object, so its own is filled again. @type {Map<unknown, unknown>} */
-    const homes = new Map();
-    for (const [name, json] of named) {
-      if (lexical.includes(name) && isObject(get(name)) && !set(name, get(name))) {
-        homes.set(json?.$ === "shared" || json?.$ === "same" ? json.id : json, get(name));
-      }
-    }
-    /** @type {(path: string) => any} */
-    const declared = (path) => {
-      if (!functions.has(path)) throw `it holds the function \`${JSON.parse(path).join(".")}\`, which is gone`;
-      return functions.get(path);
-    };
-    /** @type {(json: any, id?: number) => unknown} */
-    const read = (json, id) => {
-      if (!isObject(json)) return json;
-      /** @type {(blank: any) => any} */
-      const place = (blank) => {
-        const home = homes.get(id ?? json);
-        const object = home && Object.getPrototypeOf(home) === Object.getPrototypeOf(blank) ? home : blank;
-        for (const key of Object.keys(object)) Reflect.deleteProperty(object, key);
-        if (object instanceof Map || object instanceof Set) object.clear();
-        if (id !== undefined) shared.set(id, object);
-        return object;
-      };
-      /** @type {(object: any, fields: object) => unknown} */
-      const fill = (object, fields) => {
-        for (const [key, inner] of Object.entries(fields)) {
-          const property = { value: read(inner), writable: true, enumerable: true, configurable: true };
-          Reflect.defineProperty(object, key.replace(/^\$/, ""), property);
-        }
-        if (Array.isArray(object)) Reflect.set(object, "length", json.length);
-        return object;
-      };
-      switch (json.$) {
-        case "undefined":
-          return undefined;
-        case "number":
-          return Number(json.value);
-        case "bigint":
-          return BigInt(json.value);
-        case "function":
-          return declared(json.path);
-        case "same":
-          return shared.get(json.id);
-        case "shared":
-          return read(json.value, json.id);
-        case "date": {
-          const date = place(new Date(0));
-          date.setTime(read(json.value));
-          return date;
-        }
-        case "regexp":
-          return Object.assign(place(new RegExp(json.value[0], json.value[1])), { lastIndex: json.value[2] });
-        case "map": {
-          const map = place(new Map());
-          for (let at = 0; at < json.value.length; at += 2) map.set(read(json.value[at]), read(json.value[at + 1]));
-          return map;
-        }
-        case "set":
-          return json.value.reduce((set, item) => set.add(read(item)), place(new Set()));
-        case "instance":
-          return fill(place(Object.create(json.path && declared(json.path).prototype)), json.value);
-        default:
-          return fill(place(Array.isArray(json) ? [] : {}), json);
-      }
-    };
-    try {
-      for (const [name, json] of named) {
-        set(name, read(json));
-      }
-      for (const [key, json] of Object.entries(script?.loops ?? {})) bridge.loops[key] = read(json);
-      if (script) bridge.seed(script.seed);
-    } catch (reason) {
-      return typeof reason === "string" ? reason : "its script's variables could not be loaded";
-    }
-  }
-
-  return { note, save, load };
+  return {
+    note,
+    save,
+    /** @type {(text: string, dropped: string[]) => string | undefined} */
+    load: (text, dropped) => load(text, dropped, { lexical, functions, originals, declaredValues, get, set, bridge }),
+  };
 });

@@ -5,6 +5,8 @@ mod agent;
 #[cfg(feature = "session")]
 mod env;
 pub(crate) mod extension;
+#[cfg(any(feature = "sqlite", feature = "memory"))]
+pub(crate) mod files;
 pub(crate) mod host;
 pub(crate) mod model;
 #[cfg(feature = "session")]
@@ -21,5 +23,7 @@ pub use self::agent::Agent;
 #[cfg(feature = "session")]
 pub(crate) use self::agent::missing_answer;
 pub use self::host::{Dispatch, HostFuture, call_typed, unknown_function};
+#[cfg(feature = "session")]
+pub use self::perform::to_stderr;
 #[cfg(feature = "session")]
 pub(crate) use self::perform::{Services, Supplied};

@@ -7,7 +7,7 @@ use super::extension::{self, Extension, ExtensionFuture};
 use super::host::AnyHost;
 use crate::chart::table::Tables;
 use crate::error::Error;
-use crate::protocol::{Element, namespace_of};
+use crate::protocol::{Element, HostError, namespace_of};
 
 /// For each namespace, the first of: the one that was `supplied`, the host's, and the built-in one.
 pub(super) fn for_chart(
@@ -72,5 +72,9 @@ impl Extension for Hosted {
 
     fn end(&self, conversation: &str) {
         self.extension().end(conversation);
+    }
+
+    fn erase(&self, conversation: &str, remembered: &serde_json::Value) -> Result<(), HostError> {
+        self.extension().erase(conversation, remembered)
     }
 }

@@ -1,23 +1,27 @@
 //! Carrying out a chart's effects.
 
 use std::collections::HashMap;
+use std::fmt;
+use std::io::{self, Write};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
+use tokio::time::timeout;
 use tracing::{Instrument, Span, info_span};
 
 use super::extension::Extension;
 use super::host::AnyHost;
-use super::model::{Model, choice, traced};
+use super::model::{DEFAULT_TIME_LIMIT, Model, choice, traced};
 use super::namespaces;
 use super::occupancy::Occupancy;
 use crate::chart::table::Tables;
 use crate::error::Error;
 use crate::protocol::{
-    EffectKind, Expects, HostCall, HostError, Log, ModelError, Outcome, Request, namespace_of,
+    EffectKind, Expects, HostCall, HostError, Log, ModelError, ModelErrorKind, Outcome, Request,
+    namespace_of,
 };
 
 type Fetcher =
@@ -45,6 +49,11 @@ pub(crate) struct Services {
     on_text: Option<TextHandler>,
     extensions: HashMap<&'static str, Arc<dyn Extension>>,
     occupancy: Occupancy,
+}
+
+/// Writes a line to standard error. `eprintln!` would panic once that is a closed pipe.
+pub fn to_stderr(line: impl fmt::Display) {
+    _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 fn no_fetcher() -> Error {
@@ -83,7 +92,7 @@ impl Services {
     pub(crate) fn log(&self, log: &Log) {
         match &self.log {
             Some(on_log) => on_log(log),
-            None => eprintln!("{log}"),
+            None => to_stderr(log),
         }
     }
 
@@ -93,6 +102,18 @@ impl Services {
         for extension in self.extensions.values() {
             extension.end(conversation);
         }
+    }
+
+    /// Has the extensions erase what they keep for a conversation that has been deleted. It may block.
+    pub(crate) fn erase(
+        &self,
+        conversation: &str,
+        remembered: &Map<String, Json>,
+    ) -> Result<(), HostError> {
+        self.end(conversation);
+        self.extensions.iter().try_for_each(|(namespace, extension)| {
+            extension.erase(conversation, remembered.get(*namespace).unwrap_or(&Json::Null))
+        })
     }
 
     /// Makes a call, whose panic is its failure. Dropping the future cancels it, unless it is a host call.
@@ -106,8 +127,10 @@ impl Services {
             EffectKind::Model(request) => services.ask_model(request, span),
             EffectKind::Host(call) => services.call_host(call, span),
             EffectKind::Fetch(url) => {
-                let text =
-                    async move { services.fetch.as_ref().ok_or_else(no_fetcher)?(url).await };
+                let text = async move {
+                    let fetch = services.fetch.as_ref().ok_or_else(no_fetcher)?;
+                    timeout(DEFAULT_TIME_LIMIT, fetch(url)).await?
+                };
                 unwinding(text, || "the fetcher panicked".into()).map(Outcome::Fetch).boxed()
             }
             other => unreachable!("{other:?} has no result"),
@@ -122,7 +145,13 @@ impl Services {
         let reply = async move {
             let on_text =
                 self.on_text.as_deref().filter(|_| matches!(request.expects, Expects::Text));
-            traced::call(&*self.model, &request, on_text).await
+            let limit = self.model.time_limit();
+            timeout(limit, traced::call(&*self.model, &request, on_text)).await.unwrap_or_else(
+                |_| {
+                    let message = format!("the model did not answer within {limit:?}");
+                    Err(ModelError::new(ModelErrorKind::Timeout, message))
+                },
+            )
         };
         unwinding(reply.instrument(span.clone()), || ModelError::transport("the model panicked"))
             .map(Outcome::Model)

@@ -94,6 +94,12 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         self
     }
 
+    /// See [`MachineBuilder::repeat_limit`].
+    pub fn repeat_limit(mut self, limit: u32) -> Self {
+        self.settings.machine = self.settings.machine.repeat_limit(limit);
+        self
+    }
+
     /// Limits what the conversation may spend on models.
     pub fn budget(mut self, budget: Budget) -> Self {
         self.settings.machine = self.settings.machine.budget(budget);

@@ -143,6 +143,13 @@ impl Driver {
         admitted: Result<Envelope, Error>,
     ) {
         self.advance_to(conversation, sent);
+        // An inbox refuses the names that the chart is known to send. A computed one is known once it is on a timer.
+        if admitted
+            .as_ref()
+            .is_ok_and(|event| conversation.root.work().is_posted_timer_event(event))
+        {
+            return;
+        }
         match conversation.submit(admitted) {
             // The sender has been told already.
             Ok(_) | Err(Error::InvalidPayload { .. }) => {}
@@ -151,8 +158,7 @@ impl Driver {
     }
 
     fn advance_to(&mut self, conversation: &mut Conversation, instant: Instant) {
-        let by = self.clock.time_of(instant).duration_since(conversation.now()).unwrap_or_default();
-        self.errors.extend(conversation.advance(by).err());
+        self.errors.extend(conversation.catch_up(self.clock.time_of(instant)).err());
     }
 
     pub(super) fn start_effects(&mut self, conversation: &mut Conversation) {

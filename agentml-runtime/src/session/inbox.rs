@@ -34,7 +34,8 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    /// Listens at `address`. In a chart that has roles, only `role`'s events are taken.
+    /// Listens at `address`. In a chart that has roles, only `role`'s events are taken. In one that has none,
+    /// any event is, but for those that the chart sends itself.
     ///
     /// # Errors
     ///
@@ -159,7 +160,11 @@ fn admit(
     raw: String,
 ) -> Result<(), Refusal> {
     let has_roles = tables.events.iter().any(|event| event.role.is_some());
-    if has_roles && tables.event(tables.resolve(name)).role != Some(role) {
+    let may_send = match has_roles {
+        true => tables.event(tables.resolve(name)).role == Some(role),
+        false => !tables.is_own_event(name),
+    };
+    if !may_send {
         return Err((
             StatusCode::FORBIDDEN,
             format!("this is not an event that `{role}` may send"),

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -121,11 +122,13 @@ impl Asked {
 
 /// Passes each call on to a model, and writes it to a file for [`Replay`].
 ///
-/// The file holds no keys. It does hold every reply, even one that fills a private variable.
+/// The file holds no keys. A reply that fills a private variable is not written, and fails the test, unless
+/// [`Self::with_private_replies`] allows it.
 #[derive(Debug)]
 pub struct Recorder<M> {
     model: M,
     file: Mutex<File>,
+    writes_private: bool,
 }
 
 impl<M: Model> Recorder<M> {
@@ -136,8 +139,14 @@ impl<M: Model> Recorder<M> {
     /// If the file cannot be written.
     pub fn create(path: impl AsRef<Path>, model: M) -> io::Result<Self> {
         let file = File::create(&path).map_err(|error| about(path.as_ref(), error))?;
-        let recorder = Self { model, file: Mutex::new(file) };
+        let recorder = Self { model, file: Mutex::new(file), writes_private: false };
         recorder.write(&Header { agentml_recording: VERSION }).map(|()| recorder)
+    }
+
+    /// Also writes the replies that fill private variables, in the clear. It is for made-up data.
+    #[must_use]
+    pub fn with_private_replies(self) -> Self {
+        Self { writes_private: true, ..self }
     }
 
     fn write(&self, line: &impl Serialize) -> io::Result<()> {
@@ -154,6 +163,13 @@ impl<M: Model> Recorder<M> {
         let result = answer.await;
         unanswered.1 = None;
         let reply = match &result {
+            Ok(reply) if !self.writes_private && request.has_private_reply(&reply.text) => {
+                let message = "the reply may hold private data, so it was not recorded; \
+                               if that data is made up, use `Recorder::with_private_replies`";
+                return Err(
+                    ModelError::new(ModelErrorKind::NotRecorded, message).with_usage(reply.usage)
+                );
+            }
             Ok(reply) => Answered::Text(reply.text.clone()),
             Err(error) => Answered::Error { kind: error.kind(), message: error.to_string() },
         };
@@ -193,6 +209,10 @@ impl<M: Model> Model for Recorder<M> {
 
     fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
         Box::pin(self.record(request, self.model.stream(request, on_text)))
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.model.time_limit()
     }
 }
 
@@ -270,6 +290,11 @@ impl Model for Replay {
                 Answered::Cancelled => std::future::pending().await,
             }
         })
+    }
+
+    /// A call that was cancelled must last until the same timer ends it.
+    fn time_limit(&self) -> Duration {
+        Duration::MAX
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::js::{MAX_DEPTH, exact_integer};
 use super::schema::{at, is_safe_integer};
 
-const MAX_BYTES: usize = 16 << 20;
+pub(crate) const MAX_BYTES: usize = 16 << 20;
 
 enum Flaw {
     TooDeep,

@@ -4,6 +4,7 @@ use super::Worker;
 use super::generate::Generation;
 use super::queue::{Arrival, Queued};
 use crate::chart::program::ElementCall;
+use crate::checkpoint::format::Left;
 use crate::protocol::{EffectId, HostCall, ModelError, Outcome};
 
 /// The serial numbers of the invocations that lead from the root to a chart. The root's is empty.
@@ -22,6 +23,7 @@ struct InFlight {
     /// A host call that has no result yet, which a restored conversation makes again. It can outlive its
     /// waiter, since money may be moving.
     host_call: Option<Box<HostCall>>,
+    left: Option<Left>,
 }
 
 pub(super) struct Waiter {
@@ -92,10 +94,23 @@ impl Calls {
         self.row(id).host_call = Some(Box::new(call));
     }
 
+    pub(super) fn set_left(&mut self, id: EffectId, left: Left) {
+        self.row(id).left = Some(left);
+    }
+
+    pub(super) fn left(&self, id: EffectId) -> Option<&Left> {
+        self.0[self.position(id)?].left.as_ref()
+    }
+
+    #[cfg(feature = "session")]
+    pub(super) fn is_awaited(&self) -> bool {
+        self.0.iter().any(|row| row.waiter.is_some())
+    }
+
     fn row(&mut self, id: EffectId) -> &mut InFlight {
         match self.position(id) {
             Some(position) => &mut self.0[position],
-            None => self.0.push_mut(InFlight { id, waiter: None, host_call: None }),
+            None => self.0.push_mut(InFlight { id, waiter: None, host_call: None, left: None }),
         }
     }
 
@@ -142,8 +157,8 @@ impl Calls {
     }
 
     /// Notes that a host call is not to be made again.
-    pub(super) fn forget_host_call(&mut self, id: EffectId) {
-        self.take_from(id, |row| row.host_call.take());
+    pub(super) fn forget_host_call(&mut self, id: EffectId) -> Option<Box<HostCall>> {
+        self.take_from(id, |row| row.host_call.take())
     }
 
     fn take_from<T>(&mut self, id: EffectId, take: fn(&mut InFlight) -> Option<T>) -> Option<T> {

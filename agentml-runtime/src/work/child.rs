@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::calls::Address;
 use super::invoke::Invocation;
-use super::raise::EXECUTION;
+use super::raise::{BUDGET, EXECUTION};
 use super::{Actor, Work, Worker};
 use crate::chart::envelope::{Envelope, Parcel, Source};
 use crate::chart::program::Child;
@@ -150,7 +150,18 @@ impl Worker<'_> {
 
     /// Offers an error that a child did not take to this chart, else passes it on up.
     fn child_failed(&mut self, serial: u64, id: &str, error: Error) {
-        let envelope = self.view().invocation_failure(serial, id, &error.to_string());
+        let mut envelope = self.view().invocation_failure(serial, id, &error.to_string());
+        // Starting the child again is no answer to the limit on repeats.
+        if let Error::Unhandled { event, message } = &error
+            && event == BUDGET
+            && let refusals @ 1.. = self.world.refused_repeats()
+        {
+            if refusals > 1 {
+                return self.work.report(error, self.world);
+            } else if self.view().awaits(BUDGET) {
+                envelope = self.work.error(BUDGET, message);
+            }
+        }
         if self.view().active_transitions().any(|transition| transition.names(envelope.id)) {
             self.work.enqueue(envelope);
         } else {

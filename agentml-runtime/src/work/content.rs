@@ -163,7 +163,7 @@ impl Worker<'_> {
                 cursor.failed = true;
             }
             Op::Call(call) => {
-                self.call_element(call, Purpose::Element(call, line))?;
+                self.call_element(call, line, Purpose::Element(call, line))?;
                 return Ok(After::Wait);
             }
             Op::WillWrite(write) => self.work.note_made_good(write, false),

@@ -4,9 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value as Json;
 
+use super::incidents::late_call;
 use super::raise::Holdings;
 use super::{Actor, Journal, Limits, Record, World, persist};
-use crate::checkpoint;
+use crate::checkpoint::{self, format::Left};
 use crate::error::Error;
 use crate::protocol::{EffectId, Outcome, Snapshot, usage_of};
 use crate::value::js::Value;
@@ -86,7 +87,7 @@ impl Conversation {
         &mut self,
         admitted: Result<crate::chart::envelope::Envelope, Error>,
     ) -> Result<crate::protocol::Disposition, Error> {
-        self.world.refill();
+        self.world.take_input();
         match admitted {
             Ok(envelope) => self.root.take(envelope, &mut self.world),
             Err(error) => Err(self.refuse(error)),
@@ -126,28 +127,89 @@ impl Conversation {
         {
             chart.worker(world).mask_host_error(id, holdings, error);
         }
-        world.strike_off(id);
+        let (left, is_awaited) = (world.calls().left(id).cloned(), chart.is_some());
+        let call = world.strike_off(id);
+        if call.as_ref().is_some_and(|call| call.listens()) && !is_failure {
+            // A line of standard input is as much a person's as an event is.
+            world.take_input();
+        }
+        let late = match (call, &outcome, &mut chart) {
+            (Some(call), Outcome::Host(Err(_)), Some(chart)) => {
+                chart.worker(world).keep_failed_invocation(id, call);
+                None
+            }
+            (Some(call), Outcome::Host(result), _) if !is_awaited => Some(match left {
+                // Another chart's private value may be quoted too.
+                Some(left) => Left { shows_error: left.shows_error && holdings.is_none(), ..left }
+                    .late(call.call.idempotency_key().into(), result),
+                None => late_call(&call, result),
+            }),
+            _ => None,
+        };
         if let Some(chart) = chart
             && chart.worker(world).receive(id, outcome)
         {
             chart.resume(world)?;
+        }
+        if let Some(late) = late {
+            root.worker(world).note(late);
         }
         root.drain(world)?;
         root.worker(world).end_if_over();
         Ok(())
     }
 
+    /// Moves the clock on, stopping at each timer on the way.
     pub(crate) fn advance(&mut self, by: Duration) -> Result<(), Error> {
+        let until = self.root.system().now.saturating_add(by).min(END_OF_TIME);
+        self.fire_timers(until)?;
+        self.root.set_now(until);
+        Ok(())
+    }
+
+    /// Sets the clock to the present, unless it is later than that, and fires no timer.
+    #[cfg(feature = "session")]
+    pub(crate) fn set_clock(&mut self, present: SystemTime) {
+        let present = present.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        self.root.set_now(present.clamp(self.root.system().now, END_OF_TIME));
+    }
+
+    /// Fires the timers that are overdue. One that is set meanwhile counts from the present, so a timer that
+    /// sets itself again does not fire for each period that was missed.
+    #[cfg(feature = "session")]
+    pub(crate) fn catch_up(&mut self, present: SystemTime) -> Result<(), Error> {
+        self.set_clock(present);
+        self.fire_timers(self.root.system().now)
+    }
+
+    fn fire_timers(&mut self, until: Duration) -> Result<(), Error> {
         let Self { world, root } = self;
-        let until = root.system().now.saturating_add(by).min(END_OF_TIME);
         while let Some(deadline) = root.work().next_deadline().filter(|(due, _)| *due <= until) {
-            root.set_now(deadline.0);
+            root.set_now(deadline.0.max(root.system().now));
             root.work_mut().fire(deadline);
-            world.refill();
+            world.take_input();
             root.drain(world)?;
         }
-        root.set_now(until);
         Ok(())
+    }
+
+    /// Whether a chart waits for this effect's result.
+    #[cfg(feature = "session")]
+    pub(crate) fn awaits(&self, id: EffectId) -> bool {
+        self.world.calls().waiter(id).is_some()
+    }
+
+    /// What has happened besides the steps, each with the number of steps before it.
+    #[cfg(feature = "session")]
+    pub(crate) fn take_incidents(
+        &mut self,
+    ) -> std::collections::VecDeque<(usize, super::Incident)> {
+        let work = self.root.work_mut();
+        work.collect_incidents(&mut self.world);
+        work.journal
+            .as_mut()
+            .map(|journal| std::mem::take(&mut journal.incidents))
+            .unwrap_or_default()
     }
 
     pub(crate) fn poll_step(&mut self) -> Option<Record> {

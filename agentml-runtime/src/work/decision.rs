@@ -8,7 +8,7 @@ use super::{Arrival, View, Worker};
 use crate::chart::envelope::{Envelope, Source};
 use crate::chart::program::Decision;
 use crate::chart::table::{EventId, StateId, Tables, TransitionId, TransitionNode};
-use crate::protocol::{ModelError, Offer, Reply, json_in};
+use crate::protocol::{ModelError, Offer, Reply, json_in, quoted_name};
 use crate::value::js::{Eval, Fault};
 
 /// A model's valid answer to a decision, which the chart's guards have yet to judge.
@@ -73,7 +73,7 @@ impl View<'_> {
         let offers = self.offers(decision);
         let Some(offer) = offers.iter().find(|offer| offer.name == event) else {
             let names: Vec<_> = offers.iter().map(|offer| offer.name).collect();
-            let event: String = event.chars().take(80).collect();
+            let event = quoted_name(&event);
             return Err(format!(
                 "`{event}` is not an offered event; choose one of: {}",
                 names.join(", ")
@@ -137,7 +137,7 @@ impl Worker<'_> {
         let Some(decision) = generation.decision() else { return Arrival::Nothing };
         let reply = match result {
             Ok(reply) => reply,
-            Err(error) => return Arrival::Failure(self.view().model_failure(error.into())),
+            Err(error) => return Arrival::Failure(self.fail_generation(generation, error.into())),
         };
         match self.view().read_event(decision, &reply.text) {
             Ok(envelope) => {

@@ -6,6 +6,7 @@ use super::Worker;
 use super::calls::Purpose;
 use super::gate::Proposal;
 use super::raise::{COMMUNICATION, EXECUTION, Failure};
+use super::repeats::Site;
 use crate::chart::envelope::{Details, Parcel, Source};
 use crate::chart::program::ElementCall;
 use crate::protocol::{Answer, HostError, namespace_of};
@@ -30,6 +31,7 @@ impl Worker<'_> {
     pub(super) fn call_element(
         &mut self,
         call: &'static ElementCall,
+        line: u32,
         purpose: Purpose,
     ) -> Result<(), Failure> {
         let mut args: Json =
@@ -37,6 +39,9 @@ impl Worker<'_> {
         for &(pointer, expr) in call.holes {
             *args.pointer_mut(pointer).expect("the skeleton has each hole") =
                 self.scope.value(expr)?.to_json()?;
+        }
+        if self.world.is_stored() {
+            args["is_stored"] = true.into();
         }
         let ledger = self.world.ledger();
         args["conversation"] = ledger.conversation.as_str().into();
@@ -49,6 +54,7 @@ impl Worker<'_> {
             serial: self.work.next_serial(),
             result_schemas: call.result.as_slice(),
             is_element: true,
+            line,
         };
         self.call_host(proposal, purpose)
     }
@@ -83,7 +89,7 @@ impl Worker<'_> {
     ) {
         let failure = match self.accept(call, line, result) {
             Ok(false) => return,
-            Ok(true) => match self.call_element(call, Purpose::Invocation(serial)) {
+            Ok(true) => match self.call_element(call, line, Purpose::Invocation(serial)) {
                 Ok(()) => return,
                 Err(Failure { event: EXECUTION, message }) => failure_of(call, &message),
                 Err(refusal) => refusal,
@@ -93,8 +99,19 @@ impl Worker<'_> {
         self.work.raise_failure(&failure, line);
     }
 
-    /// Holds an answer to the declaration, carries it out, and says whether it asks to be called again.
     fn accept(
+        &mut self,
+        call: &ElementCall,
+        line: u32,
+        result: Result<Json, HostError>,
+    ) -> Result<bool, String> {
+        let accepted = self.carry_out(call, line, result);
+        self.count_result(Site::Call(call.function, line), accepted.is_err());
+        accepted
+    }
+
+    /// Holds an answer to the declaration, carries it out, and says whether it asks to be called again.
+    fn carry_out(
         &mut self,
         call: &ElementCall,
         line: u32,

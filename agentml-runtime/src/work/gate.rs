@@ -9,6 +9,7 @@ use super::Worker;
 use super::calls::Purpose;
 use super::permit::difference;
 use super::raise::{BUDGET, Failure, POLICY};
+use super::repeats::Site;
 use crate::chart::table::StateId;
 use crate::protocol::{Call, EffectKind, HostCall};
 use crate::value::schema::Schema;
@@ -23,6 +24,7 @@ pub(super) struct Proposal {
     pub(super) serial: u64,
     pub(super) result_schemas: &'static [&'static Schema],
     pub(super) is_element: bool,
+    pub(super) line: u32,
 }
 
 fn refusal(what: &str, reason: &str) -> Failure {
@@ -36,16 +38,49 @@ impl Worker<'_> {
         proposal: Proposal,
         purpose: Purpose,
     ) -> Result<(), Failure> {
-        let Proposal { function, args, state, serial, result_schemas, is_element } = proposal;
+        let Proposal { function, args, state, serial, result_schemas, is_element, line } = proposal;
+        self.check_repeats(Site::Call(function, line))?;
         self.check_permits(state)
             .and_then(|()| self.count_call(function, state))
             .map_err(|reason| refusal(&format!("the call of `{function}`"), &reason))?;
-        let key = Call::new(self.world.idempotency_key(self.path(serial)));
-        let call = HostCall { function, args, call: key, result_schemas, is_element };
+        let key = Call::new(self.idempotency_key(serial));
+        self.emit_host_call(
+            HostCall { function, args, call: key, result_schemas, is_element },
+            purpose,
+        );
+        Ok(())
+    }
+
+    /// Lets a call be made again. With its old key it is the same call, so its permit is not spent twice.
+    #[cfg(feature = "session")]
+    pub(super) fn admit_again(
+        &mut self,
+        function: &'static str,
+        state: StateId,
+    ) -> Result<(), Failure> {
+        self.check_permits(state)
+            .and_then(|()| self.policies_of(function, state).map(drop))
+            .map_err(|reason| refusal(&format!("the call of `{function}`"), &reason))
+    }
+
+    #[cfg(feature = "session")]
+    pub(super) fn call_host_again(
+        &mut self,
+        call: HostCall,
+        state: StateId,
+        purpose: Purpose,
+    ) -> Result<(), Failure> {
+        self.admit_again(call.function, state).map(|()| self.emit_host_call(call, purpose))
+    }
+
+    pub(super) fn idempotency_key(&self, serial: u64) -> String {
+        self.world.idempotency_key(self.path(serial))
+    }
+
+    fn emit_host_call(&mut self, call: HostCall, purpose: Purpose) {
         let id = self.world.emit(EffectKind::Host(call.clone()));
         self.world.calls_mut().set_host_call(id, call);
         self.wait_for(id, purpose);
-        Ok(())
     }
 
     /// Lets `state` start a child, which could make calls that this chart's policies never see.
@@ -90,11 +125,11 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// A guarded function is called only in its guarded state, and once for each entry.
-    fn count_call(&mut self, function: &'static str, state: StateId) -> Result<(), String> {
+    /// The positions of the policies that guard a function, which is called only in their guarded states.
+    fn policies_of(&self, function: &'static str, state: StateId) -> Result<Vec<usize>, String> {
         let tables = self.work.tables;
         if !tables.guarded_functions.contains(&function) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let policies = tables.policies.iter().enumerate();
         let own: Vec<_> =
@@ -102,10 +137,16 @@ impl Worker<'_> {
         if own.is_empty() || own.iter().any(|(_, policy)| !tables.contains(policy.enter, state)) {
             return Err("it is outside the state that its policy guards".into());
         }
-        if own.iter().any(|&(position, _)| self.work.permit(position).called.contains(&function)) {
+        Ok(own.into_iter().map(|(position, _)| position).collect())
+    }
+
+    /// A guarded function is called once for each entry into its guarded state.
+    fn count_call(&mut self, function: &'static str, state: StateId) -> Result<(), String> {
+        let own = self.policies_of(function, state)?;
+        if own.iter().any(|&position| self.work.permit(position).called.contains(&function)) {
             return Err("it has been made once on this permit".into());
         }
-        for (position, _) in own {
+        for position in own {
             self.work.permit(position).called.push(function);
         }
         Ok(())

@@ -2,8 +2,10 @@
 
 use super::calls::Purpose;
 use super::prompt::Prompt;
-use super::raise::{Failure, VALIDATION};
-use super::{View, Worker};
+use super::raise::{Failure, VALIDATION, raised};
+use super::repeats::Site;
+use super::setbacks::FailedCall;
+use super::{Incident, View, Worker};
 use crate::chart::envelope::{Envelope, Source};
 use crate::chart::program::{Content, Decision, Generate};
 use crate::protocol::{
@@ -78,6 +80,10 @@ impl View<'_> {
             temperature: settings.temperature,
             reasoning: settings.reasoning,
             chart: Some(self.work.tables),
+            fills_private: matches!(
+                generation.goal,
+                Goal::Content(Content { private: true, .. }, _)
+            ),
         }
     }
 
@@ -117,13 +123,41 @@ impl Worker<'_> {
 
     /// False means that the budget is spent, and that an error has been raised instead.
     pub(super) fn start_generation(&mut self, generation: Box<Generation>) -> bool {
-        let Err(failure) = self.admit_model_call() else {
+        let site = Site::from(generation.goal);
+        let admitted = self.check_repeats(site).and_then(|()| {
+            let admitted = self.admit_model_call();
+            if generation.decision().is_some() || admitted.is_err() {
+                self.count_repeat(site);
+            }
+            admitted
+        });
+        let Err(failure) = admitted else {
             self.issue(generation);
             return true;
         };
-        let error = self.view().model_failure(failure);
+        let error = self.fail_generation(generation, failure);
         self.work.internal.push_back(error);
         false
+    }
+
+    /// The error event that ends `generation`. A decision is kept, so that it can be asked again.
+    pub(super) fn fail_generation(
+        &mut self,
+        mut generation: Box<Generation>,
+        failure: Failure,
+    ) -> Envelope {
+        let envelope = self.view().model_failure(failure);
+        if let Some(decision) = generation.decision() {
+            generation.request.iter_mut().for_each(|request| request.repairs.clear());
+            let error = raised(envelope.view(self.work.tables));
+            self.keep_failed_call(
+                decision.state,
+                None,
+                FailedCall::Decision(generation),
+                Some(error),
+            );
+        }
+        envelope
     }
 
     /// Asks for the next thing that `generation` needs: a fetch, else the model's answer.
@@ -164,6 +198,7 @@ impl Worker<'_> {
                 },
             },
         };
+        self.count_result(Site::Content(content, line), error.is_some());
         if let Some(cursor) = &mut self.work.cursor {
             cursor.failed = error.is_some();
         }
@@ -179,23 +214,29 @@ impl Worker<'_> {
         reason: String,
     ) -> Option<Envelope> {
         let repair = Repair::new(reply, reason);
+        let reason = match self.work.has_private_data() {
+            true => repair
+                .discreet_reason(generation.request.as_ref().map_or(&[], |it| it.expects.offers())),
+            false => repair.reason.clone(),
+        };
+        self.note(Incident::Refused { reason: reason.clone() });
         let attempts = generation.goal.settings().attempts;
         let failure = match &mut generation.request {
             Some(request) if request.repairs.len() + 1 < attempts as usize => {
                 request.repairs.push(repair);
-                self.admit_model_call().map(|()| self.issue(generation)).err()?
+                let Err(failure) = self.admit_model_call() else {
+                    self.issue(generation);
+                    return None;
+                };
+                failure
             }
             _ => {
                 let attempt = format!("on attempt {attempts} of {attempts}");
-                let reason = match self.work.has_private_data() {
-                    true => repair.discreet_reason(),
-                    false => repair.reason,
-                };
                 let message = format!("the model's reply could not be used, {attempt}: {reason}");
                 Failure { event: VALIDATION, message }
             }
         };
-        Some(self.view().model_failure(failure))
+        Some(self.fail_generation(generation, failure))
     }
 }
 

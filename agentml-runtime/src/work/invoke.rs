@@ -4,13 +4,17 @@ use serde_json::Value as Json;
 
 use super::calls::Purpose;
 use super::gate::Proposal;
-use super::raise::Failure;
+use super::queue::Queued;
+use super::raise::{Failure, raised};
+use super::repeats::Site;
+use super::setbacks::FailedCall;
 use super::{Actor, Arrival, View, Work, Worker};
 use crate::chart::envelope::{Envelope, FORWARDED, Source};
 use crate::chart::program::{Invoke, Service};
 use crate::chart::table::{EventId, StateId, Tables};
+use crate::checkpoint::format::Left;
 use crate::error::Error;
-use crate::protocol::HostError;
+use crate::protocol::{EffectId, HostCall, HostError, Outcome};
 use crate::value::js::Fault;
 
 const CHART_TYPES: [&str; 4] =
@@ -96,13 +100,14 @@ impl Worker<'_> {
             Service::Host(function) => {
                 let result_schemas = tables.event(done_event(tables, &id).1).schemas;
                 let args = params.to_json()?;
+                let (is_element, line) = (false, invoke.line);
                 let proposal =
-                    Proposal { function, args, state, serial, result_schemas, is_element: false };
+                    Proposal { function, args, state, serial, result_schemas, is_element, line };
                 self.call_host(proposal, Purpose::Invocation(serial))?;
                 None
             }
             Service::Extension(call) => {
-                self.call_element(call, Purpose::Invocation(serial))?;
+                self.call_element(call, invoke.line, Purpose::Invocation(serial))?;
                 None
             }
             Service::Chart(chart) => Some(chart),
@@ -138,13 +143,50 @@ impl Worker<'_> {
         }
         let is_its = |invocation: &Invocation| invocation.state == state;
         while let Some(position) = self.work.invocations.iter().position(is_its) {
-            let Invocation { serial, child, .. } = self.work.invocations.remove(position);
+            let Invocation { invoke, serial, id, child, .. } =
+                self.work.invocations.remove(position);
             match child {
                 Some(mut child) => child.worker(self.world).abandon(),
-                None => self.cancel_calls(|purpose| purpose.is_invocation(serial)),
+                None => {
+                    if matches!(invoke.service, Service::Host(_)) && self.world.is_stored() {
+                        self.leave_call(serial, id);
+                    }
+                    self.cancel_calls(|purpose| purpose.is_invocation(serial));
+                }
             }
         }
         self.cancel_decisions(state);
+        self.forget_setbacks(state);
+    }
+
+    /// Has the result of an invocation's call go into the history, now that no state will take it.
+    fn leave_call(&mut self, serial: u64, id: String) {
+        let tables = self.work.tables;
+        let call =
+            self.world.calls().find(self.work.address(), |purpose| purpose.is_invocation(serial));
+        let Some(call) = call else { return };
+        let shows_result = !tables.event(done_event(tables, &id).1).private;
+        let left = Left { id, shows_result, shows_error: !self.work.has_private_data() };
+        let queued = self.work.external.iter().find_map(|queued| match queued {
+            Queued::Outcome(own, outcome) if *own == call => Some(&**outcome),
+            _ => None,
+        });
+        match queued {
+            Some(Outcome::Host(result)) => {
+                self.note(left.late(self.idempotency_key(serial), result))
+            }
+            _ => self.world.calls_mut().set_left(call, left),
+        }
+    }
+
+    /// Keeps the host call `id`, which has failed, if an `<invoke>` made it.
+    pub(super) fn keep_failed_invocation(&mut self, id: EffectId, call: Box<HostCall>) {
+        let waiter = self.world.calls().waiter(id).filter(|_| !call.is_element);
+        let is_its =
+            |own: &&Invocation| waiter.is_some_and(|it| it.purpose.is_invocation(own.serial));
+        if let Some(&Invocation { state, serial, .. }) = self.work.invocations.iter().find(is_its) {
+            self.keep_failed_call(state, Some(serial), FailedCall::Host(call), None);
+        }
     }
 
     /// Turns the result of an invoked host function, or of an element that stands in a state, into events.
@@ -153,15 +195,17 @@ impl Worker<'_> {
         serial: u64,
         result: Result<Json, HostError>,
     ) -> Arrival {
-        let Some(Invocation { invoke, id, .. }) =
-            self.work.invocations.iter().find(|invocation| invocation.serial == serial)
-        else {
-            return Arrival::Nothing;
+        let running = self.work.invocations.iter().find(|invocation| invocation.serial == serial);
+        let Some(Invocation { invoke, id, .. }) = running else { return Arrival::Nothing };
+        let (invoke, id) = (*invoke, &id.clone());
+        let function = match invoke.service {
+            Service::Host(function) => function,
+            Service::Extension(call) => {
+                self.hear_element(call, serial, invoke.line, result);
+                return Arrival::Nothing;
+            }
+            Service::Chart(_) | Service::Chosen(..) => return Arrival::Nothing,
         };
-        if let Service::Extension(call) = invoke.service {
-            self.hear_element(call, serial, invoke.line, result);
-            return Arrival::Nothing;
-        }
         let tables = self.work.tables;
         let (name, event) = done_event(tables, id);
         let done = result.map_err(|error| error.to_string()).and_then(|json| {
@@ -170,12 +214,17 @@ impl Worker<'_> {
             Envelope::validated(tables, event, &name, data, Source::Platform, schemas)
                 .map_err(|reason| format!("the result breaks the schema of `{name}`: {reason}"))
         });
+        self.count_result(Site::Call(function, invoke.line), done.is_err());
         Arrival::Event(match done {
             Ok(mut envelope) => {
                 envelope.details_mut().invocation = Some((serial, id.clone()));
                 envelope
             }
-            Err(message) => self.view().invocation_failure(serial, id, &message),
+            Err(message) => {
+                let error = self.view().invocation_failure(serial, id, &message);
+                self.work.keep_error(error.view(tables), raised(error.view(tables)), self.world);
+                error
+            }
         })
     }
 

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
+use super::Incident;
 use crate::chart::envelope::EventView;
 use crate::chart::table::{AnyEvent, StateId, TransitionId};
 use crate::protocol::Usage;
@@ -26,6 +27,8 @@ pub(crate) struct Journal {
     /// The step of the last event, which goes on until the next one or the end of the macrostep.
     pub(super) open: Option<Record>,
     closed: VecDeque<Record>,
+    /// Each with the number of steps that came before it.
+    pub(crate) incidents: VecDeque<(usize, Incident)>,
     /// What has been spent since a step was last closed.
     pub(super) usage: Usage,
     /// Every state that has been entered.
@@ -54,6 +57,11 @@ impl Journal {
         if let Some(step) = self.open.take() {
             self.closed.push_back(Record { usage: std::mem::take(&mut self.usage), ..step });
         }
+    }
+
+    pub(super) fn add_incidents(&mut self, incidents: impl Iterator<Item = Incident>) {
+        let steps = self.closed.len() + usize::from(self.open.is_some());
+        self.incidents.extend(incidents.map(|incident| (steps, incident)));
     }
 
     pub(crate) fn poll_step(&mut self) -> Option<Record> {

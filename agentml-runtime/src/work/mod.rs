@@ -13,6 +13,7 @@ mod element;
 mod finish;
 mod gate;
 mod generate;
+mod incidents;
 mod invoke;
 mod journal;
 mod lazy;
@@ -21,9 +22,13 @@ mod persist;
 mod prompt;
 mod queue;
 mod raise;
+mod repeats;
 mod scope;
 mod send;
+mod setbacks;
 mod snapshot;
+#[cfg(feature = "session")]
+mod stuck;
 mod suspended;
 mod world;
 
@@ -32,13 +37,17 @@ use std::collections::VecDeque;
 pub(crate) use self::content::{Blocked, Flow};
 pub(crate) use self::conversation::{Conversation, Settings};
 pub(crate) use self::decision::Choice;
+pub(crate) use self::incidents::Incident;
 pub(crate) use self::journal::{Journal, Record};
 pub(crate) use self::queue::Arrival;
 #[cfg(feature = "session")]
 pub(crate) use self::queue::MAX_QUEUED_EVENTS;
+pub use self::repeats::DEFAULT_REPEAT_LIMIT;
 pub(crate) use self::scope::{Actor, Scope};
 pub(crate) use self::suspended::Suspended;
 pub use self::world::DEFAULT_STEP_LIMIT;
+#[cfg(feature = "session")]
+pub(crate) use self::world::stored_name;
 pub(crate) use self::world::{Limits, World};
 use self::{
     child::Parent, content::Cursor, generate::Generation, invoke::Invocation, lazy::Lazy,

@@ -89,6 +89,7 @@ impl Worker<'_> {
     pub(crate) fn next_arrival(&mut self, blamed: &mut States) -> Result<Option<Arrival>, Error> {
         loop {
             self.run_children()?;
+            self.work.collect_incidents(self.world);
             if !self.work.is_running() {
                 return Ok(None);
             }

@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 
 use super::calls::Purpose;
+use super::incidents::{Incident, WITHHELD};
 use super::{Actor, Work, Worker, World};
 use crate::chart::envelope::{Envelope, EventView, Source, is_error};
 use crate::chart::program::Service;
 use crate::chart::table::{EventId, Name, UNNAMED};
+use crate::checkpoint::format::Raised;
 use crate::error::{Error, error_payload};
 use crate::protocol::{EffectId, EffectKind, HostError};
 use crate::value::js::{Fault, Value};
@@ -30,6 +32,17 @@ impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         Self { event: EXECUTION, message: fault.message().to_owned() }
     }
+}
+
+/// An error event's name and message. One that a chart has sent itself may carry private data.
+pub(super) fn raised(event: EventView<'_>) -> Raised {
+    let message = match event.source != Source::Platform && event.tables.event(event.id).private {
+        true => WITHHELD.to_owned(),
+        false => {
+            error_payload(event.data().unwrap_or_default().to_json().unwrap_or_default()).message
+        }
+    };
+    Raised { event: event.name().to_owned(), message, is_untaken: false, takers: Vec::new() }
 }
 
 impl Work {
@@ -94,9 +107,9 @@ impl Work {
         let is_forwarded = event.source == Source::Platform
             && event.details.is_some_and(|details| details.origin.is_some());
         if is_error(event.name()) && !is_forwarded {
-            let data = event.data().unwrap_or_default().to_json().unwrap_or_default();
-            let message = error_payload(data).message;
-            self.report(Error::Unhandled { event: event.name().to_owned(), message }, world);
+            let error = Raised { is_untaken: true, ..raised(event) };
+            self.keep_error(event, error.clone(), world);
+            self.report(Error::Unhandled { event: error.event, message: error.message }, world);
         }
     }
 
@@ -104,7 +117,12 @@ impl Work {
     pub(super) fn report(&mut self, error: Error, world: &mut World) {
         match &mut self.parent {
             Some(parent) => parent.failures.push(error),
-            None => drop(world.emit(EffectKind::Unhandled(error))),
+            None => {
+                if let Error::Unhandled { event, message } = error.clone() {
+                    self.note(Incident::Untaken { event, message }, world);
+                }
+                world.emit(EffectKind::Unhandled(error));
+            }
         }
     }
 }

@@ -172,8 +172,30 @@ impl Work {
         }
     }
 
+    /// Whether an event came over HTTP, and would pass for that of a timer which is set.
+    #[cfg(feature = "session")]
+    pub(crate) fn is_posted_timer_event(&self, event: &Envelope) -> bool {
+        let is_alike = |timer: &Timer| {
+            let Delivery::Own(own) = &timer.delivery else { return false };
+            let [own_name, name] = [own, event].map(|event| event.view(self.tables).name());
+            own_name == name || (own.id != crate::chart::table::UNNAMED && own.id == event.id)
+        };
+        event.details.as_ref().is_some_and(|details| details.raw.is_some())
+            && self.timers.iter().any(is_alike)
+    }
+
     pub(super) fn cancel_timers(&mut self, send_id: &str) {
         self.timers.retain(|timer| timer.send_id.as_deref() != Some(send_id));
+    }
+
+    #[cfg(feature = "session")]
+    pub(super) fn postpone_timers(&mut self, by: Duration) {
+        for Timer { deadline: (due, _), .. } in self.timers.iter_mut() {
+            *due = due.saturating_add(by);
+        }
+        for child in self.children_mut() {
+            child.work_mut().postpone_timers(by);
+        }
     }
 
     /// The deadline of the first timer, here or in a child.

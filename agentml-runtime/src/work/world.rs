@@ -1,12 +1,14 @@
 //! What a conversation's charts share: its effects, its calls, its spending and its limit on steps.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Map, Value as Json};
 
 use super::calls::Calls;
+use super::incidents::Incident;
 use super::lazy::Lazy;
-use crate::protocol::{Account, Budget, Effect, EffectId, EffectKind};
+use super::setbacks::Setback;
+use crate::protocol::{Account, Budget, Effect, EffectId, EffectKind, HostCall};
 
 /// How many steps a chart may take on one input, unless
 /// [`MachineBuilder::step_limit`](crate::MachineBuilder::step_limit) says otherwise.
@@ -35,6 +37,12 @@ pub(crate) struct Ledger {
     pub(super) conversation: String,
     /// What each namespace has asked to have remembered.
     pub(super) extensions: Map<String, Json>,
+    /// How often each decision has been asked, and each call has failed, since the last input from outside.
+    pub(super) repeats: BTreeMap<String, u32>,
+    pub(super) repeat_limit: Option<u32>,
+    pub(super) setbacks: Vec<Setback>,
+    /// Those that the root has yet to put in its journal.
+    pub(super) incidents: Vec<Incident>,
     /// An extension has ended the conversation.
     pub(super) is_over: bool,
     /// How many more queued events may be taken, for tests that stop between macrosteps.
@@ -42,10 +50,23 @@ pub(crate) struct Ledger {
     pub(crate) macrosteps_left: Option<u32>,
 }
 
+/// Tells a stored conversation's id, or one of its keys, from that of an earlier conversation.
+pub(crate) fn stored_name(name: &str, incarnation: &str) -> String {
+    format!("{name}:{incarnation}")
+}
+
+impl Ledger {
+    #[inline(never)]
+    pub(super) fn forget_repeats(&mut self) {
+        self.repeats.clear();
+    }
+}
+
 /// The limits that have been set.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) steps: Option<u32>,
+    pub(crate) repeats: Option<u32>,
     pub(crate) budget: Option<Budget>,
     #[cfg(feature = "testing")]
     pub(crate) macrosteps: Option<u32>,
@@ -64,6 +85,9 @@ impl World {
         if limits.macrosteps.is_some() {
             self.ledger().macrosteps_left = limits.macrosteps;
         }
+        if limits.repeats.is_some() {
+            self.ledger().repeat_limit = limits.repeats;
+        }
         if let Some(budget) = limits.budget {
             self.ledger().account.budget = budget;
         }
@@ -71,6 +95,11 @@ impl World {
 
     pub(crate) fn ledger(&mut self) -> &mut Ledger {
         self.ledger.get_or_insert_default()
+    }
+
+    /// Whether a store or Temporal keeps the conversation.
+    pub(super) fn is_stored(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.incarnation.is_some())
     }
 
     pub(super) fn calls(&self) -> &Calls {
@@ -107,7 +136,7 @@ impl World {
 
     pub(super) fn idempotency_key(&self, path: String) -> String {
         match self.ledger.as_ref().and_then(|ledger| ledger.incarnation.as_ref()) {
-            Some(incarnation) => format!("{path}:{incarnation}"),
+            Some(incarnation) => stored_name(&path, incarnation),
             None => path,
         }
     }
@@ -122,18 +151,25 @@ impl World {
         Some(effect)
     }
 
-    /// Notes that an effect has its result, so that it is not asked for again.
-    pub(super) fn strike_off(&mut self, id: EffectId) {
+    /// Notes that an effect has its result, so that it is not asked for again. It gives the host call, if it is one.
+    pub(super) fn strike_off(&mut self, id: EffectId) -> Option<Box<HostCall>> {
         self.effects.retain(|effect| effect.id != id);
-        if let Some(ledger) = &mut self.ledger {
-            ledger.calls.forget_host_call(id);
-        }
+        self.ledger.as_mut()?.calls.forget_host_call(id)
     }
 
-    /// Starts the step limit again, as any input from outside does.
+    /// Starts the step limit again, as any input does.
     #[inline(always)]
-    pub(crate) fn refill(&mut self) {
+    pub(super) fn refill(&mut self) {
         self.steps_left = self.step_limit;
+    }
+
+    /// Starts the repeat limit again too, as an event from the host or a timer does.
+    #[inline(always)]
+    pub(crate) fn take_input(&mut self) {
+        self.refill();
+        if let Some(ledger) = &mut self.ledger {
+            ledger.forget_repeats();
+        }
     }
 
     pub(super) fn count(&mut self) -> u64 {

@@ -1,17 +1,23 @@
 //! The calls to Temporal's server behind each method of `Conversations`.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
-use agentml_runtime::__private::driver::{Answered, Backend, Input, read_error, saved_states};
-use agentml_runtime::durable::Entry;
+use agentml_runtime::__private::driver::{
+    Answered, Backend, Input, read_error, saved_states, why_stuck,
+};
+use agentml_runtime::durable::{Entry, Stuck};
 use agentml_runtime::{Chart, Disposition, Error, Machine};
+use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use temporalio_client::errors::{WorkflowQueryError, WorkflowStartError, WorkflowUpdateError};
 use temporalio_client::{
     Client, WorkflowExecutionStatus, WorkflowHandle, WorkflowIdReusePolicy, WorkflowStartOptions,
 };
-use tokio::time::sleep;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use crate::protocol::{
     Beginning, CLOSING, Carried, MAX_INPUT_BYTES, Update, View, check_size, json_bytes,
@@ -27,6 +33,9 @@ const QUERIES_AT_ONCE: usize = 16;
 
 pub(crate) struct Temporal<C> {
     client: Client,
+    is_shut_down: AtomicBool,
+    /// Each input that is on its way holds a receiver.
+    inputs: watch::Sender<()>,
     chart: PhantomData<fn() -> C>,
 }
 
@@ -44,7 +53,13 @@ fn refused(text: &str) -> Error {
 
 impl<C: Chart> Temporal<C> {
     pub(crate) fn new(client: Client) -> Self {
-        Self { client, chart: PhantomData }
+        let (is_shut_down, inputs) = (AtomicBool::new(false), watch::Sender::new(()));
+        Self { client, is_shut_down, inputs, chart: PhantomData }
+    }
+
+    fn admit(&self) -> Result<watch::Receiver<()>, Error> {
+        let input = self.inputs.subscribe();
+        if self.is_shut_down.load(Ordering::SeqCst) { Err(Error::ShutDown) } else { Ok(input) }
     }
 
     fn handle(&self, id: &str) -> WorkflowHandle<Client, Conversation> {
@@ -52,6 +67,7 @@ impl<C: Chart> Temporal<C> {
     }
 
     async fn start(&self, id: &str, input: Input) -> Result<(), Error> {
+        let _input = self.admit()?;
         check_size("the starting data", json_bytes(&input), MAX_INPUT_BYTES)?;
         input.validate::<C>()?;
         let options = WorkflowStartOptions::new(task_queue::<C>(), workflow_id::<C>(id))
@@ -71,6 +87,7 @@ impl<C: Chart> Temporal<C> {
         message_id: Option<&str>,
         input: Input,
     ) -> Result<Disposition, Error> {
+        let _input = self.admit()?;
         // Temporal forgets its own update ids between runs, so even the SDK's retries need one of ours.
         let message = Update {
             id: message_id.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned),
@@ -94,6 +111,9 @@ impl<C: Chart> Temporal<C> {
                         handle.query(Conversation::receipt, message.id, Default::default()).await;
                     return match first.map_err(query_failed(id))? {
                         Some(first) => Ok(first),
+                        None if matches!(message.input, Input::Retry { .. }) => {
+                            Err(Error::NotRetried { reason: "its workflow has closed".into() })
+                        }
                         None if Machine::<C>::restore(
                             self.view(id).await?.checkpoint.as_bytes(),
                         )?
@@ -125,15 +145,73 @@ impl<C: Chart> Temporal<C> {
         }
     }
 
-    async fn all_ids(&self) -> Result<BTreeSet<String>, Error> {
+    /// Each conversation's id and the status of its workflow, as the server's index has them.
+    async fn all(&self) -> Result<BTreeMap<String, WorkflowExecutionStatus>, Error> {
         let (prefix, queue) = (workflow_id::<C>(""), task_queue::<C>());
         let mut runs = self.client.list_workflows(LATEST_RUNS, Default::default());
-        let mut ids = BTreeSet::new();
+        let mut all = BTreeMap::new();
         while let Some(run) = runs.try_next().await.map_err(failed)? {
             let id = run.id().strip_prefix(&prefix).filter(|_| run.task_queue() == queue);
-            ids.extend(id.map(str::to_owned));
+            all.extend(id.map(|id| (id.to_owned(), run.status())));
         }
-        Ok(ids)
+        Ok(all)
+    }
+
+    /// What `visit` finds in each conversation, in the order of their ids.
+    async fn visit_all<T, F>(
+        &self,
+        visit: impl Fn(String, WorkflowExecutionStatus) -> F,
+    ) -> Result<Vec<T>, Error>
+    where
+        F: Future<Output = Result<Option<T>, Error>>,
+    {
+        let visits = stream::iter(self.all().await?).map(|(id, status)| visit(id, status));
+        let found: Vec<_> = visits.buffered(QUERIES_AT_ONCE).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    async fn keep_if_stuck(
+        &self,
+        id: String,
+        status: WorkflowExecutionStatus,
+    ) -> Result<Option<Stuck>, Error> {
+        let reason = match status {
+            WorkflowExecutionStatus::Completed => None,
+            WorkflowExecutionStatus::Running => match self.view(&id).await {
+                Ok(View { refusal: Some(text), .. }) => Some(refused(&text).to_string()),
+                Ok(View { checkpoint, .. }) if !checkpoint.is_empty() => {
+                    why_stuck::<C>(checkpoint.as_bytes())
+                }
+                Ok(_) | Err(Error::UnknownConversation { .. }) => None,
+                Err(error) => return Err(error),
+            },
+            stopped => self
+                .was_stopped(&id)
+                .await
+                .then(|| format!("its workflow has closed as {stopped:?}")),
+        };
+        Ok(reason.map(|reason| Stuck::new(id, reason)))
+    }
+
+    /// Gives something if it has deleted the conversation.
+    async fn prune_one(&self, id: String, before: SystemTime) -> Result<Option<()>, Error> {
+        let handle = self.handle(&id);
+        // The index may be behind, and the id in use again.
+        let Some(run) = runs::found(handle.describe(Default::default()).await)? else {
+            return Ok(None);
+        };
+        match run.status() {
+            WorkflowExecutionStatus::Completed
+                if run.close_time().is_some_and(|closed| closed < before) =>
+            {
+                Ok(runs::delete_all(&self.client, workflow_id::<C>(&id)).await?.then_some(()))
+            }
+            WorkflowExecutionStatus::Running => {
+                runs::found(handle.signal(Conversation::prune, before, Default::default()).await)
+                    .map(|_| None)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Gives `id` back if a state with one of these names is active in it.
@@ -185,9 +263,10 @@ impl<C: Chart> Backend<C> for Temporal<C> {
 
     fn settled<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>> {
         Box::pin(async {
-            Machine::restore(
-                self.view_when(id, |view| view.is_settled).await?.checkpoint.as_bytes(),
-            )
+            match self.view_when(id, |view| view.is_settled || view.refusal.is_some()).await? {
+                View { is_settled: false, refusal: Some(text), .. } => Err(refused(&text)),
+                view => Machine::restore(view.checkpoint.as_bytes()),
+            }
         })
     }
 
@@ -201,15 +280,34 @@ impl<C: Chart> Backend<C> for Temporal<C> {
 
     fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>> {
         Box::pin(async move {
-            let ids = self.all_ids().await?;
-            let Some(names) = state else { return Ok(ids.into_iter().collect()) };
-            let kept =
-                stream::iter(ids).map(|id| self.keep_if_in(id, &names)).buffered(QUERIES_AT_ONCE);
-            Ok(kept.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+            let Some(names) = state else { return Ok(self.all().await?.into_keys().collect()) };
+            self.visit_all(|id, _| self.keep_if_in(id, &names)).await
         })
     }
 
     fn delete<'a>(&'a self, id: &'a str) -> Answered<'a, bool> {
         Box::pin(runs::delete_all(&self.client, workflow_id::<C>(id)))
+    }
+
+    fn stuck(&self) -> Answered<'_, Vec<Stuck>> {
+        Box::pin(self.visit_all(|id, status| self.keep_if_stuck(id, status)))
+    }
+
+    fn retry<'a>(&'a self, id: &'a str) -> Answered<'a, ()> {
+        Box::pin(async { self.update(id, None, Input::Retry { oversized: None }).await.map(drop) })
+    }
+
+    fn prune(&self, before: SystemTime) -> Answered<'_, u64> {
+        Box::pin(async move {
+            Ok(self.visit_all(|id, _| self.prune_one(id, before)).await?.len() as u64)
+        })
+    }
+
+    /// The calls are the workers', which have a shutdown of their own.
+    fn shutdown(&self, grace: Duration) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            self.is_shut_down.store(true, Ordering::SeqCst);
+            _ = timeout(grace, self.inputs.closed()).await;
+        })
     }
 }

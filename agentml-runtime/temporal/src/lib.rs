@@ -33,15 +33,22 @@ use temporalio_client::{
     Client, ClientOptions, Connection, ConnectionOptions, Url, WorkflowHistory,
 };
 pub use temporalio_sdk;
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 
-use crate::activities::Activities;
+use crate::activities::{Activities, HEARTBEAT_INTERVAL};
 pub use crate::client::Conversations;
 use crate::workflow::Conversation;
 
 /// How long a client waits before it asks the server again.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Running the chart takes a slot as a call does, so slow calls must never fill them. A call that waits costs only
+/// its task's memory.
+const ACTIVITY_SLOTS: usize = 1_000_000;
+/// The SDK's own default.
+const OTHER_SLOTS: usize = 100;
 
 /// Connects to a server with no TLS and no key. For anything else, make the [`Client`] yourself.
 ///
@@ -78,7 +85,16 @@ pub async fn run_worker<C: Chart>(client: Client, agent: Agent<C>) -> Result<(),
 ///
 /// If the SDK refuses the workflow.
 pub fn worker_options<C: Chart>(agent: Agent<C>) -> Result<WorkerOptions, Error> {
-    let options = WorkerOptions::new(task_queue::<C>()).register_activities(Activities::new(agent));
+    let slots = FixedSizeSlotSupplier::new;
+    let tuner = TunerHolder::builder()
+        .activity_task_slot_supplier(slots(ACTIVITY_SLOTS))
+        .workflow_task_slot_supplier(slots(OTHER_SLOTS))
+        .local_activity_task_slot_supplier(slots(OTHER_SLOTS))
+        .nexus_task_slot_supplier(slots(OTHER_SLOTS));
+    let options = WorkerOptions::new(task_queue::<C>())
+        .tuner(tuner.build())
+        .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
+        .register_activities(Activities::new(agent));
     let options =
         options.register_workflow_with_factory(|| Conversation::new(Input::validate::<C>));
     Ok(options.map_err(failed)?.build())

@@ -52,7 +52,7 @@ struct Run {
 }
 
 /// What the server no longer has is no error here.
-fn found<T>(result: Result<T, WorkflowInteractionError>) -> Result<Option<T>, Error> {
+pub(crate) fn found<T>(result: Result<T, WorkflowInteractionError>) -> Result<Option<T>, Error> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(WorkflowInteractionError::NotFound(_)) => Ok(None),

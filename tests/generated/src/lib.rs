@@ -20,6 +20,7 @@ mod schema;
 mod schemas;
 mod scripts;
 mod tiers;
+mod variables;
 
 use agentml_runtime::{Chart, EffectKind, Machine};
 

@@ -52,7 +52,18 @@ fn functions_aliases_cycles_and_built_in_objects_come_back() {
 
 #[test]
 fn a_value_that_cannot_be_saved_is_named() {
-    for (event, name) in [(Event::Close, "`odd`"), (Event::Weak, "`alias`")] {
+    let cases = [
+        (Event::Close, "`odd`"),
+        (Event::Weak, "`alias`"),
+        (Event::Onfunction, "`describe`"),
+        (Event::Onclass, "`Till`"),
+        (Event::Onprototype, "`Till`"),
+        (Event::Onbuiltin, "`Math`"),
+        (Event::Inbound, "`tick`"),
+        (Event::Unlisted, "`odd`"),
+        (Event::Inherit, "`odd`"),
+    ];
+    for (event, name) in cases {
         let mut machine = started();
         machine.send(event).unwrap();
         assert!(
@@ -73,5 +84,60 @@ fn the_top_level_runs_again_on_the_starting_values() {
         let checkpoint = String::from_utf8(machine.checkpoint().unwrap()).unwrap();
         assert!(!checkpoint.contains("vat"), "an unchanged global is left to the top level");
         machine = Machine::restore(checkpoint.as_bytes()).unwrap();
+    }
+}
+
+#[test]
+fn holes_extra_properties_and_frozen_objects_come_back() {
+    let mut machine = started();
+    machine.send(Event::Mark).unwrap();
+    let mut machine = Machine::restore(&machine.checkpoint().unwrap()).unwrap();
+    machine.send(Event::Show).unwrap();
+    assert_eq!(crate::reported(&mut machine), ["new 1 false 2 2 2 3 true shared 1 2 1 1 2 1"]);
+    machine.checkpoint().unwrap();
+}
+
+agentml_runtime::agentml!("hiding/counter.aml");
+agentml_runtime::agentml!("hiding/module.aml");
+agentml_runtime::agentml!("hiding/factory.aml");
+agentml_runtime::agentml!("hiding/exposed.aml");
+agentml_runtime::agentml!("hiding/block.aml");
+agentml_runtime::agentml!("hiding/through_callback.aml");
+agentml_runtime::agentml!("hiding/through_call.aml");
+agentml_runtime::agentml!("hiding/through_part.aml");
+agentml_runtime::agentml!("hiding/through_get.aml");
+agentml_runtime::agentml!("hiding/private_field.aml");
+agentml_runtime::agentml!("hiding/on_prototype.aml");
+
+#[test]
+fn state_that_only_a_closure_or_a_class_can_read_is_an_error() {
+    fn refusal<C: agentml_runtime::Chart>() -> String {
+        agentml_runtime::Machine::<C>::builder("c")
+            .start()
+            .unwrap()
+            .checkpoint()
+            .unwrap_err()
+            .to_string()
+    }
+    let cases = [
+        (refusal::<counter::Chart>(), "next", "`n`"),
+        (refusal::<module::Chart>(), "log.add", "`lines`"),
+        (refusal::<factory::Chart>(), "add", "`total`"),
+        (refusal::<exposed::Chart>(), "all", "`items`"),
+        (refusal::<through_get::Chart>(), "add", "`lists`"),
+        (refusal::<through_part::Chart>(), "next", "`all`"),
+        (refusal::<through_call::Chart>(), "next", "`state`"),
+        (refusal::<through_callback::Chart>(), "bump", "`all`"),
+        (refusal::<block::Chart>(), "next", "`n`"),
+        (refusal::<private_field::Chart>(), "Till", "`#total`"),
+        (refusal::<on_prototype::Chart>(), "Till", "`n`"),
+    ];
+    for (refusal, holder, state) in cases {
+        assert!(
+            refusal.starts_with(&format!(
+                "`{holder}` cannot be saved: only its own code can read {state}"
+            )),
+            "{refusal}"
+        );
     }
 }

@@ -17,6 +17,7 @@ pub struct Given {
     pub event: refund::Event,
     pub key: String,
     pub machine: refund::Machine,
+    pub refunds: agentml_runtime::durable::Conversations<refund::Chart>,
     pub text: &'static str,
 }
 

@@ -90,6 +90,7 @@ impl<'a> Converter<'a> {
             change_spans,
             changes,
             effects: Effects::of(tree),
+            hiding: super::hiding::find(source, tree),
         }
     }
 

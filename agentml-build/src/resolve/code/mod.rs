@@ -5,6 +5,7 @@ pub(crate) mod builtins;
 mod changes;
 mod convert;
 mod effects;
+mod hiding;
 mod spelling;
 pub(crate) mod term;
 
@@ -22,6 +23,7 @@ use self::bindings::Bindings;
 use self::changes::{Changes, OwnCode};
 use self::convert::Converter;
 use self::effects::Effects;
+use self::hiding::Hiding;
 use self::term::{Kind, Term};
 use super::States;
 use super::schema::SchemaId;
@@ -54,6 +56,8 @@ pub(crate) struct Code {
     change_spans: Vec<Span>,
     pub(crate) changes: Changes,
     pub(crate) effects: Effects,
+    /// Its functions and classes that have state which a checkpoint cannot read.
+    pub(crate) hiding: Vec<Hiding>,
 }
 
 impl Code {
@@ -130,6 +134,7 @@ fn resolve_all(
                 change_spans: Vec::new(),
                 changes: Changes::default(),
                 effects: Effects::default(),
+                hiding: Vec::new(),
             };
             match (&expression.form, tree) {
                 (Form::Constant(json), _) => plain(literal(json)),

@@ -1,29 +1,24 @@
-//! A store in one SQLite file, and the thread that owns its connection.
+//! A store in one SQLite file.
 
+mod schema;
 mod tables;
+mod thread;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::{Commit, Entry, Key, Query, Record, Store, StoreError, StoreFuture};
+use self::thread::{Job, Write};
+use super::{Amendment, Commit, Entry, Key, Query, Record, Store, StoreError, StoreFuture};
 use crate::error::Error;
 use crate::protocol::Disposition;
 
 const DEFAULT_BUSY_TIMEOUT: Duration = Duration::from_secs(5);
-/// How many commits may share one transaction, and so one wait for the disk.
-const MAX_BATCH: usize = 256;
 
-type Answer<T> = oneshot::Sender<Result<T, StoreError>>;
-
-enum Job {
-    Run(Box<dyn FnOnce(&Connection) + Send>),
-    Commit(Commit, Answer<bool>),
-}
+type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 /// A [`Store`] in one SQLite file, which processes on one machine can share. Clones share a connection.
 #[derive(Debug, Clone)]
@@ -53,13 +48,19 @@ impl Sqlite {
     ) -> Result<Self, Error> {
         let (path, (jobs, queue)) = (path.as_ref().to_owned(), mpsc::channel());
         let failed = |error: StoreError| Error::Store(format!("{}: {error}", path.display()));
-        let connection = tables::open(&path, busy_timeout).map_err(failed)?;
-        let thread = thread::Builder::new().name("agentml-sqlite".into());
-        thread.spawn(move || serve(connection, &queue)).map_err(|error| failed(error.into()))?;
+        let busy_timeout = busy_timeout.min(Duration::from_secs(86_400));
+        let connection = schema::open(&path, busy_timeout).map_err(failed)?;
+        let builder = std::thread::Builder::new().name("agentml-sqlite".into());
+        builder
+            .spawn(move || thread::serve(connection, busy_timeout, &queue))
+            .map_err(|error| failed(error.into()))?;
         Ok(Self { path, jobs })
     }
 
-    fn ask<T: Send + 'static>(&self, job: impl FnOnce(Answer<T>) -> Job) -> StoreFuture<'_, T> {
+    fn ask<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(oneshot::Sender<Result<T>>) -> Job,
+    ) -> StoreFuture<'_, T> {
         let (answer, answered) = oneshot::channel();
         // If the thread is gone, so is `answer`.
         _ = self.jobs.send(job(answer));
@@ -68,71 +69,63 @@ impl Sqlite {
         })
     }
 
-    fn run<T: Send + 'static>(
+    fn read<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Connection) -> Result<T, StoreError> + Send + 'static,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> StoreFuture<'_, T> {
-        self.ask(|answer| Job::Run(Box::new(|connection| drop(answer.send(work(connection))))))
+        self.ask(|answer| Job::Read(Box::new(|connection| drop(answer.send(work(connection))))))
     }
-}
 
-fn serve(mut connection: Connection, queue: &mpsc::Receiver<Job>) {
-    while let Ok(first) = queue.recv() {
-        let mut batch = Vec::new();
-        for job in [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH) {
-            match job {
-                Job::Run(work) => work(&connection),
-                Job::Commit(commit, answer) => batch.push((commit, answer)),
-            }
-        }
-        if batch.is_empty() {
-            continue;
-        }
-        let stored = commit_all(&mut connection, batch.iter().map(|(commit, _)| commit));
-        for (position, (_, answer)) in batch.into_iter().enumerate() {
-            _ = answer.send(
-                stored
-                    .as_ref()
-                    .map(|stored| stored[position])
-                    .map_err(|error| error.to_string().into()),
-            );
-        }
+    fn write(
+        &self,
+        work: impl Fn(&Connection) -> Result<bool> + Send + 'static,
+    ) -> StoreFuture<'_, bool> {
+        self.ask(|answer| Job::Write(Write { work: Box::new(work), erases: false, answer }))
     }
-}
 
-fn commit_all<'a>(
-    connection: &mut Connection,
-    commits: impl Iterator<Item = &'a Commit>,
-) -> Result<Vec<bool>, StoreError> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let stored =
-        commits.map(|commit| tables::commit(&transaction, commit)).collect::<Result<_, _>>()?;
-    transaction.commit()?;
-    Ok(stored)
+    fn erase(
+        &self,
+        work: impl Fn(&Connection) -> Result<bool> + Send + 'static,
+    ) -> StoreFuture<'_, bool> {
+        self.ask(|answer| Job::Write(Write { work: Box::new(work), erases: true, answer }))
+    }
 }
 
 impl Store for Sqlite {
     fn load(&self, key: Key) -> StoreFuture<'_, Option<Record>> {
-        self.run(move |connection| tables::load(connection, &key))
+        self.read(move |connection| tables::load(connection, &key))
     }
 
     fn commit(&self, commit: Commit) -> StoreFuture<'_, bool> {
-        self.ask(|answer| Job::Commit(commit, answer))
+        self.write(move |connection| tables::commit(connection, &commit))
     }
 
     fn receipt(&self, key: Key, message_id: String) -> StoreFuture<'_, Option<Disposition>> {
-        self.run(move |connection| tables::receipt(connection, &key, &message_id))
+        self.read(move |connection| tables::receipt(connection, &key, &message_id))
     }
 
     fn list(&self, query: Query) -> StoreFuture<'_, Vec<String>> {
-        self.run(move |connection| tables::list(connection, &query))
+        self.read(move |connection| tables::list(connection, &query))
     }
 
     fn history(&self, key: Key, after: u64) -> StoreFuture<'_, Vec<Entry>> {
-        self.run(move |connection| tables::history(connection, &key, after))
+        self.read(move |connection| tables::history(connection, &key, after))
     }
 
     fn delete(&self, key: Key) -> StoreFuture<'_, bool> {
-        self.run(move |connection| tables::delete(connection, &key))
+        self.erase(move |connection| tables::delete(connection, &key, None))
+    }
+
+    fn amend(&self, amendment: Amendment) -> StoreFuture<'_, bool> {
+        self.write(move |connection| tables::amend(connection, &amendment))
+    }
+
+    fn delete_version(&self, key: Key, version: i64) -> StoreFuture<'_, bool> {
+        self.erase(move |connection| tables::delete(connection, &key, Some(version)))
+    }
+
+    fn trim(&self, key: Key, before: SystemTime) -> StoreFuture<'_, ()> {
+        let trimmed = self.erase(move |connection| tables::trim(connection, &key, before));
+        Box::pin(async { trimmed.await.map(drop) })
     }
 }

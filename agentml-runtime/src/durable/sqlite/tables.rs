@@ -1,81 +1,15 @@
-//! The database's tables, and the statements on them.
+//! The statements on the database's tables.
 
-use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Params, ToSql, params};
 
-use crate::durable::{Commit, Entry, Filter, Key, Query, Record, StoreError};
+use super::Result;
+use crate::durable::{Amendment, Commit, Entry, Filter, Key, Query, Record};
 use crate::protocol::Disposition;
 
-type Result<T> = std::result::Result<T, StoreError>;
-
-/// `AGML`
-const APPLICATION_ID: i32 = 0x4147_4d4c;
-const VERSION: i32 = 1;
-const SCHEMA: &str = "
-    CREATE TABLE conversations (
-        serial INTEGER PRIMARY KEY, chart TEXT NOT NULL, id TEXT NOT NULL,
-        version INTEGER NOT NULL, wake_at INTEGER, record BLOB NOT NULL, UNIQUE (chart, id)
-    ) STRICT;
-    CREATE INDEX due ON conversations (chart, wake_at) WHERE wake_at IS NOT NULL;
-    CREATE TABLE states (
-        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-        state TEXT NOT NULL, PRIMARY KEY (conversation, state)
-    ) STRICT, WITHOUT ROWID;
-    CREATE INDEX by_state ON states (state);
-    CREATE TABLE history (
-        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-        number INTEGER NOT NULL, entry TEXT NOT NULL, UNIQUE (conversation, number)
-    ) STRICT;
-    CREATE TABLE receipts (
-        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-        message TEXT NOT NULL, disposition TEXT NOT NULL, PRIMARY KEY (conversation, message)
-    ) STRICT, WITHOUT ROWID;";
-
-pub(super) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection> {
-    let mut connection = Connection::open(path)?;
-    connection.busy_timeout(busy_timeout.min(Duration::from_secs(86_400)))?;
-    if is_empty(&connection)? {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Another process may have come first.
-        if is_empty(&transaction)? {
-            transaction.execute_batch(SCHEMA)?;
-            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-            transaction.pragma_update(None, "user_version", VERSION)?;
-        }
-        transaction.commit()?;
-    }
-    // SQLite does not wait for this lock by itself.
-    let started = Instant::now();
-    while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
-        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
-            || started.elapsed() > busy_timeout
-        {
-            return Err(error.into());
-        }
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    connection.execute_batch(
-        "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST;",
-    )?;
-    Ok(connection)
-}
-
-/// Fails unless the database is empty or one that this release can use.
-fn is_empty(connection: &Connection) -> Result<bool> {
-    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-    match connection
-        .query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get::<_, i64>(2)?)))?
-    {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, VERSION, _) => Ok(false),
-        (APPLICATION_ID, version, _) => {
-            Err(format!("its format is version {version}, and this release reads {VERSION}").into())
-        }
-        _ => Err("it is another program's database".into()),
-    }
-}
+/// A filter that finds up to this many pages is answered from its own index.
+const FEW_PAGES: i64 = 4;
 
 fn millis(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH)
@@ -105,8 +39,16 @@ pub(super) fn load(connection: &Connection, Key { chart, id }: &Key) -> Result<O
 }
 
 pub(super) fn commit(connection: &Connection, commit: &Commit) -> Result<bool> {
-    let Commit { key: Key { chart, id }, expected, record, wake_at, states, entries, receipt } =
-        commit;
+    let Commit {
+        key: Key { chart, id },
+        expected,
+        record,
+        wake_at,
+        time,
+        states,
+        entries,
+        receipt,
+    } = commit;
     let sql = match expected {
         None => {
             "INSERT INTO conversations (chart, id, version, wake_at, record) SELECT ?1, ?2, ?3, ?4, ?5 WHERE ?6 IS NULL
@@ -139,8 +81,22 @@ pub(super) fn commit(connection: &Connection, commit: &Commit) -> Result<bool> {
             "INSERT INTO receipts VALUES (?, ?, ?)",
             (serial, message, serde_json::to_string(disposition)?),
         )?;
+        execute(
+            connection,
+            "INSERT INTO arrivals VALUES (?, ?, ?)",
+            (serial, message, millis(*time)),
+        )?;
     }
     Ok(true)
+}
+
+/// The row keeps its size, so SQLite writes only the pages that change.
+pub(super) fn amend(connection: &Connection, amendment: &Amendment) -> Result<bool> {
+    let Amendment { key: Key { chart, id }, expected, version, head, wake_at, .. } = amendment;
+    let sql = "UPDATE conversations SET version = ?3, wake_at = ?4, record = CAST(?5 || substr(record, length(?5) + 1) AS BLOB)
+               WHERE chart = ?1 AND id = ?2 AND version = ?6";
+    Ok(execute(connection, sql, params![chart, id, version, wake_at.map(millis), head, expected])?
+        > 0)
 }
 
 pub(super) fn receipt(
@@ -155,26 +111,40 @@ pub(super) fn receipt(
         .transpose()?)
 }
 
+/// A filter's index is not in the order of the ids, so each page from it sorts all that the filter finds. Where that
+/// is much, it is quicker to go through the ids and test each.
 pub(super) fn list(
     connection: &Connection,
-    Query { chart, filter, after, limit }: &Query,
+    Query { chart, filter, since, after, limit }: &Query,
 ) -> Result<Vec<String>> {
     // No text lies between an id and that id followed by the least character.
     let from = after.as_ref().map_or_else(String::new, |id| format!("{id}\0"));
-    let page = |source: &str, argument: &dyn rusqlite::ToSql| {
+    let page = |source: &str, first: &dyn ToSql, second: &dyn ToSql| {
         let sql = format!(
-            "SELECT DISTINCT id FROM {source} AND chart = ?2 AND id >= ?3 ORDER BY id LIMIT ?4"
+            "SELECT DISTINCT id FROM {source} AND chart = ?3 AND id >= ?4 ORDER BY id LIMIT ?5"
         );
-        texts(connection, &sql, params![argument, chart, from, limit])
+        texts(connection, &sql, params![first, second, chart, from, limit])
+    };
+    let filtered = |indexed: &str, tested: &str, first: &dyn ToSql, second: &dyn ToSql| {
+        let sql = format!("SELECT 1 FROM {indexed} AND chart = ?3 LIMIT 1 OFFSET ?4");
+        let few = FEW_PAGES * i64::from(*limit);
+        let is_much =
+            connection.prepare_cached(&sql)?.exists(params![first, second, chart, few])?;
+        page(if is_much { tested } else { indexed }, first, second)
     };
     match filter {
-        Filter::All => page("conversations WHERE ?1", &true),
-        Filter::Due(time) => {
-            page("conversations INDEXED BY due WHERE wake_at <= ?1", &millis(*time))
-        }
-        Filter::In(states) => page(
-            "states CROSS JOIN conversations ON conversation = serial WHERE state IN (SELECT value FROM json_each(?1))",
+        Filter::All => page("conversations WHERE ?1 AND ?2", &true, &true),
+        Filter::Due(time) => filtered(
+            "conversations INDEXED BY due WHERE wake_at <= ?1 AND wake_at > ?2",
+            "conversations WHERE +wake_at <= ?1 AND +wake_at > ?2",
+            &millis(*time),
+            &since.map_or(-1, millis),
+        ),
+        Filter::In(states) => filtered(
+            "states CROSS JOIN conversations ON conversation = serial WHERE state IN (SELECT value FROM json_each(?1)) AND ?2",
+            "conversations WHERE ?2 AND EXISTS (SELECT 1 FROM states WHERE conversation = serial AND +state IN (SELECT value FROM json_each(?1)) LIMIT 1)",
             &serde_json::to_string(states)?,
+            &true,
         ),
     }
 }
@@ -189,7 +159,36 @@ pub(super) fn history(
     entries.iter().map(|entry| Ok(serde_json::from_str(entry)?)).collect()
 }
 
-pub(super) fn delete(connection: &Connection, Key { chart, id }: &Key) -> Result<bool> {
-    Ok(execute(connection, "DELETE FROM conversations WHERE chart = ? AND id = ?", (chart, id))?
-        > 0)
+/// With a `version`, it deletes only that one.
+pub(super) fn delete(
+    connection: &Connection,
+    Key { chart, id }: &Key,
+    version: Option<i64>,
+) -> Result<bool> {
+    let sql =
+        "DELETE FROM conversations WHERE chart = ? AND id = ? AND version = coalesce(?, version)";
+    Ok(execute(connection, sql, (chart, id, version))? > 0)
+}
+
+/// Says whether anything was removed.
+pub(super) fn trim(
+    connection: &Connection,
+    Key { chart, id }: &Key,
+    before: SystemTime,
+) -> Result<bool> {
+    const OWN: &str =
+        "conversation = (SELECT serial FROM conversations WHERE chart = ?1 AND id = ?2)";
+    const TIME: &str = "((entry ->> '$.time.secs_since_epoch') * 1000 + (entry ->> '$.time.nanos_since_epoch') / 1000000)";
+    // A message that an earlier release took has no time, so it is given that of the last entry.
+    let date = format!(
+        "INSERT INTO arrivals SELECT conversation, message, coalesce((SELECT {TIME} FROM history WHERE {OWN} ORDER BY number DESC LIMIT 1), ?3)
+         FROM receipts WHERE {OWN} ON CONFLICT DO NOTHING"
+    );
+    execute(connection, &date, (chart, id, millis(SystemTime::now())))?;
+    let receipts = format!(
+        "DELETE FROM receipts WHERE {OWN} AND message IN (SELECT message FROM arrivals WHERE {OWN} AND time < ?3)"
+    );
+    let entries = format!("DELETE FROM history WHERE {OWN} AND {TIME} < ?3");
+    let values = (chart, id, millis(before));
+    Ok(execute(connection, &receipts, values)? + execute(connection, &entries, values)? > 0)
 }

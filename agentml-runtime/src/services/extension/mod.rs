@@ -14,6 +14,8 @@ mod stdin;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
 #[cfg(feature = "http")]
 pub use self::http::Http;
 #[cfg(feature = "mcp")]
@@ -46,6 +48,16 @@ pub trait Extension: Send + Sync + 'static {
 
     /// Lets go of what is held for a [conversation](Element::conversation) that is done, or whose session is dropped.
     fn end(&self, _conversation: &str) {}
+
+    /// Erases what is kept for a stored conversation that is being deleted, given all that it had
+    /// [remembered](Answer::remember). It comes after [`Self::end`], on a thread where it may block.
+    ///
+    /// # Errors
+    ///
+    /// If something is left. The conversation is then not deleted.
+    fn erase(&self, _conversation: &str, _remembered: &Json) -> Result<(), HostError> {
+        Ok(())
+    }
 }
 
 impl<E: Extension + ?Sized> Extension for Arc<E> {
@@ -55,5 +67,9 @@ impl<E: Extension + ?Sized> Extension for Arc<E> {
 
     fn end(&self, conversation: &str) {
         (**self).end(conversation);
+    }
+
+    fn erase(&self, conversation: &str, remembered: &Json) -> Result<(), HostError> {
+        (**self).erase(conversation, remembered)
     }
 }

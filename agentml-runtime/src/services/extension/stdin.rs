@@ -72,7 +72,8 @@ fn read_line(input: &mut impl BufRead) -> Line {
 impl Extension for Stdin {
     fn call(&self, element: Element) -> ExtensionFuture<'_> {
         Box::pin(async move {
-            eprint!("{}", element.get::<String>("prompt")?.unwrap_or_default());
+            let prompt = element.get::<String>("prompt")?.unwrap_or_default();
+            _ = std::io::Write::write_all(&mut std::io::stderr(), prompt.as_bytes());
             let event = element.require::<String>("event")?;
             let line = match self.next_line().await {
                 Err(error)

@@ -104,4 +104,12 @@ impl Model for ByProvider {
     fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
         self.ask(request, |model| model.stream(request, on_text))
     }
+
+    fn time_limit(&self) -> std::time::Duration {
+        self.0
+            .iter()
+            .map(|(_, model)| model.time_limit())
+            .max()
+            .unwrap_or(super::DEFAULT_TIME_LIMIT)
+    }
 }

@@ -1,6 +1,7 @@
 //! A second model for when the first is down.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use super::{Model, ModelFuture, OnText};
 use crate::protocol::{ModelError, Reply, Request, usage_of};
@@ -49,6 +50,10 @@ impl<A: Model, B: Model> Model for Fallback<A, B> {
                 result => result,
             }
         })
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.first.time_limit().saturating_add(self.second.time_limit())
     }
 }
 

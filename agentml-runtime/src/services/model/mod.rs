@@ -13,6 +13,7 @@ pub(crate) mod traced;
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use self::embedder::{Embedder, EmbeddingFuture};
 pub use self::fallback::Fallback;
@@ -21,6 +22,8 @@ pub use self::http::{Api, HttpModel, Offering};
 pub use self::scripted::ScriptedModel;
 pub use self::strict::StrictSchema;
 use crate::protocol::{ModelError, Reply, Request};
+
+pub(crate) const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// A model's answer on its way.
 pub type ModelFuture<'a> = Pin<Box<dyn Future<Output = Result<Reply, ModelError>> + Send + 'a>>;
@@ -51,6 +54,12 @@ pub trait Model: Send + Sync + 'static {
     fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
         Box::pin(async move { self.generate(request).await.inspect(|reply| on_text(&reply.text)) })
     }
+
+    /// How long a driver lets one call take, before it cancels it and raises `error.communication`. By default
+    /// that is ten minutes.
+    fn time_limit(&self) -> Duration {
+        DEFAULT_TIME_LIMIT
+    }
 }
 
 macro_rules! forward {
@@ -62,6 +71,10 @@ macro_rules! forward {
 
             fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
                 (**self).stream(request, on_text)
+            }
+
+            fn time_limit(&self) -> Duration {
+                (**self).time_limit()
             }
         }
     )*};

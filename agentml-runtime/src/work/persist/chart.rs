@@ -26,6 +26,7 @@ impl View<'_> {
             script,
             bound: tables.variable_names(&work.variables.bound),
             was: data::former_names(tables),
+            undeclared: self.undeclared_variables(),
             presets: self.save_presets()?,
             history: self.save_history(),
             policies: self.save_policies(&active)?,
@@ -35,6 +36,7 @@ impl View<'_> {
             model_calls: self.save_generations(),
             invoked: work.invoked,
             invocations: Vec::new(),
+            setbacks: self.save_setbacks()?,
             to_invoke: tables.state_names(&*work.to_invoke),
             suspended: self.save_suspended()?,
             outbox,
@@ -74,6 +76,7 @@ impl Worker<'_> {
             journal.usage = saved.unreported;
         }
         data::undo_later_renames(tables, &mut saved);
+        data::check_renames(tables, &saved)?;
         self.restore_data(&saved, &active)?;
         let content = match saved.suspended {
             Some(suspended) => self.restore_suspended(suspended)?,
@@ -96,6 +99,9 @@ impl Worker<'_> {
         }
         for invocation in saved.invocations {
             self.restore_invocation(invocation, others)?;
+        }
+        for setback in saved.setbacks {
+            self.restore_setback(setback);
         }
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use super::{Misfit, invocations, unsaveable};
 use crate::chart::table::Tables;
-use crate::checkpoint::format::{self, Notice};
+use crate::checkpoint::format::{self, Left, Notice};
 use crate::checkpoint::{damaged, values};
 use crate::error::Error;
 use crate::protocol::{Call, Effect, EffectId, EffectKind, HostCall, Log};
 use crate::value::js::Value;
+use crate::work::invoke::done_event;
 use crate::work::{View, Worker};
 
 pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Error> {
@@ -14,7 +15,10 @@ pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Erro
     root.save(&mut charts)?;
     let (world, system) = (root.world, root.scope.system());
     let ledger = world.ledger.as_deref();
-    let host_calls = world.calls().host_calls().map(|(id, call)| save_host_call(id, call));
+    let host_calls = world
+        .calls()
+        .host_calls()
+        .map(|(id, call)| save_host_call(id, call, world.calls().left(id)));
     let notices = world.effects.iter().filter_map(|effect| match &effect.kind {
         EffectKind::Log(Log { label, message }) => {
             Some((effect.id.0, Notice::Log { label: label.clone(), message: message.clone() }))
@@ -33,6 +37,8 @@ pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Erro
         host_calls: host_calls.collect::<Result<_, _>>()?,
         extensions: ledger.map(|ledger| ledger.extensions.clone()).unwrap_or_default(),
         claims: ledger.map(|ledger| ledger.claims.clone()).unwrap_or_default(),
+        repeats: ledger.map(|ledger| ledger.repeats.clone()).unwrap_or_default(),
+        repeat_limit: ledger.and_then(|ledger| ledger.repeat_limit),
         http_location: system.http_location(),
         notices: notices.collect(),
     })
@@ -67,10 +73,19 @@ pub(in crate::work) fn restore(
     if !saved.extensions.is_empty() {
         root.world.ledger().extensions = saved.extensions;
     }
+    if !saved.repeats.is_empty() || saved.repeat_limit.is_some() {
+        let ledger = root.world.ledger();
+        (ledger.repeats, ledger.repeat_limit) = (saved.repeats, saved.repeat_limit);
+    }
 
     let incompatible = |reason| Error::IncompatibleCheckpoint { chart: tables.name, reason };
-    for call in saved.host_calls {
+    for mut call in saved.host_calls {
         let id = EffectId(call.effect);
+        if let Some(mut left) = call.left.take() {
+            // An edit may have made the result private since.
+            left.shows_result &= !tables.event(done_event(tables, &left.id).1).private;
+            root.world.calls_mut().set_left(id, left);
+        }
         root.world
             .calls_mut()
             .set_host_call(id, restore_host_call(tables, call).map_err(incompatible)?);
@@ -87,7 +102,11 @@ pub(in crate::work) fn restore(
     Ok(())
 }
 
-fn save_host_call(id: EffectId, call: &HostCall) -> Result<format::HostCall, Error> {
+pub(super) fn save_host_call(
+    id: EffectId,
+    call: &HostCall,
+    left: Option<&Left>,
+) -> Result<format::HostCall, Error> {
     let args = values::write_one(&Value::from(&call.args));
     Ok(format::HostCall {
         effect: id.0,
@@ -95,10 +114,14 @@ fn save_host_call(id: EffectId, call: &HostCall) -> Result<format::HostCall, Err
         args: args
             .map_err(|reason| unsaveable(format!("a param of `{}`", call.function))(reason))?,
         key: call.call.idempotency_key().to_owned(),
+        left: left.cloned(),
     })
 }
 
-fn restore_host_call(tables: &Tables, saved: format::HostCall) -> Result<HostCall, Misfit> {
+pub(super) fn restore_host_call(
+    tables: &Tables,
+    saved: format::HostCall,
+) -> Result<HostCall, Misfit> {
     let mut functions = tables.functions.iter().chain(tables.elements);
     let function = functions.find(|function| **function == saved.function).ok_or_else(|| {
         format!("its call of `{}` is pending, and the host has no such function", saved.function)

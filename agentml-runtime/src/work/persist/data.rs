@@ -37,7 +37,38 @@ pub(super) fn undo_later_renames(tables: &Tables, saved: &mut format::Chart) {
     }
 }
 
+/// A variable that is gone beside one that is new may have been renamed, and its value would be lost unseen.
+pub(super) fn check_renames(tables: &Tables, saved: &format::Chart) -> Result<(), Misfit> {
+    let is_lost = |(name, value): &(&String, &Json)| {
+        tables.find_variable(name).is_none()
+            && value["$"] != "undefined"
+            && !tables.dropped.contains(&name.as_str())
+            && !saved.undeclared.iter().any(|other| other == *name)
+    };
+    let Some((gone, _)) = saved.data.iter().find(is_lost) else { return Ok(()) };
+    let globals = saved.script.as_ref().map(|script| &script.globals);
+    let is_stored = |name: &&str| {
+        saved.data.contains_key(*name) || globals.is_some_and(|globals| globals.contains_key(*name))
+    };
+    let is_new = |variable: &&Variable| {
+        !variable.is_loop && !is_stored(&variable.name) && !variable.was.iter().any(is_stored)
+    };
+    match tables.variables.iter().find(is_new) {
+        None => Ok(()),
+        Some(Variable { name: new, .. }) => Err(format!(
+            "its variable `{gone}` is gone and `{new}` is new; if that is a rename, give `{new}` \
+             `rs:was=\"{gone}\"`, and if not, give the <datamodel> `rs:dropped=\"{gone}\"`"
+        )),
+    }
+}
+
 impl View<'_> {
+    pub(super) fn undeclared_variables(self) -> Vec<Name> {
+        let loops = self.work.tables.variables.iter().filter(|variable| variable.is_loop);
+        let strays = self.work.variables.strays.iter().map(|(name, _)| name.clone().into());
+        loops.map(|variable| variable.name.into()).chain(strays).collect()
+    }
+
     pub(super) fn save_presets(self) -> Result<Json, Error> {
         let presets = self.work.variables.presets.as_ref();
         presets.map_or(Ok(Json::Null), write_one).map_err(unsaveable("the starting data"))
@@ -68,7 +99,7 @@ impl View<'_> {
 
 impl Worker<'_> {
     /// A new variable gets its initial value, and so does one that was unset and no longer can be. One that the chart does not have is carried along, in the
-    /// script tier as a global.
+    /// script tier as a global, unless it has been dropped.
     pub(super) fn restore_data(
         &mut self,
         saved: &format::Chart,
@@ -90,6 +121,7 @@ impl Worker<'_> {
                 match *id {
                     Some(variable) if self.refuses_unset(variable, json) => *id = None,
                     Some(variable) => self.restore_variable(variable, value)?,
+                    None if tables.dropped.contains(&name.as_str()) => {}
                     None => self.work.variables.strays.push((name.clone(), value)),
                 }
             }
@@ -120,6 +152,11 @@ impl Worker<'_> {
         // The top level runs as it did at the start, to declare its functions again.
         if !saved.presets.is_null() {
             let presets = read_one(&saved.presets)?;
+            let kept = presets
+                .entries()
+                .into_iter()
+                .filter(|(name, _)| !tables.dropped.contains(&&**name));
+            let presets = Value::object(kept);
             for (name, value) in presets.entries() {
                 // One that no longer fits has been overwritten since, or is refused below.
                 _ = tables.find_variable(&name).map(|id| self.restore_variable(id, value));
@@ -144,7 +181,18 @@ impl Worker<'_> {
                 entries.push((id.map_or(&**name, |id| tables.variable(id).name), json));
             }
         }
-        let text = serde_json::json!([entries, saved.script]).to_string();
+        // A global that has become a variable may have another name as one.
+        let mut script = serde_json::json!(saved.script);
+        if let Some(Json::Object(globals)) = script.get_mut("globals") {
+            let present = |name: String| {
+                tables.find_variable(&name).map_or(name, |id| tables.variable(id).name.into())
+            };
+            *globals = std::mem::take(globals)
+                .into_iter()
+                .map(|(name, json)| (present(name), json))
+                .collect();
+        }
+        let text = serde_json::json!([entries, script]).to_string();
         self.load_script(&text)?;
         for &id in known.iter().flatten() {
             self.restore_variable(id, self.scope.variable(id))?;
@@ -154,7 +202,7 @@ impl Worker<'_> {
     }
 
     fn load_script(&self, saved: &str) -> Result<(), Misfit> {
-        self.scope.script().map_or(Ok(()), |script| script.load(saved))
+        self.scope.script().map_or(Ok(()), |script| script.load(saved, self.work.tables.dropped))
     }
 
     /// Whether `saved` is no value at all, and the variable must now have one. It then keeps the one that it has.

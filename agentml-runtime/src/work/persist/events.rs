@@ -4,6 +4,7 @@ use super::{Misfit, unsaveable};
 use crate::chart::envelope::{Details, Envelope, EventView, Parcel};
 use crate::chart::table::EventId;
 use crate::checkpoint::format::{self, Notice, Recipient, Taker};
+use crate::checkpoint::outcome::SavedOutcome;
 use crate::checkpoint::values::{read_one, write_one};
 use crate::error::Error;
 use crate::protocol::{EffectId, EffectKind};
@@ -94,7 +95,11 @@ impl View<'_> {
         let save = |queued: &Queued| match queued {
             Queued::Event(envelope) => self.save_event(envelope).map(format::Queued::Event),
             Queued::Outcome(effect, outcome) => {
-                Ok(format::Queued::Outcome(effect.0, (&**outcome).into()))
+                let saved = SavedOutcome::from(&**outcome);
+                match saved.why_oversized() {
+                    Some(reason) => Err(unsaveable("a call's result")(reason.to_owned())),
+                    None => Ok(format::Queued::Outcome(effect.0, saved)),
+                }
             }
         };
         self.work.external.iter().map(save).collect()

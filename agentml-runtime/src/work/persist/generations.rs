@@ -12,7 +12,11 @@ use crate::work::prompt::Prompt;
 use crate::work::queue::Queued;
 use crate::work::{View, Worker};
 
-fn save(tables: &Tables, generation: &Generation, effect: Option<EffectId>) -> format::ModelCall {
+pub(super) fn save(
+    tables: &Tables,
+    generation: &Generation,
+    effect: Option<EffectId>,
+) -> format::ModelCall {
     let decision = generation.decision().map(|own| {
         let position =
             tables.state(own.state).decisions().position(|other| std::ptr::eq(other, own));
@@ -59,15 +63,13 @@ impl View<'_> {
             .map(|(generation, id)| save(self.work.tables, generation, id))
             .collect()
     }
-}
 
-impl Worker<'_> {
     /// `content` is what the suspended block waits for.
-    pub(super) fn restore_generation(
-        &mut self,
+    pub(super) fn read_generation(
+        self,
         saved: format::ModelCall,
         content: Option<Goal>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<Box<Generation>, Misfit> {
         let tables = self.work.tables;
         let goal = match &saved.decision {
             Some((state, position)) => {
@@ -88,14 +90,26 @@ impl Worker<'_> {
         }
         let mut generation = Generation { goal, model: saved.model, prompt, request: None };
         if let Some(snapshot) = saved.snapshot {
-            let mut request = self.view().request(&mut generation, snapshot);
+            let mut request = self.request(&mut generation, snapshot);
             for format::Repair { reply, reason, native } in saved.repairs {
                 request.repairs.push(Repair { reply, reason, native });
             }
             generation.request = Some(request);
         }
-        let Some(id) = saved.effect.map(EffectId) else {
-            self.work.planned.push_back(Box::new(generation));
+        Ok(Box::new(generation))
+    }
+}
+
+impl Worker<'_> {
+    pub(super) fn restore_generation(
+        &mut self,
+        saved: format::ModelCall,
+        content: Option<Goal>,
+    ) -> Result<(), Misfit> {
+        let effect = saved.effect.map(EffectId);
+        let generation = self.view().read_generation(saved, content)?;
+        let Some(id) = effect else {
+            self.work.planned.push_back(generation);
             return Ok(());
         };
         let is_its_answer =
@@ -106,7 +120,7 @@ impl Worker<'_> {
             let kind = generation.prompt.next_url().map(EffectKind::Fetch).or_else(request);
             self.world.effects.extend(kind.map(|kind| Effect { id, kind }));
         }
-        self.wait_for(id, Purpose::Generation(Box::new(generation)));
+        self.wait_for(id, Purpose::Generation(generation));
         Ok(())
     }
 }

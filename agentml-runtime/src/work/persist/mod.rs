@@ -11,6 +11,7 @@ mod invocations;
 mod names;
 mod permits;
 mod policies;
+mod setbacks;
 mod states;
 mod suspended;
 

@@ -128,6 +128,26 @@ fn two_processes_that_approve_at_once_pay_once() {
 }
 
 #[test]
+fn work_goes_on_when_standard_error_is_a_closed_pipe() {
+    let (folder, mut stage) = (tempfile::tempdir().unwrap(), Stage::new());
+    let mut first = worker(&stage, folder.path(), "60");
+    for verb in ["create", "ask"] {
+        first.tell(&format!("{verb} small-1 m"));
+    }
+    let payment = stage.until("pay ");
+    drop((first, payment));
+    // This one is due, and is the first to be reported.
+    let sql = "INSERT INTO conversations VALUES (0, 'refund', 'damaged', 0, 0, x'00')";
+    rusqlite::Connection::open(folder.path().join("db")).unwrap().execute(sql, []).unwrap();
+
+    let mut command = Command::new(WORKER);
+    command.stderr(std::io::pipe().unwrap().1);
+    let mut second =
+        stage.start(command, &["sqlite", folder.path().join("db").to_str().unwrap(), "60"]);
+    assert_eq!(stage.ask(&mut second, "settle small-1 m"), "paid");
+}
+
+#[test]
 fn a_full_disk_is_an_error_and_leaves_the_conversation_whole() {
     let (folder, mut stage) = (tempfile::tempdir().unwrap(), Stage::new());
     let mut shell = Command::new("sh");

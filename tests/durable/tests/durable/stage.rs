@@ -18,6 +18,13 @@ impl Worker {
     pub(crate) fn tell(&mut self, command: &str) {
         writeln!(self.0.stdin.as_mut().unwrap(), "{command}").unwrap();
     }
+
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, name: &str) {
+        let kill =
+            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]).status();
+        assert!(kill.unwrap().success());
+    }
 }
 
 impl Drop for Worker {

@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use agentml_runtime::durable::{Conversations, Sqlite};
 use agentml_runtime::serde_json::json;
-use agentml_runtime::{Call, Disposition, Error, HostError, ScriptedModel};
+use agentml_runtime::{Agent, Call, Chart, Disposition, Error, HostError, ScriptedModel};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::{drivers, refund, reminder, renamed, stranding};
+use crate::guarantees::{Driver, on_driver};
+use crate::{refund, reminder, renamed, stranding};
 
 /// Passes each call's key on, and then ends the call or never does.
 pub(crate) struct Desk {
@@ -54,10 +55,7 @@ impl refund::Host for Desk {
     }
 }
 
-fn serve<C: agentml_runtime::Chart + agentml_runtime::Dispatch<Desk>>(
-    path: &Path,
-    desk: Desk,
-) -> Conversations<C> {
+fn serve<C: Chart + agentml_runtime::Dispatch<Desk>>(path: &Path, desk: Desk) -> Conversations<C> {
     let agent = agentml_runtime::Session::builder()
         .host(desk)
         .model(ScriptedModel::new())
@@ -217,16 +215,31 @@ async fn the_first_formats_database_opens_whole() {
     );
     assert_eq!(all.history("paying", 0).await.unwrap()[1].data, Some(json!({"order_id": "B-42"})));
     assert_eq!(all.list(Some(refund::State::Listen)).await.unwrap(), ["idle"]);
+
+    // Its message ids have no time, which must not make them count as old.
+    assert_eq!(all.stuck().await, Ok(Vec::new()));
+    assert_eq!(all.prune_before(SystemTime::UNIX_EPOCH).await, Ok(0));
+    assert_eq!(all.history("paying", 0).await.unwrap()[0].number, 1);
+    let approval = all.send_once("paying", "approval", refund::StaffEvent::StaffApproved).await;
+    assert_eq!(approval, Ok(Disposition::Taken));
+    assert_eq!(all.prune_before(SystemTime::now() + Duration::from_secs(1)).await, Ok(1));
+    assert_eq!(all.list(None).await.unwrap(), ["idle"]);
 }
 
-#[tokio::test]
-async fn code_for_any_driver_runs_on_sqlite() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("all.sqlite");
-    drivers::every_method_works(&serve(&path, desk(false).0), "c").await;
-    serve::<reminder::Chart>(&path, desk(false).0).create("c", Default::default()).await.unwrap();
-    drivers::a_stranded_conversation_says_why(&serve(&path, desk(false).0), "c").await;
+struct OnSqlite(tempfile::TempDir);
+
+impl Driver for OnSqlite {
+    const TOO_LARGE: usize = 16 << 20;
+
+    async fn serve<C: Chart>(&self, agent: Agent<C>, work: impl AsyncFnOnce(Conversations<C>)) {
+        work(
+            Conversations::builder(agent, Sqlite::open(self.0.path().join("db")).unwrap()).start(),
+        )
+        .await;
+    }
 }
+
+on_driver!(OnSqlite(tempfile::tempdir().unwrap()));
 
 #[tokio::test]
 async fn a_script_that_runs_out_is_an_error_of_settled() {

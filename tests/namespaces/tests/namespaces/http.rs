@@ -10,6 +10,7 @@ use self::courier::Session;
 use crate::{Heard, expect};
 
 agentml_runtime::agentml!("courier.aml");
+agentml_runtime::agentml!("patient.aml");
 
 pub(crate) async fn serve(router: Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -105,4 +106,20 @@ async fn an_inbox_needs_one_of_the_charts_roles() {
     let inbox = Inbox::bind("127.0.0.1:0", "per").await.unwrap();
     let error = Session::builder().inbox(inbox).start().await.unwrap_err().to_string();
     assert!(error.contains("`per`") && error.contains("peer"), "{error}");
+}
+
+#[tokio::test]
+async fn an_inbox_never_takes_an_event_that_the_chart_sends_itself() {
+    let inbox = Inbox::bind("127.0.0.1:0", "peer").await.unwrap();
+    let url = inbox.url();
+    let mut heard = Heard::start(patient::Session::builder().inbox(inbox)).await;
+    let post = async |name: &str| {
+        client().post(&url).body(format!("_scxmleventname={name}")).send().await.unwrap().status()
+    };
+    for name in ["timer.late", "timer.late.again", "timer", "timer.early", "helped"] {
+        assert_eq!(post(name).await, StatusCode::FORBIDDEN, "{name}");
+    }
+    // A computed name is known only once it is on a timer.
+    assert_eq!([post("nudged").await, post("hello").await], [StatusCode::ACCEPTED; 2]);
+    assert_eq!(heard.settle().await, ["hello"]);
 }

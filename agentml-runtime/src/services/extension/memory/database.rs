@@ -6,13 +6,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rusqlite::{Connection, ffi};
+use serde_json::Value as Json;
 
 use super::Result;
+use crate::services::files::{keep_from_others, open_private};
 
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+/// Another process's lock is waited for in so many short pauses, since a busy one lets go only for a moment.
+const BUSY_PAUSE: Duration = Duration::from_millis(1);
+const BUSY_TRIES: i32 = 10_000;
 /// The names have a prefix, since the database may be one that the user's own tables are in.
 const SCHEMA: &str = "
     PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS agentml_values (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS agentml_records (id INTEGER PRIMARY KEY, collection TEXT NOT NULL, record TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS agentml_nodes (id INTEGER PRIMARY KEY AUTOINCREMENT, labels TEXT NOT NULL, properties TEXT NOT NULL);
@@ -29,27 +34,53 @@ const SCHEMA: &str = "
 pub(super) struct Database {
     /// With none, it is in memory.
     path: Option<PathBuf>,
-    makes_folder: bool,
+    /// Whether it is one conversation's, and no file of the user's.
+    is_own: bool,
+    id: uuid::Uuid,
     connection: Arc<Mutex<Option<Connection>>>,
 }
 
 impl Database {
-    pub(super) fn new(path: Option<PathBuf>, makes_folder: bool) -> Self {
-        Self { path, makes_folder, connection: Arc::default() }
+    pub(super) fn new(path: Option<PathBuf>, is_own: bool) -> Self {
+        Self { path, is_own, id: uuid::Uuid::new_v4(), connection: Arc::default() }
+    }
+
+    pub(super) fn is_file(&self) -> bool {
+        self.path.is_some()
+    }
+
+    /// A file is the same database on every connection, and one in memory is not.
+    pub(super) fn instance(&self) -> Json {
+        if self.is_file() { true.into() } else { self.id.simple().to_string().into() }
+    }
+
+    /// Whether nobody is using it, and it has no transaction, temporary table or attached database.
+    pub(super) fn can_close(&self) -> bool {
+        let sql = "SELECT 1 FROM temp.sqlite_schema UNION ALL SELECT 1 FROM pragma_database_list WHERE seq > 1";
+        let holds_nothing = |connection: &Connection| {
+            connection.is_autocommit()
+                && connection.prepare(sql).and_then(|mut held| held.exists([])) == Ok(false)
+        };
+        Arc::strong_count(&self.connection) == 1
+            && self.connection.try_lock().is_ok_and(|open| open.as_ref().is_none_or(holds_nothing))
     }
 
     pub(super) async fn run<T: Send + 'static>(
         self,
-        work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let task = tokio::task::spawn_blocking(move || {
             match &mut *self.connection.lock().unwrap_or_else(PoisonError::into_inner) {
                 Some(connection) => work(connection),
                 closed => {
                     let folder =
-                        self.path.as_deref().and_then(Path::parent).filter(|_| self.makes_folder);
+                        self.path.as_deref().and_then(Path::parent).filter(|_| self.is_own);
                     folder.map(std::fs::create_dir_all).transpose()?;
-                    work(closed.insert(open(self.path.as_deref())?))
+                    let connection = closed.insert(open(self.path.as_deref())?);
+                    if self.is_own {
+                        keep_from_others(connection);
+                    }
+                    work(connection)
                 }
             }
         });
@@ -57,9 +88,12 @@ impl Database {
     }
 }
 
-fn open(path: Option<&Path>) -> Result<Connection> {
-    let connection = path.map_or_else(Connection::open_in_memory, Connection::open)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
+pub(super) fn open(path: Option<&Path>) -> Result<Connection> {
+    let mut connection = path.map_or_else(Connection::open_in_memory, open_private)?;
+    connection.busy_handler(Some(|tries| {
+        std::thread::sleep(BUSY_PAUSE);
+        tries < BUSY_TRIES
+    }))?;
     add_vectors(&connection)?;
     connection.execute_batch(SCHEMA)?;
     Ok(connection)
@@ -90,16 +124,24 @@ fn add_vectors(connection: &Connection) -> Result<()> {
 }
 
 /// All of `work` or none, inside the chart's transaction if there is one.
-pub(super) fn atomically(
-    connection: &mut Connection,
-    work: impl FnOnce(&Connection) -> Result<()>,
-) -> Result<()> {
-    // A transaction that reads before it writes would not wait for another's lock.
-    if connection.is_autocommit() {
-        let transaction =
-            connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-        return work(&transaction).and_then(|()| Ok(transaction.commit()?));
+pub(super) fn atomically<T>(
+    connection: &Connection,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let [begin, commit, undo] = match connection.is_autocommit() {
+        // A transaction that reads before it writes would not wait for another's lock.
+        true => ["BEGIN IMMEDIATE", "COMMIT", "ROLLBACK"],
+        false => [
+            "SAVEPOINT agentml_work",
+            "RELEASE agentml_work",
+            "ROLLBACK TO agentml_work; RELEASE agentml_work",
+        ],
+    };
+    connection.execute_batch(begin)?;
+    let done = work().and_then(|value| Ok(connection.execute_batch(commit).map(|()| value)?));
+    // Some failures have ended the transaction already.
+    if done.is_err() && !connection.is_autocommit() {
+        connection.execute_batch(undo)?;
     }
-    let savepoint = connection.savepoint()?;
-    work(&savepoint).and_then(|()| Ok(savepoint.commit()?))
+    done
 }

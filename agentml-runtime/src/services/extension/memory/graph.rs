@@ -12,7 +12,7 @@ const NODE: &str = "json_object('id', id, 'labels', json(labels), 'properties', 
 const EDGE: &str =
     "json_object('id', id, 'src', src, 'dst', dst, 'rel', rel, 'properties', json(properties))";
 
-pub(super) fn run(connection: &mut Connection, element: &Element) -> Result<Json> {
+pub(super) fn run(connection: &Connection, element: &Element) -> Result<Json> {
     let id = |name| element.require::<i64>(name);
     let properties = || {
         element

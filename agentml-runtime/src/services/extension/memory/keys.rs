@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::{Element, Result};
 
-pub(super) fn run(connection: &mut Connection, element: &Element) -> Result<Json> {
+pub(super) fn run(connection: &Connection, element: &Element) -> Result<Json> {
     let text = |name| element.require::<String>(name);
     match element.name() {
         "get" => {

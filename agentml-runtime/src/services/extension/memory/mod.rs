@@ -1,21 +1,26 @@
 //! The `memory` namespace. This file chooses the database, and each kind of element has a file of its own.
 
 mod database;
+mod folder;
 mod graph;
 mod keys;
+mod once;
+mod pool;
 mod records;
 mod sql;
+mod statement;
 mod vectors;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use self::database::Database;
+use self::folder::Folder;
+use self::pool::Pool;
 pub use self::records::{Attempt, Recalled, Records};
+use self::statement::{Access, Statement, Transaction};
 use super::{Answer, Element, Extension, ExtensionFuture};
 use crate::protocol::HostError;
 use crate::services::model::Embedder;
@@ -24,19 +29,23 @@ type Result<T> = std::result::Result<T, HostError>;
 
 /// The key under which a conversation remembers the path in `<memory:init>`.
 const INIT: &str = "init";
-/// Leaves room for SQLite's suffixes within the usual 255.
-const MAX_NAME_BYTES: usize = 200;
+// These stand before a database's label in the keys under which a conversation remembers...
+/// ...that it has written to it, and for one in a process, to which.
+const WRITTEN: &str = "written ";
+/// ...when it last gave up its connection, which another process may still hold with an open transaction.
+const CLOSED: &str = "closed ";
+/// ...what SQL's `last_insert_rowid()` and `changes()` give, which any other connection would not know.
+const COUNTERS: &str = "counters ";
 
 /// The `memory` namespace, on SQLite. Clones share their databases.
 ///
 /// Each conversation has a database of its own, unless its document or [`Self::shared`] names one.
 #[derive(Clone, Default)]
 pub struct Memory {
-    folder: Option<PathBuf>,
+    folder: Option<Arc<Folder>>,
     shared: Option<PathBuf>,
     embedder: Option<Arc<dyn Embedder>>,
-    /// By conversation, so that no two are ever in one transaction.
-    open: Arc<Mutex<HashMap<(String, Place), Database>>>,
+    pool: Arc<Pool>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -46,16 +55,31 @@ enum Place {
     File(PathBuf),
 }
 
+impl Place {
+    fn label(&self) -> String {
+        match self {
+            Self::Own(name) => format!("own {name}"),
+            Self::File(path) => format!("file {}", path.display()),
+        }
+    }
+
+    fn of_label(label: &str) -> Option<Self> {
+        let own = label.strip_prefix("own ").map(|name| Self::Own(name.into()));
+        own.or_else(|| label.strip_prefix("file ").map(|path| Self::File(path.into())))
+    }
+}
+
 impl Memory {
     /// Keeps each conversation's own database in this process, until the conversation ends.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Keeps them as files in this folder instead, where a restored conversation finds its own again.
+    /// Keeps them as files in this folder instead, where a restored conversation finds its own again. Deleting a
+    /// stored conversation deletes them.
     #[must_use]
     pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
-        Self { folder: Some(folder.into()), ..self }
+        Self { folder: Some(Arc::new(Folder::new(folder.into()))), ..self }
     }
 
     /// Has all conversations share this file, wherever their document names no database.
@@ -68,10 +92,6 @@ impl Memory {
     #[must_use]
     pub fn embedder(self, embedder: impl Embedder) -> Self {
         Self { embedder: Some(Arc::new(embedder)), ..self }
-    }
-
-    fn open(&self) -> MutexGuard<'_, HashMap<(String, Place), Database>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn place(&self, element: &Element) -> Result<Place> {
@@ -102,17 +122,12 @@ impl Memory {
         )
     }
 
-    fn database(&self, conversation: &str, place: &Place) -> Database {
-        let path = match place {
+    /// There is none for a database in this process.
+    fn path(&self, conversation: &str, place: &Place) -> Option<PathBuf> {
+        match place {
             Place::File(path) => Some(path.clone()),
-            Place::Own(name) => {
-                self.folder.as_ref().map(|folder| folder.join(file_name(conversation, name)))
-            }
-        };
-        self.open()
-            .entry((conversation.to_owned(), place.clone()))
-            .or_insert_with(|| Database::new(path, matches!(place, Place::Own(_))))
-            .clone()
+            Place::Own(name) => Some(self.folder.as_ref()?.file(conversation, name)),
+        }
     }
 
     async fn embed(&self, text: &str, model: Option<String>) -> Result<Vec<f32>> {
@@ -135,28 +150,35 @@ impl Memory {
                 element.get::<String>("dbpath")?.filter(|path| path != ":memory:"),
             ));
         }
-        let place = self.place(&element)?;
-        let (label, is_volatile) = match &place {
-            Place::Own(name) => (format!("own {name}"), self.folder.is_none()),
-            Place::File(path) => (format!("file {}", path.display()), false),
-        };
+        let (conversation, place) = (element.conversation().to_owned(), self.place(&element)?);
+        let (label, path) = (place.label(), self.path(&conversation, &place));
+        let [written, closed, counters] =
+            [WRITTEN, CLOSED, COUNTERS].map(|what| format!("{what}{label}"));
         if element.name() == "close" {
-            self.open().remove(&(element.conversation().to_owned(), place));
-            return Ok(Answer::new().remember(label, ()));
+            self.pool.close(&conversation, &place);
+            let is_kept = path.is_some_and(|path| path.exists());
+            let answer = Answer::new().remember(label, ()).remember(counters, ());
+            let answer = answer.remember(closed, element.idempotency_key());
+            return Ok(if is_kept { answer } else { answer.remember(written, ()) });
         }
 
-        // What only a connection holds is lost with its process. The chart must hear of that, once.
-        let is_open = self.open().contains_key(&(element.conversation().to_owned(), place.clone()));
-        let database = self.database(element.conversation(), &place);
-        let had_savepoint = element.remembered(&label).is_some_and(|it| it == "savepoint");
-        let has_savepoint = had_savepoint || element.name() == "savepoint";
-        let was_in_transaction =
-            had_savepoint || element.remembered(&label).is_some_and(|it| it == "transaction");
-        if !is_open && is_volatile && element.remembered(&label).is_some() {
-            return Err(
-                "its database was in a process that has ended; `Memory::in_folder` keeps them"
-                    .into(),
-            );
+        let (is_own, transaction) =
+            (matches!(place, Place::Own(_)), Transaction::remembered(element.remembered(&label)));
+        let generation = element.remembered(&closed).cloned().unwrap_or_default();
+        let database = self.pool.database(&conversation, place, path.clone(), generation);
+        // An empty database in its place would give wrong answers, so this fails for as long as it is missing.
+        let is_lost = match (&path, element.remembered(&written)) {
+            (None, Some(instance)) => *instance != database.instance,
+            (None, None) => element.remembered(&label).is_some(),
+            (Some(path), Some(_)) => is_own && !path.exists(),
+            (Some(_), None) => false,
+        };
+        if is_lost {
+            return Err(match path {
+                Some(_) => "its database is not in the folder",
+                None => "its database is in another process, or in a process that has ended; `Memory::in_folder` keeps them",
+            }
+            .into());
         }
         let text = match element.name() {
             "remember" => Some(records::summary(&element)?),
@@ -167,64 +189,28 @@ impl Memory {
             Some(text) => Some(self.embed(&text, element.get("model")?).await?),
             None => None,
         };
-        let (value, is_in_transaction) = database
-            .run(move |connection| {
-                if was_in_transaction && connection.is_autocommit() {
-                    return match element.name() {
-                        "rollback" => Ok((Json::Null, false)),
-                        _ => {
-                            Err("its transaction has been lost to a failure or a restart; <memory:rollback> accepts that"
-                                .into())
-                        }
-                    };
-                }
-                let value = match element.name() {
-                    "put" | "get" | "delete" | "copy" | "move" | "kvtruncate" => {
-                        keys::run(connection, &element)
-                    }
-                    "query" | "sql" | "exec" | "begin" | "commit" | "rollback" | "savepoint"
-                    | "release" => sql::run(connection, &element),
-                    "embed" | "search" | "upsertvector" | "deletevector" | "vectorindex" => {
-                        vectors::run(connection, &element, embedded)
-                    }
-                    "remember" | "recall" => {
-                        records::run(connection, &element, &embedded.ok_or("`text` has no value")?)
-                    }
-                    _ => graph::run(connection, &element),
-                };
-                // The failure skips the block's <memory:commit>, and later writes must not join what is never committed.
-                if value.is_err() && !connection.is_autocommit() && !had_savepoint {
-                    connection.execute_batch("ROLLBACK")?;
-                }
-                Ok((value?, !connection.is_autocommit()))
-            })
+        let earlier = element
+            .remembered(&counters)
+            .and_then(|json| serde_json::from_value(json.clone()).ok());
+        let gives_up = element.is_stored() && element.name() == "rollback" && path.is_some();
+        let given_up = gives_up.then(|| element.idempotency_key().to_owned());
+        let statement = Statement::new(element, transaction, earlier, embedded)?;
+        let writes = statement.access != Access::Reads;
+        let instance = database.instance.clone();
+        let done = self
+            .pool
+            .run(database, writes, transaction.is_some(), |connection| statement.run(connection))
             .await?;
-        let held = match is_in_transaction {
-            true => Some(if has_savepoint { "savepoint" } else { "transaction" }),
-            false => is_volatile.then_some("data"),
-        };
-        Ok(Answer::value(value).remember(label, held))
+        let mut answer =
+            Answer::value(done.value).remember(label, done.transaction.map(Transaction::name));
+        if let Some(key) = given_up.filter(|_| done.was_lost) {
+            answer = answer.remember(closed, key);
+        }
+        if let Some(values) = done.counters {
+            answer = answer.remember(counters, serde_json::to_value(values)?);
+        }
+        Ok(if writes { answer.remember(written, instance) } else { answer })
     }
-}
-
-/// What is too long for one name goes into folders.
-fn file_name(conversation: &str, database: &str) -> PathBuf {
-    let stem = format!("{}.{}", escape(conversation), escape(database));
-    let folders = (stem.len() - 1) / MAX_NAME_BYTES;
-    let folder = |n: usize| format!("{}_", &stem[n * MAX_NAME_BYTES..][..MAX_NAME_BYTES]);
-    (0..folders)
-        .map(folder)
-        .chain([format!("{}.sqlite", &stem[folders * MAX_NAME_BYTES..])])
-        .collect()
-}
-
-/// A file name of its own for any text, also where file names ignore case.
-fn escape(text: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b'a'..=b'z' | b'0'..=b'9' | b'-' => char::from(byte).to_string(),
-        _ => format!("%{byte:02x}"),
-    };
-    text.bytes().map(escape).collect()
 }
 
 impl Extension for Memory {
@@ -233,7 +219,21 @@ impl Extension for Memory {
     }
 
     fn end(&self, conversation: &str) {
-        self.open().retain(|(own, _), _| own != conversation);
+        self.pool.close_all(conversation);
+    }
+
+    fn erase(&self, conversation: &str, remembered: &Json) -> Result<()> {
+        let keys = remembered.as_object().into_iter().flat_map(|all| all.keys());
+        let written = keys.filter_map(|key| Place::of_label(key.strip_prefix(WRITTEN)?));
+        for place in written {
+            // Asking for the path also tells the folder of a name that only another process has used.
+            if let (Some(path), Place::File(_)) = (self.path(conversation, &place), place)
+                && path.exists()
+            {
+                once::forget(&database::open(Some(&path))?, conversation)?;
+            }
+        }
+        Ok(self.folder.iter().try_for_each(|folder| folder.erase(conversation))?)
     }
 }
 

@@ -139,7 +139,7 @@ pub(super) fn summary(element: &Element) -> Result<String> {
         .to_owned())
 }
 
-pub(super) fn run(connection: &mut Connection, element: &Element, vector: &[f32]) -> Result<Json> {
+pub(super) fn run(connection: &Connection, element: &Element, vector: &[f32]) -> Result<Json> {
     let collection: String = element.require("collection")?;
     if element.name() == "remember" {
         let record = json!(element.require::<serde_json::Map<_, _>>("value")?).to_string();
@@ -152,10 +152,10 @@ pub(super) fn run(connection: &mut Connection, element: &Element, vector: &[f32]
         .collect::<serde_json::Result<_>>()?)
 }
 
-fn add(connection: &mut Connection, collection: &str, rows: &[(String, Vec<f32>)]) -> Result<()> {
+fn add(connection: &Connection, collection: &str, rows: &[(String, Vec<f32>)]) -> Result<()> {
     let Some((_, first)) = rows.first() else { return Ok(()) };
     create(connection, TABLE, "collection text partition key", first.len())?;
-    atomically(connection, |connection| {
+    atomically(connection, || {
         for (record, vector) in rows {
             let id = connection
                 .prepare_cached("INSERT INTO agentml_records (collection, record) VALUES (?, ?)")?

@@ -34,7 +34,7 @@ pub(super) fn create(connection: &Connection, table: &str, key: &str, length: us
 
 /// `embedded` is the vector of the element's `text`, if it has one.
 pub(super) fn run(
-    connection: &mut Connection,
+    connection: &Connection,
     element: &Element,
     embedded: Option<Vec<f32>>,
 ) -> Result<Json> {
@@ -61,10 +61,10 @@ fn delete(connection: &Connection, key: &str) -> Result<()> {
     Ok(())
 }
 
-fn upsert(connection: &mut Connection, key: &str, vector: &[f32]) -> Result<()> {
+fn upsert(connection: &Connection, key: &str, vector: &[f32]) -> Result<()> {
     let blob = blob(vector)?;
     create(connection, TABLE, "key text primary key", vector.len())?;
-    super::database::atomically(connection, |connection| {
+    super::database::atomically(connection, || {
         delete(connection, key)?;
         connection.execute("INSERT INTO agentml_vectors VALUES (?, ?)", (key, blob))?;
         Ok(())

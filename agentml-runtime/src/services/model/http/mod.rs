@@ -273,6 +273,11 @@ impl HttpModel {
 }
 
 impl Model for HttpModel {
+    /// It keeps its own [`timeout`](Self::timeout), which starts once the call has its turn.
+    fn time_limit(&self) -> Duration {
+        Duration::MAX
+    }
+
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         Box::pin(self.exchange_in_turn(request, None))
     }
