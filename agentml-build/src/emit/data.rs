@@ -154,10 +154,7 @@ impl<'a> Emitter<'a> {
                 .iter()
                 .filter(|it| it.is_script_global)
                 .map(|it| &it.name);
-            let hiding = self.chart.chart.code.iter().flat_map(|code| &code.hiding);
-            let (sources, states): (Vec<_>, Vec<_>) =
-                hiding.map(|hiding| (&hiding.source, &hiding.state)).unzip();
-            quote!(__script: Script::new(&[#((#names, #values)),*], &[#(#declared),*], &[#((#sources, #states)),*]),)
+            quote!(__script: Script::new(&[#((#names, #values)),*], &[#(#declared),*]),)
         });
         quote!(Data { #(#fields)* #script })
     }

@@ -9,7 +9,7 @@ use crate::resolve::code::term::Kind;
 
 impl<'a> Emitter<'a> {
     fn source(self, id: ExprId) -> &'a str {
-        &self.chart.chart.code[id].source
+        &self.chart.chart.code[id].script
     }
 
     /// A call on the script, followed by a check of the typed variables if it may have changed them.
@@ -62,8 +62,9 @@ impl<'a> Emitter<'a> {
         let writes = self.chart.chart.document.writes.iter();
         let mut items =
             writes.filter(|write| matches!(write.value, Written::Item(own) if own == array));
-        let item = items.next().map_or("", |write| self.source(write.location));
-        format!("{} of {}", item.trim(), self.source(array).trim())
+        let as_written = |id: ExprId| self.chart.chart.code[id].source.trim();
+        let item = items.next().map_or("", |write| as_written(write.location));
+        format!("{item} of {}", as_written(array))
     }
 
     /// The array of a `<foreach>` stays in the script, so that its items keep their identity.

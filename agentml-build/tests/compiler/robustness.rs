@@ -64,6 +64,11 @@ fn input_past_a_limit_is_refused() {
         logging("!".repeat(100_000) + "1"),
         logging("1?1:".repeat(30_000) + "1"),
         logging("a=>".repeat(40_000) + "1"),
+        document(&format!(
+            "<script>{}{}</script><state/>",
+            "function f(){".repeat(129),
+            "}".repeat(129)
+        )),
         document(&format!("<script>{}1</script><state/>", "if(1)".repeat(100_000))),
         document(&format!(
             "<state><transition event='e' schema='{}'/></state>",

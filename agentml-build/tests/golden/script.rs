@@ -90,9 +90,9 @@ pub mod script {
         'static Tables = & TABLES; const CODE : & 'static Code < Self > = & CODE; fn
         blank_data() -> Data { Data { total : typed_constant("0"), total_value :
         Value::constant("0"), __script : Script::new(& [("total", Value::constant("0"))],
-        & ["sum"], & []), } } #[inline] fn event_id(event : & Event) -> EventId { match *
-        event {} } #[inline] fn is_proved(event : & Event) -> bool { match event { _ =>
-        false } } fn encode(event : & Event) -> (& str, Option < serde_json::Result <
+        & ["sum"]), } } #[inline] fn event_id(event : & Event) -> EventId { match * event
+        {} } #[inline] fn is_proved(event : & Event) -> bool { match event { _ => false }
+        } fn encode(event : & Event) -> (& str, Option < serde_json::Result <
         serde_json::Value >>) { let data = match event { _ => None }; (event.name(),
         data) } fn decode(id : EventId, alternative : usize, name : & str, data :
         serde_json::Value) -> serde_json::Result < Option < Event >> { Ok(match (id,

@@ -1,5 +1,5 @@
 // Gives a script's variables the values that `save.js` wrote. It returns the reason if it fails.
-((/** @type {string} */ text, /** @type {string[]} */ dropped, /** @type {any} */ { lexical, functions, originals, declaredValues, get, set, bridge }) => {
+((/** @type {string} */ text, /** @type {string[]} */ dropped, /** @type {any} */ { lexical, functions, originals, declaredValues, get, set, bridge, watched }) => {
   const [data, script] = JSON.parse(text);
   const named = [...data, ...Object.entries(script?.globals ?? {})];
   /** @type {Map<number, unknown>} */
@@ -9,12 +9,31 @@
 
   /** @type {(value: unknown) => boolean} */
   const isObject = (value) => typeof value === "object" && value !== null;
+  /** The JSON of each object that occurs twice, once one is asked for. @type {Map<number, unknown> | undefined} */
+  let firsts;
+  /** @type {(id: number) => unknown} */
+  const firstOf = (id) => {
+    if (firsts) return firsts.get(id);
+    firsts = new Map();
+    for (const pending = [named]; pending.length; ) {
+      const json = pending.pop();
+      if (json.$ === "shared") firsts.set(json.id, json);
+      for (const inner of Object.values(json)) if (isObject(inner)) pending.push(inner);
+    }
+    return firsts.get(id);
+  };
   /** The JSON of an object's fields, without the tags around it. @type {(json: any) => any} */
-  const fieldsIn = (json) => (["shared", "extended", "instance"].includes(json?.$) ? fieldsIn(json.value) : json);
+  const fieldsIn = (json) => {
+    if (json?.$ === "same") return fieldsIn(firstOf(json.id));
+    return ["shared", "extended", "instance"].includes(json?.$) ? fieldsIn(json.value) : json;
+  };
   /** @type {(json: any, home: any) => void} */
   const settle = (json, home) => {
     if (!isObject(json) || !isObject(home)) return;
-    homes.set(json.$ === "shared" || json.$ === "same" ? json.id : json, home);
+    const known = json.$ === "shared" || json.$ === "same" ? json.id : json;
+    // Frozen objects can hold each other.
+    if (homes.get(known) === home) return;
+    homes.set(known, home);
     json = fieldsIn(json);
     if (Object.isExtensible(home) || json.$) return;
     for (const [key, inner] of Object.entries(json)) settle(inner, home[key.replace(/^\$/, "")]);
@@ -61,7 +80,10 @@
       case "extended": {
         const object = fill(read(json.value, known), json.fields);
         for (const hole of json.holes) Reflect.deleteProperty(object, hole);
-        return json.lock ? Object[json.lock](object) : object;
+        if (json.lock) Object[json.lock](object);
+        const joined = watched.rejoin(json.captured, object);
+        if (typeof known === "number") shared.set(known, joined);
+        return joined;
       }
       case "date": {
         const date = place(new Date(0));

@@ -45,19 +45,11 @@ pub struct Script {
     has_secrets: bool,
     /// The globals that the chart's scripts declare.
     declared: &'static [&'static str],
-    hiding: Hiding,
 }
-
-/// The source of each function and class whose state no checkpoint can read, with that state's name.
-type Hiding = &'static [(&'static str, &'static str)];
 
 impl Script {
     /// An environment with these variables.
-    pub fn new(
-        variables: &[(&str, Value)],
-        declared: &'static [&'static str],
-        hiding: Hiding,
-    ) -> Self {
+    pub fn new(variables: &[(&str, Value)], declared: &'static [&'static str]) -> Self {
         let polls_left = Arc::new(AtomicU32::new(FOR_SCRIPTS.polls));
         let polls = Arc::clone(&polls_left);
         let context = Runtime::new().and_then(|runtime| {
@@ -85,7 +77,6 @@ impl Script {
             event: None,
             has_secrets: true,
             declared,
-            hiding,
         }
     }
 

@@ -35,12 +35,9 @@ fn call<'js, T: FromJs<'js>>(
 
 impl Environment for Script {
     fn note_declarations(&self, now_millis: f64) {
-        // If this fails, saving will name the function that it missed.
-        let hiding: Vec<_> =
-            self.hiding.iter().map(|&(source, state)| vec![source, state]).collect();
-        _ = self.with(FOR_COPIES, |js| {
-            call::<()>(js, "note", (self.declared.to_vec(), hiding, now_millis))
-        });
+        // If this fails, so will saving.
+        _ = self
+            .with(FOR_COPIES, |js| call::<()>(js, "note", (self.declared.to_vec(), now_millis)));
     }
 
     fn save(&self, variables: &[&str], with_loops: bool) -> Result<String, (String, String)> {

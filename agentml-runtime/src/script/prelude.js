@@ -92,6 +92,11 @@
   const compiled = new Map();
   /** @type {Record<string, unknown[]>} */
   const loops = {};
+  /** What each closure of the top level takes from around it.
+   * @type {{byFunction: WeakMap<Function, Function[]>, bySource: Map<string, Function[]>} | undefined} */
+  let captures = { byFunction: new WeakMap(), bySource: new Map() };
+  /** @type {(closure: Function) => string} */
+  const sourceOf = (closure) => apply(Function.prototype.toString, closure, []);
 
   const bridge = {
     loops,
@@ -130,6 +135,30 @@
       if (!Array.isArray(array)) return array;
       loops[id] = Array.from(array);
       return loops[id].map((_, index) => index);
+    },
+    /** The compiler adds a call of this wherever closures are made. They are `holder`'s properties, or its methods.
+     * One that has a twin which the caller cannot reach is known by its source.
+     * @type {(holder: any, listVariables: Function, hasTwin?: boolean) => unknown} */
+    captures(holder, listVariables, hasTwin) {
+      if (!captures) return holder;
+      for (const object of typeof holder === "function" ? [holder, holder.prototype] : [holder]) {
+        for (const key of ownKeys(object)) {
+          const { value, get, set } = getOwnPropertyDescriptor(object, key);
+          for (const closure of [value, get, set].filter((it) => typeof it === "function")) {
+            const [lists, known] = hasTwin ? [captures.bySource, sourceOf(closure)] : [captures.byFunction, closure];
+            if (!lists.has(known)) lists.set(known, []);
+            lists.get(known).push(listVariables);
+          }
+        }
+      }
+      return holder;
+    },
+    /** Ends that, since no function that is made after the top level can be saved.
+     * @type {() => (closure: Function) => unknown[]} */
+    takeCaptures() {
+      const { byFunction, bySource } = captures;
+      captures = undefined;
+      return (closure) => [...(byFunction.get(closure) ?? []), ...(bySource.get(sourceOf(closure)) ?? [])].flatMap((list) => list());
     },
     /** @type {(text: string) => string} */
     wellFormed: (text) => apply(toWellFormed, text, []),

@@ -19,8 +19,8 @@
   const paths = new Map();
   /** The JSON of each global as the top level left it. @type {Map<string, string>} */
   let initial = new Map();
-  /** Gives the name and the reason, if state has come to be where no variable holds it. @type {() => string[] | undefined} */
-  let findLoss = () => undefined;
+  /** What `watch.js` has noted, once the top level has run. @type {{paths: Map<unknown, string>, inspect: Function, rejoin: Function}} */
+  let watched;
   /** The objects that the top level left in its globals, or near the top of them, by the JSON of their keys. @type {Map<string, object>} */
   const originals = new Map();
   /** @type {string[]} */
@@ -64,8 +64,8 @@
   /** @type {(object: any) => unknown[]} */
   const membersOf = (object) => (object instanceof Map ? [...object].flat() : object instanceof Set ? [...object] : []);
 
-  /** @type {(declared: string[], hiding: string[][], now: number) => void} */
-  function note(declared, hiding, now) {
+  /** @type {(declared: string[], now: number) => void} */
+  function note(declared, now) {
     started = now;
     for (const name of declared.filter((name) => !(name in globalThis))) {
       try {
@@ -92,9 +92,9 @@
     // A constant's object is filled again by a restore, so whoever holds it sees what has become of it.
     const constants = new Set(lexical.filter((name) => isObject(get(name)) && !set(name, get(name))).map(get));
     const declaredFunctions = [...paths].map(([value, path]) => [JSON.parse(path), value]);
-    const watched = watch(declaredFunctions, builtIn, hiding, { globals, constants, bound });
-    findLoss = watched.findLoss;
-    for (const [value, path] of watched.paths.filter(([value]) => !paths.has(value))) {
+    watched = watch(declaredFunctions, builtIn, bridge.takeCaptures(), { globals, constants, bound });
+    for (const [value, path] of watched.paths) {
+      if (paths.has(value)) continue;
       functions.set(path, value);
       paths.set(value, path);
     }
@@ -113,6 +113,8 @@
     const occursTwice = new Set();
     /** @type {Map<unknown, number>} */
     const ids = new Map();
+    /** The number of each object that a closure holds too. @type {Map<unknown, number>} */
+    let captured;
     let room = maxBytes;
 
     /** @type {(bytes: number) => void} */
@@ -161,7 +163,7 @@
     /** @type {(object: any, keys: string[], depth: number) => object} */
     const writeFields = (object, keys, depth) =>
       Object.fromEntries(keys.map((key) => [(key[0] === "$" ? `$${key}` : key).toWellFormed(), write(object[key], depth)]));
-    /** Adds what the form of its kind leaves out: holes, other properties, and being frozen.
+    /** Adds what the form of its kind leaves out: holes, other properties, being frozen, and being held by a closure.
      * @type {(object: any, depth: number) => unknown} */
     const writeExtended = (object, depth) => {
       const holes = [];
@@ -172,9 +174,9 @@
       } else if (object instanceof Map || object instanceof Set || object instanceof Date || object instanceof RegExp) {
         extra = found.get(object);
       }
-      if (!holes.length && !extra.length && isExtensible(object)) return writeObject(object, depth);
+      if (!holes.length && !extra.length && isExtensible(object) && !captured.has(object)) return writeObject(object, depth);
       const lock = isExtensible(object) ? null : isFrozen(object) ? "freeze" : isSealed(object) ? "seal" : "preventExtensions";
-      return { $: "extended", value: writeObject(object, depth + 1), fields: writeFields(object, extra, depth + 1), holes, lock };
+      return { $: "extended", value: writeObject(object, depth + 1), fields: writeFields(object, extra, depth + 1), holes, lock, captured: captured.get(object) };
     };
     /** @type {(object: any, depth: number) => unknown} */
     const writeObject = (object, depth) => {
@@ -195,8 +197,14 @@
     /** @type {(work: (value: unknown) => unknown) => object[]} */
     const each = (work) => parts.map((part) => Object.fromEntries(part.map(([name, value]) => [(current = name), work(value)])));
     try {
-      const loss = findLoss();
+      const inPlace = [...originals].flatMap(([path, object]) => {
+        const [name, ...keys] = JSON.parse(path);
+        return keys.reduce((holder, key) => holder?.[key], get(name)) === object ? [{ path: [name, ...keys], object }] : [];
+      });
+      const refilled = inPlace.map(({ object }) => object).filter((object) => isExtensible(object) && !paths.has(object));
+      const { loss, numbers } = watched.inspect(new Set(refilled));
       if (loss) return loss;
+      captured = numbers;
       each(count);
       const [data, globals, loops] = each((value) => write(value, 0));
       // What has not changed comes from the top level again, and so follows an edit of it.
@@ -204,11 +212,7 @@
         const text = JSON.stringify(json);
         if (text === initial.get(name) && !/"\$":"(shared|same)"/.test(text)) delete globals[name];
       }
-      const original = [...originals].flatMap(([path, object]) => {
-        const [name, ...keys] = JSON.parse(path);
-        const isSaved = Object.hasOwn(data, name) || Object.hasOwn(globals, name);
-        return isSaved && keys.reduce((holder, key) => holder?.[key], get(name)) === object ? [[name, ...keys]] : [];
-      });
+      const original = inPlace.map(({ path }) => path).filter(([name]) => Object.hasOwn(data, name) || Object.hasOwn(globals, name));
       return [JSON.stringify([data, { started, seed: bridge.seed(), globals, loops, declared: declaredValues, original }])];
     } catch (reason) {
       return [current, typeof reason === "string" ? reason : "reading it threw an exception"];
@@ -219,6 +223,6 @@
     note,
     save,
     /** @type {(text: string, dropped: string[]) => string | undefined} */
-    load: (text, dropped) => load(text, dropped, { lexical, functions, originals, declaredValues, get, set, bridge }),
+    load: (text, dropped) => load(text, dropped, { lexical, functions, originals, declaredValues, get, set, bridge, watched }),
   };
 });

@@ -5,6 +5,7 @@
 mod chart;
 #[path = "../generate/chart_xml.rs"]
 mod chart_xml;
+mod closures;
 mod deploys;
 #[path = "../generate/expression.rs"]
 mod expression;

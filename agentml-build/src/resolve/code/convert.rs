@@ -9,6 +9,7 @@ use oxc_span::GetSpan;
 
 use super::bindings::Bindings;
 use super::builtins::{self, GLOBALS};
+use super::captures::{self, MAX_NESTED_FUNCTIONS};
 use super::changes::{Changes, OwnCode};
 use super::effects::Effects;
 use super::term::{Kind, Term};
@@ -31,6 +32,7 @@ pub(super) struct Converter<'a> {
     /// The terms found so far inside the opaque code that is being walked.
     found: Vec<Term>,
     depth: usize,
+    is_too_deep: bool,
     needs_script: Option<(Span, String)>,
     /// The code is `x.reverse()`, and is assigned to `x`.
     pub(super) reverses_in_place: bool,
@@ -51,6 +53,7 @@ impl<'a> Converter<'a> {
             locals: BTreeSet::new(),
             found: Vec::new(),
             depth: 0,
+            is_too_deep: false,
             needs_script: None,
             reverses_in_place: false,
         }
@@ -82,15 +85,22 @@ impl<'a> Converter<'a> {
         let mut change_spans: Vec<_> =
             changes.ranges.iter().map(|range| self.text.span_of(range.clone())).collect();
         change_spans.sort_by_key(|span| span.start);
+        let script = captures::expose(source, tree).unwrap_or_else(|function| {
+            if !self.is_too_deep {
+                let message = format!("functions are nested more than {MAX_NESTED_FUNCTIONS} deep");
+                self.report.error(Fault::Limit, self.span(function), message);
+            }
+            String::new()
+        });
         Code {
             term,
             source: source.to_owned(),
+            script,
             needs_script: self.needs_script,
             mutates: matches!(tree, Tree::Script(_)) || !change_spans.is_empty(),
             change_spans,
             changes,
             effects: Effects::of(tree),
-            hiding: super::hiding::find(source, tree),
         }
     }
 
@@ -101,6 +111,7 @@ impl<'a> Converter<'a> {
     fn term(&mut self, expression: &E<'_>) -> Term {
         let span = self.span(expression.span());
         if self.depth == MAX_DEPTH {
+            self.is_too_deep = true;
             self.report.error(
                 Fault::Limit,
                 self.text.span(),

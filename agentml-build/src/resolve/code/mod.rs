@@ -2,10 +2,10 @@
 
 mod bindings;
 pub(crate) mod builtins;
+mod captures;
 mod changes;
 mod convert;
 mod effects;
-mod hiding;
 mod spelling;
 pub(crate) mod term;
 
@@ -23,7 +23,6 @@ use self::bindings::Bindings;
 use self::changes::{Changes, OwnCode};
 use self::convert::Converter;
 use self::effects::Effects;
-use self::hiding::Hiding;
 use self::term::{Kind, Term};
 use super::States;
 use super::schema::SchemaId;
@@ -48,6 +47,8 @@ pub(crate) struct Code {
     pub(crate) term: Term,
     /// The source in the form that parses.
     pub(crate) source: String,
+    /// What the script tier runs: the source, with its closures opened to checkpoints.
+    pub(crate) script: String,
     /// The first thing in it that needs the script tier.
     pub(crate) needs_script: Option<(Span, String)>,
     /// Whether running it may change the variables that it mentions.
@@ -56,8 +57,6 @@ pub(crate) struct Code {
     change_spans: Vec<Span>,
     pub(crate) changes: Changes,
     pub(crate) effects: Effects,
-    /// Its functions and classes that have state which a checkpoint cannot read.
-    pub(crate) hiding: Vec<Hiding>,
 }
 
 impl Code {
@@ -129,12 +128,12 @@ fn resolve_all(
             let plain = |kind| Code {
                 term: Term { span: expression.text.span(), kind },
                 source: String::new(),
+                script: String::new(),
                 needs_script: None,
                 mutates: false,
                 change_spans: Vec::new(),
                 changes: Changes::default(),
                 effects: Effects::default(),
-                hiding: Vec::new(),
             };
             match (&expression.form, tree) {
                 (Form::Constant(json), _) => plain(literal(json)),
