@@ -1,11 +1,12 @@
 // Gives a script's variables the values that `save.js` wrote. It returns the reason if it fails.
-((/** @type {string} */ text, /** @type {string[]} */ dropped, /** @type {any} */ { lexical, functions, originals, declaredValues, get, set, bridge, watched }) => {
+((/** @type {string} */ text, /** @type {string[]} */ dropped, /** @type {any} */ { lexical, functions, originals, declaredValues, get, set, bridge, watched, release }) => {
   const [data, script] = JSON.parse(text);
   const named = [...data, ...Object.entries(script?.globals ?? {})];
   /** @type {Map<number, unknown>} */
   const shared = new Map();
   /** A constant, a frozen property or a closure cannot be given another object, so its own is filled again. @type {Map<unknown, unknown>} */
   const homes = new Map();
+  const edited = new Set();
 
   /** @type {(value: unknown) => boolean} */
   const isObject = (value) => typeof value === "object" && value !== null;
@@ -52,6 +53,12 @@
     }
     return object;
   };
+  /** @type {(json: any, known: unknown) => object} */
+  const readExtended = (json, known) => {
+    const object = fill(read(json.value, known), json.fields);
+    for (const hole of json.holes) Reflect.deleteProperty(object, hole);
+    return json.lock ? Object[json.lock](object) : object;
+  };
   /** `known` is the id or the JSON by which its home is known. @type {(json: any, known?: unknown) => any} */
   const read = (json, known = json) => {
     if (!isObject(json)) return json;
@@ -59,6 +66,7 @@
     const place = (blank) => {
       const home = homes.get(known);
       const object = home && Object.getPrototypeOf(home) === Object.getPrototypeOf(blank) ? home : blank;
+      release(object);
       if (Object.isExtensible(object)) for (const key of Object.keys(object)) Reflect.deleteProperty(object, key);
       if (object instanceof Map || object instanceof Set) object.clear();
       if (typeof known === "number") shared.set(known, object);
@@ -78,12 +86,14 @@
       case "shared":
         return read(json.value, json.id);
       case "extended": {
-        const object = fill(read(json.value, known), json.fields);
-        for (const hole of json.holes) Reflect.deleteProperty(object, hole);
-        if (json.lock) Object[json.lock](object);
-        const joined = watched.rejoin(json.captured, object);
-        if (typeof known === "number") shared.set(known, joined);
-        return joined;
+        // What a closure holds too is that very object again, unless an edit has made them differ.
+        const own = watched.labelled.get(json.captured);
+        if (own && !homes.has(known) && !edited.has(json)) {
+          if (typeof known === "number") shared.set(known, own);
+          if (watched.isCopyOf(readExtended(json, null), own)) return own;
+          edited.add(json);
+        }
+        return readExtended(json, known);
       }
       case "date": {
         const date = place(new Date(0));

@@ -158,7 +158,13 @@
     takeCaptures() {
       const { byFunction, bySource } = captures;
       captures = undefined;
-      return (closure) => [...(byFunction.get(closure) ?? []), ...(bySource.get(sourceOf(closure)) ?? [])].flatMap((list) => list());
+      return (closure) => {
+        const source = sourceOf(closure);
+        const lists = [...(byFunction.get(closure) ?? []), ...(bySource.get(source) ?? [])];
+        // The first closure with this source answers for all of them.
+        bySource.delete(source);
+        return lists.flatMap((list) => list());
+      };
     },
     /** @type {(text: string) => string} */
     wellFormed: (text) => apply(toWellFormed, text, []),

@@ -10,7 +10,6 @@
 ) => {
   const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf, isExtensible, isFrozen, isSealed } = Object;
   const { ownKeys } = Reflect;
-  const builtIn = new Set(getOwnPropertyNames(globalThis));
   /** The top level's `let`, `const` and `class`, which are no properties of the global object. @type {string[]} */
   const lexical = [];
   /** Each function that the top level declared, and each object that one holds, by the keys that lead to it. @type {Map<string, Function>} */
@@ -19,14 +18,16 @@
   const paths = new Map();
   /** The JSON of each global as the top level left it. @type {Map<string, string>} */
   let initial = new Map();
-  /** What `watch.js` has noted, once the top level has run. @type {{paths: Map<unknown, string>, inspect: Function, rejoin: Function}} */
+  /** What `watch.js` has noted, once the top level has run. @type {{paths: Map<unknown, string>, inspect: Function}} */
   let watched;
   /** The objects that the top level left in its globals, or near the top of them, by the JSON of their keys. @type {Map<string, object>} */
   const originals = new Map();
   /** @type {string[]} */
   let declaredValues = [];
+  /** The fixed objects that a checkpoint of an earlier chart has filled with values. @type {Set<object>} */
+  const released = new Set();
   let started = 0;
-  /** What each bound function holds, which nothing else could read. @type {WeakMap<Function, unknown[]>} */
+  /** What each bound function and each proxy holds, which nothing else could read. @type {WeakMap<object, unknown[]>} */
   const bound = new WeakMap();
   const { bind } = Function.prototype;
   Function.prototype.bind = function (/** @type {unknown[]} */ ...held) {
@@ -34,11 +35,21 @@
     bound.set(made, [this, ...held]);
     return made;
   };
+  const { revocable } = Proxy;
+  Proxy.revocable = (/** @type {unknown[]} */ ...held) => {
+    const made = revocable(...held);
+    bound.set(made.proxy, held);
+    return made;
+  };
+  globalThis.Proxy = new Proxy(Proxy, { construct: (real, held) => real.revocable(...held).proxy });
+  const builtIn = new Map(getOwnPropertyNames(globalThis).map((name) => [name, globalThis[name]]));
 
   /** @type {(value: unknown) => boolean} */
   const isObject = (value) => typeof value === "object" && value !== null;
+  /** The system's own names start with `_`, and their values change. @type {(name: string) => boolean} */
+  const isBuiltIn = (name) => builtIn.has(name) && (name[0] === "_" || Object.is(builtIn.get(name), globalThis[name]));
   /** @type {() => string[]} */
-  const globals = () => [...lexical, ...getOwnPropertyNames(globalThis).filter((name) => !builtIn.has(name))];
+  const globals = () => [...lexical, ...getOwnPropertyNames(globalThis).filter((name) => !isBuiltIn(name))];
   /** @type {(name: string) => unknown} */
   const get = (name) => (lexical.includes(name) ? globalEval(name) : globalThis[name]);
   /** A constant keeps its value. @type {(name: string, value: unknown) => boolean} */
@@ -49,7 +60,10 @@
 
   /** An object's own keys, but for those that every one of its kind has. @type {(object: any) => string[]} */
   const fieldsOf = (object) => {
+    if (bound.has(object)) throw "it holds a proxy";
     if (object instanceof Error) throw "it holds an error";
+    const prototype = getPrototypeOf(object);
+    if (prototype && prototype.constructor?.prototype !== prototype) throw "it inherits from an object that is no class's prototype";
     const inborn = Array.isArray(object) ? "length" : object instanceof RegExp ? "lastIndex" : undefined;
     const [keys, isOpen] = [[], isExtensible(object)];
     for (const key of ownKeys(object)) {
@@ -61,16 +75,25 @@
     }
     return keys;
   };
+  /** Whether only the top level can make it again, as with a function. It is then kept as long as it does not change.
+   * @type {(value: unknown) => boolean} */
+  const isFixed = (value) => {
+    try {
+      return typeof value === "function" || (isObject(value) && !fieldsOf(value));
+    } catch {
+      return true;
+    }
+  };
   /** @type {(object: any) => unknown[]} */
   const membersOf = (object) => (object instanceof Map ? [...object].flat() : object instanceof Set ? [...object] : []);
 
   /** @type {(declared: string[], now: number) => void} */
   function note(declared, now) {
     started = now;
-    for (const name of declared.filter((name) => !(name in globalThis))) {
+    for (const name of declared) {
       try {
-        globalEval(name);
-        lexical.push(name);
+        const value = globalEval(name);
+        if (!(name in globalThis) || !Object.is(value, globalThis[name])) lexical.push(name);
       } catch {
         // A script that runs later declares it.
       }
@@ -79,20 +102,29 @@
     const seen = new Set();
     const pending = globals().map((name) => [[name], get(name)]);
     for (const [keys, value] of pending) {
-      if (typeof value === "function") {
+      if (isFixed(value)) {
         functions.set(JSON.stringify(keys), value);
         if (!paths.has(value)) paths.set(value, JSON.stringify(keys));
       } else if (isObject(value) && !seen.has(value)) {
         seen.add(value);
         if (keys.length <= 3 && keys.every((key) => isNaN(key))) originals.set(JSON.stringify(keys), value);
-        const inner = value instanceof Map ? [...value] : Object.entries(Object.getOwnPropertyDescriptors(value)).map(([key, it]) => [key, it.value]);
-        for (const [key, it] of inner) pending.push([[...keys, String(key)], it]);
+        const members = value instanceof Map ? [...value] : [];
+        const taken = new Set();
+        for (const [key, it] of [...members, ...Object.entries(value)]) {
+          // A map's keys can differ and have the same text.
+          const text = isObject(key) ? "[object Object]" : String(key);
+          const step = taken.has(text) ? `${text} ${taken.size}` : text;
+          taken.add(step);
+          pending.push([[...keys, step], it]);
+        }
+        const ownMembers = value instanceof Map || value instanceof Set ? [...value.keys()] : [];
+        ownMembers.forEach((key, at) => Object(key) === key && pending.push([[...keys, `#${at}`], key]));
       }
     }
     // A constant's object is filled again by a restore, so whoever holds it sees what has become of it.
-    const constants = new Set(lexical.filter((name) => isObject(get(name)) && !set(name, get(name))).map(get));
+    const constants = new Set(lexical.filter((name) => isObject(get(name)) && !paths.has(get(name)) && !set(name, get(name))).map(get));
     const declaredFunctions = [...paths].map(([value, path]) => [JSON.parse(path), value]);
-    watched = watch(declaredFunctions, builtIn, bridge.takeCaptures(), { globals, constants, bound });
+    watched = watch(declaredFunctions, [...builtIn.keys()].filter(isBuiltIn), bridge.takeCaptures(), { globals, constants, bound });
     for (const [value, path] of watched.paths) {
       if (paths.has(value)) continue;
       functions.set(path, value);
@@ -113,7 +145,7 @@
     const occursTwice = new Set();
     /** @type {Map<unknown, number>} */
     const ids = new Map();
-    /** The number of each object that a closure holds too. @type {Map<unknown, number>} */
+    /** The label of each object that a closure holds too. @type {Map<unknown, string>} */
     let captured;
     let room = maxBytes;
 
@@ -189,7 +221,6 @@
       if (prototype === Map.prototype) return { $: "map", value: list(membersOf(object)) };
       if (prototype === Set.prototype) return { $: "set", value: list(membersOf(object)) };
       if ([Array, Date, RegExp, Map, Set].some((kind) => object instanceof kind)) throw "it extends a built-in class";
-      if (prototype && prototype.constructor?.prototype !== prototype) throw "it inherits from an object that is no class's prototype";
       return { $: "instance", path: prototype && path(prototype.constructor), value: writeFields(object, found.get(object), depth + 1) };
     };
 
@@ -202,9 +233,9 @@
         return keys.reduce((holder, key) => holder?.[key], get(name)) === object ? [{ path: [name, ...keys], object }] : [];
       });
       const refilled = inPlace.map(({ object }) => object).filter((object) => isExtensible(object) && !paths.has(object));
-      const { loss, numbers } = watched.inspect(new Set(refilled));
+      const { loss, labels } = watched.inspect(new Set([...refilled, ...released]));
       if (loss) return loss;
-      captured = numbers;
+      captured = labels;
       each(count);
       const [data, globals, loops] = each((value) => write(value, 0));
       // What has not changed comes from the top level again, and so follows an edit of it.
@@ -219,10 +250,18 @@
     }
   }
 
+  /** Has an object saved by its contents from now on. @type {(object: object) => void} */
+  function release(object) {
+    if (!paths.has(object)) return;
+    for (const [path, value] of functions) if (value === object) functions.delete(path);
+    paths.delete(object);
+    released.add(object);
+  }
+
   return {
     note,
     save,
     /** @type {(text: string, dropped: string[]) => string | undefined} */
-    load: (text, dropped) => load(text, dropped, { lexical, functions, originals, declaredValues, get, set, bridge, watched }),
+    load: (text, dropped) => load(text, dropped, { lexical, functions, originals, declaredValues, get, set, bridge, watched, release }),
   };
 });

@@ -52,6 +52,12 @@ fn any_change_to_what_only_a_closure_holds_is_an_error() {
         ("caught", "caught", "thrown"),
         ("within", "within", "count"),
         ("inData", "inData", "n"),
+        ("inCase", "inCase", "n"),
+        ("inBranch", "inBranch", "n"),
+        ("viaSuper", "viaSuper", "this"),
+        ("trapped", "trapped", "n"),
+        ("random", "Math.random", "seed"),
+        ("escape", "escape", "n"),
         ("row", "row", "first"),
         ("replaced", "queued", "list"),
         ("keep kept", "part", "lists"),
@@ -84,18 +90,20 @@ fn other_closures_work_the_same_after_each_restore() {
             }
             machine.send(event).unwrap();
         }
-        let expected =
-            ["true true true 4 2 0 function", "named given assigned field arrow Box 7 7 7 7"];
+        let expected = [
+            "true true true 4 2 0 function",
+            "named given assigned field arrow Box 7 7 7 7 5 14",
+            "true a b 2 2 1 3 999",
+        ];
         assert_eq!(reported(&mut machine), expected);
     }
 }
 
 #[test]
-fn a_variable_keeps_what_it_took_from_a_table_that_has_been_edited() {
+fn after_an_edit_a_variable_has_the_closures_object_unless_that_differs() {
     let mut before: priced::Machine = started();
     before.send(priced::Event::Pick).unwrap();
-    let mut after = repriced::Machine::restore(&before.checkpoint().unwrap()).unwrap();
+    let mut after = restored(&repriced::Machine::restore(&before.checkpoint().unwrap()).unwrap());
     after.send(repriced::Event::Show).unwrap();
-    assert_eq!(reported(&mut after), ["2 3"]);
-    after.checkpoint().unwrap();
+    assert_eq!(reported(&mut after), ["2 3 true 4"]);
 }

@@ -59,6 +59,8 @@ fn a_value_that_cannot_be_saved_is_named() {
         (Event::Onclass, "`Till`"),
         (Event::Onprototype, "`Till`"),
         (Event::Onbuiltin, "`Math`"),
+        (Event::Overbuiltin, "`Math`"),
+        (Event::Proxy, "`odd`"),
         (Event::Inbound, "`tick`"),
         (Event::Unlisted, "`odd`"),
         (Event::Inherit, "`odd`"),

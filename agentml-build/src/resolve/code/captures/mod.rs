@@ -4,6 +4,9 @@
 //! `__agentml.captures` with a reader for that variable. `watch.js` then refuses to save a conversation in
 //! which such a variable has changed. Code without closures stays as it is, and no line moves.
 
+mod insertions;
+
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -12,6 +15,7 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 use oxc_syntax::scope::{ScopeFlags, ScopeId};
 
+use self::insertions::{Block, Form, Insertions, Site};
 use super::Tree;
 
 /// A variable is listed at each function between its declaration and its use, so depth multiplies the text.
@@ -28,87 +32,9 @@ pub(super) fn expose(source: &str, tree: &Tree<'_>) -> Result<String, Span> {
     }
     let mut insertions = Insertions::default();
     for site in finder.sites.iter().filter(|site| !site.captured.is_empty()) {
-        insertions.add(site);
+        insertions.add(site, &mut finder.statement_ends);
     }
-    // Where several meet, the innermost closes first, and the outermost opens first.
-    let Insertions { closings, statements, openings } = insertions;
-    let mut insertions: Vec<_> =
-        closings.into_iter().rev().chain(statements).chain(openings).collect();
-    insertions.sort_by_key(|(at, _)| *at);
-    let (mut code, mut copied) = (String::new(), 0);
-    for (at, text) in insertions {
-        code.extend([&source[copied..at as usize], &text]);
-        copied = at as usize;
-    }
-    Ok(code + &source[copied..])
-}
-
-/// A place where functions are made.
-struct Site<'a> {
-    form: Form<'a>,
-    /// The variables that they take from around them, and any `#private` member.
-    captured: BTreeSet<String>,
-}
-
-enum Form<'a> {
-    /// A function as a value, with the name that it gets from what it is assigned to.
-    Function {
-        span: Span,
-        name: &'a str,
-    },
-    /// An object literal with functions in it.
-    Object(Span),
-    /// A function's declaration, which takes effect at the start of its block. Unless that is a function's
-    /// body, QuickJS makes a twin of it for the code outside the block.
-    Declaration {
-        name: &'a str,
-        block_start: u32,
-        has_twin: bool,
-    },
-    Class {
-        body_start: u32,
-    },
-}
-
-/// Text to add, each piece with its offset.
-#[derive(Default)]
-struct Insertions {
-    openings: Vec<(u32, String)>,
-    closings: Vec<(u32, String)>,
-    statements: Vec<(u32, String)>,
-}
-
-impl Insertions {
-    fn add(&mut self, site: &Site<'_>) {
-        const CALL: &str = "__agentml.captures";
-        let readers = site.captured.iter().map(|name| {
-            if name.starts_with('#') {
-                format!("[\"{name}\"]")
-            } else {
-                format!("[\"{name}\", () => {name}]")
-            }
-        });
-        let readers = format!("() => [{}]", readers.collect::<Vec<_>>().join(", "));
-        match site.form {
-            // The key names the function, and the comma keeps the object from becoming its `this`.
-            Form::Function { span, name } => {
-                self.openings.push((span.start, format!("(0, {CALL}({{[\"{name}\"]: ")));
-                self.closings.push((span.end, format!("}}, {readers})[\"{name}\"])")));
-            }
-            Form::Object(span) => {
-                self.openings.push((span.start, format!("({CALL}(")));
-                self.closings.push((span.end, format!(", {readers}))")));
-            }
-            Form::Declaration { name, block_start, has_twin } => {
-                let statement = format!("{CALL}({{{name}}}, {readers}, {has_twin}); ");
-                self.statements.push((block_start, statement));
-            }
-            Form::Class { body_start } => {
-                self.statements
-                    .push((body_start, format!("static {{ {CALL}(this, {readers}); }}")));
-            }
-        }
-    }
+    Ok(insertions.apply(source))
 }
 
 #[derive(Default)]
@@ -127,9 +53,11 @@ struct Finder<'a> {
     sites: Vec<Site<'a>>,
     open_sites: usize,
     too_deep: Option<Span>,
-    block_start: u32,
+    block: Option<Block>,
+    /// Where each statement and each field of a class ends.
+    statement_ends: HashSet<u32>,
     /// The name that each value is assigned to.
-    names: HashMap<Span, &'a str>,
+    names: HashMap<Span, Cow<'a, str>>,
     /// The bindings that belong to a scope further out than the one in which they stand.
     hoisted: HashSet<Span>,
 }
@@ -178,8 +106,15 @@ impl<'a> Finder<'a> {
         self.open_sites -= 1;
     }
 
-    fn name_value(&mut self, name: Option<&'a str>, value: Option<&E<'a>>) {
-        self.names.extend(value.map(|value| value.without_parentheses().span()).zip(name));
+    fn in_block(&mut self, block: Block, visit: impl FnOnce(&mut Self)) {
+        let outer = self.block.replace(block);
+        visit(self);
+        self.block = outer;
+    }
+
+    fn name_value(&mut self, name: Option<impl Into<Cow<'a, str>>>, value: Option<&E<'a>>) {
+        let span = value.map(|value| value.without_parentheses().span());
+        self.names.extend(span.zip(name.map(Into::into)));
     }
 }
 
@@ -211,9 +146,32 @@ impl<'a> Visit<'a> for Finder<'a> {
 
     fn visit_statements(&mut self, statements: &oxc_allocator::Vec<'a, ast::Statement<'a>>) {
         let Some(first) = statements.first() else { return };
-        let outer = std::mem::replace(&mut self.block_start, first.span().start);
-        walk::walk_statements(self, statements);
-        self.block_start = outer;
+        let block = Block::Statements(first.span().start);
+        self.in_block(block, |this| walk::walk_statements(this, statements));
+    }
+
+    fn visit_switch_cases(&mut self, cases: &oxc_allocator::Vec<'a, ast::SwitchCase<'a>>) {
+        let Some(first) = cases.first() else { return };
+        self.in_block(Block::Cases(first.span.start), |this| {
+            for case in cases {
+                case.test.iter().for_each(|test| this.visit_expression(test));
+                walk::walk_statements(this, &case.consequent);
+            }
+        });
+    }
+
+    fn visit_if_statement(&mut self, choice: &ast::IfStatement<'a>) {
+        self.visit_expression(&choice.test);
+        for branch in std::iter::once(&choice.consequent).chain(&choice.alternate) {
+            self.scopes.push(Scope::default());
+            self.in_block(Block::Branch(branch.span()), |this| this.visit_statement(branch));
+            self.close_scope();
+        }
+    }
+
+    fn visit_statement(&mut self, statement: &ast::Statement<'a>) {
+        self.statement_ends.insert(statement.span().end);
+        walk::walk_statement(self, statement);
     }
 
     fn visit_expression(&mut self, expression: &E<'a>) {
@@ -221,19 +179,23 @@ impl<'a> Visit<'a> for Finder<'a> {
             return walk::walk_expression(self, expression);
         }
         let span = expression.span();
-        let name = self.names.get(&span).copied().unwrap_or_default();
-        let site = self.add_site(Form::Function { span, name });
+        let name = self.names.remove(&span).unwrap_or_default();
+        let is_arrow = matches!(expression, E::ArrowFunctionExpression(_));
+        let site = self.add_site(Form::Function { span, name, is_arrow });
         self.in_site(site, span, |this| walk::walk_expression(this, expression));
     }
 
     fn visit_object_expression(&mut self, object: &ast::ObjectExpression<'a>) {
         let site = self.add_site(Form::Object(object.span));
         for property in &object.properties {
-            match property.as_property().filter(|property| property.value.is_function()) {
+            let is_method = |property: &&ast::ObjectProperty<'a>| {
+                property.value.without_parentheses().is_function()
+            };
+            match property.as_property().filter(is_method) {
                 Some(method) => {
                     self.visit_property_key(&method.key);
                     self.in_site(site, method.span, |this| {
-                        walk::walk_expression(this, &method.value)
+                        walk::walk_expression(this, method.value.without_parentheses())
                     });
                 }
                 None => self.visit_object_property_kind(property),
@@ -242,15 +204,16 @@ impl<'a> Visit<'a> for Finder<'a> {
     }
 
     fn visit_function(&mut self, function: &ast::Function<'a>, flags: ScopeFlags) {
-        let Some(binding) = function.id.as_ref().filter(|_| function.is_declaration()) else {
+        let binding = function.id.as_ref().filter(|_| function.is_declaration());
+        let Some((binding, block)) = binding.zip(self.block) else {
             return walk::walk_function(self, function, flags);
         };
         // Outside strict mode, one that a block declares is a `var` as well.
         let name = binding.name.as_str();
         self.scope().declared.insert(name);
         self.hoist(binding);
-        let (block_start, has_twin) = (self.block_start, !self.scope().takes_vars);
-        let site = self.add_site(Form::Declaration { name, block_start, has_twin });
+        let has_twin = !self.scope().takes_vars;
+        let site = self.add_site(Form::Declaration { name, block, has_twin });
         self.in_site(site, function.span, |this| walk::walk_function(this, function, flags));
     }
 
@@ -290,6 +253,24 @@ impl<'a> Visit<'a> for Finder<'a> {
         walk::walk_assignment_expression(self, assignment);
     }
 
+    fn visit_assignment_target_with_default(
+        &mut self,
+        target: &ast::AssignmentTargetWithDefault<'a>,
+    ) {
+        if let ast::AssignmentTarget::AssignmentTargetIdentifier(binding) = &target.binding {
+            self.name_value(Some(binding.name.as_str()), Some(&target.init));
+        }
+        walk::walk_assignment_target_with_default(self, target);
+    }
+
+    fn visit_assignment_target_property_identifier(
+        &mut self,
+        target: &ast::AssignmentTargetPropertyIdentifier<'a>,
+    ) {
+        self.name_value(Some(target.binding.name.as_str()), target.init.as_ref());
+        walk::walk_assignment_target_property_identifier(self, target);
+    }
+
     fn visit_assignment_pattern(&mut self, pattern: &ast::AssignmentPattern<'a>) {
         self.name_value(bound_name(&pattern.left), Some(&pattern.right));
         walk::walk_assignment_pattern(self, pattern);
@@ -301,9 +282,8 @@ impl<'a> Visit<'a> for Finder<'a> {
     }
 
     fn visit_property_definition(&mut self, field: &ast::PropertyDefinition<'a>) {
-        if let ast::PropertyKey::StaticIdentifier(key) = &field.key {
-            self.name_value(Some(key.name.as_str()), field.value.as_ref());
-        }
+        self.statement_ends.insert(field.span.end);
+        self.name_value(field.key.static_name(), field.value.as_ref());
         walk::walk_property_definition(self, field);
     }
 
@@ -315,6 +295,10 @@ impl<'a> Visit<'a> for Finder<'a> {
 
     fn visit_identifier_reference(&mut self, identifier: &ast::IdentifierReference<'a>) {
         self.scope().used.entry(identifier.name.as_str()).or_default();
+    }
+
+    fn visit_super(&mut self, _: &ast::Super) {
+        self.scope().used.entry("this").or_default();
     }
 
     fn visit_this_expression(&mut self, _: &ast::ThisExpression) {
