@@ -1,9 +1,11 @@
 //! Spreading out the calls that are overdue after downtime, so that they do not all start at once.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::Instant;
+
+use crate::services::lock;
 
 /// How many overdue calls a process starts in a second, unless it is told otherwise.
 pub const DEFAULT_CATCH_UP_RATE: u32 = 100;
@@ -23,7 +25,7 @@ impl Pace {
 
     /// When one more call may start.
     pub fn reserve(&self) -> Instant {
-        let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut next = lock(&self.next);
         let start = Instant::now().max(*next);
         *next = start + self.gap;
         start
@@ -31,6 +33,6 @@ impl Pace {
 
     /// How long the next call would have to wait.
     pub(super) fn backlog(&self) -> Duration {
-        self.next.lock().unwrap_or_else(PoisonError::into_inner).duration_since(Instant::now())
+        lock(&self.next).duration_since(Instant::now())
     }
 }

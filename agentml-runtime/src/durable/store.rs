@@ -47,19 +47,8 @@ pub trait Store: Send + Sync + 'static {
                 return Ok(false);
             };
             bytes.splice(..head.len(), head);
-            let (expected, record, entries) =
-                (Some(expected), Record { version, bytes }, Vec::new());
-            self.commit(Commit {
-                key,
-                expected,
-                record,
-                wake_at,
-                time,
-                states: None,
-                entries,
-                receipt: None,
-            })
-            .await
+            let record = Record { version, bytes };
+            self.commit(Commit::of_record(key, Some(expected), record, wake_at, time)).await
         })
     }
 
@@ -122,6 +111,28 @@ pub struct Commit {
     pub entries: Vec<Entry>,
     /// A message's id and what became of it, for [`Store::receipt`].
     pub receipt: Option<(String, Disposition)>,
+}
+
+impl Commit {
+    /// One that leaves the states, the history and the receipts as they are.
+    pub(super) fn of_record(
+        key: Key,
+        expected: Option<i64>,
+        record: Record,
+        wake_at: Option<SystemTime>,
+        time: SystemTime,
+    ) -> Self {
+        Self {
+            key,
+            expected,
+            record,
+            wake_at,
+            time,
+            states: None,
+            entries: Vec::new(),
+            receipt: None,
+        }
+    }
 }
 
 /// A conversation's next version, which differs only in its first bytes.

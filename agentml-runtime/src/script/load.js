@@ -132,7 +132,7 @@
   try {
     for (const path of script?.original ?? []) {
       const json = path.slice(1).reduce((holder, key) => fieldsIn(holder)?.[key.replace(/^\$/, "$$$$")], saved.get(path[0]));
-      const home = originals.get(JSON.stringify(path));
+      const home = originals.get(JSON.stringify(path))?.object;
       if (Object.isExtensible(home) && !dropped.includes(path[0])) settle(json, home);
     }
     for (const [name, json] of named) {

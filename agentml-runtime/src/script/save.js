@@ -20,7 +20,8 @@
   let initial = new Map();
   /** What `watch.js` has noted, once the top level has run. @type {{paths: Map<unknown, string>, inspect: Function}} */
   let watched;
-  /** The objects that the top level left in its globals, or near the top of them, by the JSON of their keys. @type {Map<string, object>} */
+  /** The objects that the top level left in its globals, or near the top of them, by the JSON of their keys.
+   * @type {Map<string, {path: string[], object: object}>} */
   const originals = new Map();
   /** @type {string[]} */
   let declaredValues = [];
@@ -107,7 +108,7 @@
         if (!paths.has(value)) paths.set(value, JSON.stringify(keys));
       } else if (isObject(value) && !seen.has(value)) {
         seen.add(value);
-        if (keys.length <= 3 && keys.every((key) => isNaN(key))) originals.set(JSON.stringify(keys), value);
+        if (keys.length <= 3 && keys.every((key) => isNaN(key))) originals.set(JSON.stringify(keys), { path: keys, object: value });
         const members = value instanceof Map ? [...value] : [];
         const taken = new Set();
         for (const [key, it] of [...members, ...Object.entries(value)]) {
@@ -122,7 +123,11 @@
       }
     }
     // A constant's object is filled again by a restore, so whoever holds it sees what has become of it.
-    const constants = new Set(lexical.filter((name) => isObject(get(name)) && !paths.has(get(name)) && !set(name, get(name))).map(get));
+    const constants = new Set();
+    for (const name of lexical) {
+      const value = get(name);
+      if (isObject(value) && !paths.has(value) && !set(name, value)) constants.add(value);
+    }
     const declaredFunctions = [...paths].map(([value, path]) => [JSON.parse(path), value]);
     watched = watch(declaredFunctions, [...builtIn.keys()].filter(isBuiltIn), bridge.takeCaptures(), { globals, constants, bound });
     for (const [value, path] of watched.paths) {
@@ -228,10 +233,7 @@
     /** @type {(work: (value: unknown) => unknown) => object[]} */
     const each = (work) => parts.map((part) => Object.fromEntries(part.map(([name, value]) => [(current = name), work(value)])));
     try {
-      const inPlace = [...originals].flatMap(([path, object]) => {
-        const [name, ...keys] = JSON.parse(path);
-        return keys.reduce((holder, key) => holder?.[key], get(name)) === object ? [{ path: [name, ...keys], object }] : [];
-      });
+      const inPlace = [...originals.values()].filter(({ path: [name, ...keys], object }) => keys.reduce((holder, key) => holder?.[key], get(name)) === object);
       const refilled = inPlace.map(({ object }) => object).filter((object) => isExtensible(object) && !paths.has(object));
       const { loss, labels } = watched.inspect(new Set([...refilled, ...released]));
       if (loss) return loss;

@@ -2,16 +2,18 @@
 
 use std::fs::{self, OpenOptions};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rusqlite::Connection;
+
+use super::lock;
 
 /// Opens a database. A new one is for its owner alone, and SQLite gives its journals the same mode.
 pub(crate) fn open_private(path: &Path) -> rusqlite::Result<Connection> {
     /// Closing a file drops the process's locks on it, so no connection may open one that is being made.
     static MAKING: Mutex<()> = Mutex::new(());
 
-    let _making = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _making = lock(&MAKING);
     if !path.to_str().is_some_and(|name| name == ":memory:" || name.starts_with("file:")) {
         let mut options = OpenOptions::new();
         #[cfg(unix)]

@@ -10,6 +10,8 @@ pub(crate) mod files;
 pub(crate) mod host;
 pub(crate) mod model;
 #[cfg(feature = "session")]
+mod mutex;
+#[cfg(feature = "session")]
 mod namespaces;
 #[cfg(feature = "session")]
 mod occupancy;
@@ -23,6 +25,8 @@ pub use self::agent::Agent;
 #[cfg(feature = "session")]
 pub(crate) use self::agent::missing_answer;
 pub use self::host::{Dispatch, HostFuture, call_typed, unknown_function};
+#[cfg(feature = "session")]
+pub(crate) use self::mutex::lock;
 #[cfg(feature = "session")]
 pub use self::perform::to_stderr;
 #[cfg(feature = "session")]

@@ -42,6 +42,10 @@ impl Work {
         self.to_invoke.insert(state);
     }
 
+    pub(super) fn invocation(&self, serial: u64) -> Option<&Invocation> {
+        self.invocations.iter().find(|invocation| invocation.serial == serial)
+    }
+
     pub(super) fn next_serial(&mut self) -> u64 {
         self.invoked += 1;
         self.invoked
@@ -195,7 +199,7 @@ impl Worker<'_> {
         serial: u64,
         result: Result<Json, HostError>,
     ) -> Arrival {
-        let running = self.work.invocations.iter().find(|invocation| invocation.serial == serial);
+        let running = self.work.invocation(serial);
         let Some(Invocation { invoke, id, .. }) = running else { return Arrival::Nothing };
         let (invoke, id) = (*invoke, &id.clone());
         let function = match invoke.service {

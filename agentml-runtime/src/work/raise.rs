@@ -187,13 +187,10 @@ impl Worker<'_> {
         };
         let element = calls.waiter(id).and_then(|waiter| match waiter.purpose {
             Purpose::Element(element, _) => Some(element),
-            Purpose::Invocation(serial) => {
-                let mut invocations = self.work.invocations.iter();
-                match invocations.find(|own| own.serial == serial)?.invoke.service {
-                    Service::Extension(element) => Some(element),
-                    _ => None,
-                }
-            }
+            Purpose::Invocation(serial) => match self.work.invocation(serial)?.invoke.service {
+                Service::Extension(element) => Some(element),
+                _ => None,
+            },
             Purpose::Generation(_) => None,
         });
         match element {

@@ -64,6 +64,9 @@ impl Worker<'_> {
     }
 
     pub(super) fn check_repeats(&mut self, site: Site<'_>) -> Result<(), Failure> {
+        if self.world.ledger().repeats.is_empty() {
+            return Ok(());
+        }
         let name = self.name_site(site);
         let ledger = self.world.ledger();
         let limit = ledger.repeat_limit();

@@ -46,7 +46,7 @@ impl Work {
             kept.error = Some(Raised { takers, ..error });
             return;
         }
-        let running = self.invocations.iter().find(|own| Some(own.serial) == invocation);
+        let running = invocation.and_then(|serial| self.invocation(serial));
         let (state, invocation) = running.map_or((ROOT, None), |own| (own.state, invocation));
         let chart = self.address().into();
         // A loop can fail without end, and the last error of a block is the one to keep.

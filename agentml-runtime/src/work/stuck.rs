@@ -36,8 +36,7 @@ impl Conversation {
     fn path_to(&self, setback: &Setback) -> Option<Vec<&(dyn Actor + 'static)>> {
         let mut path = vec![&self.root];
         for serial in &setback.chart {
-            let mut invocations = path[path.len() - 1].work().invocations.iter();
-            path.push(invocations.find(|own| own.serial == *serial)?.child.as_deref()?);
+            path.push(path[path.len() - 1].work().invocation(*serial)?.child.as_deref()?);
         }
         path.iter().all(|chart| !chart.work().is_done()).then_some(path)
     }
@@ -51,8 +50,7 @@ impl Conversation {
         let is_for_good = |setback: &&Setback| {
             let has_timer = |path: Vec<&(dyn Actor + 'static)>| {
                 let invoking = path.iter().zip(&setback.chart).map(|(parent, serial)| {
-                    let mut invocations = parent.work().invocations.iter();
-                    invocations.find(|own| own.serial == *serial).map_or(ROOT, |own| own.state)
+                    parent.work().invocation(*serial).map_or(ROOT, |own| own.state)
                 });
                 let mut states = path.iter().zip(invoking.chain([setback.state]));
                 states.any(|(chart, state)| chart.view(&self.world).has_timer_out_of(state))
@@ -117,8 +115,7 @@ impl Conversation {
             {
                 let work = path[path.len() - 1].work();
                 let mut envelope = work.error(&error.event, &error.message);
-                let running =
-                    work.invocations.iter().find(|own| Some(own.serial) == setback.invocation);
+                let running = setback.invocation.and_then(|serial| work.invocation(serial));
                 envelope.details_mut().invocation = running.map(|own| (own.serial, own.id.clone()));
                 offers.push((position, envelope));
             }

@@ -37,9 +37,12 @@ impl Access {
         self.ask(|store| store.load(self.key(id))).await
     }
 
+    pub(super) async fn require(&self, id: &str) -> Result<Record, Error> {
+        self.find(id).await?.ok_or_else(|| Error::UnknownConversation { id: id.to_owned() })
+    }
+
     pub(super) async fn load(&self, id: &str) -> Result<(Head, Record), Error> {
-        let record =
-            self.find(id).await?.ok_or_else(|| Error::UnknownConversation { id: id.to_owned() })?;
+        let record = self.require(id).await?;
         Ok((Head::of(&record)?, record))
     }
 

@@ -7,13 +7,13 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::driver::{Change, Driver, Phase};
-use super::locks::lock;
 use super::record::Head;
 use crate::chart::Chart;
 use crate::durable::Amendment;
 use crate::durable::turn::{Held, SavedOutcome, lasting_key};
 use crate::error::Error;
 use crate::protocol::{EffectKind, Outcome};
+use crate::services::lock;
 use crate::services::missing_answer;
 
 /// An effect of one incarnation of a conversation.

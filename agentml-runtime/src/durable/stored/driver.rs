@@ -14,7 +14,7 @@ use tokio::sync::{Notify, watch};
 use super::access::Access;
 use super::agenda::Agenda;
 use super::calls::{Claim, Running};
-use super::locks::{Locks, lock};
+use super::locks::Locks;
 use super::record::{Head, Header};
 use crate::chart::Chart;
 use crate::durable::pace::Pace;
@@ -22,7 +22,7 @@ use crate::durable::turn::{self, Held, Input, Turn};
 use crate::durable::{Commit, Record, Store};
 use crate::error::Error;
 use crate::protocol::Disposition;
-use crate::services::Agent;
+use crate::services::{Agent, lock};
 
 type ErrorHandler = Box<dyn Fn(Option<&str>, &Error) + Send + Sync>;
 
@@ -312,17 +312,7 @@ impl<C: Chart> Driver<C> {
         head: &Head,
         record: Record,
     ) -> Commit {
-        let (key, wake_at, time) = (self.access.key(id), head.header.wake_at(), self.now());
-        Commit {
-            key,
-            expected,
-            record,
-            wake_at,
-            time,
-            states: None,
-            entries: Vec::new(),
-            receipt: None,
-        }
+        Commit::of_record(self.access.key(id), expected, record, head.header.wake_at(), self.now())
     }
 
     /// Says whether `head` is now the conversation's.

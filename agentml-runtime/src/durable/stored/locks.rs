@@ -2,9 +2,11 @@
 //! other's commits fail, and none waits for another conversation.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Mutex as Turnstile, OwnedMutexGuard};
+
+use crate::services::lock;
 
 #[derive(Default)]
 pub(super) struct Locks(Mutex<HashMap<String, Shared>>);
@@ -16,10 +18,6 @@ pub(super) struct Lock<'a> {
     locks: &'a Locks,
     id: &'a str,
     held: Option<OwnedMutexGuard<()>>,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Locks {

@@ -17,7 +17,6 @@ use tokio::time::timeout;
 
 pub(super) use self::driver::Settings;
 use self::driver::{Change, Driver, Phase};
-use self::locks::lock;
 use super::backend::{Answered, Backend};
 use super::turn::Input;
 use super::{Entry, Filter, Store, Stuck};
@@ -25,7 +24,7 @@ use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
-use crate::services::Agent;
+use crate::services::{Agent, lock};
 
 /// The driver serves for as long as this lives.
 pub(super) struct Stored<C: Chart>(Arc<Driver<C>>);
@@ -109,10 +108,7 @@ impl<C: Chart> Backend<C> for Stored<C> {
     fn history<'a>(&'a self, id: &'a str, after: u64) -> Answered<'a, Vec<Entry>> {
         Box::pin(async move {
             let access = &self.0.access;
-            access
-                .find(id)
-                .await?
-                .ok_or_else(|| Error::UnknownConversation { id: id.to_owned() })?;
+            access.require(id).await?;
             access.ask(|store| store.history(access.key(id), after)).await
         })
     }

@@ -6,13 +6,13 @@ use std::time::SystemTime;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::driver::Driver;
-use super::locks::lock;
 use super::record::Head;
 use crate::chart::Chart;
 use crate::checkpoint;
 use crate::durable::turn::{self, Input};
 use crate::durable::{Filter, Record, Stuck};
 use crate::error::Error;
+use crate::services::lock;
 
 /// How many conversations are looked at at once.
 const AT_ONCE: usize = 32;

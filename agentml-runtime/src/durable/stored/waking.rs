@@ -11,11 +11,11 @@ use tokio::time::{Instant, sleep};
 
 use super::access::PAGE;
 use super::driver::{Change, Driver, Phase};
-use super::locks::lock;
 use crate::chart::Chart;
 use crate::durable::Filter;
 use crate::error::Error;
 use crate::protocol::Disposition;
+use crate::services::lock;
 
 /// How many conversations of the backlog are woken at once.
 const BACKLOG_AT_ONCE: usize = 64;

@@ -45,7 +45,7 @@ impl Worker<'_> {
         let Ok(state) = saved.state.map_or(Ok(ROOT), |name| tables.find_state(&name)) else {
             return;
         };
-        let running = self.work.invocations.iter().find(|own| Some(own.serial) == saved.invocation);
+        let running = saved.invocation.and_then(|serial| self.work.invocation(serial));
         let host_call = saved.host_call.and_then(|call| restore_host_call(tables, call).ok());
         let host_call = host_call.filter(|call| {
             running.is_some_and(

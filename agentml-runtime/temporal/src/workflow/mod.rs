@@ -98,7 +98,7 @@ impl Conversation {
         context: &mut WorkflowContext<Self>,
         message: Update,
     ) -> Result<Answer, HandlerError> {
-        let time = context.workflow_time().unwrap_or(SystemTime::UNIX_EPOCH);
+        let time = calls::now(context);
         let ticket = context.state_mut(|this| {
             this.tickets += 1;
             this.inbox.push_back((this.tickets, time, message));

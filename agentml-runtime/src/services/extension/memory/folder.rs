@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::{fs, io};
+
+use crate::services::lock;
 
 /// Leaves room for SQLite's suffixes within the usual 255.
 const MAX_NAME_BYTES: usize = 200;
@@ -24,7 +26,7 @@ impl Folder {
     pub(super) fn file(&self, conversation: &str, database: &str) -> PathBuf {
         let name = escape(database);
         let file = self.named(conversation, &name);
-        self.names.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
+        lock(&self.names).insert(name);
         file
     }
 
@@ -54,9 +56,9 @@ impl Folder {
                 )
             };
             let found: BTreeSet<_> = files.filter_map(name).collect();
-            self.names.lock().unwrap_or_else(PoisonError::into_inner).extend(found);
+            lock(&self.names).extend(found);
         });
-        let names = self.names.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let names = lock(&self.names).clone();
         names.iter().try_for_each(|name| remove_database(&self.named(conversation, name)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use rusqlite::Connection;
 use serde_json::Value as Json;
@@ -10,6 +10,7 @@ use tokio::sync::{Mutex as Turnstile, Semaphore};
 
 use super::database::Database;
 use super::{Place, Result};
+use crate::services::lock;
 
 /// How many elements run at once. Each holds up to three file descriptors.
 const RUNNING: usize = 16;
@@ -47,7 +48,7 @@ pub(super) struct Lent {
 
 impl Pool {
     fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.contents)
     }
 
     /// A database of an earlier `generation` has been closed in another process, and is replaced.

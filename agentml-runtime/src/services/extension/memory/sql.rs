@@ -77,11 +77,12 @@ pub(super) fn query(
     counters: Option<Counters>,
 ) -> Result<(Json, Option<Counters>)> {
     let sql = element.require::<String>("sql")?;
+    let may_write = access(&sql) == Access::Writes;
     if let Some(counters @ Counters(rowid, _)) = counters {
         let text = sql.to_ascii_lowercase();
         if text.contains("changes") || text.contains("last_insert_rowid") {
             counters.restore(connection)?;
-        } else if access(&sql) == Access::Writes && connection.last_insert_rowid() != rowid {
+        } else if may_write && connection.last_insert_rowid() != rowid {
             Counters(rowid, 1).restore(connection)?;
         }
     }
@@ -92,7 +93,7 @@ pub(super) fn query(
     })?;
     bind(&mut statement, element)?;
     let names: Vec<_> = statement.column_names().map(str::to_owned).collect();
-    let writes = !statement.readonly() && access(&sql) == Access::Writes;
+    let writes = !statement.readonly() && may_write;
     let (mut rows, mut objects) = (statement.raw_query(), Vec::new());
     while let Some(row) = rows.next()? {
         if objects.len() == MAX_ROWS {

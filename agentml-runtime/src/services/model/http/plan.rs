@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::cloud::Cloud;
 use super::extra::Extra;
-use super::server::lock;
 use super::{Api, HttpModel, Offering};
 use crate::protocol::{Expects, Offer, Request};
+use crate::services::lock;
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
 

@@ -1,7 +1,7 @@
 //! What all of a process's models on one server share.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use reqwest::Url;
 use tokio::sync::Semaphore;
@@ -10,6 +10,7 @@ use super::extra::Extra;
 use super::plan::Plans;
 use super::{Api, HttpModel, Offering};
 use crate::protocol::{Expects, Request};
+use crate::services::lock;
 
 /// Well under the usual limit of 1,024 open files.
 const DEFAULT_IN_FLIGHT: usize = 256;
@@ -121,8 +122,4 @@ impl Server {
         }
         refusals.entry(scope).or_default().insert(extra);
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
