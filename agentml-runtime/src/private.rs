@@ -23,7 +23,8 @@ pub use crate::script::{Script, keep_unless};
 pub use crate::services::tls::client_builder;
 pub use crate::services::{call_typed, unknown_function};
 pub use crate::value::js::{
-    Eval, Fault, Value, fail, globals, methods, number_to_string, operators, string_to_number,
+    Eval, Fault, Value, callbacks, fail, globals, methods, number_to_string, operators,
+    string_to_number,
 };
 pub use crate::value::schema::{Schema, admit_integer, is_safe_integer};
 pub use crate::{

@@ -82,13 +82,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err(untyped.to_string().into());
     }
 
-    for (stem, script) in [("native_tier", ""), ("script_tier", "<script>0</script>")] {
-        let code = compile(stem, expression_document(script))?;
-        assert_eq!(
-            code.contains("require_script!"),
-            !script.is_empty(),
-            "{stem} is in the other tier"
-        );
+    for (tier, script) in [("native", ""), ("script", "<script>0</script>")] {
+        let lists = include_str!("generate/lists.aml").replace("<!-- script -->", script);
+        for (name, document) in [("tier", expression_document(script)), ("lists", lists)] {
+            let stem = format!("{tier}_{name}");
+            assert_eq!(
+                compile(&stem, document)?.contains("require_script!"),
+                !script.is_empty(),
+                "{stem} is in the other tier"
+            );
+        }
     }
     Ok(())
 }

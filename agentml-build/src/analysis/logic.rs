@@ -93,6 +93,9 @@ pub(crate) fn is_same(one: &Term, other: &Term) -> bool {
         (Number(one), Number(other)) => one.to_bits() == other.to_bits(),
         (Text(one), Text(other)) => one == other,
         (Variable(one), Variable(other)) | (In(one), In(other)) => one == other,
+        (Parameter { level, position }, Parameter { level: other, position: at }) => {
+            (level, position) == (other, at)
+        }
         (Unary(one, _), Unary(other, _)) | (Binary(one, ..), Binary(other, ..)) => one == other,
         (Function(one, _), Function(other, _)) => one.name == other.name,
         (Method { builtin: one, optional: a, .. }, Method { builtin: other, optional: b, .. }) => {
@@ -124,6 +127,8 @@ pub(crate) fn stored_form(term: &Term, reads: &mut Vec<VariableId>) -> String {
         Kind::Number(number) => return number.to_string(),
         Kind::Unary(operator, _) | Kind::Binary(operator, ..) => operator,
         Kind::Function(builtin, _) | Kind::Method { builtin, .. } => builtin.name,
+        Kind::Parameter { level, position } => return format!("#{level}.{position}"),
+        Kind::Arrow(_) => "=>",
         Kind::Member { .. } => ".",
         Kind::Conditional(..) => "?",
         Kind::Template(_) => "template",

@@ -72,11 +72,14 @@ impl Emitter<'_> {
                 let target = number(target);
                 quote!(Jump(#target))
             }
-            Op::Loop(array) if self.runs_as_script(array) => {
-                let position = self.functions.exprs.add(self.script_loop(array));
-                quote!(Loop(Expr(#position)))
+            Op::Loop(array) => {
+                let items = match self.runs_as_script(array) {
+                    true => self.script_loop(array),
+                    false => self.expr_fn(array),
+                };
+                let (position, key) = (self.functions.exprs.add(items), self.loop_key(array));
+                quote!(Loop(Expr(#position), #key))
             }
-            Op::Loop(array) => call(quote!(Loop), self.expr(array)),
             Op::Next { array, item, index, end } => {
                 let item = if self.runs_as_script(item) {
                     let position = self.functions.stores.add(self.script_item(array, item));

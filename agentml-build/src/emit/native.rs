@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote};
 use serde_json::Value as Json;
 
 use super::Emitter;
-use super::common::{ident, number};
+use super::common::{ident, number, option};
 use crate::lower::shape::Shape;
 use crate::lower::typing::{FieldPath, Typing, is_length};
 use crate::lower::variables::Public;
@@ -107,6 +107,7 @@ impl<'a> Emitter<'a> {
             typing: self.chart.typing(&self.plan.types),
             site,
             open_chains: Cell::new(0),
+            open_arrows: Cell::new(0),
         }
     }
 
@@ -136,6 +137,7 @@ pub(super) struct Native<'a> {
     typing: Typing<'a>,
     site: Site,
     open_chains: Cell<usize>,
+    open_arrows: Cell<usize>,
 }
 
 impl Native<'_> {
@@ -206,6 +208,13 @@ impl Native<'_> {
             Kind::Function(builtin, arguments) => {
                 Rust::of(builtin.returns, self.call(quote!(globals), builtin, None, arguments))
             }
+            Kind::Method { builtin, this, arguments, optional } if term.callback().is_some() => {
+                self.iteration(builtin, self.receiver(this, *optional), arguments)
+            }
+            Kind::Parameter { level, position } => {
+                let (arguments, position) = (format_ident!("arguments{level}"), number(*position));
+                Rust::Value(quote!(Value::clone(#arguments[#position])))
+            }
             Kind::Method { builtin, this, arguments, optional } => {
                 let call = self.call(
                     quote!(methods),
@@ -236,6 +245,7 @@ impl Native<'_> {
                 Rust::of(kind, quote!((if #test { #then } else { #otherwise })))
             }
             Kind::Fail(message) => Rust::Value(quote!(fail::<Value>(#message)?)),
+            Kind::Arrow(_) | Kind::End => unreachable!("it is no value, and its holder reads it"),
             Kind::Opaque(_) => unreachable!("a chart with opaque code is in the script tier"),
         }
     }
@@ -311,6 +321,27 @@ impl Native<'_> {
         let (this, arguments) =
             (this.into_iter(), arguments.iter().map(|argument| self.value(argument)));
         quote!(#module::#name(#(&#this,)* &[#(#arguments),*])?)
+    }
+
+    /// A call of a method whose first argument is an arrow function.
+    fn iteration(&self, builtin: &Builtin, this: TokenStream, arguments: &[Term]) -> Rust {
+        let level = self.open_arrows.get();
+        let calls = if level == 0 { quote!(&callbacks::Calls::default()) } else { quote!(calls) };
+        let arguments = arguments.iter().map(|argument| match &argument.kind {
+            Kind::Arrow(body) => {
+                self.open_arrows.set(level + 1);
+                let (parameters, body) = (format_ident!("arguments{level}"), self.value(body));
+                self.open_arrows.set(level);
+                quote!(&|calls, #parameters| Ok(#body))
+            }
+            _ => option(Some(self.value(argument))),
+        });
+        let mut arguments: Vec<_> = arguments.collect();
+        if builtin.name == "reduce" {
+            arguments.resize(2, quote!(None));
+        }
+        let name = ident(&heck::ToSnakeCase::to_snake_case(builtin.name));
+        Rust::of(builtin.returns, quote!(callbacks::#name(#calls, &#this, #(#arguments),*)?))
     }
 
     fn array(&self, items: &[(Term, bool)]) -> Rust {

@@ -22,7 +22,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn script_read(self, id: ExprId, call: TokenStream) -> TokenStream {
-        let call = self.script_call(call, self.chart.chart.code[id].needs_script.is_some());
+        let code = &self.chart.chart.code[id];
+        let call = self.script_call(call, code.needs_script.is_some() || code.mutates);
         quote!(|data: &mut Data, cx: &Cx| #call)
     }
 
@@ -42,8 +43,10 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn script_assign(self, location: ExprId, value: ExprId) -> TokenStream {
+        let is_push = self.term(location).pushed_to().is_some();
+        let method = if is_push { quote!(push) } else { quote!(assign) };
         let (location, value) = (self.source(location), self.source(value));
-        let call = self.script_call(quote!(assign(cx, #location, #value)), true);
+        let call = self.script_call(quote!(#method(cx, #location, #value)), true);
         quote!(|data: &mut Data, cx: &Cx| #call)
     }
 
@@ -58,7 +61,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// What a loop's array is kept under. It is in checkpoints, so edits elsewhere must not change it.
-    fn loop_key(self, array: ExprId) -> String {
+    pub(super) fn loop_key(self, array: ExprId) -> String {
         let writes = self.chart.chart.document.writes.iter();
         let mut items =
             writes.filter(|write| matches!(write.value, Written::Item(own) if own == array));

@@ -57,7 +57,8 @@ impl<'a> Emitter<'a> {
         if self.runs_as_script(location) {
             return self.script_store(location);
         }
-        let (base, keys) = self.term(location).split_members();
+        let array = self.term(location).pushed_to();
+        let (base, keys) = array.unwrap_or(self.term(location)).split_members();
         let variable = match &base.kind {
             Kind::Variable(variable) => *variable,
             Kind::Fail(message) => return quote!(fail(#message)),
@@ -66,11 +67,12 @@ impl<'a> Emitter<'a> {
         let (plan, set) = (&self.chart.variables[variable], format_ident!("set_{variable}"));
         let path: Vec<_> = keys.iter().map(|key| self.native_at(location).value(key)).collect();
         let (field, whole) = (ident(&plan.field), self.variable_value(variable));
+        let write = if array.is_some() { quote!(push_at) } else { quote!(set_path) };
         match plan.public {
-            _ if keys.is_empty() => quote!(#set(data, value)),
-            None => quote!(let path = [#(#path),*]; data.#field.set_path(&path, value)),
+            _ if keys.is_empty() && array.is_none() => quote!(#set(data, value)),
+            None => quote!(let path = [#(#path),*]; data.#field.#write(&path, value)),
             Some(_) => {
-                quote!(let mut whole = #whole; whole.set_path(&[#(#path),*], value)?; #set(data, whole))
+                quote!(let mut whole = #whole; whole.#write(&[#(#path),*], value)?; #set(data, whole))
             }
         }
     }

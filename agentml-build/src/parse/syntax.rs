@@ -49,7 +49,8 @@ impl Document {
         let Written::Expr(value) = write.value else { return None };
         let text = |id: ExprId| self.expressions[id].text.as_str().trim();
         let location = text(write.location);
-        let is_name = location.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        let is_name = location.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+            && !matches!(self.expressions[write.location].form, Form::End);
         (is_name && text(value).strip_suffix(".reverse()") == Some(location)).then_some(value)
     }
 
@@ -165,6 +166,8 @@ pub(crate) enum Form {
     Value,
     /// A place that is written.
     Location,
+    /// An array that is pushed to, which stands for the place after its last item.
+    End,
     /// The `item` or `index` of a `<foreach>`, which declares it if need be.
     LoopVariable,
     Script,

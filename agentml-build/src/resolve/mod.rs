@@ -84,7 +84,7 @@ pub(crate) fn resolve(
 }
 
 fn chart(
-    document: Document,
+    mut document: Document,
     schemas: &mut Schemas,
     sources: &mut Sources,
     report: &mut Report,
@@ -117,7 +117,7 @@ fn chart(
     let data_schemas: Vec<_> = document.data.iter().map(|data| load(&data.schema)).collect();
     let states = targets::resolve(&document, report);
     let events = events::resolve(&document, &mut transition_schemas, schemas, report);
-    let (variables, code) = code::resolve(&document, &states, &data_schemas, report);
+    let (variables, code) = code::resolve(&mut document, &states, &data_schemas, report);
     let stem = || {
         sources[document.file].path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     };

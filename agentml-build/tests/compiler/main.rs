@@ -1,6 +1,7 @@
 //! The compiler, through the API that build scripts use.
 
 mod approvals;
+mod callbacks;
 mod codes;
 mod dialect;
 mod expressions;

@@ -33,6 +33,13 @@ fn edited(edits: &[(&str, &str)]) -> Vec<Diagnostic> {
 }
 
 #[test]
+fn a_push_after_approval_is_a_write() {
+    let pushing = APPROVED.replace("/>", "><script>order_id.push('A-1')</script></transition>");
+    let found = edited(&[(APPROVED, &pushing)]);
+    assert_eq!(Vec::from_iter(found.iter().map(Diagnostic::code)), ["policy-violation"]);
+}
+
+#[test]
 fn each_unsafe_edit_fails_with_its_path() {
     let approving = |body: &str| {
         format!(

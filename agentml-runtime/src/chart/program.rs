@@ -40,8 +40,8 @@ pub enum Op {
     },
     JumpUnless(Test, u16),
     Jump(u16),
-    /// Starts a `<foreach>`.
-    Loop(Expr),
+    /// Starts a `<foreach>`, whose array the script tier stores under this key.
+    Loop(Expr, &'static str),
     /// Stores the innermost loop's next item, or leaves the loop for `end`.
     Next {
         item: Store,

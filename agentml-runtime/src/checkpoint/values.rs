@@ -142,6 +142,10 @@ impl Reader {
             Some("shared") => self
                 .read(&json["value"])
                 .inspect(|value| drop(self.shared.insert(id, value.clone()))),
+            // Natively, a hole is `undefined`.
+            Some("extended") if json["fields"] == json!({}) && json["lock"].is_null() => {
+                self.read(&json["value"])
+            }
             Some("same") if self.shared.contains_key(&id) => Ok(self.shared[&id].clone()),
             Some(_) => Err("it holds a value that only the script tier has".into()),
         }

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::chart::Chart;
 use crate::chart::context::Context;
 use crate::chart::set::Set;
+use crate::value::js::date::parse_iso_date;
 use crate::value::js::{Eval, Fault, MAX_BYTES, MAX_DEPTH, VALUE_BYTES, Value, operators};
 use crate::value::schema::Schema;
 
@@ -63,7 +64,8 @@ impl Script {
             let context = rquickjs::Context::full(&runtime)?;
             context.with(|js| {
                 let eval = js.globals().get("eval")?;
-                js.eval::<(), _>(PRELUDE)?;
+                let parse = Function::new(js.clone(), |text: String| parse_iso_date(&text))?;
+                js.eval::<Function<'_>, _>(PRELUDE)?.call::<_, ()>((parse,))?;
                 persist::install(&js, eval)?;
                 let names = variables.iter().map(|(name, _)| *name).chain(declared.iter().copied());
                 builtins::install(&js, &names.collect::<Vec<_>>())?;
@@ -95,6 +97,11 @@ impl Script {
     /// Runs an `<assign>`.
     pub fn assign<C: Chart>(&mut self, cx: &Context<C>, location: &str, value: &str) -> Eval<()> {
         self.enter(cx, |js| evaluate(js, &format!("{location}\n= ({value}\n)"), None).map(drop))
+    }
+
+    /// Runs a `<script>` that is one `push`.
+    pub fn push<C: Chart>(&mut self, cx: &Context<C>, array: &str, item: &str) -> Eval<()> {
+        self.enter(cx, |js| evaluate(js, &format!("{array}.push({item})"), None).map(drop))
     }
 
     /// Puts a value from outside in a location.

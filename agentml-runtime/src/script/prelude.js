@@ -1,6 +1,6 @@
 // The surroundings of a chart's scripts: SCXML's system variables, and a clock and a random source
 // that follow the conversation instead of the computer.
-(() => {
+((/** @type {(text: string) => number | undefined} */ parseIsoDate) => {
   /** @type {{event?: object, session?: string, name?: string, processors?: object}} */
   const system = {};
   /** @type {string[]} */
@@ -26,9 +26,17 @@
 
   const RealDate = Date;
   RealDate.now = () => now;
+  // An ISO date is read as the native tier reads it, whatever the computer's time zone.
+  const { parse } = RealDate;
+  /** @type {(text: string) => number} */
+  const timeOf = (text) => parseIsoDate(apply(toWellFormed, text, [])) ?? parse(text);
+  RealDate.parse = (text) => timeOf(`${text}`);
   globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
     apply: () => new RealDate(now).toString(),
-    construct: (target, args, subclass) => Reflect.construct(target, args.length ? args : [now], subclass),
+    construct(target, args, subclass) {
+      if (args.length === 1 && typeof args[0] === "string") args = [timeOf(args[0])];
+      return Reflect.construct(target, args.length ? args : [now], subclass);
+    },
   });
   delete globalThis.performance;
 
@@ -170,4 +178,4 @@
     wellFormed: (text) => apply(toWellFormed, text, []),
   };
   Object.defineProperty(globalThis, "__agentml", { value: Object.freeze(bridge) });
-})();
+});

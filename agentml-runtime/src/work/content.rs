@@ -125,7 +125,7 @@ impl Worker<'_> {
                 }
             }
             Op::Jump(target) => cursor.next = target.into(),
-            Op::Loop(array) => match self.scope.value(array)? {
+            Op::Loop(array, _) => match self.scope.value(array)? {
                 Value::Array(items) => cursor.loops.push((items, 0)),
                 other => {
                     let message = format!("<foreach> needs an array, not {}", other.type_of());

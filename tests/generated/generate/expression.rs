@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 const COUNT: usize = 1500;
+const CALL_COUNT: usize = 400;
 
 #[rustfmt::skip]
 const LEAVES: &[&str] = &[
@@ -36,16 +37,47 @@ const FORMS: &[&str] = &[
     "String(@).padStart(@ % 9, @)", "String(@).padEnd(7, @)", "String(@).repeat(@ % 4)",
 ];
 
+/// `#` is the callback's body. `count` and `word` hide variables.
+#[rustfmt::skip]
+const CALLS: &[(&str, &[&str])] = &[
+    ("some(x => #)", &["x"]), ("every((x, i) => #)", &["x", "i"]), ("find(count => #)", &["count"]),
+    ("findIndex((y, i, all) => #)", &["y", "i", "all"]), ("filter((word, j) => #)", &["word", "j"]), ("map(() => #)", &[]),
+    ("map((x, i, all) => #)", &["x", "i", "all"]), ("map(y => #).reverse()", &["y"]),
+    ("reduce((sum, x) => #)", &["sum", "x"]), ("reduce((sum, y, j, all) => #, @)", &["sum", "y", "j", "all"]),
+];
+#[rustfmt::skip]
+const ARRAYS: &[&str] = &[
+    "list.", "list?.", "[@, @, @].", "[0, 1, 2.5].", "['a', '', '1'].", "[].", "Object.values(record).", "(@)?.",
+];
+
 pub fn expressions() -> Vec<String> {
     let mut rng = Rng::with_seed(262);
-    (0..COUNT).map(|number| expression(&mut rng, 1 + number % 2)).collect()
+    let mut all: Vec<_> =
+        (0..COUNT).map(|number| expression(&mut rng, 1 + number % 2, &[])).collect();
+    all.extend((0..CALL_COUNT).map(|_| call(&mut rng, &[])));
+    all
 }
 
-fn expression(rng: &mut Rng, depth: usize) -> String {
-    if depth == 0 {
-        return LEAVES[rng.usize(..LEAVES.len())].to_owned();
+fn call(rng: &mut Rng, outer: &[&str]) -> String {
+    let (array, (form, own)) = (ARRAYS[rng.usize(..ARRAYS.len())], CALLS[rng.usize(..CALLS.len())]);
+    let parameters = [outer, own].concat();
+    let body = match rng.usize(..4) {
+        0 if parameters.len() < 5 => call(rng, &parameters),
+        _ => expression(rng, 1, &parameters),
+    };
+    fill(&format!("{array}{form}"), rng, 0, outer).replace('#', &format!("({body})"))
+}
+
+fn expression(rng: &mut Rng, depth: usize, parameters: &[&str]) -> String {
+    if depth > 0 {
+        return fill(FORMS[rng.usize(..FORMS.len())], rng, depth - 1, parameters);
     }
-    let mut parts = FORMS[rng.usize(..FORMS.len())].split('@');
+    let leaves = if !parameters.is_empty() && rng.usize(..4) > 0 { parameters } else { LEAVES };
+    leaves[rng.usize(..leaves.len())].to_owned()
+}
+
+fn fill(form: &str, rng: &mut Rng, depth: usize, parameters: &[&str]) -> String {
+    let mut parts = form.split('@');
     let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |text, part| format!("{text}({}){part}", expression(rng, depth - 1)))
+    parts.fold(start, |text, part| format!("{text}({}){part}", expression(rng, depth, parameters)))
 }

@@ -9,6 +9,7 @@ mod closures;
 mod deploys;
 #[path = "../generate/expression.rs"]
 mod expression;
+mod lists;
 mod oracle;
 mod order;
 #[path = "../generate/payments.rs"]

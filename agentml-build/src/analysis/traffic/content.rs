@@ -46,6 +46,7 @@ pub(crate) struct Content<'a> {
     pub(crate) cancels: HashMap<Site, Vec<&'a Either>>,
     /// What each variable is given after it has been initialised.
     pub(crate) values: HashMap<VariableId, Vec<Written>>,
+    pub(crate) pushed_to: HashSet<VariableId>,
     /// The `<finalize>` of each invocation that has one, by the invocation's place.
     pub(crate) finalized: BTreeMap<Span, Site>,
     dispatched: HashMap<Site, Vec<DispatchId>>,
@@ -91,6 +92,7 @@ impl<'a> Content<'a> {
             let site = document.expressions[write.location].site;
             content.written.entry(site).or_default().push(variable);
             content.values.entry(variable).or_default().push(write.value);
+            content.pushed_to.extend(location.pushed_to().map(|_| variable));
         }
         for (expression, code) in document.expressions.iter().zip(&chart.code) {
             if matches!(expression.form, Form::Script) || code.needs_script.is_some() {

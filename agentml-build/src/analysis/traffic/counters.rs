@@ -17,10 +17,12 @@ impl Traffic<'_> {
     /// Whether a variable is given something other than a constant.
     pub(crate) fn is_computed(&self, variable: VariableId) -> bool {
         let is_constant = |write: &Written| matches!(*write, Written::Expr(value) if self.graph.chart.code[value].term.constant().is_some());
-        self.content
-            .values
-            .get(&variable)
-            .is_some_and(|writes| !writes.iter().take(MAX_WRITES).all(is_constant))
+        self.content.pushed_to.contains(&variable)
+            || self
+                .content
+                .values
+                .get(&variable)
+                .is_some_and(|writes| !writes.iter().take(MAX_WRITES).all(is_constant))
     }
 
     pub(super) fn steps(&self, term: &Term) -> Steps {
@@ -29,6 +31,9 @@ impl Traffic<'_> {
         // A script's writes are not known, so it may count either way.
         let is_scripted = self.content.has_script();
         let (mut steps, either) = (Steps::default(), Steps { up: true, down: true });
+        if is_length(term) && self.content.pushed_to.contains(&variable) {
+            return either;
+        }
         for write in self.content.values.get(&variable).into_iter().flatten().take(MAX_WRITES) {
             let Written::Expr(value) = *write else { return Steps::default() };
             let value = &self.graph.chart.code[value].term;

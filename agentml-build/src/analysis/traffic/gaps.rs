@@ -306,7 +306,7 @@ fn are_independent(subjects: &[Subject<'_>]) -> bool {
         let is_obscure = |term: &Term| !term.is_plain() && !matches!(term.kind, Kind::Payload);
         if terms()
             .flat_map(Term::descendants)
-            .any(|term| matches!(term.kind, Kind::Opaque(_) | Kind::Fail(_)))
+            .any(|term| matches!(term.kind, Kind::Opaque(_) | Kind::Arrow(_) | Kind::Fail(_)))
             || (terms().flat_map(Term::descendants).any(is_obscure)
                 && std::mem::replace(&mut asks_state, true))
             || (matches!(subject.term.kind, Kind::EventName) && subjects.len() == 1)

@@ -1,5 +1,6 @@
 //! What kinds of value an expression can have, going by schemas, literals, built-ins and assignments.
 
+mod callbacks;
 mod fit;
 pub(crate) mod methods;
 pub(crate) mod opaque;

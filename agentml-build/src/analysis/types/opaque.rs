@@ -7,6 +7,7 @@ use crate::source::Text;
 pub(crate) fn method_call<'a>(term: &'a Term, text: &'a Text) -> Option<(&'a Term, &'a str)> {
     match &term.kind {
         Kind::Method { builtin, this, .. } => Some((this, builtin.name)),
+        _ if let Some(array) = term.pushed_to() => Some((array, "push")),
         Kind::Opaque(parts) => {
             let this = parts.first()?;
             if !text.at(term.span.start..this.span.start).chars().all(is_filler) {

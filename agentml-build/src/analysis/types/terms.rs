@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
+use super::callbacks::Scope;
 use super::payloads::Payloads;
 use super::variables::Variables;
 use super::{Case, Sort, Type, methods, opaque};
@@ -37,8 +38,12 @@ impl<'a> Inference<'a> {
 
     /// The type of `term`, which is part of the expression `within`.
     pub(crate) fn of_term(&self, term: &'a Term, within: ExprId) -> Type<'a> {
+        self.in_scope(term, within, &self.scope(term, within))
+    }
+
+    pub(super) fn in_scope(&self, term: &'a Term, within: ExprId, scope: &Scope<'a>) -> Type<'a> {
         let expression = &self.reader.chart.document.expressions[within];
-        let of = |term| self.of_term(term, within);
+        let of = |term| self.in_scope(term, within, scope);
         match &term.kind {
             Kind::Undefined | Kind::Unary("void", _) => Type::of(Sort::Undefined),
             Kind::Null => Type::of(Sort::Null),
@@ -86,6 +91,9 @@ impl<'a> Inference<'a> {
                 let (this, arguments) = (of(this), arguments.iter().map(of).collect::<Vec<_>>());
                 match this {
                     Type::Unknown if !self.is_script => returned(builtin),
+                    this if let Some(body) = term.callback() => {
+                        self.iteration(builtin.name, &this, body, within, scope)
+                    }
                     this => this.map(|case| methods::result(case, builtin.name, &arguments)),
                 }
             }
@@ -108,8 +116,12 @@ impl<'a> Inference<'a> {
                 "+" => sum(&of(left), &of(right)),
                 _ => Type::of(Sort::Number),
             },
-            Kind::Now | Kind::Unary(..) => Type::of(Sort::Number),
-            Kind::ChartName | Kind::Fail(_) => Type::Unknown,
+            Kind::Parameter { level, position } => {
+                let known = scope.get(*level).and_then(|parameters| parameters.get(*position));
+                known.cloned().unwrap_or(Type::Unknown)
+            }
+            Kind::Now | Kind::End | Kind::Unary(..) => Type::of(Sort::Number),
+            Kind::ChartName | Kind::Arrow(_) | Kind::Fail(_) => Type::Unknown,
         }
     }
 
@@ -136,7 +148,7 @@ impl<'a> Inference<'a> {
                 reach.get(&chart.document.expressions[within].site).is_some_and(|reach| reach.exact)
             }
             Kind::Member { key, .. } => key.constant().is_some(),
-            Kind::Opaque(_) => false,
+            Kind::Opaque(_) | Kind::Parameter { .. } => false,
             _ => true,
         })
     }

@@ -11,7 +11,7 @@ use crate::resolve::code::term::{Kind, VariableId};
 /// A variable whose type has grown this often, as that of `x = [x]` does for ever, is given up.
 const MAX_GROWTH: u8 = 16;
 /// How many cases, nested ones included, one written value may add to a variable's type.
-const MAX_SIZE: usize = 256;
+pub(super) const MAX_SIZE: usize = 256;
 
 pub(super) struct Variables<'a> {
     types: Vec<Type<'a>>,
@@ -157,7 +157,7 @@ impl<'a> Inference<'a> {
 impl Type<'_> {
     /// Without the values of literals, since a variable that holds one is often a setting that is edited by hand.
     /// Arrays and objects are described only as far as `room` lasts.
-    fn widened(&self, room: &mut usize) -> Self {
+    pub(super) fn widened(&self, room: &mut usize) -> Self {
         let Self::OneOf(cases) = self else { return Self::Unknown };
         Self::union(cases.iter().map(|Case { sort, detail }| {
             *room = room.saturating_sub(1);

@@ -104,7 +104,7 @@ fn add_aliases(
     }
     // Each variable, with a depth in it and the depth in the target that may be the same object.
     let mut links = Vec::new();
-    if code.mutates || code.needs_script.is_some() {
+    if code.mutates || code.needs_script.is_some() || code.effects.has_function {
         // A closure shares the variables themselves, whatever they hold.
         for source in sources.into_iter().filter(|source| code.mutates || holders.contains(source))
         {
@@ -113,10 +113,9 @@ fn add_aliases(
             }
         }
     } else {
-        for held in
-            tier::written(chart, write).iter().filter(|held| holders.contains(&held.variable))
-        {
-            let deeper = |by| (held.variable, held.depth + by, keys + held.nesting + by);
+        for held in tier::written(chart, write) {
+            let Some(source) = held.variable.filter(|own| holders.contains(own)) else { continue };
+            let deeper = |by| (source, held.depth + by, keys + held.nesting + by);
             links.extend((0..=MAX_DEPTH).map(deeper));
         }
     }

@@ -5,6 +5,9 @@ use crate::parse::syntax::{ROOT, Site, Written};
 use crate::resolve::Chart;
 use crate::resolve::code::term::{Kind, Term, VariableId};
 
+/// Stands for every variable.
+const ANY: VariableId = VariableId::MAX;
+
 pub(super) struct Sharing<'a> {
     chart: &'a Chart,
     /// Variables that are filled from each other have the same leader. The last place is that of `_event` and its like.
@@ -23,7 +26,9 @@ impl<'a> Sharing<'a> {
         for write in &document.writes {
             let (Written::Expr(value) | Written::Item(value)) = write.value else { continue };
             let Some(target) = chart.code[write.location].term.root_variable() else { continue };
-            for source in held(&chart.code[value].term, system) {
+            for source in
+                held(&chart.code[value].term, system).into_iter().filter(|&own| own != ANY)
+            {
                 neighbours[target].push(source);
                 neighbours[source].push(target);
             }
@@ -55,8 +60,12 @@ impl<'a> Sharing<'a> {
     /// Whether the document may mean to ask if two terms are the very same value.
     pub(super) fn may_share(&self, terms: [&Term; 2]) -> bool {
         let [left, right] = terms.map(|term| held(term, self.chart.variables.len()));
-        let are_linked =
-            |one: usize, other: usize| self.has_script || self.leaders[one] == self.leaders[other];
+        let are_linked = |one: usize, other: usize| {
+            self.has_script
+                || one == ANY
+                || other == ANY
+                || self.leaders[one] == self.leaders[other]
+        };
         !terms.into_iter().any(is_literal)
             && left.iter().any(|&one| right.iter().any(|&other| are_linked(one, other)))
     }
@@ -83,6 +92,8 @@ fn held(term: &Term, system: VariableId) -> Vec<VariableId> {
     let held = |inner| held(inner, system);
     match &term.kind {
         Kind::Event | Kind::Processors => vec![system],
+        // Its array is out of sight from here, so it may be any.
+        Kind::Parameter { .. } => vec![ANY],
         Kind::Variable(variable) => vec![*variable],
         Kind::Member { object, .. } => held(object),
         Kind::Conditional(_, then, otherwise) => [held(then), held(otherwise)].concat(),

@@ -33,6 +33,8 @@ pub(super) struct Use<'a> {
     pub(super) always_runs: bool,
     /// It is a guard, or joined to the rest of one by `&&`, so the transition needs it to be true.
     pub(super) is_required: bool,
+    /// It is the callback of a method such as `filter`, or that callback's body, whose value is only tested.
+    decides: bool,
 }
 
 impl<'a> Uses<'a> {
@@ -49,14 +51,21 @@ impl<'a> Uses<'a> {
         }
         let mut all = Vec::new();
         for (expression, code) in chart.code.iter().enumerate() {
-            let (Form::Value | Form::Script) = document.expressions[expression].form else {
+            let (Form::Value | Form::Script | Form::End) = document.expressions[expression].form
+            else {
                 continue;
             };
             // Terms do not tell a local from the variable of its name, and a function may run at any time.
             let has_scopes = code.effects.has_function || !code.effects.written.is_empty();
             let (term, is_required) = (&code.term, guards.contains(&expression));
-            let mut pending =
-                vec![Use { term, parent: None, expression, always_runs: true, is_required }];
+            let mut pending = vec![Use {
+                term,
+                parent: None,
+                expression,
+                always_runs: true,
+                is_required,
+                decides: false,
+            }];
             while let Some(used) = pending.pop() {
                 let mut inner = used.inner();
                 if has_scopes && matches!(used.term.kind, Kind::Opaque(_)) {
@@ -114,6 +123,7 @@ impl<'a> Uses<'a> {
             }
             Some(Kind::Conditional(test, ..)) => std::ptr::eq(&**test, used.term),
             Some(Kind::Unary("!" | "typeof", _) | Kind::Chain(_)) => true,
+            Some(Kind::Arrow(_)) => used.decides,
             Some(Kind::Function(builtin, _)) => {
                 matches!(builtin.name, "Array.isArray" | "Boolean" | "Same")
             }
@@ -131,11 +141,19 @@ impl<'a> Use<'a> {
         let inner = children.map(|(position, term)| {
             let always_runs = match self.term.kind {
                 Kind::Binary("&&" | "||" | "??", ..) | Kind::Conditional(..) => position == 0,
-                Kind::Chain(_) | Kind::Opaque(_) => false,
+                Kind::Chain(_) | Kind::Arrow(_) | Kind::Opaque(_) => false,
                 _ => true,
+            };
+            let decides = match self.term.kind {
+                Kind::Method { builtin, .. } => {
+                    matches!(term.kind, Kind::Arrow(_)) && !matches!(builtin.name, "map" | "reduce")
+                }
+                Kind::Arrow(_) => self.decides,
+                _ => false,
             };
             Self {
                 term,
+                decides,
                 parent: Some(self.term),
                 expression: self.expression,
                 always_runs: self.always_runs && always_runs,

@@ -31,7 +31,7 @@ const FUNCTIONS: &[Builtin] = table! {
         "Same" 2;
     Number: "Number" 1, "parseInt" 2, "parseFloat" 1, "Math.abs" 1, "Math.ceil" 1, "Math.floor" 1, "Math.round" 1, "Math.trunc" 1,
         "Math.sign" 1, "Math.sqrt" 1, "Math.exp" 1, "Math.log" 1, "Math.log2" 1, "Math.log10" 1, "Math.sin" 1, "Math.cos" 1,
-        "Math.tan" 1, "Math.pow" 2, "Math.min" ANY, "Math.max" ANY;
+        "Math.tan" 1, "Math.pow" 2, "Math.min" ANY, "Math.max" ANY, "Date.parse" 1;
     Dynamic: "Object.keys" 1, "Object.values" 1, "Object.entries" 1, "JSON.parse" 1, "JSON.stringify" 3, "Public" 1;
 };
 
@@ -41,6 +41,13 @@ const METHODS: &[Builtin] = table! {
     Bool: "includes" 2, "startsWith" 2, "endsWith" 2, "hasOwnProperty" 1;
     Number: "charCodeAt" 1, "indexOf" 2, "lastIndexOf" 1;
     Dynamic: "at" 1, "concat" ANY, "slice" 2, "split" 2, "reverse" 0;
+};
+
+/// These are native only with an arrow function for their first argument.
+const ITERATING_METHODS: &[Builtin] = table! {
+    Bool: "some" 1, "every" 1;
+    Number: "findIndex" 1;
+    Dynamic: "find" 1, "filter" 1, "map" 1, "reduce" 2;
 };
 
 /// Methods that can put their arguments into another object.
@@ -184,6 +191,12 @@ pub(super) fn function(name: &str, arguments: usize) -> Option<&'static Builtin>
 
 pub(super) fn method(name: &str, arguments: usize) -> Option<&'static Builtin> {
     METHODS.iter().find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)
+}
+
+pub(super) fn iterating_method(name: &str, arguments: usize) -> Option<&'static Builtin> {
+    ITERATING_METHODS
+        .iter()
+        .find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)
 }
 
 /// The method that `name` differs from only in case.

@@ -8,9 +8,11 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
 use oxc_syntax::scope::ScopeFlags;
 
-use super::Tree;
 use super::builtins::{CALLBACK_METHODS, GLOBALS, STORING_METHODS, keeps_no_argument};
+use super::callback::Callback;
 use super::spelling::Alphabets;
+use super::{Parsed, Tree};
+use crate::parse::syntax::{Document, Form};
 
 #[derive(Default)]
 pub(crate) struct Changes {
@@ -46,13 +48,26 @@ pub(super) struct OwnCode {
 }
 
 impl OwnCode {
-    pub(super) fn add(&mut self, tree: &Tree<'_>) {
-        tree.accept(self);
-        self.alphabets.add_declared(tree);
+    pub(super) fn of(document: &Document, trees: &[Parsed<'_>]) -> Self {
+        let mut own = Self::default();
+        for (expression, tree) in document.expressions.iter().zip(trees) {
+            let Ok((_, tree)) = tree else { continue };
+            tree.accept(&mut own);
+            own.alphabets.add_declared(tree);
+            if matches!(expression.form, Form::Location) {
+                own.add_location(tree);
+            }
+        }
+        own
+    }
+
+    /// Whether a method of this name may be one of the document's functions.
+    pub(super) fn may_define(&self, method: &str) -> bool {
+        self.has_functions && self.keys.contains(method)
     }
 
     /// Notes the last key of a location that an element writes.
-    pub(super) fn add_location(&mut self, tree: &Tree<'_>) {
+    fn add_location(&mut self, tree: &Tree<'_>) {
         if let Tree::Expression(location) = tree {
             self.add_member(location.as_member_expression());
         }
@@ -64,6 +79,16 @@ impl OwnCode {
 }
 
 impl<'a> Visit<'a> for OwnCode {
+    /// Only a function of the document's could keep a callback, so a callback alone does not count as one.
+    fn visit_call_expression(&mut self, call: &ast::CallExpression<'a>) {
+        let Some(callback) = Callback::of(call) else {
+            return walk::walk_call_expression(self, call);
+        };
+        self.visit_expression(&call.callee);
+        self.visit_expression(callback.body);
+        call.arguments.iter().skip(1).for_each(|argument| self.visit_argument(argument));
+    }
+
     fn visit_function_body(&mut self, body: &ast::FunctionBody<'a>) {
         self.has_functions = true;
         walk::walk_function_body(self, body);

@@ -9,6 +9,7 @@ use oxc_span::GetSpan;
 
 use super::bindings::Bindings;
 use super::builtins::{self, GLOBALS};
+use super::callback::Callback;
 use super::captures::{self, MAX_NESTED_FUNCTIONS};
 use super::changes::{Changes, OwnCode};
 use super::effects::Effects;
@@ -28,7 +29,11 @@ pub(super) struct Converter<'a> {
     variables: &'a IndexMap<String, Variable>,
     states: &'a States,
     report: &'a mut Report,
+    /// Every name that the code binds. Outside opaque code, only `parameters` are in scope.
     locals: BTreeSet<String>,
+    opaque_open: usize,
+    /// Those of each callback that is open, from the outermost.
+    parameters: Vec<Vec<String>>,
     /// The terms found so far inside the opaque code that is being walked.
     found: Vec<Term>,
     depth: usize,
@@ -51,6 +56,8 @@ impl<'a> Converter<'a> {
             states,
             report,
             locals: BTreeSet::new(),
+            opaque_open: 0,
+            parameters: Vec::new(),
             found: Vec::new(),
             depth: 0,
             is_too_deep: false,
@@ -81,7 +88,8 @@ impl<'a> Converter<'a> {
                 Term { span, kind }
             }
         };
-        let changes = Changes::of(tree, own, &|name| self.is_declared(name));
+        let is_declared = |name: &str| self.is_declared(name) || self.locals.contains(name);
+        let changes = Changes::of(tree, own, &is_declared);
         let mut change_spans: Vec<_> =
             changes.ranges.iter().map(|range| self.text.span_of(range.clone())).collect();
         change_spans.sort_by_key(|span| span.start);
@@ -135,7 +143,9 @@ impl<'a> Converter<'a> {
         let span = self.span(span);
         self.needs_script.get_or_insert_with(|| (span, what.to_owned()));
         let outer = std::mem::take(&mut self.found);
+        self.opaque_open += 1;
         walk(self);
+        self.opaque_open -= 1;
         Kind::Opaque(std::mem::replace(&mut self.found, outer))
     }
 
@@ -273,7 +283,17 @@ impl<'a> Converter<'a> {
     }
 
     fn is_declared(&self, name: &str) -> bool {
-        self.variables.contains_key(name) || self.locals.contains(name)
+        self.variables.contains_key(name) || self.is_local(name) || self.parameter(name).is_some()
+    }
+
+    fn is_local(&self, name: &str) -> bool {
+        self.opaque_open > 0 && self.locals.contains(name)
+    }
+
+    fn parameter(&self, name: &str) -> Option<Kind> {
+        self.parameters.iter().enumerate().rev().find_map(|(level, names)| {
+            Some(Kind::Parameter { level, position: names.iter().position(|own| own == name)? })
+        })
     }
 
     /// The name of the built-in that `expression` is, unless the document has declared its own.
@@ -289,10 +309,11 @@ impl<'a> Converter<'a> {
 
     fn name(&mut self, identifier: &ast::IdentifierReference<'_>) -> Kind {
         match identifier.name.as_str() {
+            name if let Some(parameter) = self.parameter(name) => parameter,
             name if let Some(variable) = self.variables.get_index_of(name) => {
                 Kind::Variable(variable)
             }
-            name if self.locals.contains(name) => Kind::Opaque(Vec::new()),
+            name if self.is_local(name) => Kind::Opaque(Vec::new()),
             "undefined" => Kind::Undefined,
             "NaN" => Kind::Number(f64::NAN),
             "Infinity" => Kind::Number(f64::INFINITY),
@@ -412,6 +433,13 @@ impl<'a> Converter<'a> {
                     .ok_or_else(|| format!("this call of `{name}`"))?;
                 Ok(Kind::Function(builtin, convert(self)))
             }
+            (None, [_, rest @ ..], Some(member)) if let Some(callback) = Callback::of(call) => {
+                let this = self.boxed(&member.object);
+                let mut arguments = vec![self.arrow(&callback)];
+                arguments.extend(rest.iter().map(|argument| self.term(argument)));
+                let (builtin, optional) = (callback.method, member.optional);
+                Ok(Kind::Method { builtin, this, arguments, optional })
+            }
             (None, _, Some(member)) => {
                 let name = member.property.name.as_str();
                 if let Some(meant) = builtins::miscased_method(name) {
@@ -436,6 +464,13 @@ impl<'a> Converter<'a> {
             }
             (None, _, None) => Err("a call of a function".into()),
         }
+    }
+
+    fn arrow(&mut self, callback: &Callback<'_, '_>) -> Term {
+        self.parameters.push(callback.parameters.iter().map(|&name| name.to_owned()).collect());
+        let body = self.boxed(callback.body);
+        self.parameters.pop();
+        Term { span: self.span(callback.span), kind: Kind::Arrow(body) }
     }
 
     fn wrong_arguments(&mut self, call: &ast::CallExpression<'_>, message: &str) -> Kind {
@@ -468,7 +503,7 @@ fn is_fresh_array(expression: &E<'_>) -> bool {
         E::ArrayExpression(_) => true,
         E::CallExpression(call) => matches!(
             call.callee_name(),
-            Some("slice" | "split" | "concat" | "keys" | "values" | "entries")
+            Some("slice" | "split" | "concat" | "filter" | "map" | "keys" | "values" | "entries")
         ),
         _ => false,
     }

@@ -2,10 +2,12 @@
 
 mod bindings;
 pub(crate) mod builtins;
+mod callback;
 mod captures;
 mod changes;
 mod convert;
 mod effects;
+mod pushes;
 mod spelling;
 pub(crate) mod term;
 
@@ -83,17 +85,21 @@ impl<'a> Tree<'a> {
     }
 }
 
-type SyntaxError = (Span, String);
+/// An expression's source in the form that parses and its tree, or else its syntax error.
+type Parsed<'a> = Result<(&'a str, Tree<'a>), (Span, String)>;
 
 pub(super) fn resolve(
-    document: &Document,
+    document: &mut Document,
     states: &States,
     data_schemas: &[Option<SchemaId>],
     report: &mut Report,
 ) -> (Vec<Variable>, Vec<Code>) {
     let lengths = document.expressions.iter().map(|expression| expression.text.as_str().len());
     let stack = (lengths.max().unwrap_or(0).min(MAX_CODE_BYTES) + 512) * STACK_PER_BYTE;
-    stacker::maybe_grow(stack, stack, || resolve_all(document, states, data_schemas, report))
+    stacker::maybe_grow(stack, stack, || {
+        pushes::rewrite(document);
+        resolve_all(document, states, data_schemas, report)
+    })
 }
 
 fn resolve_all(
@@ -108,14 +114,7 @@ fn resolve_all(
     let variables = declare(document, data_schemas, &trees, report);
     let reversals: HashSet<_> =
         document.writes.iter().filter_map(|it| document.reversal(it)).collect();
-    let mut own_code = OwnCode::default();
-    for (expression, tree) in document.expressions.iter().zip(&trees) {
-        let Ok((_, tree)) = tree else { continue };
-        own_code.add(tree);
-        if matches!(expression.form, Form::Location) {
-            own_code.add_location(tree);
-        }
-    }
+    let mut own_code = OwnCode::of(document, &trees);
     for write in &document.writes {
         if let Written::Expr(value) = write.value
             && let (Ok((_, location)), Ok((_, value))) = (&trees[write.location], &trees[value])
@@ -166,10 +165,10 @@ fn resolve_all(
                         Converter::new(&expression.text, &variables, states, report);
                     converter.reverses_in_place = reversals.contains(&id);
                     let code = converter.convert(source, tree, &own_code);
-                    if matches!(form, Form::Location | Form::LoopVariable) {
-                        location(code, report)
-                    } else {
-                        code
+                    match form {
+                        Form::Location | Form::LoopVariable => location(code, report),
+                        Form::End => location(Code { term: code.term.end(), ..code }, report),
+                        _ => code,
                     }
                 }
             }
@@ -178,10 +177,7 @@ fn resolve_all(
     (variables.into_values().collect(), code)
 }
 
-fn parse<'a>(
-    expression: &Expression,
-    allocator: &'a Allocator,
-) -> Result<(&'a str, Tree<'a>), SyntaxError> {
+fn parse<'a>(expression: &Expression, allocator: &'a Allocator) -> Parsed<'a> {
     let text = &expression.text;
     let attempt = |source: &str| {
         let is_script = matches!(expression.form, Form::Script);
@@ -223,7 +219,7 @@ fn parse<'a>(
 fn declare(
     document: &Document,
     data_schemas: &[Option<SchemaId>],
-    trees: &[Result<(&str, Tree<'_>), SyntaxError>],
+    trees: &[Parsed<'_>],
     report: &mut Report,
 ) -> IndexMap<String, Variable> {
     let mut variables: IndexMap<String, Variable> = IndexMap::new();

@@ -54,6 +54,15 @@ pub(crate) enum Kind {
         arguments: Vec<Term>,
         optional: bool,
     },
+    /// An arrow function, by its body. It is only ever the first argument of a method.
+    Arrow(Box<Term>),
+    Parameter {
+        /// How many arrow functions are around its own.
+        level: usize,
+        position: usize,
+    },
+    /// The key of the place that `push` fills.
+    End,
     Unary(&'static str, Box<Term>),
     /// Any infix operator, the logical ones included.
     Binary(&'static str, Box<Term>, Box<Term>),
@@ -88,7 +97,10 @@ impl Term {
             Kind::Object(properties) => {
                 properties.iter().flat_map(|(key, value)| key.iter().chain([value])).collect()
             }
-            Kind::InComputed(inner) | Kind::Chain(inner) | Kind::Unary(_, inner) => vec![inner],
+            Kind::InComputed(inner)
+            | Kind::Chain(inner)
+            | Kind::Arrow(inner)
+            | Kind::Unary(_, inner) => vec![inner],
             Kind::Member { object, key, .. } => vec![object, key],
             Kind::Method { this, arguments, .. } => {
                 std::iter::once(&**this).chain(arguments).collect()
@@ -113,6 +125,26 @@ impl Term {
     pub(crate) fn made_public(&self) -> Option<&Term> {
         match &self.kind {
             Kind::Function(builtin, arguments) if builtin.name == "Public" => arguments.first(),
+            _ => None,
+        }
+    }
+
+    /// The body of the arrow function that this method is given.
+    pub(crate) fn callback(&self) -> Option<&Term> {
+        let Kind::Method { arguments, .. } = &self.kind else { return None };
+        if let Kind::Arrow(body) = &arguments.first()?.kind { Some(body) } else { None }
+    }
+
+    /// The place after the last item of this array.
+    pub(super) fn end(self) -> Self {
+        let (span, key) = (self.span, Box::new(Self { span: self.span, kind: Kind::End }));
+        Self { span, kind: Kind::Member { object: Box::new(self), key, optional: false } }
+    }
+
+    /// The array that this location is the end of.
+    pub(crate) fn pushed_to(&self) -> Option<&Term> {
+        match &self.kind {
+            Kind::Member { object, key, .. } if matches!(key.kind, Kind::End) => Some(object),
             _ => None,
         }
     }

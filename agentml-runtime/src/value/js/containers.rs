@@ -19,14 +19,16 @@ pub(super) struct Extent {
 
 impl Extent {
     pub(super) fn of(value: &Value) -> Self {
-        let around = |contents: Self| (contents.depth + 1, contents.bytes);
-        let (depth, bytes) = match value {
-            Value::String(text) => (0, text.len()),
-            Value::Array(array) => around(array.contents),
-            Value::Object(object) => around(object.contents),
-            _ => (0, 0),
-        };
-        Self { depth, bytes: bytes.saturating_add(VALUE_BYTES) }
+        match value {
+            Value::String(text) => Self { depth: 0, bytes: text.len() + VALUE_BYTES },
+            Value::Array(array) => array.extent(),
+            Value::Object(object) => Self::around(object.contents),
+            _ => Self { depth: 0, bytes: VALUE_BYTES },
+        }
+    }
+
+    fn around(contents: Self) -> Self {
+        Self { depth: contents.depth + 1, bytes: contents.bytes.saturating_add(VALUE_BYTES) }
     }
 
     pub(super) fn check(self) -> Eval<()> {
@@ -61,6 +63,10 @@ pub struct Array {
 }
 
 impl Array {
+    pub(super) fn extent(&self) -> Extent {
+        Extent::around(self.contents)
+    }
+
     pub(super) fn resize(&mut self, length: usize) {
         match length.checked_sub(self.len()) {
             Some(holes) => self.extend(std::iter::repeat_n(Value::Undefined, holes)),

@@ -1,9 +1,10 @@
-//! Global functions, and those of `Math`, `Number`, `Array`, `Object` and `JSON`.
+//! Global functions, and those of `Math`, `Number`, `Array`, `Object`, `JSON` and `Date`.
 //!
 //! All have the same form, so that the compiler needs to know only a name and a result type.
 #![expect(missing_docs, reason = "each is the ECMAScript function of the same name")]
 
 use super::convert::is_space;
+use super::date::parse_iso_date;
 use super::number::{decimal_prefix, integer_prefix};
 use super::{Eval, Fault, Value, check_length, json, operators};
 
@@ -126,6 +127,10 @@ pub fn json_stringify(arguments: &[Value]) -> Eval<Value> {
     json::stringify(&value.to_json()?, &gap, 0, &mut text);
     check_length(text.len())?;
     Ok(text.into())
+}
+
+pub fn date_parse(arguments: &[Value]) -> Eval<f64> {
+    Ok(parse_iso_date(&argument(arguments, 0).to_text()).unwrap_or(f64::NAN))
 }
 
 macro_rules! same_as_rust {

@@ -11,7 +11,7 @@ use super::{
     Eval, Fault, MAX_BYTES, VALUE_BYTES, Value, check_length, number_to_string, operators,
 };
 
-fn missing(method: &str, this: &Value) -> Fault {
+pub(super) fn missing(method: &str, this: &Value) -> Fault {
     let kind = if this.is_nullish() { this.to_text() } else { this.type_of().into() };
     Fault::new(format!("{kind} has no method `{method}`"))
 }
@@ -47,7 +47,7 @@ fn relative(value: &Value, default: usize, length: usize) -> usize {
     }
 }
 
-fn found(position: Option<usize>) -> f64 {
+pub(super) fn found(position: Option<usize>) -> f64 {
     position.map_or(-1.0, |position| position as f64)
 }
 

@@ -2,8 +2,10 @@
 //!
 //! Strings are UTF-8 here but are measured, indexed and ordered in UTF-16 code units.
 
+pub mod callbacks;
 mod containers;
 mod convert;
+pub(crate) mod date;
 pub mod globals;
 mod json;
 pub mod methods;

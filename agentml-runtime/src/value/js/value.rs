@@ -81,6 +81,16 @@ impl Value {
         self.write(path, value, Extent { depth, bytes: Extent::of(self).bytes })
     }
 
+    /// `self[path[0]][path[1]]...push(value)`. A failure changes nothing.
+    pub fn push_at(&mut self, path: &[Value], value: Value) -> Eval<()> {
+        // The array is let go of before the write, which would otherwise copy it.
+        let end = match path.iter().try_fold(self.clone(), |holder, key| holder.index(key))? {
+            Self::Array(items) => Self::Number(items.len() as f64),
+            other => return Err(super::methods::missing("push", &other)),
+        };
+        self.set_path(&[path, &[end]].concat(), value)
+    }
+
     /// `whole` has the depth that the write reaches, and the size of the variable before it.
     fn write(&mut self, path: &[Value], value: Value, whole: Extent) -> Eval<()> {
         let grow =

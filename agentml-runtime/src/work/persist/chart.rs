@@ -78,10 +78,11 @@ impl Worker<'_> {
         data::undo_later_renames(tables, &mut saved);
         data::check_renames(tables, &saved)?;
         self.restore_data(&saved, &active)?;
-        let content = match saved.suspended {
+        let content = match saved.suspended.take() {
             Some(suspended) => self.restore_suspended(suspended)?,
             None => None,
         };
+        self.restore_script_loops(&saved)?;
         self.view().check_configuration(&active, saved.done)?;
         self.restore_permits(&saved.policies)?;
         if saved.done {

@@ -8,6 +8,7 @@ mod data;
 mod events;
 mod generations;
 mod invocations;
+mod loops;
 mod names;
 mod permits;
 mod policies;
