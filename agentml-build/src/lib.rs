@@ -34,5 +34,7 @@ pub mod __private {
     pub use crate::compile::{Compilation, generate, lock, outline};
     pub use crate::emit::Module;
     pub use crate::lock::{await_file, lock_path};
-    pub use crate::outline::{Outline, OutlineRequest, OutlineState, OutlineTransition};
+    pub use crate::outline::{
+        Outline, OutlineChat, OutlineRequest, OutlineState, OutlineTransition,
+    };
 }

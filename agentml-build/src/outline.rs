@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use crate::analysis::Trigger;
 use crate::analysis::calls::{CallSite, Callee};
 use crate::lower::ChartPlan;
-use crate::parse::syntax::{Kind, Piece, ROOT, Site};
+use crate::parse::syntax::{Condition, Kind, Piece, ROOT, Site, Tool};
 use crate::resolve::Target;
 use crate::resolve::code::term::{self, Term};
 use crate::resolve::schema::Schemas;
@@ -24,6 +24,27 @@ pub struct Outline {
     pub variables: Vec<(String, Option<Json>)>,
     /// One for each `generate`.
     pub requests: Vec<OutlineRequest>,
+    /// Its chats.
+    pub chats: Vec<OutlineChat>,
+}
+
+/// What is known of a chat's first request before it runs.
+#[derive(Debug)]
+pub struct OutlineChat {
+    /// Its id.
+    pub id: String,
+    /// The state that holds it.
+    pub state: usize,
+    /// The role of the person in it.
+    pub person: Option<String>,
+    /// Its system text.
+    pub system: String,
+    /// Each tool's name and description, and the schema of the arguments that the model sees.
+    pub tools: Vec<(String, String, Json)>,
+    /// The instructions that stand in states, each with its state.
+    pub instructions: Vec<(usize, String)>,
+    /// The prompt, with what is filled in at run time left as a template.
+    pub prompt: String,
 }
 
 /// A state. Other states are given by their positions.
@@ -54,6 +75,8 @@ pub struct OutlineTransition {
     pub cond: Option<String>,
     /// What sets it off.
     pub trigger: Trigger,
+    /// If it is a tool's, the tool's name, and then what it takes to call it.
+    pub tool: Option<String>,
 }
 
 /// What is known of a `generate`'s request before it runs.
@@ -104,6 +127,7 @@ impl Outline {
                     .cond
                     .map(|cond| one_line(document.expressions[cond].text.as_str())),
                 trigger: plan.facts.triggers[id],
+                tool: transition.tool.map(|tool| tool_label(&document.tools[tool])),
             });
         let shown =
             chart.variables.iter().enumerate().filter(|(id, variable)| {
@@ -126,7 +150,46 @@ impl Outline {
                 .iter()
                 .filter_map(|call| request(plan, call, schemas, sources))
                 .collect(),
+            chats: (0..document.chats.len())
+                .map(|position| chat(plan, position, sources))
+                .collect(),
         }
+    }
+}
+
+fn tool_label(tool: &Tool) -> String {
+    let checks =
+        tool.conditions.iter().filter(|own| matches!(own, Condition::Check { .. })).count();
+    let checks =
+        (checks > 0).then(|| format!("{checks} check{}", if checks == 1 { "" } else { "s" }));
+    let approvals = tool.approvals.iter().map(|approve| {
+        let roles: Vec<_> = approve.by.iter().map(|role| role.as_str()).collect();
+        format!("{} approves", roles.join(" or "))
+    });
+    match checks.into_iter().chain(approvals).collect::<Vec<_>>().join(", ") {
+        needs if needs.is_empty() => tool.name.to_string(),
+        needs => format!("{} [{needs}]", tool.name),
+    }
+}
+
+fn chat(plan: &ChartPlan<'_>, position: usize, sources: &Sources) -> OutlineChat {
+    let (document, own) = (&plan.chart.document, &plan.chats[position]);
+    let chat = &document.chats[position];
+    let instructions = document.instructions.iter().zip(&plan.chart.chats.instructions);
+    let tools = own
+        .definitions
+        .iter()
+        .map(|(name, (description, schema))| (name.clone(), description.clone(), schema.clone()));
+    OutlineChat {
+        id: chat.id.clone(),
+        state: chat.state,
+        person: chat.person.as_ref().map(ToString::to_string),
+        system: own.system.clone(),
+        tools: tools.collect(),
+        instructions: (instructions.filter(|(_, chat)| **chat == Some(position)))
+            .map(|(own, _)| (own.state, own.text.clone()))
+            .collect(),
+        prompt: template(plan, &document.generates[chat.generate].prompt, sources),
     }
 }
 

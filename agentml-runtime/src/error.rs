@@ -14,11 +14,19 @@ pub enum Error {
         /// What is wrong, and where in the payload.
         reason: String,
     },
-    /// Only the machine itself sends `done.*` and `error.*`.
-    #[error("`{event}` cannot be sent: `done.*` and `error.*` events come from the machine")]
+    /// Only the machine itself sends `done.*`, `error.*` and a chat's own events.
+    #[error("`{event}` cannot be sent: it is one of the events that come from the machine")]
     ReservedEvent {
         /// The event's name.
         event: String,
+    },
+    /// An `allow` or a `deny` names no call that waits for its role. It may be void, or answered already.
+    #[error("no call `{call}` waits for an approval by `{role}`")]
+    NoApproval {
+        /// The `call` in the answer.
+        call: String,
+        /// The role that answered.
+        role: String,
     },
     /// A starting value breaks its variable's schema.
     #[error("invalid starting data: {reason}")]
@@ -132,20 +140,38 @@ pub enum Error {
 pub struct ErrorPayload {
     /// What went wrong.
     pub message: String,
+    /// What became of each item, if an `<invoke>` with `rs:each` has failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<ItemStatus>,
+}
+
+/// What became of one item of an `rs:each`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemStatus {
+    /// Its call gave a result.
+    Done,
+    /// Its call gave an error.
+    Failed,
+    /// Its call started and gave neither, so it may have done its work.
+    Unknown,
+    /// No call was made.
+    NotStarted,
 }
 
 impl ErrorPayload {
     /// A payload with this message.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into() }
+        Self { message: message.into(), items: Vec::new() }
     }
 }
 
 /// The payload for an error event's data, which a document's own `<send>` may have shaped otherwise.
 pub fn error_payload(data: serde_json::Value) -> ErrorPayload {
-    ErrorPayload::new(match data.get("message").unwrap_or(&data) {
+    let message = match data.get("message").unwrap_or(&data) {
         serde_json::Value::String(message) => message.clone(),
         serde_json::Value::Null => String::new(),
         other => other.to_string(),
-    })
+    };
+    ErrorPayload { message, items: Vec::deserialize(&data["items"]).unwrap_or_default() }
 }

@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::{Expects, ModelError, Repair, Request, ValueSchema, value_in};
+use crate::protocol::{
+    Attachment, Expects, ModelError, ModelErrorKind, Repair, Request, ValueSchema, value_in,
+};
 use crate::services::model::{Model, traced};
 use crate::value::schema::Schema;
 
@@ -55,21 +57,25 @@ pub async fn extract<T: JsonSchema + DeserializeOwned + 'static>(
     model: &dyn Model,
     text: &str,
 ) -> Result<T, ExtractError> {
+    extract_with(model, text, Vec::new()).await
+}
+
+/// As [`extract`], from images and PDFs as well as `text`.
+///
+/// # Errors
+///
+/// As for [`extract`], and if an attachment is malformed, too large, or not one that the model can take.
+pub async fn extract_with<T: JsonSchema + DeserializeOwned + 'static>(
+    model: &dyn Model,
+    text: &str,
+    attachments: Vec<Attachment>,
+) -> Result<T, ExtractError> {
+    Attachment::check(&attachments)
+        .map_err(|why| ModelError::new(ModelErrorKind::Unsupported, why))?;
     let (schema, prefix) = describe::<T>()?;
-    let mut request = Request {
-        prefix,
-        snapshot: String::new(),
-        prompt: text.to_owned(),
-        expects: Expects::Value(ValueSchema { schema, notation: None }),
-        repairs: Vec::new(),
-        provider: None,
-        model: None,
-        max_output_tokens: None,
-        temperature: None,
-        reasoning: None,
-        chart: None,
-        fills_private: false,
-    };
+    let expects = Expects::Value(ValueSchema { schema, notation: None });
+    let mut request =
+        Request { prompt: text.to_owned(), attachments, ..Request::new(prefix, expects) };
     loop {
         let reply = traced::call(model, &request, None).await?;
         match value_in(&reply.text, schema)

@@ -78,16 +78,17 @@ pub use schemars;
 pub use serde_json;
 
 pub use crate::chart::{Chart, Transition};
-pub use crate::error::{Error, ErrorPayload};
+pub use crate::error::{Error, ErrorPayload, ItemStatus};
 #[cfg(feature = "extract")]
-pub use crate::extract::{ExtractError, extract};
+pub use crate::extract::{ExtractError, extract, extract_with};
 pub use crate::machine::{Machine, MachineBuilder, Step};
 pub use crate::protocol::{
-    Call, Disposition, Effect, EffectId, EffectKind, HostCall, HostError, Log, Outcome, Snapshot,
+    Approval, Attachment, Call, Disposition, Effect, EffectId, EffectKind, HostCall, HostError,
+    Log, Outcome, Snapshot, Turn, Update,
 };
-#[cfg(feature = "session")]
-pub use crate::services::Agent;
 pub use crate::services::model::{Model, ScriptedModel};
+#[cfg(feature = "session")]
+pub use crate::services::{Agent, Updates};
 pub use crate::services::{Dispatch, HostFuture};
 #[cfg(feature = "session")]
 pub use crate::session::{NoHost, Sender, Session, SessionBuilder};
@@ -96,9 +97,10 @@ pub use crate::work::{DEFAULT_REPEAT_LIMIT, DEFAULT_STEP_LIMIT};
 /// Language models: the trait, the requests that it is given, and the models that come built in.
 pub mod model {
     pub use crate::chart::Provider;
+    pub use crate::chart::chat::ToolDefinition;
     pub use crate::protocol::{
-        Budget, Expects, Message, ModelError, ModelErrorKind, Offer, Repair, Reply, Request, Role,
-        ToolCall, Usage, ValueSchema,
+        AttachmentContent, Budget, Expects, Message, ModelError, ModelErrorKind, Native, Offer,
+        Repair, Reply, Request, Role, ToolCall, ToolResult, Tools, Usage, ValueSchema,
     };
     #[cfg(feature = "session")]
     pub use crate::services::model::choice::from_env;

@@ -8,6 +8,7 @@ pub use serde;
 
 use crate::chart::Chart;
 pub use crate::chart::admit::deserialize_event;
+pub use crate::chart::chat::*;
 pub use crate::chart::code::*;
 pub use crate::chart::context::Context;
 pub use crate::chart::policy::*;
@@ -40,7 +41,7 @@ pub mod driver {
     pub use crate::durable::error_text::{read_error, write_error};
     pub use crate::durable::pace::{DEFAULT_CATCH_UP_RATE, Pace};
     pub use crate::durable::turn::*;
-    pub use crate::services::to_stderr;
+    pub use crate::services::{Feed, to_stderr};
 }
 
 /// Stands in for a private value in `Debug` output.

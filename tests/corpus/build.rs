@@ -18,14 +18,23 @@ const SUPPORT: &str = "agentml-history/2d05486/examples/customer_support";
 fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=AGENTML_CORPUS");
     let corpus = env::var_os("AGENTML_CORPUS")
-        .ok_or("set AGENTML_CORPUS to the folder that holds `w3c` and `agentml`")?;
+        .ok_or("set AGENTML_CORPUS to the folder that holds `w3c`, `agentml` and `tau-airline`")?;
     let corpus = PathBuf::from(corpus);
     println!("cargo::rerun-if-changed={}", corpus.display());
     println!("cargo::rerun-if-changed=namespaces");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::create_dir_all(out.join("agentml"))?;
     compile_w3c(&corpus.join("w3c"), &out)?;
+    compile_airline(&corpus.join("tau-airline"), &out)?;
     compile_agents(&corpus.join("agentml"), &out)
+}
+
+fn compile_airline(folder: &Path, out: &Path) -> Result<()> {
+    println!("cargo::rerun-if-changed=airline.aml");
+    let (beside, chart) = (out.join("airline"), out.join("airline/airline.aml"));
+    copy(folder, &beside)?;
+    copy(Path::new("airline.aml"), &chart)?;
+    include(&chart, false, out, &mut String::new()).map(drop)
 }
 
 fn compile_w3c(folder: &Path, out: &Path) -> Result<()> {

@@ -32,8 +32,10 @@ struct Edge {
 /// A targetless transition is drawn as a loop.
 fn edges(outline: &Outline) -> Vec<Edge> {
     let mut edges = Vec::new();
-    for OutlineTransition { source, targets, events, cond, trigger } in &outline.transitions {
+    for OutlineTransition { source, targets, events, cond, trigger, tool } in &outline.transitions {
+        let events = tool.as_ref().unwrap_or(events);
         let sender = match trigger {
+            _ if tool.is_some() => "(tool)",
             Trigger::Model => "(model)",
             Trigger::Host => "(host)",
             Trigger::Timer => "(timer)",
@@ -51,6 +53,16 @@ fn edges(outline: &Outline) -> Vec<Edge> {
         }
     }
     edges
+}
+
+/// A state's id, and the chat that it holds.
+fn title(outline: &Outline, state: usize) -> String {
+    let id = &outline.states[state].id;
+    match outline.chats.iter().find(|chat| chat.state == state).map(|chat| &chat.person) {
+        Some(Some(person)) => format!("{id} (chat with {person})"),
+        Some(None) => format!("{id} (chat)"),
+        None => id.clone(),
+    }
 }
 
 fn children(outline: &Outline, parent: usize) -> Vec<usize> {
@@ -78,7 +90,7 @@ fn mermaid_inside(outline: &Outline, parent: usize) -> Vec<String> {
     for (position, id) in children(outline, parent).into_iter().enumerate() {
         let (state, inside) = (&outline.states[id], mermaid_inside(outline, id));
         lines.extend((outline.states[parent].is_parallel && position > 0).then(|| "--".to_owned()));
-        let head = format!("state \"{}\" as s{id}", mermaid_text(&state.id));
+        let head = format!("state \"{}\" as s{id}", mermaid_text(&title(outline, id)));
         if inside.is_empty() {
             lines.push(head);
         } else {
@@ -139,7 +151,7 @@ fn dot(outline: &Outline) -> Vec<String> {
 fn dot_inside(outline: &Outline, parent: usize) -> Vec<String> {
     let mut lines = vec![format!("s{parent} [shape=point];")];
     for id in children(outline, parent) {
-        let (state, label) = (&outline.states[id], dot_text(&outline.states[id].id));
+        let (state, label) = (&outline.states[id], dot_text(&title(outline, id)));
         if children(outline, id).is_empty() {
             lines.push(format!(
                 "s{id} [label={label}{}];",

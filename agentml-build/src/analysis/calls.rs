@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use super::{Analysis, Facts};
 use crate::parse::syntax::{
     Document, DocumentId, Either, ElementCall, ExprId, Generate, Hole, Invoke, Piece, Send,
-    Service, Site, StateId,
+    Service, Site, StateId, Tool,
 };
 use crate::resolve::Chart;
+use crate::resolve::chats::{ResolvedTool, Signature};
 use crate::source::{Span, Text};
 
 /// The call sites of all the charts.
 pub(crate) struct Calls<'a> {
-    /// By chart. Within one, models come first, then invocations, then elements. Lock files keep this order.
+    /// By chart. Within one, models come first, then invocations, then elements, then tools. Lock files keep this order.
     sites: Vec<CallSite<'a>>,
 }
 
@@ -28,6 +29,12 @@ pub(crate) struct CallSite<'a> {
     pub(crate) arguments: Vec<Argument<'a>>,
     /// The location that the document names for its result.
     pub(crate) location: Option<ExprId>,
+    /// The `<invoke>` that it is, or that stands for it in a tool.
+    pub(crate) invoke: Option<&'a Invoke>,
+    /// The schemas of a tool's or a let's call.
+    pub(crate) signature: Option<Signature>,
+    /// The tool whose own call it is.
+    pub(crate) tool: Option<(&'a Tool, &'a ResolvedTool)>,
 }
 
 pub(crate) enum Callee<'a> {
@@ -47,6 +54,11 @@ pub(crate) enum Callee<'a> {
         /// Whether the model chooses an event. If not, it writes content.
         is_decision: bool,
     },
+    Chat {
+        generate: &'a Generate,
+        /// As for a model.
+        position: usize,
+    },
 }
 
 /// A computed value that a call is given.
@@ -61,12 +73,14 @@ pub(crate) enum Slot<'a> {
     Attribute(&'a Hole),
     Prompt,
     ModelName,
+    /// What a model is shown beside its prompt: a variable in `shows`, or an attachment.
+    Shown,
 }
 
 impl<'a> Calls<'a> {
     pub(super) fn of(charts: &'a [Chart], facts: &[Facts]) -> Self {
         let mut sites = Vec::new();
-        for (id, (Chart { document, .. }, facts)) in charts.iter().zip(facts).enumerate() {
+        for (id, (Chart { document, chats, .. }, facts)) in charts.iter().zip(facts).enumerate() {
             for (position, decision) in facts.decisions.iter().enumerate() {
                 sites.push(CallSite::of_generate(id, document, position, decision.is_some()));
             }
@@ -75,6 +89,19 @@ impl<'a> Calls<'a> {
             }
             for element in &document.element_calls {
                 sites.push(CallSite::of_element(id, document, element));
+            }
+            for (position, (tool, resolved)) in document.tools.iter().zip(&chats.tools).enumerate()
+            {
+                for ((location, callee), signature) in tool.callees().zip(&resolved.callees) {
+                    sites.extend(CallSite::of_invoke(id, document, &callee.invoke).map(|call| {
+                        CallSite {
+                            site: Site::Tool(position),
+                            signature: Some(*signature),
+                            tool: location.is_none().then_some((tool, resolved)),
+                            ..call
+                        }
+                    }));
+                }
             }
         }
         Self { sites }
@@ -97,8 +124,7 @@ impl<'a> Calls<'a> {
 
     /// The names that a script of `chart`, which is the chart `id`, assigns, or that a parent gives a param.
     pub(crate) fn set_elsewhere(&self, id: DocumentId, chart: &'a Chart) -> HashSet<&'a str> {
-        let params = self.starting(id).flat_map(CallSite::params).map(|(name, _)| name.as_str());
-        params.chain(chart.scripted_names()).collect()
+        self.starting(id).flat_map(CallSite::given_names).chain(chart.scripted_names()).collect()
     }
 
     /// The calls of every chart that `call` can start, itself or through others, nearest first.
@@ -143,6 +169,30 @@ impl<'a> CallSite<'a> {
         self.id.map_or(&chart.states.ids[self.state], Text::as_str)
     }
 
+    /// The event that carries its result.
+    pub(crate) fn result_name(&self, chart: &'a Chart) -> String {
+        match self.tool {
+            Some((tool, _)) => format!("done.tool.{}", tool.name),
+            None => format!("done.invoke.{}", self.invoke_id(chart)),
+        }
+    }
+
+    /// Whether it is made once for each item of an array.
+    pub(crate) fn is_each(&self) -> bool {
+        self.invoke.is_some_and(|invoke| invoke.each.is_some())
+    }
+
+    /// Whether a chat makes it, or is it. Such a call comes and goes while its state stays active.
+    pub(crate) fn is_of_chat(&self) -> bool {
+        matches!(self.site, Site::Tool(_)) || matches!(self.callee, Callee::Chat { .. })
+    }
+
+    /// The names of its params, and of the arguments that a model writes.
+    pub(crate) fn given_names(&self) -> impl Iterator<Item = &'a str> {
+        let written = self.tool.into_iter().flat_map(|(_, resolved)| &resolved.written);
+        self.params().map(|(name, _)| name.as_str()).chain(written.map(String::as_str))
+    }
+
     /// Whether it starts a child with `autoforward`.
     pub(crate) fn forwards(&self) -> bool {
         matches!(self.callee, Callee::Child { autoforward: true, .. })
@@ -158,7 +208,11 @@ impl<'a> CallSite<'a> {
     }
 
     pub(crate) fn generate(&self) -> Option<&'a Generate> {
-        if let Callee::Model { generate, .. } = self.callee { Some(generate) } else { None }
+        if let Callee::Model { generate, .. } | Callee::Chat { generate, .. } = self.callee {
+            Some(generate)
+        } else {
+            None
+        }
     }
 
     /// The charts that it can start.
@@ -185,7 +239,7 @@ impl<'a> CallSite<'a> {
 
     /// Whether the block that it stands in waits for it. Any other call runs beside the chart.
     pub(crate) fn blocks(&self) -> bool {
-        !self.is_invocation() && !self.is_decision()
+        !self.is_invocation() && !self.is_decision() && !self.is_of_chat()
     }
 
     /// Whether it reads or sets the environment.
@@ -217,15 +271,24 @@ impl<'a> CallSite<'a> {
         if let Some(value) = generate.model_expr {
             arguments.push(Argument { slot: Slot::ModelName, value });
         }
+        let shown = generate.shows.iter().flatten().chain(&generate.attach);
+        arguments.extend(shown.map(|&value| Argument { slot: Slot::Shown, value }));
+        let callee = match generate.chat {
+            Some(_) => Callee::Chat { generate, position },
+            None => Callee::Model { generate, position, is_decision },
+        };
         Self {
             chart,
             state: document.holder(generate.site),
             site: generate.site,
             span: generate.span,
-            callee: Callee::Model { generate, position, is_decision },
+            callee,
             id: None,
             arguments,
             location: generate.location,
+            invoke: None,
+            signature: None,
+            tool: None,
         }
     }
 
@@ -256,6 +319,9 @@ impl<'a> CallSite<'a> {
             id: invoke.id.as_ref(),
             arguments: arguments.collect(),
             location: None,
+            invoke: Some(invoke),
+            signature: None,
+            tool: None,
         })
     }
 
@@ -273,6 +339,9 @@ impl<'a> CallSite<'a> {
             id: None,
             arguments: arguments.collect(),
             location: element.location,
+            invoke: None,
+            signature: None,
+            tool: None,
         }
     }
 }

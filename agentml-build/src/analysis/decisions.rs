@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use crate::parse::event_names::is_platform;
-use crate::parse::syntax::{DocumentId, Either, Generate, ROOT, Site, StateId, TransitionId};
+use crate::parse::syntax::{DocumentId, Either, Generate, Kind, ROOT, Site, StateId, TransitionId};
 pub(crate) use crate::resolve::MODEL_ROLE;
 use crate::resolve::schema::SchemaId;
-use crate::resolve::{Chart, Descriptor, EventId};
+use crate::resolve::{Chart, Descriptor, EventId, Purpose};
 
 /// An event that a decision offers while the transition's state is active.
 pub(crate) struct Candidate {
@@ -15,7 +15,7 @@ pub(crate) struct Candidate {
     pub(crate) schemas: Vec<SchemaId>,
 }
 
-/// For each `generate` of the chart `id`, what it offers if it is a decision.
+/// For each `generate` of the chart `id`, what it offers if it is a decision or a chat's.
 pub(super) fn classify(id: DocumentId, charts: &[Chart]) -> Vec<Option<Vec<Candidate>>> {
     let chart = &charts[id];
     if chart.document.generates.is_empty() {
@@ -24,9 +24,17 @@ pub(super) fn classify(id: DocumentId, charts: &[Chart]) -> Vec<Option<Vec<Candi
     let offers = Offers {
         chart,
         sent: sent_by_charts(id, charts),
-        uses_roles: chart.document.transitions.iter().any(|transition| transition.role.is_some()),
+        uses_roles: chart.document.transitions.iter().any(|transition| transition.role.is_some())
+            || chart.document.chats.iter().any(|chat| chat.person.is_some()),
     };
-    chart.document.generates.iter().map(|generate| offers.classify(generate)).collect()
+    let mut all: Vec<_> =
+        chart.document.generates.iter().map(|generate| offers.classify(generate)).collect();
+    let taken: HashSet<_> =
+        all.iter().flatten().flatten().map(|candidate| candidate.transition).collect();
+    for chat in &chart.document.chats {
+        all[chat.generate].get_or_insert_default().extend(offers.beside(chat.state, &taken));
+    }
+    all
 }
 
 /// The events of chart `id` that it sends to itself, or that another chart sends.
@@ -62,6 +70,14 @@ struct Offers<'a> {
 impl Offers<'_> {
     fn classify(&self, generate: &Generate) -> Option<Vec<Candidate>> {
         let state = match generate.site {
+            Site::Entry(state) if generate.chat.is_some() => {
+                return Some(
+                    self.candidates(state)
+                        .into_iter()
+                        .filter(|own| self.is_for_model(own))
+                        .collect(),
+                );
+            }
             Site::Entry(state) if state != ROOT => state,
             _ => return generate.location.is_none().then(Vec::new),
         };
@@ -73,9 +89,33 @@ impl Offers<'_> {
         (generate.location.is_none() || candidates.iter().any(is_own)).then_some(candidates)
     }
 
+    /// A chat offers only what is marked as the model's.
+    fn is_for_model(&self, candidate: &Candidate) -> bool {
+        self.chart.events.all[candidate.event].role.is_some()
+    }
+
+    /// The model's events in the regions beside `state`, other than those that a model there is offered.
+    fn beside(&self, state: StateId, taken: &HashSet<TransitionId>) -> Vec<Candidate> {
+        let document = &self.chart.document;
+        let parallels =
+            document.ancestors(state).filter(|&own| document.states[own].kind == Kind::Parallel);
+        let regions = parallels
+            .flat_map(|own| document.children(own))
+            .filter(|&region| !document.contains(region, state));
+        let mut candidates =
+            self.among(state, regions.flat_map(|region| region..document.states[region].end));
+        candidates.retain(|own| self.is_for_model(own) && !taken.contains(&own.transition));
+        candidates
+    }
+
     fn candidates(&self, state: StateId) -> Vec<Candidate> {
+        let document = &self.chart.document;
+        self.among(state, (state..document.states[state].end).chain(document.ancestors(state)))
+    }
+
+    /// What a model in `state` may be offered of the transitions of `sources`.
+    fn among(&self, state: StateId, sources: impl Iterator<Item = StateId>) -> Vec<Candidate> {
         let Chart { document, events, transition_schemas, .. } = self.chart;
-        let sources = (state..document.states[state].end).chain(document.ancestors(state));
         let transitions = sources.flat_map(|source| &document.states[source].transitions);
         let named = transitions
             .flat_map(|&id| events.descriptors[id].iter().map(move |descriptor| (id, descriptor)));
@@ -84,6 +124,7 @@ impl Offers<'_> {
             let is_inherited = !document.contains(state, document.transitions[*id].source);
             match &event.role {
                 Some(role) => role.as_str() == MODEL_ROLE,
+                None if event.purpose == Purpose::Reserved => false,
                 None if is_platform(&event.name) || event.name == "action.error" => false,
                 None => {
                     !(descriptor.wildcard

@@ -15,7 +15,7 @@ use crate::resolve::schema::walk::{self, each};
 use crate::resolve::schema::{SchemaId, Schemas};
 
 pub(super) static ERROR_SCHEMA: LazyLock<Json> = LazyLock::new(
-    || json!({"type": "object", "required": ["message"], "properties": {"message": {"type": "string"}}}),
+    || json!({"type": "object", "required": ["message"], "properties": {"message": {"type": "string"}, "items": {"type": "array", "items": {"enum": ["done", "failed", "unknown", "not_started"]}}}}),
 );
 
 /// A value that fits at least one of some schemas.

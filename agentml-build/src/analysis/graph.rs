@@ -211,11 +211,15 @@ impl<'a> Graph<'a> {
                 .filter_map(|&id| document.transitions[id].cond);
             guards.any(|cond| self.chart.code[cond].needs_script.is_some())
         };
+        // A tool's content runs beside whatever else takes its result, even once its state has been left.
+        let has_one_tool =
+            document.transitions[one].tool.is_some() != document.transitions[other].tool.is_some();
         share_trigger
-            && !conflict
             && one != other
-            && (outer != inner || has_fickle_guard())
-            && self.are_coactive(outer, inner)
-            && (!document.contains(outer, inner) || has_regions())
+            && (has_one_tool
+                || (!conflict
+                    && (outer != inner || has_fickle_guard())
+                    && self.are_coactive(outer, inner)
+                    && (!document.contains(outer, inner) || has_regions())))
     }
 }

@@ -269,6 +269,8 @@ fn tried_before<'a>(
             && events.matched(transition).all(takes)
     };
     let count = if is_native(&transition) { MAX_FAILED_GUARDS } else { 0 };
+    // A tool's transition is taken whatever any other's guard says.
+    let count = if document.transitions[transition].tool.is_some() { 0 } else { count };
     earlier.take(count).take_while(is_native).filter(is_tried)
 }
 

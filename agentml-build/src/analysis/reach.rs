@@ -37,9 +37,9 @@ fn reach(graph: &Graph<'_>, site: Site) -> Reach {
         Site::Entry(state) | Site::Invoke(state) => graph.entering[state].clone(),
         Site::Exit(state) if graph.is_top_level_final(state) => graph.entering[state].clone(),
         Site::Exit(state) => graph.alongside(state).filter(|&id| graph.exits(id, state)).collect(),
-        Site::Finalize(_) => Vec::new(),
+        Site::Finalize(_) | Site::Tool(_) => Vec::new(),
     };
-    let exact = !matches!(site, Site::Invoke(_) | Site::Finalize(_));
+    let exact = !matches!(site, Site::Invoke(_) | Site::Finalize(_) | Site::Tool(_));
     let (mut reach, mut seen) = (Reach { transitions: BTreeSet::new(), exact }, HashSet::new());
     while let Some(id) = pending.pop() {
         let transition = &graph.document.transitions[id];

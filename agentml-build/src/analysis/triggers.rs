@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Candidate;
 use crate::parse::event_names::is_platform;
 use crate::parse::syntax::Either;
-use crate::resolve::{Chart, Descriptor, EventId};
+use crate::resolve::{Chart, Descriptor, EventId, Purpose};
 
 /// What sets a transition off. If its events are of several kinds, the one listed first here counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,7 +14,7 @@ pub enum Trigger {
     Model,
     /// Nothing, or an event that the chart or the machine makes at once.
     Internal,
-    /// The result of an `<invoke>`.
+    /// The result of an `<invoke>` or of a tool, or a chat's own event.
     Invocation,
     /// A delayed `<send>`.
     Timer,
@@ -38,6 +38,10 @@ pub(super) fn classify(chart: &Chart, decisions: &[Option<Vec<Candidate>>]) -> V
         name if name.starts_with("done.invoke") || name.starts_with("error.invoke") => {
             Trigger::Invocation
         }
+        name if name.starts_with("done.tool") || name.starts_with("error.tool") => {
+            Trigger::Invocation
+        }
+        _ if chart.events.all[event].purpose == Purpose::Reserved => Trigger::Invocation,
         name if is_platform(name) || immediate.contains(&event) => Trigger::Internal,
         _ if delayed.contains(&event) => Trigger::Timer,
         _ => Trigger::Host,

@@ -49,11 +49,18 @@ pub(super) fn sinks(calls: &Calls<'_>) -> Vec<TrustSink> {
     sinks
 }
 
-/// Every event, and each variable that a model or an extension fills.
+/// Every event but the result of a trusted call, and each variable that a model or an extension fills.
 pub(super) fn origins(charts: &[Chart], calls: &Calls<'_>) -> Vec<(Place, Span)> {
     let mut origins = vec![(Place::Heading, charts[0].document.states[ROOT].span)];
     for (id, chart) in charts.iter().enumerate() {
+        let (trusted, others): (Vec<_>, Vec<_>) = (calls.in_chart(id).iter())
+            .filter(|call| call.is_invocation() || call.tool.is_some())
+            .partition(|call| call.invoke.is_some_and(|invoke| invoke.is_trusted));
+        let [trusted, others] = [trusted, others]
+            .map(|calls| calls.iter().map(|call| call.result_name(chart)).collect::<HashSet<_>>());
         let events = chart.events.all.iter().enumerate();
+        let events = events
+            .filter(|(_, event)| !trusted.contains(&event.name) || others.contains(&event.name));
         origins.extend(events.map(|(event, named)| (Place::Payload(id, event), named.span)));
         // The operator sets the environment, so it is trusted.
         let settings = calls.in_chart(id).iter().filter(|call| call.is_environment());

@@ -6,6 +6,7 @@ use crate::analysis::calls::{CallSite, Callee};
 use crate::analysis::{Analysis, Candidate, Inferred};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{ActionKind, Block, Document, DocumentId, ROOT, Site};
+use crate::resolve::code::term::Kind;
 use crate::source::Span;
 
 pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
@@ -32,6 +33,21 @@ pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report
                 .help("move it there, or give it a `location` to make it produce content");
         } else if matches!(call.site, Site::Finalize(_)) {
             report.error(Code::Structure, call.span, "<finalize> cannot wait for a model");
+        }
+    }
+
+    for &shown in
+        chart.document.generates.iter().flat_map(|generate| generate.shows.iter().flatten())
+    {
+        let term = &chart.code[shown].term;
+        let is_data =
+            matches!(term.kind, Kind::Variable(id) if !chart.variables[id].is_script_global);
+        if !is_data && !matches!(term.kind, Kind::Fail(_)) {
+            report.error(
+                Code::InvalidAttribute,
+                term.span,
+                "`shows` takes the names of variables in the datamodel",
+            );
         }
     }
 

@@ -1,5 +1,6 @@
 //! The fourth pass: the rules that a well-formed chart can still break.
 
+mod chats;
 mod decisions;
 mod expressions;
 mod hangs;
@@ -25,6 +26,7 @@ pub(crate) fn check(analysis: &Analysis<'_>, report: &mut Report) -> Vec<Vec<Pro
         roles::check(id, analysis, report);
         sends::check(id, analysis, report);
         expressions::check(id, analysis, report);
+        chats::check(id, analysis, report);
         decisions::check(id, analysis, report);
         lint::check_chart(id, analysis, report);
         privacy::check(id, analysis, report);

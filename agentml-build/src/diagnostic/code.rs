@@ -92,6 +92,9 @@ codes! {
     PreemptedDecision = "preempted-decision",
     UnboundedLoop = "unbounded-loop",
 
+    Chat = "invalid-chat",
+    Tool = "invalid-tool",
+
     InferredSchema = "inferred-schema",
     MissingDescription = "missing-description",
     GenericName = "generic-name",

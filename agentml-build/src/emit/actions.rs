@@ -1,14 +1,17 @@
 //! Instructions, and the rows that describe `<send>`, `<invoke>` and `generate`.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use super::Emitter;
-use super::common::{number, option, schema_name};
+use super::chats::schema_reference;
+use super::common::{duration, number, option, schema_name};
 use crate::lower::blocks::{Instructions, Op, WatchedWrite};
 use crate::parse::syntax::{
-    DocumentId, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service, Site,
+    DocumentId, Each, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service,
+    Site,
 };
+use crate::resolve::schema::SchemaId;
 use crate::source::Text;
 
 pub(super) fn provider(provider: Option<Provider>) -> TokenStream {
@@ -99,6 +102,10 @@ impl Emitter<'_> {
             Op::Cancel(id) => call(quote!(Cancel), self.text(id)),
             Op::Generate(generate) => self.generate(generate),
             Op::Call(id) => call(quote!(Call), self.element_call(id)),
+            Op::Utter(position) => self.utterance(position),
+            Op::EnterChat(position) => {
+                call(quote!(EnterChat), number(position).into_token_stream())
+            }
             Op::WillWrite(ref write) => call(quote!(WillWrite), watched_write(write)),
             Op::Wrote(ref write) => call(quote!(Wrote), watched_write(write)),
             Op::EndBlock => quote!(EndBlock),
@@ -110,7 +117,7 @@ impl Emitter<'_> {
         quote!(Name { id: #id, text: #name })
     }
 
-    fn optional_expr(self, id: Option<ExprId>) -> TokenStream {
+    pub(super) fn optional_expr(self, id: Option<ExprId>) -> TokenStream {
         option(id.map(|id| self.expr(id)))
     }
 
@@ -129,7 +136,7 @@ impl Emitter<'_> {
     }
 
     fn text(self, text: &Either) -> TokenStream {
-        self.either(quote!(Text), text, |text| quote::ToTokens::to_token_stream(text.as_str()))
+        self.either(quote!(Text), text, |text| text.as_str().to_token_stream())
     }
 
     pub(super) fn payload(self, payload: &Payload) -> TokenStream {
@@ -156,10 +163,7 @@ impl Emitter<'_> {
 
     fn send(self, send: &Send) -> TokenStream {
         let event = self.either(quote!(EventName), &send.event, |name| self.name(name.as_str()));
-        let delay = self.either(quote!(Delay), &send.delay, |delay| {
-            let (seconds, nanoseconds) = (delay.as_secs(), delay.subsec_nanos());
-            quote!(std::time::Duration::new(#seconds, #nanoseconds))
-        });
+        let delay = self.either(quote!(Delay), &send.delay, |delay| duration(*delay));
         let (target, processor) = (
             option(send.target.as_ref().map(|target| self.text(target))),
             self.optional_expr(send.processor),
@@ -179,7 +183,8 @@ impl Emitter<'_> {
         quote!(Child { name: #name, number: #number })
     }
 
-    pub(super) fn invoke(self, invoke: &Invoke) -> TokenStream {
+    /// `item_result` is the schema of one result of its `rs:each`.
+    pub(super) fn invoke(self, invoke: &Invoke, item_result: Option<SchemaId>) -> TokenStream {
         let service = match &invoke.service {
             Service::Host(function) => {
                 let function = function.as_str();
@@ -216,7 +221,12 @@ impl Emitter<'_> {
             self.block(&self.chart.tables.flattener.block(&invoke.finalize)),
             self.sources.line(invoke.span),
         );
-        quote!(Invoke { service: Service::#service, kind: #kind, #identity, params: #params, autoforward: #autoforward, finalize: #finalize, line: #line })
+        let each = option(invoke.each.as_ref().map(|Each { items, item, at_once, keeps_going }| {
+            let (items, item, result) = (self.expr(*items), self.store(*item), schema_reference(item_result));
+            quote!(&Each { items: #items, item: #item, at_once: #at_once, keeps_going: #keeps_going, result: #result })
+        }));
+        let (attempts, timeout) = (invoke.attempts, option(invoke.timeout.map(duration)));
+        quote!(Invoke { service: Service::#service, kind: #kind, #identity, params: #params, autoforward: #autoforward, finalize: #finalize, attempts: #attempts, timeout: #timeout, each: #each, line: #line })
     }
 
     fn generate(self, id: usize) -> TokenStream {
@@ -252,7 +262,18 @@ impl Emitter<'_> {
         }
     }
 
-    fn generate_settings(self, generate: &Generate) -> TokenStream {
+    /// The variables in `shows`.
+    pub(super) fn shown(self, generate: &Generate) -> Option<TokenStream> {
+        let variables = generate
+            .shows
+            .as_ref()?
+            .iter()
+            .filter_map(|&name| self.term(name).root_variable())
+            .map(number);
+        Some(quote!(&[#(#variables),*]))
+    }
+
+    pub(super) fn generate_settings(self, generate: &Generate) -> TokenStream {
         let (provider, model, model_expr) = (
             provider(generate.provider),
             option(generate.model.as_ref()),
@@ -262,15 +283,17 @@ impl Emitter<'_> {
             (self.pieces(&generate.prompt), generate.attempts, option(generate.reasoning.as_ref()));
         let (max_output_tokens, temperature) =
             (option(generate.max_output_tokens), option(generate.temperature));
+        let (shows, attach) = (option(self.shown(generate)), self.optional_expr(generate.attach));
         quote! {
             Generate {
                 provider: #provider, model: #model, model_expr: #model_expr, prompt: #prompt, attempts: #attempts,
                 max_output_tokens: #max_output_tokens, temperature: #temperature, reasoning: #reasoning,
+                shows: #shows, attach: #attach,
             }
         }
     }
 
-    fn pieces(self, pieces: &[Piece]) -> TokenStream {
+    pub(super) fn pieces(self, pieces: &[Piece]) -> TokenStream {
         let pieces = pieces
             .iter()
             .filter(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()))

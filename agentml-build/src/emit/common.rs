@@ -22,6 +22,11 @@ pub(super) fn option<T: ToTokens>(value: Option<T>) -> TokenStream {
     value.map_or_else(|| quote!(None), |value| quote!(Some(#value)))
 }
 
+pub(super) fn duration(duration: std::time::Duration) -> TokenStream {
+    let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
+    quote!(std::time::Duration::new(#seconds, #nanoseconds))
+}
+
 pub(super) fn schema_name(id: SchemaId) -> Ident {
     format_ident!("SCHEMA_{id}")
 }
@@ -114,14 +119,15 @@ fn wrap(outer: TokenStream, inner: TokenStream) -> TokenStream {
 
 /// The declarations of fields that are filled from a document's values.
 pub(super) fn fields(fields: &[Field], visibility: &TokenStream, types: &Types) -> TokenStream {
-    let declarations = fields.iter().map(|Field { key, name, shape, required, .. }| {
-        let shape = if *required { shape.clone() } else { shape.clone().nullable() };
-        let (doc, name, rust_type) =
-            (doc(None, &format!("`{key}`")), ident(name), rust_type(&shape, types));
-        // An undefined value is left out of the JSON.
-        let default = matches!(shape, Shape::Any | Shape::Null).then(|| quote!(, default));
-        quote!(#doc #[serde(rename = #key #default)] #visibility #name: #rust_type,)
-    });
+    let declarations =
+        fields.iter().map(|Field { key, name, doc: text, shape, required, .. }| {
+            let shape = if *required { shape.clone() } else { shape.clone().nullable() };
+            let (doc, name, rust_type) =
+                (doc(text.as_deref(), &format!("`{key}`")), ident(name), rust_type(&shape, types));
+            // An undefined value is left out of the JSON.
+            let default = matches!(shape, Shape::Any | Shape::Null).then(|| quote!(, default));
+            quote!(#doc #[serde(rename = #key #default)] #visibility #name: #rust_type,)
+        });
     declarations.collect()
 }
 
@@ -139,7 +145,7 @@ pub(super) fn debug_arm<'a>(
             (quote!(#field: #binding), quote!(.field(#name, #value)))
         })
         .unzip();
-    quote!(#path { #(#bindings),* } => f.debug_struct(#label) #(#calls)* .finish(),)
+    quote!(#path { #(#bindings,)* .. } => f.debug_struct(#label) #(#calls)* .finish(),)
 }
 
 pub(super) fn debug_value(binding: &Ident, private: bool) -> TokenStream {

@@ -28,6 +28,13 @@ impl<'a> Emitter<'a> {
             .filter(move |(id, _)| !self.chart.chart.variables[*id].is_script_global)
     }
 
+    /// Those, and the locals of tools.
+    fn stored_variables(self) -> impl Iterator<Item = (VariableId, &'a VariablePlan)> {
+        let plans = self.chart.variables.iter().enumerate();
+        self.variables()
+            .chain(plans.filter(move |(id, _)| self.chart.chart.variables[*id].local.is_some()))
+    }
+
     fn public_variables(self) -> impl Iterator<Item = (VariableId, &'a VariablePlan, &'a Public)> {
         self.variables().filter_map(|(id, plan)| Some((id, plan, plan.public.as_ref()?)))
     }
@@ -56,7 +63,7 @@ impl<'a> Emitter<'a> {
             quote!(#doc pub #field: #rust_type, #(#shadow: __agentml::__private::Value,)*)
         });
         let private = self
-            .variables()
+            .stored_variables()
             .filter(|(_, plan)| plan.public.is_none() && !self.is_script())
             .map(|(id, plan)| {
                 let field = ident(&plan.field);
@@ -119,7 +126,7 @@ impl<'a> Emitter<'a> {
             plan.constant.as_ref().map_or(quote!(Value::Undefined), json_value)
         };
         let fields = self
-            .variables()
+            .stored_variables()
             .filter(|(_, plan)| plan.public.is_some() || !self.is_script())
             .map(|(id, plan)| {
                 let (field, shadow) = (
@@ -144,7 +151,7 @@ impl<'a> Emitter<'a> {
             });
         let script = self.is_script().then(|| {
             let (names, values): (Vec<_>, Vec<_>) = self
-                .variables()
+                .stored_variables()
                 .map(|(id, plan)| (&self.chart.chart.variables[id].name, dynamic(plan)))
                 .unzip();
             let declared = self
@@ -181,7 +188,7 @@ impl<'a> Emitter<'a> {
             )
         });
         let (rows, code): (Vec<_>, Vec<_>) = rows.unzip();
-        let setters = self.variables().map(|(id, plan)| {
+        let setters = self.stored_variables().map(|(id, plan)| {
             let (name, field, set) = (
                 &self.chart.chart.variables[id].name,
                 ident(&plan.field),

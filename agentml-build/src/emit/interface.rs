@@ -1,14 +1,14 @@
 //! `Host` and `Output`.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 
 use super::Emitter;
 use super::common::{
     debug_arm, debug_value, derive_serde, doc, fields, ident, impl_debug, rust_type,
 };
-use crate::lower::interface::{HostFunction, OutputData};
-use crate::lower::shape::{Field, Variant};
+use crate::lower::interface::{HostFunction, OutputData, Returned};
+use crate::lower::shape::{Field, Shape, Variant};
 
 fn shown(fields: &[Field]) -> impl Iterator<Item = (&str, bool)> {
     fields.iter().map(|field| (&*field.name, field.private))
@@ -50,7 +50,7 @@ impl Emitter<'_> {
         let functions = &self.plan.host;
         let types = functions.iter().map(|function| self.host_types(function));
         let methods = functions.iter().map(|function| {
-            let doc = doc(None, &format!("Called by the `invoke` of `{}`. Write it as an `async fn`.", function.src));
+            let doc = doc(None, &format!("Called by the chart as `{}`. Write it as an `async fn`.", function.src));
             let (method, args, result) = (ident(&function.method), ident(&function.args_name), ident(&function.result_name));
             quote! {
                 #doc
@@ -101,15 +101,27 @@ impl Emitter<'_> {
             &args,
             &[debug_arm(&quote!(Self), &function.args_name, shown(&function.args))],
         );
-        let payload =
-            function.result.as_deref().map(ident).map_or(quote!(()), |name| quote!(#name));
-        quote! {
-            #args_doc
-            #[derive(Clone, PartialEq)]
-            #serde
-            pub struct #args { #declarations }
+        let payload = match &function.result {
+            Some(Returned::Payload(name)) => ident(name).into_token_stream(),
+            Some(Returned::Shape(shape)) => rust_type(shape, &self.plan.types),
+            Some(Returned::Untyped(_)) | None => quote!(()),
+        };
+        let others = function.other_args.as_ref().map(|shape| {
+            let map = rust_type(&Shape::Map(shape.clone().into()), &self.plan.types);
+            quote!(#[doc = " The arguments that the schema does not name."] #[serde(flatten)] pub other_args: #map,)
+        });
+        let declaration = (!function.has_args_type).then(|| {
+            quote! {
+                #args_doc
+                #[derive(Clone, PartialEq)]
+                #serde
+                pub struct #args { #declarations #others }
 
-            #debug
+                #debug
+            }
+        });
+        quote! {
+            #declaration
 
             #result_doc
             pub type #result = #payload;

@@ -46,6 +46,9 @@ pub(super) fn emit(types: &Types) -> Result<TokenStream, Box<dyn std::error::Err
         };
         let id =
             position(ident).ok_or_else(|| format!("typify made a type `{ident}` of its own"))?;
+        if types.hosted.contains(&id) {
+            continue;
+        }
         Paths(types).visit_item_mut(&mut item);
         items.insert(id, restore(item, &types.named[id], types));
     }

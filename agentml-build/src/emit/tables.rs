@@ -108,8 +108,9 @@ impl Emitter<'_> {
         let (histories, history_code): (Vec<_>, Vec<_>) = histories.unzip();
         let events = chart.events.all.iter().zip(&self.chart.events).zip(&self.chart.privacy.events).map(|((event, plan), private)| {
             let (name, role, dynamic) = (&event.name, option(event.role.as_ref().map(|role| role.as_str())), plan.dynamic);
+            let purpose = ident(&format!("{:?}", event.purpose));
             let schemas = event.schemas.iter().map(|(schema, _)| schema_name(*schema));
-            quote!(EventInfo { name: #name, schemas: &[#(&#schemas),*], role: #role, dynamic: #dynamic, private: #private })
+            quote!(EventInfo { name: #name, schemas: &[#(&#schemas),*], role: #role, dynamic: #dynamic, private: #private, purpose: EventPurpose::#purpose })
         });
         let (history_count, event_count) = (document.histories.len(), chart.events.all.len());
         let leaves =
@@ -131,6 +132,12 @@ impl Emitter<'_> {
         let policies: Vec<_> =
             self.chart.policies.iter().map(|policy| self.policy(policy)).collect();
         let guarded_functions = self.guarded_functions();
+        let (chats, has_chats) = (self.chats(), self.has_chats());
+        let reasons = document.transitions.iter().enumerate().filter_map(|(id, transition)| {
+            let (id, reason) = (number(id), self.pieces(transition.reason.as_ref()?));
+            Some(quote!((#id, #reason)))
+        });
+        let chat_count = chats.len();
         let (dropped, own_events) = (former_names(&document.dropped), self.own_events());
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
@@ -139,13 +146,15 @@ impl Emitter<'_> {
                 name: #name, file: #file, states: &STATES, histories: &HISTORIES, events: &EVENTS, variables: &VARIABLES,
                 dropped: #dropped, own_events: &[#(#own_events),*],
                 prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches, functions: &[#(#functions),*],
-                elements: &[#(#elements),*], policies: &POLICIES, guarded_functions: &[#(#guarded_functions),*], code: &CODE,
+                elements: &[#(#elements),*], policies: &POLICIES, guarded_functions: &[#(#guarded_functions),*],
+                chats: &CHATS, has_chats: #has_chats, reasons: &[#(#reasons),*], code: &CODE,
             };
             const CODE: Code<Chart> = Code {
                 states: &STATE_CODE, transitions: &TRANSITIONS, histories: &HISTORY_CODE, variables: &VARIABLE_CODE,
                 exprs: &EXPRS, tests: &TESTS, actions: &ACTIONS, stores: &STORES, leaves: #leaves, script: #script, uses: #uses,
             };
             static POLICIES: [Policy; #policy_count] = [#(#policies),*];
+            static CHATS: [Chat; #chat_count] = [#(#chats),*];
             static PREFIX: &str = #prefix;
             static HISTORIES: [History; #history_count] = [#(#histories),*];
             static HISTORY_CODE: [HistoryCode<Chart>; #history_count] = [#(#history_code),*];
@@ -165,6 +174,10 @@ impl Emitter<'_> {
         names.map(ToString::to_string).collect()
     }
 
+    fn has_chats(self) -> bool {
+        self.plan.charts.iter().any(|chart| !chart.chats.is_empty())
+    }
+
     fn uses(self) -> TokenStream {
         let (chart, calls) = (self.chart.chart, self.chart.calls);
         let eventless =
@@ -175,13 +188,14 @@ impl Emitter<'_> {
         let default_actions = tables.states.iter().any(|row| !row.initial_actions.is_empty())
             || tables.histories.iter().any(|row| !row.default_actions.is_empty());
         let policies = !self.chart.policies.is_empty();
+        let chats = !self.chart.chats.is_empty() || (self.id == 0 && self.has_chats());
         let activities = policies || !calls.iter().all(CallSite::blocks);
         let blocking = calls.iter().any(CallSite::blocks);
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
         let system_objects = self.is_script()
             || terms.any(|term| matches!(term.kind, term::Kind::Event | term::Kind::Processors));
         quote!(Uses { eventless: #eventless, history: #history, on_exit: #on_exit, default_actions: #default_actions,
-            activities: #activities, policies: #policies, blocking: #blocking, system_objects: #system_objects })
+            activities: #activities, policies: #policies, chats: #chats, blocking: #blocking, system_objects: #system_objects })
     }
 
     /// Fields that have their default are left out, which keeps the expansion readable.
@@ -202,8 +216,9 @@ impl Emitter<'_> {
             .document
             .invokes
             .iter()
-            .filter(|invoke| invoke.state == state)
-            .map(|invoke| self.invoke(invoke))
+            .zip(&chart.item_results)
+            .filter(|(invoke, _)| invoke.state == state)
+            .map(|(invoke, item_result)| self.invoke(invoke, *item_result))
             .collect();
         let optional = [
             ("was", (!node.was.is_empty()).then(|| former_names(&node.was))),

@@ -78,8 +78,11 @@ pub(super) fn activities<'a>(present: &Present<'a>) -> Vec<Vec<Activity<'a>>> {
         all[state].push(Activity { label, span, kind, results, sent, endings, history });
     };
     let (conditional, nothing) = (conditional(present), || (Vec::new(), Vec::new()));
-    for call in
-        present.own.calls.iter().filter(|call| !call.blocks() && present.is_resting(call.state))
+    for call in present
+        .own
+        .calls
+        .iter()
+        .filter(|call| !call.blocks() && !call.is_of_chat() && present.is_resting(call.state))
     {
         let label = calls::labels(present, call).into_iter().next().unwrap_or_default();
         let label = if call.children().is_empty() || call.fixed_child().is_some() {
@@ -183,7 +186,7 @@ fn outcomes(present: &Present<'_>, call: &CallSite<'_>) -> (Vec<EventId>, Vec<Ev
     let (mut results, mut sent) =
         (vec![format!("done.invoke.{}", call.invoke_id(present.chart))], Vec::new());
     match &call.callee {
-        Callee::Model { position, .. } => {
+        Callee::Model { position, .. } | Callee::Chat { position, .. } => {
             let candidates = present.own.facts.decisions[*position].iter().flatten();
             return (candidates.map(|candidate| candidate.event).collect(), Vec::new());
         }

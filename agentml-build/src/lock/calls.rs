@@ -49,6 +49,7 @@ pub(super) fn labels(present: &Present<'_>, call: &CallSite<'_>) -> Vec<String> 
         (Callee::Model { is_decision: false, .. }, Some(location)) => {
             vec![format!("{CONTENT}{}", present.document.expressions[location].text.trimmed())]
         }
+        (Callee::Chat { .. }, _) => vec!["a chat".to_owned()],
         (Callee::Model { .. }, _) => vec!["a decision".to_owned()],
     }
 }

@@ -334,7 +334,7 @@ pub(super) fn check(release: &Release<'_>, faults: &mut Faults<'_>) {
             faults.strand(line, event.span, message, format!("keep a transition on `{name}`"));
         } else if let Some(role) = event.role.as_ref().filter(is_wrong_role) {
             faults.strand(line, role.span(), wrong_sender(name, role), NEW_EVENT);
-        } else if let Some(&(_, transition)) = event.schemas.first()
+        } else if let Some(&(_, Some(transition))) = event.schemas.first()
             && !old.schemas.iter().all(|stored| fits(stored, now, old.named_only))
         {
             let transition = &present.document.transitions[transition];

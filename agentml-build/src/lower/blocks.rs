@@ -25,6 +25,8 @@ pub(crate) enum Op<'a> {
     Cancel(&'a crate::parse::syntax::Either),
     Generate(usize),
     Call(usize),
+    Utter(usize),
+    EnterChat(usize),
     WillWrite(WatchedWrite),
     Wrote(WatchedWrite),
     EndBlock,
@@ -92,6 +94,8 @@ impl<'a> Flattener<'a> {
             ActionKind::Cancel(id) => Op::Cancel(id),
             ActionKind::Generate(generate) => Op::Generate(*generate),
             ActionKind::Call(call) => Op::Call(*call),
+            ActionKind::Utter(utterance) => Op::Utter(*utterance),
+            ActionKind::EnterChat(chat) => Op::EnterChat(*chat),
             ActionKind::If(branches) => {
                 return self.append_branches(span, branches, position, list);
             }
@@ -132,6 +136,7 @@ impl<'a> Flattener<'a> {
                 Site::Entry(_) => "<onentry>",
                 Site::Exit(_) => "<onexit>",
                 Site::Invoke(_) | Site::Finalize(_) => "<invoke>",
+                Site::Tool(_) => "<rs:tool>",
             };
             let block =
                 format!("{} {part} {position}", chart.states.ids[chart.document.holder(site)]);

@@ -11,7 +11,7 @@ use crate::diagnostic::Report;
 use crate::parse::event_names::is_error;
 use crate::parse::syntax::DocumentId;
 use crate::resolve::schema::Schemas;
-use crate::resolve::{Chart, Event, EventId, UNNAMED};
+use crate::resolve::{Chart, Event, EventId, Purpose, UNNAMED};
 
 pub(crate) struct EventPlan {
     pub(crate) variant: String,
@@ -125,8 +125,10 @@ fn alternatives(
 ) -> Vec<Variant<Shape>> {
     let mut namer = Namer::default();
     let variants = event.schemas.iter().map(|&(schema, transition)| {
-        let (schema, target) =
-            (&schemas[schema], chart.document.transitions[transition].targets.first());
+        let (schema, target) = (
+            &schemas[schema],
+            transition.and_then(|id| chart.document.transitions[id].targets.first()),
+        );
         let label = schema.json["title"]
             .as_str()
             .or(target.map(|target| target.as_str()))
@@ -142,10 +144,11 @@ fn alternatives(
     variants.collect()
 }
 
-/// A host function builds its result from the type, so there are no other keys to keep.
+/// A host function builds its result from the type, so there are no other keys to keep. Nor has any event of a chat's.
 fn is_host_result(calls: &[CallSite<'_>], event: &Event) -> bool {
     let mut ids = calls.iter().filter(|call| call.function().is_some()).filter_map(|call| call.id);
     ids.any(|id| event.name.strip_prefix("done.invoke.") == Some(id.as_str()))
+        || event.purpose != Purpose::Other
 }
 
 pub(super) fn senders(chart: &Chart, facts: &Facts, types: &mut Types) -> Vec<Sender> {

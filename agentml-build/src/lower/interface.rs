@@ -15,7 +15,7 @@ use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{ExprId, Kind as StateKind, Payload, ROOT, Site};
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Kind, Term};
-use crate::resolve::schema::{SchemaId, Schemas};
+use crate::resolve::schema::{Schema, SchemaId, Schemas};
 use crate::resolve::{Chart, EventId, UNNAMED};
 use crate::source::Span;
 
@@ -25,11 +25,24 @@ pub(crate) struct HostFunction {
     pub(crate) method: String,
     pub(crate) args_name: String,
     pub(crate) args: Vec<Field>,
+    /// The arguments that a tool's schema allows and does not name.
+    pub(crate) other_args: Option<Shape>,
+    /// Whether a type from a tool's schema is all of its arguments, so that it needs no struct.
+    pub(crate) has_args_type: bool,
     pub(crate) result_name: String,
-    /// The payload type of its `done.invoke` event. Without one it returns `()`.
-    pub(crate) result: Option<String>,
+    /// Without one it returns `()`.
+    pub(crate) result: Option<Returned>,
+    argument_schema: Option<SchemaId>,
     result_schemas: Vec<SchemaId>,
     span: Span,
+}
+
+pub(crate) enum Returned {
+    /// The payload type of the event that carries it.
+    Payload(String),
+    Shape(Shape),
+    /// That of a let's or an item's schema, which has yet to be given a type.
+    Untyped(SchemaId),
 }
 
 pub(crate) enum OutputData {
@@ -57,7 +70,7 @@ pub(super) fn host(
     charts: &[ChartPlan<'_>],
     names: &IndexMap<&str, [String; 2]>,
     schemas: &Schemas,
-    types: &Types,
+    types: &mut Types,
     report: &mut Report,
 ) -> Vec<HostFunction> {
     let mut functions: IndexMap<&str, HostFunction> = IndexMap::new();
@@ -74,11 +87,35 @@ pub(super) fn host(
                 .map(|(name, value)| (name.as_str(), &plan.chart.code[value].term, value));
             let args = plan.fields(params, types);
             let event = result_event(plan.chart, call);
-            let result_schemas: Vec<_> =
-                plan.chart.events.all[event].schemas.iter().map(|(schema, _)| *schema).collect();
+            let mut invokes = plan.chart.document.invokes.iter().zip(&plan.chart.item_results);
+            let item = invokes.find(|(own, _)| own.span == call.span).and_then(|(_, item)| *item);
+            let result_schemas: Vec<_> = match call.signature {
+                Some(signature) => signature.result.into_iter().collect(),
+                None if call.is_each() => item.into_iter().collect(),
+                None => {
+                    plan.chart.events.all[event].schemas.iter().map(|(schema, _)| *schema).collect()
+                }
+            };
             let result = match &plan.events[event].payload {
+                payload if call.is_each() => {
+                    let keeps_going = call
+                        .invoke
+                        .and_then(|own| own.each.as_ref())
+                        .is_some_and(|each| each.keeps_going);
+                    let typed = item_shape(payload, keeps_going, types).map(Returned::Shape);
+                    typed.or(item.map(Returned::Untyped)).or(Some(Returned::Shape(Shape::Any)))
+                }
+                _ if call.signature.is_some()
+                    && (call.tool.is_none() || result_schemas.is_empty()) =>
+                {
+                    Some(
+                        result_schemas
+                            .first()
+                            .map_or(Returned::Shape(Shape::Any), |&own| Returned::Untyped(own)),
+                    )
+                }
                 PayloadType::Typed { name, .. } | PayloadType::Alternatives { name, .. } => {
-                    Some(name.clone())
+                    Some(Returned::Payload(name.clone()))
                 }
                 PayloadType::Untyped if event != UNNAMED && !of_others.contains(&event) => {
                     report
@@ -95,7 +132,10 @@ pub(super) fn host(
                 args_name,
                 args,
                 result_name,
+                other_args: None,
+                has_args_type: false,
                 result,
+                argument_schema: call.signature.and_then(|signature| signature.arguments),
                 result_schemas,
                 span: src.span(),
             };
@@ -108,12 +148,67 @@ pub(super) fn host(
             }
         }
     }
+    for function in functions.values_mut() {
+        if let Some(Returned::Untyped(schema)) = function.result {
+            let name = types.claim(&type_name(&format!("{} value", function.src)));
+            function.result = Some(Returned::Shape(types.of(&schemas[schema], &name, report)));
+        }
+        if let Some(schema) = function.argument_schema {
+            add_schema_arguments(function, &schemas[schema], types, report);
+        }
+    }
     functions.into_values().collect()
+}
+
+/// The shape of one item's result, within the payload that has all of them.
+fn item_shape(payload: &PayloadType, keeps_going: bool, types: &Types) -> Option<Shape> {
+    let PayloadType::Typed { shape: Shape::Array(item), .. } = payload else { return None };
+    if keeps_going {
+        types.field(item, "value").map(|field| field.shape.clone())
+    } else {
+        Some((**item).clone())
+    }
+}
+
+/// Puts the arguments that a tool's schema names before the function's params, with the schema's types.
+fn add_schema_arguments(
+    function: &mut HostFunction,
+    schema: &Schema,
+    types: &mut Types,
+    report: &mut Report,
+) {
+    let shape = types.of(schema, &function.args_name, report);
+    let (mut fields, others) = match (&shape, types.as_struct(&shape)) {
+        (_, Some(own)) => (own.fields.clone(), own.others.clone()),
+        (Shape::Map(value), _) if schema.json.get("additionalProperties").is_some() => {
+            (Vec::new(), Some((**value).clone()))
+        }
+        (Shape::Map(_) | Shape::Any, _) => (Vec::new(), None),
+        _ => {
+            if types.named.iter().all(|own| own.name != function.args_name) {
+                types.aliases.push((
+                    function.args_name.clone(),
+                    format!("The arguments of `{}`.", function.src),
+                    shape,
+                ));
+            }
+            return function.has_args_type = true;
+        }
+    };
+    types.hosted.extend(types.named.iter().position(|own| own.name == function.args_name));
+    let mut namer = Namer::reserving(&fields.iter().map(|field| &*field.name).collect::<Vec<_>>());
+    for param in std::mem::take(&mut function.args) {
+        match fields.iter_mut().find(|field| field.key == param.key) {
+            Some(field) => field.private = param.private,
+            None => fields.push(Field { name: namer.unique(param.name.clone()), ..param }),
+        }
+    }
+    (function.args, function.other_args) = (fields, others);
 }
 
 /// The event whose schema an invocation's result must fit: the longest name that matches and has one.
 fn result_event(chart: &Chart, call: &CallSite<'_>) -> EventId {
-    let name = format!("done.invoke.{}", call.invoke_id(chart));
+    let name = call.result_name(chart);
     let mut named = chart.events.matching(&name).filter(|&event| event != UNNAMED);
     named
         .find(|&event| !chart.events.all[event].schemas.is_empty())
@@ -147,8 +242,10 @@ fn merge(known: &mut HostFunction, call: HostFunction, schemas: &Schemas, report
         }
     }
     let (one, other) = (&known.result_schemas, &call.result_schemas);
+    known.argument_schema = known.argument_schema.or(call.argument_schema);
     if one.is_empty() {
-        (known.result, known.result_schemas) = (call.result, call.result_schemas);
+        (known.result, known.result_schemas) =
+            (call.result.or(known.result.take()), call.result_schemas);
     } else if !other.is_empty()
         && (one.len() != other.len()
             || one.iter().zip(other).any(|(one, other)| !schemas.are_alike(*one, *other)))
@@ -163,6 +260,11 @@ fn merge(known: &mut HostFunction, call: HostFunction, schemas: &Schemas, report
                 ),
             )
             .related(known.span, "also invoked here");
+    } else if matches!(
+        (&known.result, &call.result),
+        (Some(Returned::Untyped(_)), Some(Returned::Payload(_)))
+    ) {
+        known.result = call.result;
     }
 }
 

@@ -1,6 +1,7 @@
 //! The fifth pass: types, names, storage and tables, which is all that the generated code needs.
 
 pub(crate) mod blocks;
+pub(crate) mod chats;
 pub(crate) mod events;
 pub(crate) mod interface;
 mod mismatches;
@@ -15,6 +16,7 @@ pub(crate) mod variables;
 
 use serde_json::Value as Json;
 
+use self::chats::ChatPlan;
 use self::events::{EventPlan, Sender};
 use self::interface::{HostFunction, OutputData};
 use self::names::{Namer, type_name};
@@ -59,6 +61,7 @@ pub(crate) struct ChartPlan<'a> {
     pub(crate) variable_types: Vec<Type>,
     pub(crate) tables: Tables<'a>,
     pub(crate) prefix: String,
+    pub(crate) chats: Vec<ChatPlan>,
 }
 
 impl ChartPlan<'_> {
@@ -142,8 +145,8 @@ pub(crate) fn lower<'a>(
     let charts: Vec<_> = (0..analysis.charts.len())
         .map(|id| lower_chart(id, analysis, &policies[id], &mut types, report))
         .collect();
+    let host = interface::host(&charts, &host_names, schemas, &mut types, report);
     types.name_definitions();
-    let host = interface::host(&charts, &host_names, schemas, &types, report);
     let outputs = charts[0].outputs(&types);
     Plan { charts, analysis, schemas, calls, types, host, senders, outputs }
 }
@@ -179,7 +182,7 @@ fn lower_chart<'a>(
         .iter()
         .map(|id| if id.is_empty() { String::new() } else { namer.unique(type_name(id)) })
         .collect();
-    let prefix = if calls.iter().any(|call| call.generate().is_some()) {
+    let prefix = if calls.iter().any(|call| call.generate().is_some() && !call.is_of_chat()) {
         prefix::prefix(chart, facts, &privacy, schemas)
     } else {
         String::new()
@@ -190,6 +193,7 @@ fn lower_chart<'a>(
         graph: &analysis.graphs[id],
         calls,
         policies,
+        chats: chats::plan(id, analysis, &privacy),
         privacy,
         state_variants,
         events,

@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
+use super::chats::system_text;
 use super::notation::notation;
 use crate::analysis::{Facts, Privacy};
 use crate::parse::syntax::{Kind, ROOT};
@@ -13,9 +14,8 @@ const HOW_TO_REPLY: &str =
     r#"Reply with one of the offered events, as JSON: {"event": NAME, "data": {...}}"#;
 
 pub(super) fn prefix(chart: &Chart, facts: &Facts, privacy: &Privacy, schemas: &Schemas) -> String {
-    let introduction = chart.document.states[ROOT]
-        .description
-        .clone()
+    let introduction = Some(system_text(&chart.document))
+        .filter(|text| !text.is_empty())
         .unwrap_or_else(|| format!("You are the agent `{}`.", chart.name));
     let events = events(chart, facts, schemas);
     let reply = (!events.is_empty()).then(|| HOW_TO_REPLY.to_owned());
@@ -98,7 +98,9 @@ fn data(chart: &Chart, privacy: &Privacy, schemas: &Schemas) -> Vec<String> {
 /// than from a list of names.
 fn events(chart: &Chart, facts: &Facts, schemas: &Schemas) -> Vec<String> {
     let mut offered: IndexMap<_, IndexSet<_>> = IndexMap::new();
-    for candidate in facts.decisions.iter().flatten().flatten() {
+    let decisions =
+        facts.decisions.iter().zip(&chart.document.generates).filter(|(_, own)| own.chat.is_none());
+    for candidate in decisions.flat_map(|(candidates, _)| candidates).flatten() {
         // The transition's own schema, since one that is alike may still be described differently.
         let own = chart.transition_schemas[candidate.transition].map(|own| vec![own]);
         offered

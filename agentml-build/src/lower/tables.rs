@@ -15,7 +15,7 @@ pub(crate) struct Tables<'a> {
     pub(crate) states: Vec<StateRow<'a>>,
     pub(crate) transitions: Vec<TransitionRow<'a>>,
     pub(crate) histories: Vec<HistoryRow<'a>>,
-    /// How many atomic states can be active at once.
+    /// How many transitions one microstep can take: one for each active atomic state, and a tool's.
     pub(crate) width: usize,
     /// How many states of any kind can.
     pub(crate) most_active: usize,
@@ -77,7 +77,10 @@ pub(super) fn plan<'a>(
         let (mut evented, mut eventless) = rows
             .get(state.parent)
             .map_or((None, None), |parent| (parent.evented, parent.eventless));
-        for &transition in state.transitions.iter().rev() {
+        // The engine is handed a tool's transition with its result, so that none can pre-empt it.
+        for &transition in
+            state.transitions.iter().rev().filter(|&&id| document.transitions[id].tool.is_none())
+        {
             let head = if document.transitions[transition].events.is_empty() {
                 &mut eventless
             } else {
@@ -126,7 +129,7 @@ pub(super) fn plan<'a>(
         states: rows,
         transitions: transitions.collect(),
         histories: histories.collect(),
-        width: width(document, ROOT),
+        width: width(document, ROOT) + usize::from(!document.tools.is_empty()),
         most_active: most_active_inside(document, ROOT),
         flattener,
     }

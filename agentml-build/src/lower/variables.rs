@@ -45,7 +45,12 @@ pub(super) fn plan(
     let mut fields: Vec<_> = chart
         .variables
         .iter()
-        .map(|variable| variable.schema.map(|_| namer.unique(field_name(&variable.name))))
+        .map(|variable| {
+            variable
+                .schema
+                .filter(|_| variable.local.is_none())
+                .map(|_| namer.unique(field_name(&variable.name)))
+        })
         .collect();
     let plans = chart.variables.iter().enumerate().map(|(id, variable)| {
         let field = fields[id].take().unwrap_or_else(|| namer.unique(field_name(&variable.name)));
@@ -54,7 +59,7 @@ pub(super) fn plan(
         let is_early = !chart.document.late_binding || data.is_some_and(|data| data.state == 0);
         let constant =
             initial.and_then(|initial| chart.code[initial].term.constant()).filter(|_| is_early);
-        let public = variable.schema.map(|schema| {
+        let public = variable.schema.filter(|_| variable.local.is_none()).map(|schema| {
             let name = types.claim(&format!("{prefix}Data{}", type_name(&variable.name)));
             let shape = types.of(&schemas[schema], &name, report);
             let is_scalar =
@@ -86,9 +91,8 @@ pub(super) fn infer(
     plans: &[VariablePlan],
 ) -> Vec<Type> {
     let chart = typing.chart;
-    let is_param = |name: &str| {
-        calls.starting(id).flat_map(CallSite::params).any(|(param, _)| param.as_str() == name)
-    };
+    let is_param =
+        |name: &str| calls.starting(id).flat_map(CallSite::given_names).any(|given| given == name);
     let start = |(plan, variable): (&VariablePlan, &crate::resolve::code::Variable)| match (
         &plan.public,
         &plan.constant,

@@ -10,6 +10,8 @@ use crate::diagnostic::Code;
 const EXECUTABLE: &[&str] =
     &["assign", "script", "if", "foreach", "raise", "log", "send", "cancel"];
 
+const IN_TOOL: &[&str] = &["let", "check", "approve", "generate", "note", "say"];
+
 impl Builder<'_, '_> {
     pub(super) fn block(&mut self, element: &Element) -> Block {
         let describes = |child: &Element| {
@@ -37,6 +39,7 @@ impl Builder<'_, '_> {
             (Namespace::Core, "send") => self.send(element),
             (Namespace::Core, "cancel") => self.cancel(element),
             (Namespace::Rust, "generate") => self.generate(element, None),
+            (Namespace::Rust, "note" | "say") => self.utterance(element),
             (Namespace::Model(provider), "generate") => self.generate(element, Some(*provider)),
             (Namespace::Core, "generate") => {
                 self.report()
@@ -51,7 +54,11 @@ impl Builder<'_, '_> {
                 self.unexpected(
                     element,
                     parent,
-                    if *namespace == Namespace::Core { EXECUTABLE } else { &["generate"] },
+                    if *namespace == Namespace::Core {
+                        EXECUTABLE
+                    } else {
+                        if self.tool.is_some() { IN_TOOL } else { &["generate", "note", "say"] }
+                    },
                 );
                 None
             }

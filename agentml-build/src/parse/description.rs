@@ -17,7 +17,7 @@ impl Builder<'_, '_> {
 }
 
 /// Takes off the indentation that only lays out the XML. The first line follows the tag, so it has none.
-fn dedent(text: &str) -> String {
+pub(super) fn dedent(text: &str) -> String {
     let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let mut lines = text.split('\n').map(str::trim_end);
     let first = lines.next().unwrap_or_default().trim_start();

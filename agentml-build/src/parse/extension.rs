@@ -32,19 +32,11 @@ impl Builder<'_, '_> {
         }
         self.site = Site::Invoke(state);
         let Some(call) = self.extension(element, Placement::State) else { return };
-        let (span, service) = (element.name.span(), Service::Extension(call));
-        let (kind, id, id_location, params, finalize) = Default::default();
-        self.document.invokes.push(Invoke {
+        self.document.invokes.push(Invoke::new(
             state,
-            span,
-            service,
-            kind,
-            id,
-            id_location,
-            params,
-            autoforward: false,
-            finalize,
-        });
+            element.name.span(),
+            Service::Extension(call),
+        ));
     }
 
     pub(super) fn extension(&mut self, element: &Element, placement: Placement) -> Option<usize> {

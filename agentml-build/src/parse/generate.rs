@@ -7,6 +7,8 @@ use super::xml::Element;
 use crate::diagnostic::Code;
 
 const DEFAULT_ATTEMPTS: u32 = 3;
+/// What a `retry` must be.
+pub(super) const ATTEMPTS: &str = "the number of attempts in all, 1 or more";
 
 impl Builder<'_, '_> {
     pub(super) fn generate(
@@ -16,48 +18,63 @@ impl Builder<'_, '_> {
     ) -> Option<ActionKind> {
         let id = self.document.generates.len();
         let generate = self.element(element, |this, attributes| {
-            let (provider, model) = this.model(attributes, provider);
             let location = attributes
                 .optional("location")
                 .filter(|location| location.as_str().trim() != "_event");
-            let positive = |count: &u32| *count > 0;
             this.upstream_options(attributes);
+            let settings = this.model_settings(element, attributes, provider);
+            let attempts =
+                attributes.number("retry", ATTEMPTS, |count: &u32| *count > 0, this.report());
             Generate {
-                span: element.name.span(),
-                site: this.site,
-                provider,
-                model,
-                model_expr: attributes.optional("modelexpr").map(|expr| this.value(expr)),
-                prompt: this.whole_prompt(element, attributes),
                 location: location
                     .map(|location| this.write(location, Form::Location, Written::Generated(id))),
-                attempts: attributes
-                    .number(
-                        "retry",
-                        "the number of attempts in all, 1 or more",
-                        positive,
-                        this.report(),
-                    )
-                    .unwrap_or(DEFAULT_ATTEMPTS),
-                max_output_tokens: attributes.number(
-                    "max-output-tokens",
-                    "a whole number, 1 or more",
-                    positive,
-                    this.report(),
-                ),
-                temperature: attributes.number(
-                    "temperature",
-                    "a number from 0 to 2",
-                    |it| (0.0..=2.0).contains(it),
-                    this.report(),
-                ),
-                reasoning: attributes
-                    .optional("reasoning")
-                    .map(|effort| effort.as_str().trim().to_owned()),
+                attempts: attempts.unwrap_or(DEFAULT_ATTEMPTS),
+                attach: attributes.optional("attach").map(|expr| this.value(expr)),
+                ..settings
             }
         });
         self.document.generates.push(generate);
         Some(ActionKind::Generate(id))
+    }
+
+    /// What a `generate` and a chat both have.
+    pub(super) fn model_settings(
+        &mut self,
+        element: &Element,
+        attributes: &mut Attributes<'_>,
+        provider: Option<Provider>,
+    ) -> Generate {
+        let (provider, model) = self.model(attributes, provider);
+        Generate {
+            span: element.name.span(),
+            site: self.site,
+            provider,
+            model,
+            model_expr: attributes.optional("modelexpr").map(|expr| self.value(expr)),
+            prompt: self.whole_prompt(element, attributes),
+            location: None,
+            attempts: 1,
+            max_output_tokens: attributes.number(
+                "max-output-tokens",
+                "a whole number, 1 or more",
+                |count| *count > 0,
+                self.report(),
+            ),
+            temperature: attributes.number(
+                "temperature",
+                "a number from 0 to 2",
+                |it| (0.0..=2.0).contains(it),
+                self.report(),
+            ),
+            reasoning: attributes
+                .optional("reasoning")
+                .map(|effort| effort.as_str().trim().to_owned()),
+            shows: attributes
+                .optional("shows")
+                .map(|names| names.words().iter().map(|name| self.value(name)).collect()),
+            attach: None,
+            chat: None,
+        }
     }
 
     /// Under `rs:`, the model's name starts with its provider.

@@ -1,8 +1,12 @@
 //! `<invoke>`, and finding the documents that it can start.
 
+use std::time::Duration;
+
+use super::attributes::{Attributes, choose};
+use super::generate::ATTEMPTS;
 use super::syntax::{
-    Action, ActionKind, Block, DocumentId, Either, ExprId, Form, Invoke, Service, Site, StateId,
-    Written,
+    Action, ActionKind, Block, DocumentId, Each, Either, ExprId, Form, Invoke, Service, Site,
+    StateId, Written,
 };
 use super::xml::Element;
 use super::{Builder, is_chart};
@@ -48,6 +52,14 @@ impl Builder<'_, '_> {
                 let message = "SCXML does not allow both `namelist` and <param> on an <invoke>";
                 this.report().warning(Code::Nonstandard, namelist.span(), message);
             }
+            let (attempts, timeout) = this.attempts(attributes.rust("retry"), attributes.rust("timeout"), &service);
+            let is_trusted = choose(attributes.rust("trusted"), &["false", "true"], this.report()) == "true";
+            let each = this.each(attributes);
+            if each.is_some() && (id.is_none() || autoforward || finalize.is_some()) {
+                this.report()
+                    .error(Code::Structure, element.name.span(), "an <invoke> with `rs:each` needs an `id`, and has no `autoforward` or <finalize>")
+                    .help("its results come together, in `done.invoke.ID`");
+            }
             let kind = if let Some(Either::Computed(expr)) = kind { Some(expr) } else { None };
             this.site = Site::Finalize(this.document.invokes.len());
             let finalize = finalize.map(|it| {
@@ -67,12 +79,78 @@ impl Builder<'_, '_> {
                 params,
                 autoforward,
                 finalize,
+                attempts,
+                timeout,
+                is_trusted,
+                each,
             })
         });
         if invoke.is_none() {
             self.lose(element);
         }
         self.document.invokes.extend(invoke);
+    }
+
+    /// The number of attempts at a call, and the time for each.
+    pub(super) fn attempts(
+        &mut self,
+        retry: Option<&Text>,
+        timeout: Option<&Text>,
+        service: &Service,
+    ) -> (u32, Option<Duration>) {
+        let attempts = retry.map_or(1, |retry| self.count(retry, ATTEMPTS));
+        if let Some(retry) = retry
+            .filter(|_| attempts > 1 && matches!(service, Service::Chart(_) | Service::Chosen(_)))
+        {
+            self.report()
+                .error(
+                    Code::InvalidAttribute,
+                    retry.span(),
+                    "a chart cannot be run again under the same keys",
+                )
+                .help("put the retry on the calls inside it");
+        }
+        let limit = timeout.map(|timeout| self.delay(&timeout.trimmed()));
+        if let Some(timeout) = timeout
+            .filter(|own| limit == Some(Duration::ZERO) && own.as_str().trim().starts_with('0'))
+        {
+            self.report().error(
+                Code::InvalidAttribute,
+                timeout.span(),
+                "no call can finish in no time",
+            );
+        }
+        (attempts, limit)
+    }
+
+    fn count(&mut self, text: &Text, what: &str) -> u32 {
+        text.as_str().trim().parse().ok().filter(|count| *count > 0).unwrap_or_else(|| {
+            self.report().error(
+                Code::InvalidAttribute,
+                text.span(),
+                format!("this must be {what}"),
+            );
+            1
+        })
+    }
+
+    fn each(&mut self, attributes: &mut Attributes<'_>) -> Option<Each> {
+        let [items, item, at_once, keep_going] =
+            ["each", "item", "at-once", "keep-going"].map(|name| attributes.rust(name));
+        let (Some(items), Some(item)) = (items, item) else {
+            if items.or(item).or(at_once).or(keep_going).is_some() {
+                attributes.missing("both `rs:each` and `rs:item`", self.report());
+                self.report().lost_ids.extend(item.map(|item| item.trimmed().to_string()));
+            }
+            return None;
+        };
+        let items = self.value(items);
+        Some(Each {
+            items,
+            item: self.write(&item.trimmed(), Form::LoopVariable, Written::Item(items)),
+            at_once: at_once.map_or(1, |count| self.count(count, "a whole number, 1 or more")),
+            keeps_going: choose(keep_going, &["false", "true"], self.report()) == "true",
+        })
     }
 
     /// An empty `<finalize>` copies returned values to the locations that the params came from.
@@ -138,7 +216,7 @@ impl Builder<'_, '_> {
         None
     }
 
-    fn chart_file(&mut self, src: &Text, untyped: bool) -> Option<DocumentId> {
+    pub(super) fn chart_file(&mut self, src: &Text, untyped: bool) -> Option<DocumentId> {
         if is_remote(src.as_str()) {
             self.refuse_remote(src);
             return None;

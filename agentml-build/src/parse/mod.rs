@@ -1,6 +1,8 @@
 //! The first pass: a file, and the charts that it invokes, to [`Document`]s.
 
 mod attributes;
+mod catalog;
+mod chat;
 mod content;
 mod declaration;
 mod description;
@@ -14,6 +16,7 @@ mod prompt;
 mod send;
 mod states;
 pub(crate) mod syntax;
+mod tool;
 mod values;
 mod xml;
 
@@ -123,6 +126,10 @@ impl Loader<'_> {
             generates: Vec::new(),
             element_calls: Vec::new(),
             policies: Vec::new(),
+            chats: Vec::new(),
+            tools: Vec::new(),
+            instructions: Vec::new(),
+            utterances: Vec::new(),
             choices: Vec::new(),
         };
         let mut builder = Builder {
@@ -131,8 +138,12 @@ impl Loader<'_> {
             site: Site::Entry(ROOT),
             has_data_model: true,
             declared: Vec::new(),
+            tool: None,
+            catalog: Vec::new(),
+            has_lost_catalog: false,
         };
         builder.root(root);
+        builder.complete_tools();
         builder.find_choices();
         builder.attach_declared();
         let document = builder.document;
@@ -170,6 +181,11 @@ struct Builder<'a, 'b> {
     has_data_model: bool,
     /// The extensions' elements in the root, each with its namespace.
     declared: Vec<(String, serde_json::Value, Vec<Hole>)>,
+    /// The tool that is being read.
+    tool: Option<usize>,
+    /// The tools that `<rs:tools>` files describe.
+    catalog: Vec<catalog::Described>,
+    has_lost_catalog: bool,
 }
 
 impl Builder<'_, '_> {
@@ -256,7 +272,12 @@ impl Builder<'_, '_> {
     }
 
     fn expression(&mut self, text: &Text, form: Form) -> ExprId {
-        self.document.expressions.push(Expression { text: text.clone(), form, site: self.site });
+        self.document.expressions.push(Expression {
+            text: text.clone(),
+            form,
+            site: self.site,
+            tool: self.tool,
+        });
         self.document.expressions.len() - 1
     }
 

@@ -199,7 +199,7 @@ impl Builder<'_, '_> {
         Some(self.expression(&name, Form::Constant(name.as_str().into())))
     }
 
-    fn delay(&mut self, text: &Text) -> Duration {
+    pub(super) fn delay(&mut self, text: &Text) -> Duration {
         let digits = text.as_str().trim_end_matches(char::is_alphabetic);
         let unit = match &text.as_str()[digits.len()..] {
             "ms" => 0.001,

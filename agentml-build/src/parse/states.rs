@@ -134,18 +134,15 @@ impl Builder<'_, '_> {
         for child in &element.children {
             self.site = Site::Entry(state);
             match child.core_name() {
-                "" if state == ROOT
-                    && child.name.namespace == Namespace::Rust
-                    && child.name.local() == "require" =>
-                {
-                    self.policy(child)
-                }
+                "" if child.name.namespace == Namespace::Rust
+                    && self.rust_element(child, state, element.core_name() == "final") => {}
                 _ if child.is_extension() => self.extension_in_state(child, state),
                 name if !allowed.contains(&name) => self.unexpected(child, element, allowed),
                 _ => self.state_child(child, state),
             }
         }
 
+        self.enter_chats(state);
         let end = self.document.states.len();
         let node = &mut self.document.states[state];
         node.end = end;
@@ -268,14 +265,23 @@ impl Builder<'_, '_> {
                 description: this.description(element),
                 events,
                 cond: attributes.optional("cond").map(|cond| this.condition(cond)),
+                reason: attributes.rust("reason").map(|reason| this.plain_template(reason)),
                 targets: this.targets(target),
                 internal: attributes.choice("type", &["external", "internal"], this.report())
                     == "internal",
                 schema: attributes.schema(this.report()),
                 role: attributes.rust("from").and_then(|role| this.id(role)),
                 actions: this.block(element),
+                tool: None,
             }
         });
+        if transition.reason.is_some() && transition.cond.is_none() {
+            self.report().warning(
+                Code::NoEffect,
+                transition.span,
+                "`rs:reason` has no effect: this transition has no `cond` to refuse anything",
+            );
+        }
         if let Some(role) = transition
             .role
             .as_ref()
@@ -344,7 +350,10 @@ impl Builder<'_, '_> {
         });
     }
 
-    fn policy(&mut self, element: &Element) {
+    pub(super) fn policy(&mut self, element: &Element) {
+        if element.attributes.iter().any(|attribute| attribute.name.written.as_str() == "call") {
+            return self.call_policy(element);
+        }
         let policy = self.empty_element(element, |this, attributes| {
             let enter = attributes.required("enter", this.report()).and_then(|it| this.id(it));
             let [after, by] =
@@ -371,11 +380,11 @@ impl Builder<'_, '_> {
         self.document.policies.extend(policy);
     }
 
-    fn targets(&mut self, list: Option<&Text>) -> Vec<Text> {
+    pub(super) fn targets(&mut self, list: Option<&Text>) -> Vec<Text> {
         self.list(list, "a state")
     }
 
-    fn list(&mut self, list: Option<&Text>, of: &str) -> Vec<Text> {
+    pub(super) fn list(&mut self, list: Option<&Text>, of: &str) -> Vec<Text> {
         let words = list.map(Text::words).unwrap_or_default();
         if let Some(list) = list.filter(|_| words.is_empty()) {
             self.report().error(

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::chats::Declared;
 use super::schema::{SchemaId, Schemas};
 use crate::diagnostic::{Code, Report};
 use crate::parse::event_names::{is_error, is_platform};
@@ -26,10 +27,33 @@ pub(crate) struct Event {
     pub(crate) name: String,
     /// Where the document first names it.
     pub(crate) span: Span,
-    /// Those that differ in more than annotations, each with the first transition that has it.
-    pub(crate) schemas: Vec<(SchemaId, TransitionId)>,
+    /// Those that differ in more than annotations, each with the first transition that has it. An event that a chat
+    /// brings has one of its own, and no transition for it.
+    pub(crate) schemas: Vec<(SchemaId, Option<TransitionId>)>,
+    pub(crate) purpose: Purpose,
     pub(crate) role: Option<Text>,
     pub(crate) description: Option<String>,
+}
+
+/// Mirrors the runtime's `EventPurpose`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Other,
+    /// A chat's own event or a tool's result, which only the runtime may send.
+    Reserved,
+    Message,
+    Allow,
+    Deny,
+}
+
+impl Event {
+    /// The name under which a chat offers it to a model.
+    pub(crate) fn tool_name(&self) -> String {
+        let legal = |letter: char| {
+            if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' }
+        };
+        self.name.chars().map(legal).take(64).collect()
+    }
 }
 
 pub(crate) struct Descriptor {
@@ -83,8 +107,9 @@ fn named(descriptor: &str) -> &str {
 /// A schema that can have no effect is taken out of `transition_schemas`.
 pub(super) fn resolve(
     document: &Document,
+    declared: Vec<Declared>,
     transition_schemas: &mut [Option<SchemaId>],
-    schemas: &Schemas,
+    schemas: &mut Schemas,
     report: &mut Report,
 ) -> Events {
     let written = || document.transitions.iter().flat_map(|transition| &transition.events);
@@ -110,10 +135,22 @@ pub(super) fn resolve(
         name: name.to_owned(),
         span,
         schemas: Vec::new(),
+        purpose: if name == "done.tool" || name.starts_with("done.tool.") {
+            Purpose::Reserved
+        } else {
+            Purpose::Other
+        },
         role: None,
         description: None,
     };
     let mut all = vec![new("", document.states[0].span)];
+    let mut declared_names = std::collections::HashSet::new();
+    for Declared { name, span, role, purpose, schema } in declared {
+        if declared_names.insert(name.clone()) {
+            let schemas = vec![(schemas.add_inferred(schema, span), None)];
+            all.push(Event { schemas, role, purpose, ..new(&name, span) });
+        }
+    }
     all.extend(written().map(|text| new(named(text.as_str()), text.span())));
     all.sort_by(|one, other| one.name.split('.').cmp(other.name.split('.')));
     all.dedup_by(|later, first| later.name == first.name);
@@ -137,9 +174,12 @@ pub(super) fn resolve(
             event.description = event.description.take().or(transition.description.clone());
             if let Some(schema) = transition_schemas[id]
                 .filter(|_| descriptor.events.start != UNNAMED && !is_error(&event.name))
-                && event.schemas.iter().all(|(known, _)| !schemas.are_alike(*known, schema))
+                && event
+                    .schemas
+                    .iter()
+                    .all(|(known, from)| from.is_some() && !schemas.are_alike(*known, schema))
             {
-                event.schemas.push((schema, id));
+                event.schemas.push((schema, Some(id)));
             }
             if let Some(role) = &transition.role {
                 assign_role(&mut events, descriptor, role, report);
@@ -163,7 +203,7 @@ pub(super) fn resolve(
 fn assign_role(events: &mut Events, descriptor: &Descriptor, role: &Text, report: &mut Report) {
     for id in descriptor.events.clone() {
         let event = &mut events.all[id];
-        if id == UNNAMED || is_platform(&event.name) {
+        if id == UNNAMED || is_platform(&event.name) || event.purpose == Purpose::Reserved {
             report.error(
                 Code::Role,
                 role.span(),

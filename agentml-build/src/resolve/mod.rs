@@ -1,14 +1,17 @@
 //! The second pass: names become positions, schemas become self-contained, and code becomes terms.
 
+pub(crate) mod chats;
 pub(crate) mod code;
+mod each;
 mod events;
 mod roles;
 pub(crate) mod schema;
 mod targets;
 
+use self::chats::{Chats, Declared};
 use self::code::term::Term;
 use self::code::{Code, Variable};
-pub(crate) use self::events::{Descriptor, Event, EventId, Events, UNNAMED};
+pub(crate) use self::events::{Descriptor, Event, EventId, Events, Purpose, UNNAMED};
 pub(crate) use self::roles::{MODEL_ROLE, hearers};
 use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};
@@ -39,6 +42,9 @@ pub(crate) struct Chart {
     pub(crate) code: Vec<Code>,
     /// One for each transition.
     pub(crate) transition_schemas: Vec<Option<SchemaId>>,
+    pub(crate) chats: Chats,
+    /// For each invocation with `rs:each`, the schema of one item's result.
+    pub(crate) item_results: Vec<Option<SchemaId>>,
 }
 
 impl Chart {
@@ -75,9 +81,14 @@ pub(crate) fn resolve(
     report: &mut Report,
 ) -> Program {
     let mut schemas = Schemas::default();
+    // The host sends every event to the root chart, even one for a child's chat.
+    let mut of_children: Vec<_> =
+        documents.iter().skip(1).flat_map(chats::peoples_events).collect();
     let mut charts: Vec<_> = documents
         .into_iter()
-        .map(|document| chart(document, &mut schemas, sources, report))
+        .map(|document| {
+            chart(document, std::mem::take(&mut of_children), &mut schemas, sources, report)
+        })
         .collect();
     roles::inherit(&mut charts);
     Program { charts, schemas }
@@ -85,6 +96,7 @@ pub(crate) fn resolve(
 
 fn chart(
     mut document: Document,
+    mut declared: Vec<Declared>,
     schemas: &mut Schemas,
     sources: &mut Sources,
     report: &mut Report,
@@ -116,11 +128,26 @@ fn chart(
         document.transitions.iter().map(|transition| load(&transition.schema)).collect();
     let data_schemas: Vec<_> = document.data.iter().map(|data| load(&data.schema)).collect();
     let states = targets::resolve(&document, report);
-    let events = events::resolve(&document, &mut transition_schemas, schemas, report);
-    let (variables, code) = code::resolve(&mut document, &states, &data_schemas, report);
+    let chats = chats::resolve(&document, &transition_schemas, schemas, sources, report);
+    declared.extend(
+        chats::peoples_events(&document).into_iter().chain(chats::own_events(&document, &chats)),
+    );
+    let events = events::resolve(&document, declared, &mut transition_schemas, schemas, report);
+    let item_results = each::item_results(&document, &events, schemas, report);
+    let (variables, code) = code::resolve(&mut document, &states, &chats, &data_schemas, report);
     let stem = || {
         sources[document.file].path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     };
     let name = document.name.clone().unwrap_or_else(stem);
-    Chart { document, name, states, events, variables, code, transition_schemas }
+    Chart {
+        document,
+        name,
+        states,
+        events,
+        variables,
+        code,
+        transition_schemas,
+        chats,
+        item_results,
+    }
 }

@@ -113,7 +113,11 @@ impl Decoder {
         let too_long = || {
             let message =
                 format!("the request does not fit the model's context of {context} tokens");
-            ModelError::new(ModelErrorKind::Unsupported, message)
+            let is_chat = request.tools().is_some();
+            ModelError::new(
+                if is_chat { ModelErrorKind::Overflow } else { ModelErrorKind::Unsupported },
+                message,
+            )
         };
         if messages.iter().map(|message| message.content.len()).sum::<usize>() / MAX_BYTES_PER_TOKEN
             > context

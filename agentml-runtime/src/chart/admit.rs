@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::Chart;
 use super::envelope::{Details, Envelope, MODEL_ROLE, Parcel, Source, alternative, is_error};
-use super::table::{EventId, Tables, UNNAMED};
+use super::table::{EventId, EventPurpose, Tables, UNNAMED};
 use crate::error::Error;
 use crate::value::js::Value;
 use crate::value::payload;
@@ -16,8 +16,8 @@ impl<E> Envelope<E> {
     /// Admits a typed event from the host.
     #[inline]
     pub(crate) fn typed<C: Chart<Event = E>>(event: E) -> Result<Self, Error> {
-        if C::is_proved(&event) {
-            let id = C::event_id(&event);
+        let id = C::event_id(&event);
+        if C::is_proved(&event) && !(C::CODE.uses.chats && is_reserved(C::TABLES, id)) {
             return Ok(Self { id, source: Source::Host, event: Some(event), details: None });
         }
         Self::unproved::<C>(event)
@@ -77,7 +77,9 @@ impl Envelope {
             Source::Model => role == MODEL_ROLE,
             _ => false,
         });
-        let id = if allowed { id } else { UNNAMED };
+        let is_forged = is_reserved(tables, id)
+            && (matches!(source, Source::Host | Source::Send) || details.origin.is_some());
+        let id = if allowed && !is_forged { id } else { UNNAMED };
         let mut envelope = Self::internal(tables, id, &name, details.data.clone(), source)?;
         let own = envelope.details_mut();
         *own = Details { name: own.name.take(), data: own.data.take(), ..details };
@@ -108,11 +110,11 @@ struct Valid {
 
 impl Valid {
     fn from_host(tables: &Tables, name: &str, data: Option<Json>) -> Result<Self, Error> {
-        if name.starts_with("done.") || is_error(name) {
+        let id = tables.resolve(name);
+        if name.starts_with("done.") || is_error(name) || is_reserved(tables, id) {
             payload::dismantle(data.unwrap_or_default());
             return Err(Error::ReservedEvent { event: name.to_owned() });
         }
-        let id = tables.resolve(name);
         Self::new(tables, id, name, data, Source::Host, tables.event(id).schemas)
             .map_err(|reason| invalid(name, reason))
     }
@@ -171,6 +173,10 @@ impl Valid {
             details,
         })
     }
+}
+
+fn is_reserved(tables: &Tables, id: EventId) -> bool {
+    tables.event(id).purpose == EventPurpose::Reserved
 }
 
 /// Why a payload that fits its schema has no Rust value. serde's message may quote it.

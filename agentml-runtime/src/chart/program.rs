@@ -58,6 +58,17 @@ pub enum Op {
     Decide(&'static Decision),
     Generate(&'static Content),
     Call(&'static ElementCall),
+    /// Ends the entry into the state of the chat at this position.
+    EnterChat(u16),
+    Note {
+        chat: u16,
+        text: &'static [Piece],
+        wakes: bool,
+    },
+    Say {
+        chat: u16,
+        text: &'static [Piece],
+    },
     /// Starts a block that has this write.
     WillWrite(&'static WatchedWrite),
     /// Follows the instruction that makes it, so that a failure shows what it has left out.
@@ -84,6 +95,12 @@ pub enum Text {
 pub enum Payload {
     Params(&'static [(&'static str, Expr)]),
     Content(Expr),
+}
+
+impl Payload {
+    pub(crate) fn params(&self) -> &'static [(&'static str, Expr)] {
+        if let Self::Params(params) = self { params } else { &[] }
+    }
 }
 
 pub struct SendOp {
@@ -116,7 +133,22 @@ pub struct Invoke {
     pub params: Payload,
     pub autoforward: bool,
     pub finalize: Block,
+    /// How often a host call is made at most, under one key.
+    pub attempts: u32,
+    /// The time for each attempt.
+    pub timeout: Option<Duration>,
+    pub each: Option<&'static Each>,
     pub line: u32,
+}
+
+/// `rs:each`
+pub struct Each {
+    pub items: Expr,
+    pub item: Store,
+    pub at_once: u32,
+    pub keeps_going: bool,
+    /// The schema of one item's result.
+    pub result: Option<&'static Schema>,
 }
 
 pub enum Service {
@@ -147,6 +179,9 @@ pub struct Generate {
     pub max_output_tokens: Option<u32>,
     pub temperature: Option<f64>,
     pub reasoning: Option<&'static str>,
+    /// The variables in the snapshot, if not all.
+    pub shows: Option<&'static [VariableId]>,
+    pub attach: Option<Expr>,
 }
 
 /// A part of a prompt.

@@ -8,8 +8,9 @@ use std::fmt;
 use serde_json::Value as Json;
 
 use super::Provider;
+use super::chat::{Callee, Chat, Tool};
 use super::policy::Policy;
-use super::program::{Block, Decision, Invoke, Op, Payload};
+use super::program::{Block, Decision, Invoke, Op, Payload, Piece};
 use crate::value::schema::Schema;
 
 /// A state's position in document order.
@@ -49,6 +50,11 @@ pub struct Tables {
     pub policies: &'static [Policy],
     /// The host functions that a policy guards, here or in any other of the conversation's charts.
     pub guarded_functions: &'static [&'static str],
+    pub chats: &'static [Chat],
+    /// Whether there is a chat here or in a child chart.
+    pub has_chats: bool,
+    /// Each `rs:reason`, with its transition.
+    pub reasons: &'static [(TransitionId, &'static [Piece])],
     pub code: &'static dyn AnyCode,
 }
 
@@ -123,6 +129,18 @@ impl Tables {
         let end = self.state(parent).end;
         let inside = move |state: StateId| (state < end).then_some(state);
         std::iter::successors(inside(parent + 1), move |&child| inside(self.state(child).end))
+    }
+
+    /// The tool that `invoke` is a part of, with the name of its let if it is a let's.
+    pub(crate) fn tool_of(
+        &self,
+        invoke: &Invoke,
+    ) -> Option<(&'static Tool, Option<&'static str>, &'static Callee)> {
+        self.chats.iter().flat_map(|chat| chat.tools).find_map(|tool| {
+            let (name, callee) =
+                tool.callees().find(|(_, own)| std::ptr::eq(&own.invoke, invoke))?;
+            Some((tool, name, callee))
+        })
     }
 
     /// Whether `name` would pass for one of [`Self::own_events`].
@@ -260,7 +278,7 @@ pub struct Descriptor {
 
 impl Descriptor {
     #[inline]
-    fn matches(&self, event: EventId) -> bool {
+    pub(crate) fn matches(&self, event: EventId) -> bool {
         (self.first..self.end).contains(&event)
     }
 }
@@ -281,6 +299,18 @@ pub struct EventInfo {
     pub dynamic: bool,
     /// Whether the payload is private, or fills a private variable.
     pub private: bool,
+    pub purpose: EventPurpose,
+}
+
+/// What an event is to the chats.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EventPurpose {
+    Other,
+    /// A chat's own event or a tool's result, which only the runtime may send.
+    Reserved,
+    Message,
+    Allow,
+    Deny,
 }
 
 pub struct Variable {

@@ -7,13 +7,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
+use super::chat::{Chat, Line, Unsettled};
 use super::outcome::SavedOutcome;
 use crate::chart::envelope::Source;
-use crate::protocol::{Account, Usage};
+use crate::protocol::{Account, Attachment, Usage};
 
 pub(crate) type Name = Cow<'static, str>;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -36,6 +37,8 @@ macro_rules! record {
     };
 }
 
+pub(super) use record;
+
 record! {
     Conversation {
         now: Duration,
@@ -56,6 +59,11 @@ record! {
         repeat_limit: Option<u32>,
         http_location: Option<String>,
         notices: Vec<(u64, Notice)>,
+        /// The host calls of tools that change something, whose charts have been abandoned.
+        orphaned_writes: Vec<u64>,
+        /// The turns of all its chats, oldest first. They follow the JSON, one to a line.
+        #[serde(skip)]
+        log: Vec<Line>,
     }
 }
 
@@ -130,6 +138,10 @@ record! {
         model_calls: Vec<ModelCall>,
         invoked: u64,
         invocations: Vec<Invocation>,
+        /// The time-outs and pauses of calls, and the ends of approvals.
+        alarms: Vec<Alarm>,
+        chats: Vec<Chat>,
+        unsettled: Vec<Unsettled>,
         setbacks: Vec<Setback>,
         to_invoke: Vec<Name>,
         suspended: Option<Suspended>,
@@ -216,6 +228,11 @@ pub(crate) enum Taker {
 pub(crate) enum Queued {
     Event(Event),
     Outcome(u64, SavedOutcome),
+    Alarm(u64),
+}
+
+record! {
+    Alarm { due: Duration, order: u64, serial: u64; }
 }
 
 record! {
@@ -242,6 +259,7 @@ record! {
         gaps: Vec<(usize, Name)>,
         /// There is none until the request has been made.
         snapshot: Option<String>,
+        attachments: Vec<Attachment>,
         repairs: Vec<Repair>,
     }
 }
@@ -251,7 +269,44 @@ record! {
 }
 
 record! {
-    Invocation { state: Name, serial: u64, id: String, work: Work; params: Vec<Name>, is_anonymous: bool, taker: Taker, }
+    Invocation {
+        state: Name, serial: u64, id: String, work: Work;
+        params: Vec<Name>,
+        is_anonymous: bool,
+        taker: Taker,
+        /// The serial number of the `rs:each` that it is an item of.
+        item_of: Option<u64>,
+        /// The tool that it belongs to, with the name of its let if it is a let's.
+        tool: Option<(Name, Option<Name>)>,
+        attempts: Option<Attempts>,
+        items: Option<Vec<Item>>,
+    }
+}
+
+record! {
+    /// A host call that may be made again.
+    Attempts { call: HostCall, made: u32; has_timed_out: bool, }
+}
+
+/// One item of an `rs:each`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Item {
+    /// With its params.
+    Waiting(Json),
+    /// With its invocation's serial number.
+    Running(u64),
+    Ended(Ending),
+}
+
+/// What has come of an item's, a tool's or a let's call.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Done(Json),
+    Failed(String),
+    /// It started and gave no result.
+    Unknown(String),
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]

@@ -1,20 +1,38 @@
-//! A conversation as bytes: a header line with a version and a checksum, and then JSON.
+//! A conversation as bytes: a header line with a version and a checksum, then JSON, and then a
+//! line for each turn of its chats.
 //!
 //! `docs/checkpoints.md` describes the format. What a release has written, every later one must read.
 
+pub(crate) mod chat;
 pub(crate) mod format;
 pub(crate) mod outcome;
 pub(crate) mod values;
+
+use serde::Deserialize;
 
 use self::format::Conversation;
 use crate::error::Error;
 
 const MAGIC: &str = "agentml-checkpoint";
-const VERSION: u32 = 1;
+/// The newest version, which has chats. A checkpoint with none keeps version 1, which every release reads.
+const VERSION: u32 = 2;
 
 pub(crate) fn write(conversation: &Conversation) -> String {
-    let body = serde_json::to_string(conversation).expect("every key is a string");
-    format!("{MAGIC} {VERSION} {:08x}\n{body}", crc32fast::hash(body.as_bytes()))
+    let mut body = serde_json::to_string(conversation).expect("every key is a string");
+    for line in &conversation.log {
+        body.push('\n');
+        body.push_str(&serde_json::to_string(line).expect("every key is a string"));
+    }
+    let has_chats = conversation.charts.iter().any(|chart| !chart.chats.is_empty());
+    let version = if has_chats { VERSION } else { 1 };
+    format!("{MAGIC} {version} {:08x}\n{body}", crc32fast::hash(body.as_bytes()))
+}
+
+/// Where the turns start in a checkpoint. From one checkpoint to the next they only grow, until a summary.
+#[cfg(feature = "session")]
+pub(crate) fn log_start(checkpoint: &[u8]) -> usize {
+    let mut breaks = checkpoint.iter().enumerate().filter(|(_, byte)| **byte == b'\n');
+    breaks.nth(1).map_or(checkpoint.len(), |(position, _)| position)
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Conversation, Error> {
@@ -22,8 +40,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Conversation, Error> {
     let (header, body) = text.trim_start_matches('\u{feff}').split_once('\n').unwrap_or_default();
     let mut words = header.split_ascii_whitespace();
     match (words.next(), words.next().and_then(|version| version.parse().ok())) {
-        (Some(MAGIC), Some(VERSION)) => {}
-        (Some(MAGIC), Some(version @ VERSION..)) => {
+        (Some(MAGIC), Some(1..=VERSION)) => {}
+        (Some(MAGIC), Some(version)) if version > VERSION => {
             return Err(Error::NewerCheckpoint { version, supported: VERSION });
         }
         _ => return Err(damaged(format!("it does not start with `{MAGIC}` and a version"))),
@@ -33,9 +51,12 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Conversation, Error> {
     if checksum != Some(crc32fast::hash(body.as_bytes())) {
         return Err(damaged("its checksum does not match"));
     }
+    let mut values = serde_json::Deserializer::from_str(body);
+    let conversation = Conversation::deserialize(&mut values).and_then(|conversation| {
+        Ok(Conversation { log: values.into_iter().collect::<Result<_, _>>()?, ..conversation })
+    });
     // serde's own message could quote private data.
-    serde_json::from_str(body)
-        .map_err(|error| damaged(format!("it is malformed at column {}", error.column())))
+    conversation.map_err(|error| damaged(format!("it is malformed at column {}", error.column())))
 }
 
 pub(crate) fn damaged(reason: impl Into<String>) -> Error {

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::values::{MAX_DEPTH, is_shallow};
-use crate::protocol::{ModelError, ModelErrorKind, Outcome, Reply, Usage};
+use crate::protocol::{
+    Fate, HostError, ModelError, ModelErrorKind, Outcome, Reply, ToolCall, Usage,
+};
 use crate::value::payload;
 
 /// An [`Outcome`] that can be stored.
@@ -19,6 +21,8 @@ enum Kind {
         text: String,
         usage: Usage,
         native: Option<Json>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        calls: Vec<ToolCall>,
     },
     ModelError {
         kind: ModelErrorKind,
@@ -29,6 +33,9 @@ enum Kind {
     /// The call has done its work, and its result cannot be kept, for this reason.
     Oversized(String),
     HostError(String),
+    TransientError(String),
+    /// The call has failed in a way that leaves open whether it did its work.
+    BrokenOff(String),
     Fetched(String),
     FetchError(String),
 }
@@ -53,17 +60,24 @@ impl SavedOutcome {
             Kind::Reply { usage, .. } | Kind::ModelError { usage, .. } => {
                 Kind::ModelError { kind: ModelErrorKind::Unsupported, message, usage }
             }
-            Kind::HostError(_) => Kind::HostError(message),
+            Kind::HostError(_) | Kind::TransientError(_) => Kind::HostError(message),
+            Kind::BrokenOff(_) => Kind::BrokenOff(message),
             Kind::Fetched(_) | Kind::FetchError(_) => Kind::FetchError(message),
         })
     }
 }
 
+/// Arguments that are nested too deep become a string, which a chat refuses as it would have them.
+fn storable(call: &ToolCall) -> ToolCall {
+    let arguments = if is_shallow(&call.arguments) { call.arguments.clone() } else { "…".into() };
+    ToolCall { id: call.id.clone(), name: call.name.clone(), arguments }
+}
+
 impl From<&Outcome> for SavedOutcome {
     fn from(outcome: &Outcome) -> Self {
         Self(match outcome {
-            // A machine reads only the text, and a repair finds the calls in the native form.
-            Outcome::Model(Ok(Reply { text, calls: _, usage, native })) => Kind::Reply {
+            Outcome::Model(Ok(Reply { text, calls, usage, native })) => Kind::Reply {
+                calls: calls.iter().map(storable).collect(),
                 text: text.clone(),
                 usage: *usage,
                 native: native.clone().filter(is_shallow),
@@ -80,7 +94,11 @@ impl From<&Outcome> for SavedOutcome {
                 Kind::Oversized(format!("it has more than {} bytes", payload::MAX_BYTES))
             }
             Outcome::Host(Ok(json)) => Kind::Returned(json.clone()),
-            Outcome::Host(Err(error)) => Kind::HostError(error.to_string()),
+            Outcome::Host(Err(error)) => match error.1 {
+                Fate::Failed => Kind::HostError(error.to_string()),
+                Fate::Transient => Kind::TransientError(error.to_string()),
+                Fate::Unknown => Kind::BrokenOff(error.to_string()),
+            },
             Outcome::Fetch(Ok(text)) => Kind::Fetched(text.clone()),
             Outcome::Fetch(Err(error)) => Kind::FetchError(error.to_string()),
         })
@@ -90,8 +108,8 @@ impl From<&Outcome> for SavedOutcome {
 impl From<SavedOutcome> for Outcome {
     fn from(SavedOutcome(kind): SavedOutcome) -> Self {
         match kind {
-            Kind::Reply { text, usage, native } => {
-                Reply { native, usage, ..Reply::new(text) }.into()
+            Kind::Reply { text, usage, native, calls } => {
+                Reply { text, calls, usage, native }.into()
             }
             Kind::ModelError { kind, message, usage } => {
                 Self::Model(Err(ModelError::new(kind, message).with_usage(usage)))
@@ -99,6 +117,10 @@ impl From<SavedOutcome> for Outcome {
             Kind::Returned(json) => Self::Host(Ok(json)),
             Kind::Oversized(_) => Self::Host(Ok(Json::Null)),
             Kind::HostError(message) => Self::Host(Err(message.into())),
+            Kind::TransientError(message) => Self::Host(Err(HostError::transient(message))),
+            Kind::BrokenOff(message) => {
+                Self::Host(Err(HostError::with_fate(message, Fate::Unknown)))
+            }
             Kind::Fetched(text) => Self::Fetch(Ok(text)),
             Kind::FetchError(message) => Self::Fetch(Err(message.into())),
         }

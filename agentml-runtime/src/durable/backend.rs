@@ -10,6 +10,7 @@ use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
+use crate::services::Updates;
 
 /// A backend's answer on its way.
 pub type Answered<'a, T> = BoxFuture<'a, Result<T, Error>>;
@@ -35,6 +36,9 @@ pub trait Backend<C: Chart>: Send + Sync + 'static {
 
     /// The entries whose number is above `after`.
     fn history<'a>(&'a self, id: &'a str, after: u64) -> Answered<'a, Vec<Entry>>;
+
+    /// What happens from now on.
+    fn updates<'a>(&'a self, id: &'a str) -> Answered<'a, Updates>;
 
     /// The ids in ascending order, of all conversations or of those in a state that has one of these names.
     fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>>;

@@ -24,6 +24,10 @@ enum Mirror {
     ReservedEvent {
         event: String,
     },
+    NoApproval {
+        call: String,
+        role: String,
+    },
     InvalidData {
         reason: String,
     },

@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 
 use crate::chart::envelope::MODEL_ROLE;
 use crate::chart::table::Tables;
-use crate::checkpoint::values::is_shallow;
-use crate::work::{Conversation, Incident, Record};
+use crate::protocol::Update;
+use crate::work::{Conversation, Incident, News, Record};
 
 /// Something that happened in a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,36 +60,40 @@ impl EntryKind {
     }
 }
 
-/// What has happened since `conversation` was started or restored, in order and not yet numbered.
-pub(super) fn take_entries(tables: &Tables, conversation: &mut Conversation) -> Vec<Entry> {
-    let (mut incidents, now) = (conversation.take_incidents(), conversation.now());
-    let mut entries = Vec::new();
-    for (position, step) in std::iter::from_fn(|| conversation.poll_step()).enumerate() {
-        while let Some((_, incident)) = incidents.pop_front_if(|(steps, _)| *steps <= position) {
-            entries.push(of_incident(incident, now));
+/// What has happened since `conversation` was started or restored: its entries, not yet numbered, and its updates.
+pub(super) fn take_news(conversation: &mut Conversation) -> (Vec<Entry>, Vec<Update>) {
+    let (tables, now) = (conversation.tables(), conversation.now());
+    let (mut entries, mut updates) = (Vec::new(), Vec::new());
+    for news in conversation.take_news() {
+        match news {
+            News::Step(step) => {
+                updates.push(step_update(entries.push_mut(of_step(tables, step)).clone()))
+            }
+            News::Incident(Incident::Update(update)) => updates.push(update),
+            News::Incident(incident) => entries.extend(of_incident(incident, now)),
         }
-        entries.push(of_step(tables, step));
     }
-    entries.extend(incidents.into_iter().map(|(_, incident)| of_incident(incident, now)));
-    entries
+    (entries, updates)
+}
+
+/// The update for the entry of an event that was taken.
+pub fn step_update(entry: Entry) -> Update {
+    Update::step(&entry.name, &entry.sender, entry.data, entry.entered)
 }
 
 fn of_step(tables: &Tables, step: Record) -> Entry {
-    let is_private = tables.event(tables.code.event_id(&*step.event)).private;
-    let data = tables.code.payload(&*step.event).filter(|data| !is_private && is_shallow(data));
-    let entered = step.entered.iter().map(|&state| tables.state(state).id.to_owned());
     Entry {
         number: 0,
         kind: EntryKind::Taken,
+        data: step.public_data(tables),
+        entered: step.entered_ids(tables),
         name: step.name,
         sender: step.sender.into_owned(),
         time: step.time,
-        data,
-        entered: entered.collect(),
     }
 }
 
-fn of_incident(incident: Incident, time: SystemTime) -> Entry {
+fn of_incident(incident: Incident, time: SystemTime) -> Option<Entry> {
     let error = |message: String| json!({"message": message});
     let (kind, name, sender, data) = match incident {
         Incident::Untaken { event, message } => {
@@ -102,7 +106,8 @@ fn of_incident(incident: Incident, time: SystemTime) -> Entry {
             (EntryKind::Late { key }, name, "platform", result.unwrap_or_else(error))
         }
         Incident::Retried { name } => (EntryKind::Retried, name, "host", Json::Null),
+        Incident::Update(_) => return None,
     };
     let data = Some(data).filter(|data| !data.is_null());
-    Entry { number: 0, kind, name, sender: sender.into(), time, data, entered: Vec::new() }
+    Some(Entry { number: 0, kind, name, sender: sender.into(), time, data, entered: Vec::new() })
 }

@@ -23,14 +23,14 @@ pub use self::history::{Entry, EntryKind};
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::Sqlite;
 pub use self::store::{
-    Amendment, Commit, Filter, Key, Query, Record, Store, StoreError, StoreFuture,
+    Amendment, Commit, Filter, Key, Query, Record, Store, StoreError, StoreFuture, TranscriptBytes,
 };
 use self::turn::Input;
 use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
-use crate::services::Agent;
+use crate::services::{Agent, Updates};
 
 /// A shorter age is more likely a slip than a wish, and would forget message ids that are still being retried.
 const SHORTEST_PRUNE_AGE: Duration = Duration::from_secs(86_400);
@@ -166,6 +166,18 @@ impl<C: Chart> Conversations<C> {
     /// If there is no such conversation, or the store fails.
     pub async fn history(&self, id: &str, after: u64) -> Result<Vec<Entry>, Error> {
         self.0.history(id, after).await
+    }
+
+    /// What happens in the conversation from now on, for a front end.
+    ///
+    /// With a store, that is what this process does: text as the model writes it, and all else once it is durable.
+    /// On Temporal it is all that any worker does, and each reply comes in one piece.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such conversation, or the store fails.
+    pub async fn updates(&self, id: &str) -> Result<Updates, Error> {
+        self.0.updates(id).await
     }
 
     /// The ids of the conversations in which `state` is active, or of all of them, in ascending order.

@@ -4,6 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use super::Entry;
 use crate::protocol::Disposition;
 
@@ -111,6 +113,19 @@ pub struct Commit {
     pub entries: Vec<Entry>,
     /// A message's id and what became of it, for [`Store::receipt`].
     pub receipt: Option<(String, Disposition)>,
+    /// Which of the record's bytes are its chats' turns. A store may ignore this, and write them all each time.
+    pub transcript: TranscriptBytes,
+}
+
+/// The end of a record, which holds the turns of its chats. From version to version it mostly just grows, so a
+/// store that keeps it apart can write each turn once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TranscriptBytes {
+    /// Where it starts. In a record with no turns, that is its length.
+    pub start: usize,
+    /// The length of the last version's turns, if this one's start with all of them, and otherwise 0.
+    pub unchanged: usize,
 }
 
 impl Commit {
@@ -123,6 +138,7 @@ impl Commit {
         time: SystemTime,
     ) -> Self {
         Self {
+            transcript: TranscriptBytes { start: record.bytes.len(), unchanged: 0 },
             key,
             expected,
             record,

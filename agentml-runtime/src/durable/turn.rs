@@ -8,7 +8,8 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Entry, history};
+pub use super::history::step_update;
+use super::{Entry, TranscriptBytes, history};
 use crate::chart::Chart;
 use crate::chart::admit::encoded;
 use crate::chart::envelope::Envelope;
@@ -18,7 +19,9 @@ pub use crate::checkpoint::outcome::SavedOutcome;
 use crate::checkpoint::values::is_shallow;
 use crate::error::Error;
 use crate::machine::{Machine, starting_data};
-use crate::protocol::{Disposition, Effect, EffectId, EffectKind, Log};
+use crate::protocol::{
+    Disposition, Effect, EffectId, EffectKind, Fate, HostError, Log, Outcome, Update,
+};
 use crate::services::{Agent, missing_answer};
 use crate::work::{Conversation, stored_name};
 
@@ -96,12 +99,16 @@ pub struct Turn {
     pub deadline: Option<SystemTime>,
     /// What to add to the history, not yet numbered.
     pub entries: Vec<Entry>,
+    /// What to show front ends, once it is stored.
+    pub updates: Vec<Update>,
     /// The ids of the active states.
     pub states: Vec<&'static str>,
     /// Whether the chart has ended.
     pub is_done: bool,
     /// Whether a chart waits for one of the effects. The others are calls whose state has been left.
     pub awaits_call: bool,
+    /// Whether a call is between two of its attempts.
+    pub is_pausing: bool,
     /// Whether it keeps an error that a corrected chart would be offered.
     pub has_untaken_error: bool,
     /// What became of an event.
@@ -117,6 +124,24 @@ pub struct Turn {
 /// The chart's name in checkpoints.
 pub fn chart_name<C: Chart>() -> &'static str {
     C::TABLES.name
+}
+
+/// The ids of the root chart's chats.
+pub fn chat_ids<C: Chart>() -> impl Iterator<Item = &'static str> {
+    C::TABLES.chats.iter().map(|chat| chat.id)
+}
+
+/// `agent`, with its chats summarised once a transcript takes about this many bytes.
+pub fn with_transcript_limit<C: Chart>(mut agent: Agent<C>, bytes: usize) -> Agent<C> {
+    agent.limits.transcript_bytes = Some(bytes);
+    agent
+}
+
+/// Where the turns start in a checkpoint, and how many of their bytes are the same as in the one before it.
+pub fn log_of(checkpoint: &[u8], before: &[u8]) -> TranscriptBytes {
+    let start = checkpoint::log_start(checkpoint);
+    let (log, earlier) = (&checkpoint[start..], &before[checkpoint::log_start(before)..]);
+    TranscriptBytes { start, unchanged: if log.starts_with(earlier) { earlier.len() } else { 0 } }
 }
 
 /// The ids of the active states in a checkpoint, as the chart that wrote it named them.
@@ -191,7 +216,7 @@ fn attempt<C: Chart>(
     input: &Input,
 ) -> Result<Turn, Error> {
     let mut builder = Machine::<C>::builder("").now(now).record_steps();
-    builder.settings.limits = agent.limits;
+    (builder.settings.limits, builder.settings.is_watched) = (agent.limits, true);
     let mut machine = match input {
         Input::Start { id, incarnation, data } => {
             builder.settings.id.clone_from(id);
@@ -247,8 +272,11 @@ fn apply(
             _ => effects.push(effect),
         }
     }
+    let (entries, updates) = history::take_news(conversation);
     Ok(Turn {
-        entries: history::take_entries(tables, conversation),
+        entries,
+        updates,
+        is_pausing: conversation.is_pausing(),
         checkpoint: conversation.checkpoint()?,
         deadline: conversation.next_deadline(),
         states: conversation.active_ids(),
@@ -271,6 +299,13 @@ fn complete(
 ) -> Result<Option<Error>, Error> {
     let effect = EffectId(effect);
     if let Some(reason) = outcome.why_oversized().filter(|_| conversation.awaits(effect)) {
+        if conversation.is_for_tool(effect) {
+            let error = HostError::with_fate(
+                format!("its result cannot be kept, as {reason}"),
+                Fate::Unknown,
+            );
+            return conversation.complete(effect, Outcome::Host(Err(error))).map(|()| None);
+        }
         return Err(Error::Unsaveable {
             what: "the result of a call that has done its work".into(),
             reason: reason.into(),
@@ -316,5 +351,5 @@ pub async fn perform<C: Chart>(
         return Ok(None);
     };
     drop(machine);
-    Ok(Some(SavedOutcome::from(&agent.services.perform(effect.kind, &span).await)))
+    Ok(Some(SavedOutcome::from(&agent.services.perform(effect.kind, &span, None).await)))
 }

@@ -37,6 +37,9 @@ impl<C: Chart> Actor for Engine<C> {
     }
 
     fn take(&mut self, envelope: Envelope, world: &mut World) -> Result<Disposition, Error> {
+        if C::CODE.uses.chats && !self.work.is_done() {
+            self.worker(world).screen(&envelope)?;
+        }
         if !self.work.is_running() {
             return self.work.hold(envelope);
         }

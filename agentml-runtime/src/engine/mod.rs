@@ -6,6 +6,7 @@
 //! The path of a typed event is inlined, which keeps the event and the state sets in registers. Every other
 //! path shares one copy of it.
 
+mod chats;
 mod erase;
 mod microstep;
 mod select;
@@ -18,7 +19,7 @@ use crate::chart::set::{Array, Set, States};
 use crate::chart::table::EventId;
 use crate::error::Error;
 use crate::protocol::Disposition;
-use crate::work::{Arrival, Choice, Work, Worker, World};
+use crate::work::{Actor, Arrival, Choice, Work, Worker, World};
 
 /// One running chart: the conversation's own, or a child.
 pub(crate) struct Engine<C: Chart> {
@@ -54,6 +55,9 @@ impl<C: Chart> Engine<C> {
         envelope: Envelope<C::Event>,
         world: &mut World,
     ) -> Result<Disposition, Error> {
+        if C::CODE.uses.chats {
+            return Actor::take(self, envelope.erase(), world);
+        }
         if !self.work.is_running() {
             return self.hold(envelope);
         }
@@ -129,8 +133,14 @@ impl<C: Chart> Engine<C> {
             match arrival {
                 Arrival::Event(envelope) => _ = self.take_external(envelope, world),
                 Arrival::Choice(envelope, choice) => self.take_choice(envelope, choice, world),
-                Arrival::Failure(envelope) => _ = self.take_internal(envelope, world),
-                Arrival::Nothing => {}
+                Arrival::Internal(envelope) => _ = self.take_internal(envelope, world),
+                Arrival::ChatChoice(envelope, choice) if C::CODE.uses.chats => {
+                    self.take_chat_choice(envelope, &choice, world)
+                }
+                Arrival::ToolResult(envelope, ending) if C::CODE.uses.chats => {
+                    self.take_tool_result(envelope, &ending, world)
+                }
+                Arrival::ChatChoice(..) | Arrival::ToolResult(..) | Arrival::Nothing => {}
             }
             self.finish_macrostep(world)?;
         }
@@ -163,7 +173,8 @@ impl<C: Chart> Engine<C> {
         let is_withheld =
             self.typed.context.current_event().is_some_and(|event| world.withholds(event));
         let selection = if is_withheld { Selection::new() } else { self.enabled(Some(id)) };
-        if !selection.is_empty() {
+        let is_heard = C::CODE.uses.chats && self.worker(world).hear(selection.ids());
+        if is_heard || !selection.is_empty() {
             self.open_step(&selection);
             self.take_transitions(&selection, world);
         } else if let Some(event) = self.typed.context.current_event()
@@ -171,7 +182,7 @@ impl<C: Chart> Engine<C> {
         {
             self.work.report_if_error(event, world);
         }
-        !selection.is_empty()
+        is_heard || !selection.is_empty()
     }
 
     /// Takes a model's event if one of its decision's own transitions is enabled. Otherwise nothing changes.

@@ -62,6 +62,17 @@ impl<C: Chart> Selection<C> {
         self.push(id);
     }
 
+    /// The transition `first`, and those of these that it does not conflict with.
+    pub(super) fn after(&self, first: TransitionId) -> Self {
+        let mut all = Self::of(&[first]);
+        for &id in self.ids() {
+            if !conflict(C::CODE.transition(first), C::CODE.transition(id)) {
+                all.push(id);
+            }
+        }
+        all
+    }
+
     fn contest(&mut self, id: TransitionId) {
         let new = C::CODE.transition(id);
         let mut kept = Self::new();

@@ -19,7 +19,7 @@ use crate::chart::envelope::Envelope;
 use crate::chart::set::Set;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::protocol::{Disposition, Effect, EffectId, Outcome, Snapshot, Usage};
+use crate::protocol::{Approval, Disposition, Effect, EffectId, Outcome, Snapshot, Turn, Usage};
 use crate::work::{Conversation, World};
 
 /// One conversation with a chart.
@@ -99,7 +99,8 @@ impl<C: Chart> Machine<C> {
     ///
     /// # Errors
     ///
-    /// If the payload breaks its schema, the event is `done.*` or `error.*`, or the chart does not settle.
+    /// If the payload breaks its schema, only the machine may send the event, it answers no approval, or the chart
+    /// does not settle.
     #[inline(always)]
     pub fn send(&mut self, event: impl Into<C::Event>) -> Result<Disposition, Error> {
         self.submit(Envelope::typed::<C>(event.into()))
@@ -204,6 +205,17 @@ impl<C: Chart> Machine<C> {
     /// How many model calls it has made. Each repair is one.
     pub fn model_calls(&self) -> u64 {
         self.0.world.ledger.as_ref().map_or(0, |ledger| ledger.account.calls)
+    }
+
+    /// The turns of the chat with this id, which is `"chat"` unless the document names it. If the root chart has no
+    /// such chat, they are those of a running child's.
+    pub fn transcript(&self, chat: &str) -> Vec<&Turn> {
+        self.conversation().transcript(chat)
+    }
+
+    /// The calls that wait for a person's approval, those of children included, oldest first.
+    pub fn approvals(&self) -> Vec<Approval> {
+        self.conversation().approvals()
     }
 
     /// What a model would be shown now.

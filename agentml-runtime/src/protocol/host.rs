@@ -11,12 +11,24 @@ use crate::value::schema::Schema;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Call {
     key: String,
+    conversation: String,
 }
 
 impl Call {
     /// A call with this key, for testing a host function on its own.
     pub fn new(idempotency_key: impl Into<String>) -> Self {
-        Self { key: idempotency_key.into() }
+        Self { key: idempotency_key.into(), conversation: String::new() }
+    }
+
+    /// This call, in the conversation with this id.
+    #[must_use]
+    pub fn in_conversation(self, id: impl Into<String>) -> Self {
+        Self { conversation: id.into(), ..self }
+    }
+
+    /// The conversation's id. In a child chart it is still that of the whole conversation.
+    pub fn conversation(&self) -> &str {
+        &self.conversation
     }
 
     /// A key that is the same whenever this call is repeated, and new on each entry into its state.
@@ -27,7 +39,7 @@ impl Call {
     }
 }
 
-/// An `<invoke type="rust">` that is due, or an extension's element.
+/// An `<invoke type="rust">` or a tool's call that is due, or an extension's element.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct HostCall {
@@ -68,12 +80,32 @@ impl fmt::Debug for HostCall {
 ///
 /// It does not implement [`std::error::Error`], since that would rule out the conversion.
 #[derive(Debug)]
-pub struct HostError(Box<dyn std::error::Error + Send + Sync>);
+pub struct HostError(Box<dyn std::error::Error + Send + Sync>, pub(crate) Fate);
+
+/// What a failure says of its call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Failed,
+    /// It is worth making again.
+    Transient,
+    /// It may have done its work.
+    Unknown,
+}
 
 impl HostError {
     /// An error with this message.
     pub fn new(message: impl fmt::Display) -> Self {
-        Self(message.to_string().into())
+        Self::with_fate(message, Fate::Failed)
+    }
+
+    /// An error that may pass, such as a busy server's. A tool or an `<invoke>` with `retry` makes the call
+    /// again, under the same key.
+    pub fn transient(message: impl fmt::Display) -> Self {
+        Self::with_fate(message, Fate::Transient)
+    }
+
+    pub(crate) fn with_fate(message: impl fmt::Display, fate: Fate) -> Self {
+        Self(message.to_string().into(), fate)
     }
 
     /// The error inside.
@@ -84,7 +116,7 @@ impl HostError {
 
 impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for HostError {
     fn from(error: E) -> Self {
-        Self(error.into())
+        Self(error.into(), Fate::Failed)
     }
 }
 

@@ -34,6 +34,8 @@ pub enum ModelErrorKind {
     Empty,
     /// The server reported an error inside a stream, or broke it off: `error.communication.stream`.
     Stream,
+    /// A chat's transcript does not fit the model's context. The chat summarises it, and asks again.
+    Overflow,
     /// The request is not one that this model can serve.
     Unsupported,
     /// A recording has no answer to the request. A session returns this to its caller, whatever the chart does.

@@ -18,12 +18,12 @@ const MAX_REASONING_BLOCKS: usize = 32;
 pub struct Reply {
     /// The text. For a decision it should be `{"event": NAME, "data": {...}}`.
     pub text: String,
-    /// The tool calls that the provider reported, in order. In a decision, `text` stands for the first,
-    /// and a machine reads only `text`.
+    /// The tool calls that the provider reported, in order. A chat makes them all. In a decision, `text`
+    /// stands for the first.
     pub calls: Vec<ToolCall>,
     /// The tokens that the call took.
     pub usage: Usage,
-    /// The turn in the provider's own form, which a [`Repair`](super::Repair) carries back to it.
+    /// The turn in the provider's own form, which later requests carry back to it.
     pub native: Option<Json>,
 }
 
@@ -36,6 +36,23 @@ impl Reply {
     /// A reply that chooses an event.
     pub fn event(name: &str, data: Json) -> Self {
         Self::new(Json::from_iter([("event", name.into()), ("data", data)]).to_string())
+    }
+
+    /// A reply that calls these tools of a chat, and has no text.
+    pub fn calling(calls: impl IntoIterator<Item = ToolCall>) -> Self {
+        Self { calls: calls.into_iter().collect(), ..Self::new("") }
+    }
+
+    /// What it says in a chat, without any reasoning, and what it calls.
+    pub(crate) fn as_turn(&self) -> Result<(&str, Vec<ToolCall>), String> {
+        if !self.calls.is_empty() {
+            return Ok((reasoning::answer_in(&self.text).unwrap_or_default(), self.calls.clone()));
+        }
+        // An API with tools of its own says when it means a call.
+        match self.native.is_none().then(|| call_in(&self.text)).flatten() {
+            Some(call) => Ok(("", vec![call])),
+            None => Ok((reasoning::answer_in(&self.text)?, Vec::new())),
+        }
     }
 
     /// This reply, with the tokens that it took.
@@ -60,6 +77,24 @@ pub(crate) fn json_in(text: &str) -> serde_json::Result<Json> {
         let earlier = tails.take(MAX_REASONING_BLOCKS).find_map(|tail| read(tail).ok());
         earlier.map_or_else(|| read(last), Ok)
     })
+}
+
+/// The call that a model which knows only text has written, or has tried to.
+fn call_in(text: &str) -> Option<ToolCall> {
+    let answer = reasoning::answer_in(text).unwrap_or(text).trim_start();
+    if !answer.starts_with('{') && !answer.starts_with(FENCE) {
+        return None;
+    }
+    match json_in(text) {
+        Ok(mut json) => {
+            let name = json["event"].as_str()?.to_owned();
+            Some(ToolCall::new(name, json["data"].take()))
+        }
+        Err(_) => {
+            let name = answer.split_once("\"event\"")?.1.split('"').nth(1).unwrap_or_default();
+            Some(ToolCall::new(name, answer.into()))
+        }
+    }
 }
 
 /// The JSON in the one fence of `text`, unless what is around it shows that it may be a draft.

@@ -1,12 +1,13 @@
 //! What a model is asked.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::{fmt, iter};
 
 use serde_json::Value as Json;
 
-use super::turn::{AssistantTurn, ToolCall, ToolResult, Turn};
-use super::{Reply, json_in};
+use super::api_turn::{ApiTurn, AssistantTurn, Recipient, TextOnly};
+use super::{Attachment, Reply, ToolResult, Tools, Turn, json_in, markup};
 use crate::chart::Provider;
 use crate::chart::program::Candidate;
 use crate::chart::table::{EventInfo, Tables};
@@ -26,12 +27,16 @@ pub(crate) fn quoted_name(name: &str) -> String {
 #[non_exhaustive]
 pub struct Request {
     /// The chart's descriptions, outline and event schemas. It is the same in every request of a
-    /// chart, so that it can be cached.
+    /// chart, so that it can be cached. In a chat it is the system text.
     pub prefix: &'static str,
     /// The conversation's present state.
     pub snapshot: String,
     /// The `generate` element's prompt.
     pub prompt: String,
+    /// The images and PDFs that go with the prompt.
+    pub attachments: Vec<Attachment>,
+    /// A chat's turns so far, which take the place of a snapshot and a prompt.
+    pub transcript: Vec<Arc<Turn>>,
     /// What kind of answer is wanted.
     pub expects: Expects,
     /// The earlier attempts at this request, oldest first.
@@ -49,7 +54,10 @@ pub struct Request {
     /// There is none in a request of `extract`.
     pub(crate) chart: Option<&'static Tables>,
     /// Whether it asks for content that goes into a private variable.
-    #[cfg_attr(not(feature = "testing"), expect(dead_code))]
+    #[cfg_attr(
+        not(any(feature = "testing", feature = "session", feature = "extract")),
+        expect(dead_code)
+    )]
     pub(crate) fills_private: bool,
 }
 
@@ -63,13 +71,15 @@ pub enum Expects {
     Text,
     /// A JSON value that fits a schema.
     Value(ValueSchema),
+    /// A chat's next turn: text, or calls of these tools.
+    Turn(Tools),
 }
 
 impl Expects {
     pub(crate) fn offers(&self) -> &[Offer] {
         match self {
             Self::Event(offers) => offers,
-            Self::Text | Self::Value(_) => &[],
+            Self::Text | Self::Value(_) | Self::Turn(_) => &[],
         }
     }
 }
@@ -181,14 +191,21 @@ impl Repair {
     }
 
     /// The reply, and the turn that sends it back. An API wants a result for every call that was made.
-    fn turns<'a>(&'a self, native: Option<&'a Json>, calls: Vec<ToolCall>) -> [Turn<'a>; 2] {
+    ///
+    /// A repair keeps its calls only in [`Repair::native`], which just one API can read. To any other, the
+    /// reply goes as text.
+    fn turns(&self, api: &dyn Recipient) -> [ApiTurn<'_>; 2] {
+        let native = self.native.as_ref().and_then(|native| api.own(native));
+        let native = native.filter(|native| !native.is_null());
+        let calls = native.map(|native| api.calls(native)).unwrap_or_default();
         let refuse = |call| ToolResult::error(call, self.instruction());
         let refusal = if calls.is_empty() {
-            Turn::User(self.instruction())
+            ApiTurn::user(self.instruction())
         } else {
-            Turn::Results(calls.iter().map(refuse).collect())
+            ApiTurn::Results(calls.iter().map(refuse).collect())
         };
-        [Turn::Assistant(AssistantTurn { text: &self.reply, calls, native }), refusal]
+        let (calls, native) = (calls.into(), native.map(Cow::Borrowed));
+        [ApiTurn::Assistant(AssistantTurn { text: &self.reply, calls, native }), refusal]
     }
 }
 
@@ -209,15 +226,35 @@ pub struct Message<'a> {
 pub enum Role {
     /// The prefix.
     System,
-    /// The snapshot and prompt, or the reason for a repair.
+    /// The snapshot and prompt, or the reason for a repair. In a chat, a message, a note or results.
     User,
     /// An earlier reply.
     Assistant,
 }
 
 impl Request {
+    /// One with nothing else set.
+    pub(crate) fn new(prefix: &'static str, expects: Expects) -> Self {
+        Self {
+            prefix,
+            snapshot: String::new(),
+            prompt: String::new(),
+            attachments: Vec::new(),
+            transcript: Vec::new(),
+            expects,
+            repairs: Vec::new(),
+            provider: None,
+            model: None,
+            max_output_tokens: None,
+            temperature: None,
+            reasoning: None,
+            chart: None,
+            fills_private: false,
+        }
+    }
+
     /// Whether `reply` may hold private data. Among events of which some do, only a plain choice of another does not.
-    #[cfg(feature = "testing")]
+    #[cfg(any(feature = "testing", feature = "session", feature = "extract"))]
     pub(crate) fn has_private_reply(&self, reply: &str) -> bool {
         let is_private = |offer: &Offer| {
             self.chart.is_some_and(|tables| tables.event(tables.resolve(offer.name)).private)
@@ -234,9 +271,14 @@ impl Request {
         self.expects.offers()
     }
 
+    /// The tools of the chat that asks, if one does.
+    pub fn tools(&self) -> Option<&Tools> {
+        if let Expects::Turn(tools) = &self.expects { Some(tools) } else { None }
+    }
+
     /// Every event that any of the chart's decisions can offer. It is the same in each of its requests.
     pub fn chart_events(&self) -> Vec<Offer> {
-        let Some(tables) = self.chart else { return Vec::new() };
+        let (Some(tables), None) = (self.chart, self.tools()) else { return Vec::new() };
         let decisions = tables.states.iter().flat_map(|state| state.decisions());
         Offer::all(tables, decisions.flat_map(|decision| decision.candidates))
     }
@@ -247,37 +289,49 @@ impl Request {
             Expects::Value(ValueSchema { notation: None, .. }) => self.prompt.clone(),
             Expects::Value(value) => question(&self.snapshot, true, value.notation, &self.prompt),
             Expects::Text => question(&self.snapshot, true, None, &self.prompt),
-            Expects::Event(_) => question(&self.snapshot, false, None, &self.prompt),
+            Expects::Event(_) | Expects::Turn(_) => {
+                question(&self.snapshot, false, None, &self.prompt)
+            }
         }
     }
 
-    /// The request as a chat: the prefix, then the snapshot and prompt, then each repair.
+    /// The request as text: the prefix, then the snapshot and prompt, then each repair. For a chat it is the
+    /// system text with the tools, and then the transcript, in which a call is `{"event": TOOL, "data": ARGS}`.
     pub fn messages(&self) -> Vec<Message<'_>> {
         let message = |role, content| Message { role, content };
-        let turns = self.turns(|_| None).into_iter().map(|turn| match turn {
-            Turn::User(text) => message(Role::User, text.into()),
-            Turn::Assistant(turn) => message(Role::Assistant, turn.text.into()),
-            Turn::Results(results) => {
-                let contents: Vec<_> = results.into_iter().map(|result| result.content).collect();
-                message(Role::User, contents.join("\n").into())
+        let turns = self.turns(&TextOnly).into_iter().map(|turn| match turn {
+            ApiTurn::User(text, _) => message(Role::User, text),
+            ApiTurn::Assistant(AssistantTurn { text, calls, .. }) if calls.is_empty() => {
+                message(Role::Assistant, text.into())
+            }
+            ApiTurn::Assistant(AssistantTurn { text, calls, .. }) => {
+                let calls =
+                    calls.iter().map(|call| Reply::event(&call.name, call.arguments.clone()).text);
+                let lines: Vec<_> = iter::once(text.to_owned()).chain(calls).collect();
+                message(Role::Assistant, lines.join("\n").trim_start().to_owned().into())
+            }
+            ApiTurn::Results(results) => {
+                let results =
+                    results.iter().map(|own| markup::result(&own.tool, &own.content, own.is_error));
+                message(Role::User, results.collect::<Vec<_>>().join("\n").into())
             }
         });
-        iter::once(message(Role::System, self.prefix.into())).chain(turns).collect()
+        let system = match self.tools().and_then(Tools::as_text) {
+            Some(tools) => format!("{}\n\n{tools}", self.prefix).trim_start().to_owned().into(),
+            None => self.prefix.into(),
+        };
+        iter::once(message(Role::System, system)).chain(turns).collect()
     }
 
-    /// The conversation after the prefix: the question, and then two turns for each repair.
-    ///
-    /// A repair keeps its calls only in [`Repair::native`], which just one API can read. `read_native`
-    /// gives that API's turn and the calls in it. Where it gives `None`, the reply goes as text.
-    pub(crate) fn turns<'a>(
-        &'a self,
-        read_native: impl Fn(&'a Json) -> Option<(&'a Json, Vec<ToolCall>)>,
-    ) -> Vec<Turn<'a>> {
-        let repairs = self.repairs.iter().flat_map(|repair| {
-            let (native, calls) = repair.native.as_ref().and_then(&read_native).unzip();
-            repair.turns(native, calls.unwrap_or_default())
-        });
-        iter::once(Turn::User(self.question())).chain(repairs).collect()
+    /// The conversation after the prefix: a chat's transcript, or else the question and two turns for each repair.
+    pub(crate) fn turns(&self, api: &dyn Recipient) -> Vec<ApiTurn<'_>> {
+        if self.tools().is_some() {
+            return ApiTurn::of_transcript(&self.transcript, api);
+        }
+        let question = ApiTurn::User(self.question().into(), self.attachments.iter().collect());
+        iter::once(question)
+            .chain(self.repairs.iter().flat_map(|repair| repair.turns(api)))
+            .collect()
     }
 }
 

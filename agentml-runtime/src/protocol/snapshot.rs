@@ -29,15 +29,19 @@ impl fmt::Display for Snapshot {
         write!(f, "Active states: {}", self.active.join(", "))?;
         if !self.data.is_empty() {
             f.write_str("\nData:")?;
-            self.data
-                .iter()
-                .try_for_each(|(name, value)| write!(f, "\n  {name} = {}", shown(value)))?;
+            self.data.iter().try_for_each(|(name, value)| {
+                write!(f, "\n  {name} = {}", quoted_value(value, MAX_VALUE_BYTES))
+            })?;
         }
         for (label, names) in
             [("Internal queue", &self.internal), ("External queue", &self.external)]
         {
             if !names.is_empty() {
-                write!(f, "\n{label}: {}", shown(&names.as_slice().into()))?;
+                write!(
+                    f,
+                    "\n{label}: {}",
+                    quoted_value(&names.as_slice().into(), MAX_VALUE_BYTES)
+                )?;
             }
         }
         if !self.offered.is_empty() {
@@ -47,19 +51,20 @@ impl fmt::Display for Snapshot {
     }
 }
 
-fn shown(value: &Json) -> String {
+/// JSON on one line. Past `limit` bytes, it is the start and the end with a mark between them.
+pub(crate) fn quoted_value(value: &Json, limit: usize) -> String {
     // JSON leaves these line breaks as they are.
     let escape = |text: String, it: char| match text.contains(it) {
         true => text.replace(it, &format!("\\u{:04x}", u32::from(it))),
         false => text,
     };
     let text = ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(value.to_string(), escape);
-    if text.len() <= MAX_VALUE_BYTES {
+    if text.len() <= limit {
         return text;
     }
     // The end is kept too, since that is where a history has its latest entries.
-    let head = text.floor_char_boundary(MAX_VALUE_BYTES / 2);
-    let tail = text.ceil_char_boundary(text.len() - MAX_VALUE_BYTES / 2);
+    let head = text.floor_char_boundary(limit / 2);
+    let tail = text.ceil_char_boundary(text.len() - limit / 2);
     format!(
         "{} [... {} of {} bytes cut ...] {}",
         &text[..head],

@@ -19,6 +19,8 @@ mod occupancy;
 mod perform;
 #[cfg(feature = "http")]
 pub(crate) mod tls;
+#[cfg(feature = "session")]
+mod updates;
 
 #[cfg(feature = "session")]
 pub use self::agent::Agent;
@@ -31,3 +33,7 @@ pub(crate) use self::mutex::lock;
 pub use self::perform::to_stderr;
 #[cfg(feature = "session")]
 pub(crate) use self::perform::{Services, Supplied};
+#[cfg(feature = "session")]
+pub(crate) use self::updates::Audience;
+#[cfg(feature = "session")]
+pub use self::updates::{Feed, Updates};

@@ -14,14 +14,15 @@ use tracing::{Instrument, Span, info_span};
 
 use super::extension::Extension;
 use super::host::AnyHost;
-use super::model::{DEFAULT_TIME_LIMIT, Model, choice, traced};
+use super::model::{DEFAULT_TIME_LIMIT, Model, OnText, choice, traced};
 use super::namespaces;
 use super::occupancy::Occupancy;
+use super::updates::Audience;
 use crate::chart::table::Tables;
 use crate::error::Error;
 use crate::protocol::{
-    EffectKind, Expects, HostCall, HostError, Log, ModelError, ModelErrorKind, Outcome, Request,
-    namespace_of,
+    EffectKind, Expects, Fate, HostCall, HostError, Log, ModelError, ModelErrorKind, Outcome,
+    Request, Tools, Update, namespace_of,
 };
 
 type Fetcher =
@@ -121,10 +122,15 @@ impl Services {
         self: &Arc<Self>,
         call: EffectKind,
         span: &Span,
+        audience: Option<(&Arc<Audience>, &str)>,
     ) -> BoxFuture<'static, Outcome> {
         let services = Arc::clone(self);
         match call {
-            EffectKind::Model(request) => services.ask_model(request, span),
+            EffectKind::Model(request) => services.ask_model(
+                request,
+                span,
+                audience.map(|(all, id)| (Arc::clone(all), id.to_owned())),
+            ),
             EffectKind::Host(call) => services.call_host(call, span),
             EffectKind::Fetch(url) => {
                 let text = async move {
@@ -141,10 +147,22 @@ impl Services {
         self: Arc<Self>,
         request: Box<Request>,
         span: &Span,
+        audience: Option<(Arc<Audience>, String)>,
     ) -> BoxFuture<'static, Outcome> {
         let reply = async move {
-            let on_text =
-                self.on_text.as_deref().filter(|_| matches!(request.expects, Expects::Text));
+            let chat = request.tools().filter(|tools| !tools.is_for_summary).map(Tools::chat);
+            let readers = chat.zip(audience).filter(|(_, (all, id))| all.is_there(id));
+            let handler = self
+                .on_text
+                .as_deref()
+                .filter(|_| chat.is_some() || request.expects == Expects::Text);
+            let show = |text: &str| {
+                handler.inspect(|handler| handler(text));
+                if let Some((chat, (all, id))) = &readers {
+                    all.send(id, &Update::Text { chat: (*chat).into(), text: text.into() });
+                }
+            };
+            let on_text = (handler.is_some() || readers.is_some()).then_some(&show as OnText<'_>);
             let limit = self.model.time_limit();
             timeout(limit, traced::call(&*self.model, &request, on_text)).await.unwrap_or_else(
                 |_| {
@@ -164,6 +182,7 @@ impl Services {
             "execute_tool",
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = call.function,
+            gen_ai.conversation.id = call.call.conversation(),
             gen_ai.tool.call.id = call.call.idempotency_key(),
             otel.status_code = tracing::field::Empty,
         );
@@ -195,7 +214,9 @@ impl Services {
                 // The runtime is shutting down, which says nothing of how the call went.
                 Err(error) if error.is_cancelled() => std::future::pending().await,
                 // A panic's text may quote anything that the host holds.
-                Err(_) => Outcome::Host(Err("the host panicked".into())),
+                Err(_) => {
+                    Outcome::Host(Err(HostError::with_fate("the host panicked", Fate::Unknown)))
+                }
             }
         })
     }

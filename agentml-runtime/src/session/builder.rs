@@ -39,7 +39,8 @@ struct Settings<C: Chart> {
 
 impl<C: Chart> SessionBuilder<C> {
     pub(super) fn new() -> Self {
-        let machine = Machine::builder(uuid::Uuid::new_v4().to_string()).record_steps();
+        let mut machine = Machine::builder(uuid::Uuid::new_v4().to_string()).record_steps();
+        machine.settings.is_watched = true;
         Self {
             host: NoHost,
             settings: Settings {
@@ -106,7 +107,7 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         self
     }
 
-    /// Takes each piece of text from a content `generate` as it arrives. A value with a schema is not streamed.
+    /// Takes each piece of text from a chat's model or a content `generate` as it arrives. A value with a schema is not streamed.
     pub fn on_text(mut self, on_text: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.settings.services.on_text = Some(Box::new(on_text));
         self
@@ -169,7 +170,10 @@ impl<C: Chart, H> SessionBuilder<C, H> {
         if let Some(inbox) = self.settings.inbox {
             inbox.serve(C::TABLES, Arc::clone(&session.driver.mailbox));
         }
-        session.driver.start_effects(session.machine.conversation_mut());
+        // A chat waits for the first `next`, so that a front end can subscribe to all of its updates.
+        if !C::TABLES.has_chats {
+            session.driver.start_effects(session.machine.conversation_mut());
+        }
         Ok(session)
     }
 

@@ -13,16 +13,21 @@ use super::mailbox::Mailbox;
 use crate::chart::envelope::Envelope;
 use crate::error::Error;
 use crate::protocol::{Effect, EffectId, EffectKind, Outcome};
-use crate::services::{Services, missing_answer};
-use crate::work::{Conversation, Record};
+use crate::services::{Audience, Services, Updates, missing_answer};
+use crate::work::{Conversation, Incident, News, Record};
 
 type NextStep<'a> = Pin<Box<dyn Future<Output = Result<Option<Record>, Error>> + Send + Sync + 'a>>;
+
+/// A session's audience has only its own conversation.
+const OWN: &str = "";
 
 pub(super) struct Driver {
     services: Arc<Services>,
     pub(super) mailbox: Arc<Mailbox>,
     tasks: JoinSet<(EffectId, Outcome)>,
     running: HashMap<EffectId, AbortHandle>,
+    audience: Arc<Audience>,
+    steps: VecDeque<Record>,
     errors: VecDeque<Error>,
     /// It comes before the steps that follow from it, after which a test may ask for no more.
     missing_answer: Option<Error>,
@@ -65,6 +70,8 @@ impl Driver {
             mailbox: Arc::new(Mailbox::new()),
             tasks: JoinSet::new(),
             running: HashMap::new(),
+            audience: Arc::default(),
+            steps: VecDeque::new(),
             errors: VecDeque::new(),
             missing_answer: None,
             clock,
@@ -82,11 +89,12 @@ impl Driver {
             loop {
                 // A model that answers at once must not starve other tasks, or a `timeout` around this.
                 task::coop::consume_budget().await;
+                self.share_news(conversation);
                 self.start_effects(conversation);
                 if let Some(error) = self.missing_answer.take() {
                     return Err(error);
                 }
-                if let Some(step) = conversation.poll_step() {
+                if let Some(step) = self.steps.pop_front() {
                     return Ok(Some(step));
                 }
                 if let Some(error) = self.errors.pop_front() {
@@ -99,6 +107,33 @@ impl Driver {
                 }
             }
         })
+    }
+
+    pub(super) fn updates(&self) -> Updates {
+        self.audience.subscribe(OWN)
+    }
+
+    pub(super) fn end_updates(&self) {
+        self.audience.end_all();
+    }
+
+    fn share_news(&mut self, conversation: &mut Conversation) {
+        let (tables, is_read) = (conversation.tables(), self.audience.is_there(OWN));
+        for news in conversation.take_news() {
+            match news {
+                News::Step(step) => {
+                    if is_read {
+                        self.audience.send(OWN, &step.to_update(tables));
+                    }
+                    self.steps.push_back(step);
+                }
+                News::Incident(Incident::Update(update)) => self.audience.send(OWN, &update),
+                News::Incident(_) => {}
+            }
+        }
+        if conversation.root.work().is_done() {
+            self.end_updates();
+        }
     }
 
     /// Gives the conversation an event, the time or a result, or waits until there may be one. False means
@@ -116,7 +151,7 @@ impl Driver {
             return true;
         }
         let may_wake = when_idle == WhenIdle::Wait && (deadline.is_some() || has_senders);
-        if self.running.is_empty() && !may_wake {
+        if self.running.is_empty() && !may_wake && !conversation.is_pausing() {
             return false;
         }
         tokio::select! {
@@ -150,9 +185,10 @@ impl Driver {
         {
             return;
         }
+        let has_told_sender = admitted.is_err();
         match conversation.submit(admitted) {
-            // The sender has been told already.
-            Ok(_) | Err(Error::InvalidPayload { .. }) => {}
+            Ok(_) => {}
+            Err(Error::InvalidPayload { .. }) if has_told_sender => {}
             Err(error) => self.errors.push_back(error),
         }
     }
@@ -172,7 +208,8 @@ impl Driver {
                 EffectKind::Log(log) => self.services.log(&log),
                 EffectKind::Unhandled(error) => self.errors.push_back(error),
                 call => {
-                    let outcome = self.services.perform(call, &self.span);
+                    let outcome =
+                        self.services.perform(call, &self.span, Some((&self.audience, OWN)));
                     self.running.insert(id, self.tasks.spawn(async move { (id, outcome.await) }));
                 }
             }

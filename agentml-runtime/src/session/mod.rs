@@ -19,6 +19,7 @@ use crate::chart::Chart;
 use crate::chart::envelope::Envelope;
 use crate::error::Error;
 use crate::machine::{Machine, Step};
+use crate::services::Updates;
 
 /// A running conversation: a [`Machine`] with a model, a host and a clock.
 ///
@@ -82,6 +83,12 @@ impl<C: Chart> Session<C> {
         Sender::new(&self.driver.mailbox)
     }
 
+    /// What happens from now on, for a front end. The conversation moves only while [`Self::next`] or
+    /// [`Self::wait`] is awaited, so read this beside them. Before the first of those, nothing has been missed.
+    pub fn updates(&self) -> Updates {
+        self.driver.updates()
+    }
+
     /// The machine, which has the state, the data and the output.
     pub fn machine(&self) -> &Machine<C> {
         &self.machine
@@ -126,6 +133,7 @@ impl<C: Chart> Session<C> {
 impl<C: Chart> Drop for Session<C> {
     fn drop(&mut self) {
         self.driver.close(self.machine.conversation());
+        self.driver.end_updates();
     }
 }
 

@@ -10,7 +10,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::protocol::{Expects, ModelError, ModelErrorKind, Reply, Request, Usage, usage_of};
+use crate::protocol::{
+    Attachment, AttachmentContent, Expects, ModelError, ModelErrorKind, Reply, Request, ToolCall,
+    Tools, Turn, Usage, usage_of,
+};
 use crate::services::model::{Model, ModelFuture, OnText};
 
 const VERSION: u32 = 1;
@@ -32,12 +35,39 @@ struct Asked {
     schema: Option<Json>,
     /// The earlier attempts' replies.
     attempts: Vec<String>,
+    /// A line for each of a chat's tools, and for each attachment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extras: Vec<String>,
+    /// A line for each of a chat's turns, without what only a provider reads.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    transcript: Vec<String>,
+}
+
+fn attachment_line(attachment: &Attachment) -> String {
+    let (AttachmentContent::Data(content) | AttachmentContent::Url(content)) = &attachment.content;
+    format!("attached {} {:08x}", attachment.media_type, crc32fast::hash(content.as_bytes()))
+}
+
+fn turn_line(turn: &Turn) -> String {
+    match turn {
+        Turn::Message { text, attachments } => {
+            json!({"message": text, "attachments": attachments.iter().map(attachment_line).collect::<Json>()})
+        }
+        Turn::Reply { text, calls, .. } => json!({"reply": text, "calls": calls}),
+        other => json!(other),
+    }
+    .to_string()
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Answered {
     Text(String),
+    /// A chat's, from an API that has tools of its own.
+    Turn {
+        text: String,
+        calls: Vec<ToolCall>,
+    },
     Error {
         kind: ModelErrorKind,
         message: String,
@@ -72,6 +102,11 @@ impl Asked {
                 None
             },
             attempts: request.repairs.iter().map(|repair| repair.reply.clone()).collect(),
+            extras: (request.tools().into_iter().flat_map(Tools::all))
+                .map(|tool| format!("{} {:?} {}", tool.name(), tool.description(), tool.schema()))
+                .chain(request.attachments.iter().map(attachment_line))
+                .collect(),
+            transcript: request.transcript.iter().map(|turn| turn_line(turn)).collect(),
         }
     }
 
@@ -83,6 +118,7 @@ impl Asked {
         }
         (&self.snapshot, &self.prompt, &self.settings, &self.attempts)
             == (&other.snapshot, &other.prompt, &other.settings, &other.attempts)
+            && (&self.extras, &self.transcript) == (&other.extras, &other.transcript)
             && self.has_prefix_of(other)
             && keywords(self) == keywords(other)
     }
@@ -91,7 +127,7 @@ impl Asked {
         self.prefix.split_whitespace().eq(other.prefix.split_whitespace())
     }
 
-    fn parts(&self) -> [(&'static str, String); 6] {
+    fn parts(&self) -> [(&'static str, String); 8] {
         let schema = self.schema.as_ref().map(|schema| format!("{schema:#}")).unwrap_or_default();
         [
             ("prefix", self.prefix.clone()),
@@ -100,6 +136,8 @@ impl Asked {
             ("settings", format!("{:#}", self.settings)),
             ("schema", schema),
             ("list of attempts", format!("{:#?}", self.attempts)),
+            ("list of tools and attachments", self.extras.join("\n")),
+            ("transcript", self.transcript.join("\n")),
         ]
     }
 
@@ -170,6 +208,11 @@ impl<M: Model> Recorder<M> {
                     ModelError::new(ModelErrorKind::NotRecorded, message).with_usage(reply.usage)
                 );
             }
+            Ok(Reply { text, calls, native, .. })
+                if request.tools().is_some() && (native.is_some() || !calls.is_empty()) =>
+            {
+                Answered::Turn { text: text.clone(), calls: calls.clone() }
+            }
             Ok(reply) => Answered::Text(reply.text.clone()),
             Err(error) => Answered::Error { kind: error.kind(), message: error.to_string() },
         };
@@ -209,6 +252,10 @@ impl<M: Model> Model for Recorder<M> {
 
     fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
         Box::pin(self.record(request, self.model.stream(request, on_text)))
+    }
+
+    fn takes_attachments(&self) -> bool {
+        self.model.takes_attachments()
     }
 
     fn time_limit(&self) -> Duration {
@@ -279,11 +326,18 @@ impl Replay {
 }
 
 impl Model for Replay {
+    fn takes_attachments(&self) -> bool {
+        true
+    }
+
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         Box::pin(async move {
             let Exchange { reply, usage, .. } = self.take(request)?;
             match reply {
                 Answered::Text(text) => Ok(Reply::new(text).with_usage(usage)),
+                Answered::Turn { text, calls } => {
+                    Ok(Reply { text, calls, usage, native: Some(json!({})) })
+                }
                 Answered::Error { kind, message } => {
                     Err(ModelError::new(kind, message).with_usage(usage))
                 }

@@ -11,12 +11,12 @@ use super::guards::Guard;
 use super::random::answer;
 use super::values::Values;
 use crate::chart::set::States;
-use crate::chart::table::{StateId, TransitionId, UNNAMED};
+use crate::chart::table::{EventId, EventPurpose, StateId, Tables, TransitionId, UNNAMED};
 use crate::chart::{Chart, Transition};
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::{
-    Answer, Budget, Effect, EffectKind, ModelError, ModelErrorKind, Outcome, Reply,
+    Answer, Approval, Budget, Effect, EffectKind, ModelError, ModelErrorKind, Outcome, Reply,
 };
 
 /// How often a call fails.
@@ -151,6 +151,34 @@ impl<C: Chart> Guards<C> {
     }
 }
 
+/// Something that the host can send.
+enum Input {
+    Event(EventId),
+    Answer(Approval),
+}
+
+impl Input {
+    fn event(self, tables: &Tables, values: &mut Values) -> (String, Json) {
+        match self {
+            Self::Event(id) => {
+                let event = tables.event(id);
+                let mut data =
+                    values.payload(|own| own == event.name, event.schemas).unwrap_or_default();
+                if let (EventPurpose::Message, Some(fields)) = (event.purpose, data.as_object_mut())
+                {
+                    fields.remove("attachments");
+                }
+                (if id == UNNAMED { "unnamed" } else { event.name }.to_owned(), data)
+            }
+            Self::Answer(approval) => {
+                let role = approval.by.choose(&mut values.rng).cloned().unwrap_or_default();
+                let answer = if values.rng.random_bool(0.75) { "allow" } else { "deny" };
+                (format!("{role}.{answer}"), Json::from_iter([("call", approval.call)]))
+            }
+        }
+    }
+}
+
 fn converse<C: Chart>(
     machine: &mut Machine<C>,
     steps: usize,
@@ -170,10 +198,18 @@ fn converse<C: Chart>(
         let active = C::CODE.transitions.iter().filter(|transition| {
             transition.node.takes_input && machine.is_active(transition.source())
         });
-        let inputs: Vec<_> = active
+        let is_named = |id: &EventId| C::TABLES.event(*id).purpose == EventPurpose::Other;
+        let named = active
             .flat_map(|transition| transition.node.descriptors)
-            .map(|descriptor| descriptor.first)
-            .collect();
+            .map(|descriptor| descriptor.first);
+        // A person seldom interrupts, or the model would hardly get a word in.
+        let may_write = waiting.is_empty() || values.rng.random_bool(FAILURE_RATE);
+        let messages = (0..)
+            .zip(C::TABLES.events)
+            .filter(|(_, own)| may_write && own.purpose == EventPurpose::Message);
+        let mut inputs: Vec<_> =
+            named.filter(is_named).chain(messages.map(|(id, _)| id)).map(Input::Event).collect();
+        inputs.extend(machine.approvals().into_iter().map(Input::Answer));
         let (deadline, others) = (machine.next_deadline(), waiting.len() + inputs.len());
         if machine.is_done() || (others == 0 && deadline.is_none()) {
             break;
@@ -189,13 +225,9 @@ fn converse<C: Chart>(
                 machine.complete(id, outcome(kind, values))
             }
             None => {
-                let id = inputs[choice - waiting.len()];
-                let (event, name) = (
-                    C::TABLES.event(id),
-                    if id == UNNAMED { "unnamed" } else { C::TABLES.event(id).name },
-                );
-                let data = values.payload(|own| own == event.name, event.schemas);
-                machine.send_json(name, data.unwrap_or_default()).map(drop)
+                let (name, data) =
+                    inputs.swap_remove(choice - waiting.len()).event(C::TABLES, values);
+                machine.send_json(&name, data).map(drop)
             }
         };
         errors.extend(result.err());

@@ -39,13 +39,15 @@ pub(super) enum Purpose {
     Invocation(u64),
     /// An element on this line, whose block waits for it.
     Element(&'static ElementCall, u32),
+    /// The chat at this position, which waits for its model.
+    Chat(usize),
 }
 
 impl Purpose {
     pub(super) fn generation(&self) -> Option<&Generation> {
         match self {
             Self::Generation(generation) => Some(generation),
-            Self::Invocation(_) | Self::Element(..) => None,
+            Self::Invocation(_) | Self::Element(..) | Self::Chat(_) => None,
         }
     }
 
@@ -64,10 +66,11 @@ impl Purpose {
 
     /// Whether `outcome` is of the kind that was asked for.
     pub(super) fn expects(&self, outcome: &Outcome) -> bool {
+        let asks_model = matches!(self, Self::Generation(_) | Self::Chat(_));
         match outcome {
             Outcome::Fetch(_) => self.url().is_some(),
-            Outcome::Model(_) => self.generation().is_some() && self.url().is_none(),
-            Outcome::Host(_) => self.generation().is_none(),
+            Outcome::Model(_) => asks_model && self.url().is_none(),
+            Outcome::Host(_) => !asks_model,
         }
     }
 
@@ -77,7 +80,7 @@ impl Purpose {
             Self::Generation(generation) => {
                 generation.decision().is_some() && matches!(outcome, Outcome::Model(_))
             }
-            Self::Invocation(_) => true,
+            Self::Invocation(_) | Self::Chat(_) => true,
             Self::Element(..) => false,
         }
     }
@@ -220,6 +223,9 @@ impl Worker<'_> {
             }
             (Some(Purpose::Invocation(serial)), Outcome::Host(result)) => {
                 self.finish_invocation(serial, result)
+            }
+            (Some(Purpose::Chat(position)), Outcome::Model(result)) => {
+                self.take_chat_reply(position, result)
             }
             _ => Arrival::Nothing,
         }

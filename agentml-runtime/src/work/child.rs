@@ -4,13 +4,14 @@ use std::mem::take;
 use std::time::Duration;
 
 use super::calls::Address;
-use super::invoke::Invocation;
+use super::invoke::{Invocation, Owner};
 use super::raise::{BUDGET, EXECUTION};
 use super::{Actor, Work, Worker};
 use crate::chart::envelope::{Envelope, Parcel, Source};
 use crate::chart::program::Child;
+use crate::checkpoint::format::Ending;
 use crate::error::Error;
-use crate::value::js::{Eval, Fault};
+use crate::value::js::{Eval, Fault, Value};
 
 /// Charts may invoke each other in a cycle, so their nesting needs a limit.
 const MAX_CHILD_DEPTH: usize = 32;
@@ -18,6 +19,8 @@ const MAX_CHILD_DEPTH: usize = 32;
 /// A child's link to the chart that invoked it.
 pub(super) struct Parent {
     pub(super) session: String,
+    /// The session of the root chart.
+    conversation: String,
     pub(super) invoke_id: String,
     /// Where the child is in the conversation, which its rows in the table of calls name.
     address: Box<Address>,
@@ -95,6 +98,11 @@ impl Work {
 }
 
 impl Worker<'_> {
+    pub(super) fn conversation_id(&self) -> String {
+        let of_root = self.work.parent.as_ref().map(|parent| &*parent.conversation);
+        of_root.unwrap_or(&self.scope.system().session).to_owned()
+    }
+
     /// Makes the child for the invocation `id`, ready to be started or restored.
     pub(super) fn new_child(
         &self,
@@ -111,6 +119,7 @@ impl Worker<'_> {
         child.system_mut().begin(session.into(), system.now);
         child.work_mut().parent = Some(Box::new(Parent {
             session: system.session.to_string(),
+            conversation: self.conversation_id(),
             invoke_id: id.to_owned(),
             address: [address, &[serial]].concat().into(),
             outbox: Vec::new(),
@@ -121,8 +130,9 @@ impl Worker<'_> {
 
     /// Lets each child take its queued events, and collects what it has sent.
     pub(super) fn run_children(&mut self) -> Result<(), Error> {
+        let mut endings = Vec::new();
         for position in 0..self.work.invocations.len() {
-            let Invocation { child: Some(child), serial, id, .. } =
+            let Invocation { child: Some(child), serial, id, owner, .. } =
                 &mut self.work.invocations[position]
             else {
                 continue;
@@ -131,19 +141,37 @@ impl Worker<'_> {
             let work = child.work_mut();
             let (false, Some(link)) = (work.has_reported(), &mut work.parent) else { continue };
             let (outbox, failures) = (take(&mut link.outbox), take(&mut link.failures));
-            let (serial, id) = (*serial, id.clone());
+            let (serial, id, is_states) = (*serial, id.clone(), *owner == Owner::State);
             for failure in failures {
-                self.child_failed(serial, &id, failure);
+                match is_states {
+                    true => self.child_failed(serial, &id, failure),
+                    false => endings.push((serial, Ending::Failed(failure.to_string()))),
+                }
             }
             for mut parcel in outbox {
                 if parcel.source == Source::Send && parcel.name.starts_with("done.invoke") {
                     let message = format!("a child cannot send `{}`", parcel.name);
                     self.work.enqueue(self.work.error(EXECUTION, &message));
+                } else if !is_states && parcel.source == Source::Platform {
+                    let output = parcel.details.data.unwrap_or(Value::Null).to_json();
+                    endings.push((
+                        serial,
+                        output.map_or_else(
+                            |fault| Ending::Unknown(fault.message().into()),
+                            Ending::Done,
+                        ),
+                    ));
                 } else {
+                    if parcel.source == Source::Platform {
+                        self.work.cancel_alarm(serial);
+                    }
                     parcel.details.invocation = Some((serial, id.clone()));
                     self.work.enqueue_parcel(parcel);
                 }
             }
+        }
+        for (serial, ending) in endings {
+            self.end_invocation(serial, ending);
         }
         Ok(())
     }

@@ -166,6 +166,9 @@ impl Worker<'_> {
                 self.call_element(call, line, Purpose::Element(call, line))?;
                 return Ok(After::Wait);
             }
+            Op::EnterChat(position) => self.enter_chat(position)?,
+            Op::Note { chat, text, wakes } => self.add_note(chat, text, wakes)?,
+            Op::Say { chat, text } => self.say(chat, text)?,
             Op::WillWrite(write) => self.work.note_made_good(write, false),
             Op::Wrote(write) if write.is_whole => self.work.note_made_good(write, true),
             Op::Wrote(_) => {}

@@ -9,7 +9,7 @@ use super::raise::Holdings;
 use super::{Actor, Journal, Limits, Record, World, persist};
 use crate::checkpoint::{self, format::Left};
 use crate::error::Error;
-use crate::protocol::{EffectId, Outcome, Snapshot, usage_of};
+use crate::protocol::{Approval, EffectId, Outcome, Snapshot, Turn, usage_of};
 use crate::value::js::Value;
 use crate::value::payload;
 
@@ -28,6 +28,8 @@ pub(crate) struct Settings {
     pub(crate) now: SystemTime,
     pub(crate) limits: Limits,
     pub(crate) record_steps: bool,
+    /// Whether a driver passes updates on to front ends.
+    pub(crate) is_watched: bool,
     pub(crate) http_location: Option<String>,
     /// Tells a stored conversation from an earlier one of the same id.
     pub(crate) incarnation: Option<String>,
@@ -40,6 +42,7 @@ impl Settings {
             now: SystemTime::UNIX_EPOCH,
             limits: Limits::default(),
             record_steps: false,
+            is_watched: false,
             http_location: None,
             incarnation: None,
         }
@@ -60,6 +63,7 @@ impl Conversation {
             self.world.ledger().incarnation = settings.incarnation;
         }
         self.root.work_mut().journal = settings.record_steps.then(Box::<Journal>::default);
+        self.watch(settings.is_watched);
         let mut worker = self.root.worker(&mut self.world);
         worker.preset(&Value::from(&data))?;
         worker.name_conversation();
@@ -74,7 +78,14 @@ impl Conversation {
         self.root.work_mut().journal = settings.record_steps.then(Box::<Journal>::default);
         persist::restore(self.root.worker(&mut self.world), saved)?;
         self.world.set_limits(settings.limits);
+        self.watch(settings.is_watched);
         Ok(())
+    }
+
+    fn watch(&mut self, is_watched: bool) {
+        if is_watched && self.root.work().tables.has_chats {
+            self.world.ledger().is_watched = true;
+        }
     }
 
     pub(crate) fn checkpoint(&self) -> Result<String, Error> {
@@ -199,17 +210,16 @@ impl Conversation {
         self.world.calls().waiter(id).is_some()
     }
 
-    /// What has happened besides the steps, each with the number of steps before it.
+    /// Whether the result of this effect goes to a chat, which can go on without it.
     #[cfg(feature = "session")]
-    pub(crate) fn take_incidents(
-        &mut self,
-    ) -> std::collections::VecDeque<(usize, super::Incident)> {
-        let work = self.root.work_mut();
-        work.collect_incidents(&mut self.world);
-        work.journal
-            .as_mut()
-            .map(|journal| std::mem::take(&mut journal.incidents))
-            .unwrap_or_default()
+    pub(crate) fn is_for_tool(&mut self, id: EffectId) -> bool {
+        let Some(waiter) = self.world.calls().waiter(id) else { return false };
+        self.root.descendant(&waiter.chart).is_some_and(|chart| {
+            let mut invocations = chart.work().invocations.iter();
+            invocations.any(|own| {
+                own.owner == super::invoke::Owner::Tool && waiter.purpose.is_invocation(own.serial)
+            })
+        })
     }
 
     pub(crate) fn poll_step(&mut self) -> Option<Record> {
@@ -233,6 +243,16 @@ impl Conversation {
 
     pub(crate) fn snapshot(&self) -> Snapshot {
         let view = self.root.view(&self.world);
-        view.snapshot(&view.all_offers())
+        view.snapshot(&view.all_offers(), None)
+    }
+
+    pub(crate) fn transcript(&self, chat: &str) -> Vec<&Turn> {
+        self.root.work().transcript(chat).map(|own| own.turns().collect()).unwrap_or_default()
+    }
+
+    pub(crate) fn approvals(&self) -> Vec<Approval> {
+        let mut approvals: Vec<_> = self.root.work().approvals().into_iter().cloned().collect();
+        approvals.sort_by_key(|approval| approval.since);
+        approvals
     }
 }

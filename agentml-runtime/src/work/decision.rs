@@ -137,7 +137,7 @@ impl Worker<'_> {
         let Some(decision) = generation.decision() else { return Arrival::Nothing };
         let reply = match result {
             Ok(reply) => reply,
-            Err(error) => return Arrival::Failure(self.fail_generation(generation, error.into())),
+            Err(error) => return Arrival::Internal(self.fail_generation(generation, error.into())),
         };
         match self.view().read_event(decision, &reply.text) {
             Ok(envelope) => {
@@ -146,7 +146,7 @@ impl Worker<'_> {
                 Arrival::Choice(envelope, choice)
             }
             Err(reason) => {
-                self.repair(generation, reply, reason).map_or(Arrival::Nothing, Arrival::Failure)
+                self.repair(generation, reply, reason).map_or(Arrival::Nothing, Arrival::Internal)
             }
         }
     }
@@ -154,16 +154,34 @@ impl Worker<'_> {
     /// Sends back a choice that the guards have refused, so that nothing comes of it. After the last
     /// attempt it gives the error event instead.
     pub(crate) fn refuse_choice(&mut self, choice: Choice) -> Option<Envelope> {
+        let tables = self.work.tables;
+        let refuses = |(_, transition): &(TransitionId, &TransitionNode)| {
+            self.scope.is_active(transition.source)
+                && transition.matches(choice.event)
+                && choice.owns(tables, transition)
+        };
+        let refusers: Vec<_> =
+            (0..).zip(tables.transitions()).filter(refuses).map(|(id, _)| id).collect();
+        let reason = self.explain_refusal(choice.event, &refusers);
+        self.repair(choice.generation, choice.reply, reason)
+    }
+
+    /// Why the guards of `refusers` have refused the current event, which is then forgotten.
+    pub(super) fn explain_refusal(&mut self, event: EventId, refusers: &[TransitionId]) -> String {
+        let tables = self.work.tables;
+        let (mut reasons, mut guards) = (Vec::new(), Vec::new());
+        for &id in refusers {
+            match tables.reasons.iter().find(|(own, _)| *own == id) {
+                // The guard's text is no stand-in for a reason that fails, which may be there to hide it.
+                Some((_, reason)) => reasons.extend(self.render(reason).ok()),
+                None => guards.extend(tables.transition(id).cond),
+            }
+        }
         // The queue was empty, so all that it holds now are the faults of those guards.
         self.work.internal.clear();
         self.scope.set_event(None);
-        let tables = self.work.tables;
-        let refusers = self.view().active_transitions().filter(|transition| {
-            transition.matches(choice.event) && choice.owns(tables, transition)
-        });
-        let guards: Vec<_> = refusers.filter_map(|transition| transition.cond).collect();
-        let name = tables.event(choice.event).name;
-        let reason = format!("`{name}` was refused, because it needs: {}", guards.join(", or "));
-        self.repair(choice.generation, choice.reply, reason)
+        reasons.extend((!guards.is_empty()).then(|| format!("it needs: {}", guards.join(", or "))));
+        let because = if reasons.len() == 1 && !guards.is_empty() { ", because" } else { ":" };
+        format!("`{}` was refused{because} {}", tables.event(event).name, reasons.join(" Or: "))
     }
 }

@@ -34,6 +34,17 @@ impl Worker<'_> {
         line: u32,
         purpose: Purpose,
     ) -> Result<(), Failure> {
+        let serial = self.work.next_serial();
+        let proposal = self.propose_element(call, line, self.idempotency_key(serial))?;
+        self.call_host(proposal, purpose).map(drop)
+    }
+
+    pub(super) fn propose_element(
+        &mut self,
+        call: &'static ElementCall,
+        line: u32,
+        key: String,
+    ) -> Result<Proposal, Failure> {
         let mut args: Json =
             serde_json::from_str(call.skeleton).expect("the compiler emits valid JSON");
         for &(pointer, expr) in call.holes {
@@ -47,16 +58,16 @@ impl Worker<'_> {
         args["conversation"] = ledger.conversation.as_str().into();
         args["remembered"] =
             ledger.extensions.get(namespace_of(call.function)).cloned().unwrap_or_default();
-        let proposal = Proposal {
+        Ok(Proposal {
             function: call.function,
             args,
             state: call.state,
-            serial: self.work.next_serial(),
+            key,
+            is_first: true,
             result_schemas: call.result.as_slice(),
             is_element: true,
             line,
-        };
-        self.call_host(proposal, purpose)
+        })
     }
 
     /// Takes the answer of an element in a block, and says whether that block can go on.

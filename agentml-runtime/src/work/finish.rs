@@ -73,6 +73,7 @@ impl Worker<'_> {
         while let Some(envelope) = self.work.internal.pop_front() {
             self.work.report_if_error(envelope.view(self.work.tables), self.world);
         }
+        self.close_chats();
         self.work.halt();
     }
 
@@ -106,6 +107,7 @@ impl Worker<'_> {
             self.cancel_activities(state);
             self.scope.set_active(&active);
         }
+        self.close_chats();
         self.work.planned.clear();
         self.cancel_calls(|purpose| purpose.generation().is_some());
         self.work.halt();

@@ -11,7 +11,7 @@ use super::permit::difference;
 use super::raise::{BUDGET, Failure, POLICY};
 use super::repeats::Site;
 use crate::chart::table::StateId;
-use crate::protocol::{Call, EffectKind, HostCall};
+use crate::protocol::{Call, EffectId, EffectKind, HostCall};
 use crate::value::schema::Schema;
 
 /// A call that a chart wants to make.
@@ -20,8 +20,9 @@ pub(super) struct Proposal {
     pub(super) args: Json,
     /// The state that it belongs to.
     pub(super) state: StateId,
-    /// The chart's count of its invocations, from which the idempotency key is made.
-    pub(super) serial: u64,
+    pub(super) key: String,
+    /// If not, it is a later item of an `rs:each`, all of which count as one call.
+    pub(super) is_first: bool,
     pub(super) result_schemas: &'static [&'static Schema],
     pub(super) is_element: bool,
     pub(super) line: u32,
@@ -37,22 +38,19 @@ impl Worker<'_> {
         &mut self,
         proposal: Proposal,
         purpose: Purpose,
-    ) -> Result<(), Failure> {
-        let Proposal { function, args, state, serial, result_schemas, is_element, line } = proposal;
+    ) -> Result<EffectId, Failure> {
+        let Proposal { function, args, state, key, is_first, result_schemas, is_element, line } =
+            proposal;
         self.check_repeats(Site::Call(function, line))?;
         self.check_permits(state)
-            .and_then(|()| self.count_call(function, state))
+            .and_then(|()| if is_first { self.count_call(function, state) } else { Ok(()) })
             .map_err(|reason| refusal(&format!("the call of `{function}`"), &reason))?;
-        let key = Call::new(self.idempotency_key(serial));
-        self.emit_host_call(
-            HostCall { function, args, call: key, result_schemas, is_element },
-            purpose,
-        );
-        Ok(())
+        let call = Call::new(key).in_conversation(self.conversation_id());
+        Ok(self
+            .emit_host_call(HostCall { function, args, call, result_schemas, is_element }, purpose))
     }
 
     /// Lets a call be made again. With its old key it is the same call, so its permit is not spent twice.
-    #[cfg(feature = "session")]
     pub(super) fn admit_again(
         &mut self,
         function: &'static str,
@@ -63,24 +61,24 @@ impl Worker<'_> {
             .map_err(|reason| refusal(&format!("the call of `{function}`"), &reason))
     }
 
-    #[cfg(feature = "session")]
     pub(super) fn call_host_again(
         &mut self,
         call: HostCall,
         state: StateId,
         purpose: Purpose,
     ) -> Result<(), Failure> {
-        self.admit_again(call.function, state).map(|()| self.emit_host_call(call, purpose))
+        self.admit_again(call.function, state).map(|()| _ = self.emit_host_call(call, purpose))
     }
 
     pub(super) fn idempotency_key(&self, serial: u64) -> String {
         self.world.idempotency_key(self.path(serial))
     }
 
-    fn emit_host_call(&mut self, call: HostCall, purpose: Purpose) {
+    fn emit_host_call(&mut self, call: HostCall, purpose: Purpose) -> EffectId {
         let id = self.world.emit(EffectKind::Host(call.clone()));
         self.world.calls_mut().set_host_call(id, call);
         self.wait_for(id, purpose);
+        id
     }
 
     /// Lets `state` start a child, which could make calls that this chart's policies never see.

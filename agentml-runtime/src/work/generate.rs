@@ -9,9 +9,10 @@ use super::{Incident, View, Worker};
 use crate::chart::envelope::{Envelope, Source};
 use crate::chart::program::{Content, Decision, Generate};
 use crate::protocol::{
-    EffectKind, Expects, ModelError, Repair, Reply, Request, ValueSchema, text_in, value_in,
+    Attachment, EffectKind, Expects, ModelError, Repair, Reply, Request, ValueSchema, text_in,
+    value_in,
 };
-use crate::value::js::{Eval, Value};
+use crate::value::js::{Eval, Fault, Value};
 
 /// What upstream's documentation calls a failed `generate`.
 const ACTION_ERROR: &str = "action.error";
@@ -21,6 +22,7 @@ pub(super) struct Generation {
     pub(super) goal: Goal,
     pub(super) model: Option<String>,
     pub(super) prompt: Prompt,
+    pub(super) attachments: Vec<Attachment>,
     /// The last request, which a repair extends. There is none until the prompt is whole.
     pub(super) request: Option<Request>,
 }
@@ -69,21 +71,26 @@ impl View<'_> {
             Goal::Content(..) => Expects::Text,
         };
         Request {
-            prefix: self.work.tables.prefix,
             snapshot,
             prompt: std::mem::take(&mut generation.prompt.text),
-            expects,
-            repairs: Vec::new(),
-            provider: settings.provider,
+            attachments: std::mem::take(&mut generation.attachments),
             model: generation.model.take(),
-            max_output_tokens: settings.max_output_tokens,
-            temperature: settings.temperature,
-            reasoning: settings.reasoning,
-            chart: Some(self.work.tables),
             fills_private: matches!(
                 generation.goal,
                 Goal::Content(Content { private: true, .. }, _)
             ),
+            ..self.blank_request(settings, expects)
+        }
+    }
+
+    pub(super) fn blank_request(self, settings: &Generate, expects: Expects) -> Request {
+        Request {
+            provider: settings.provider,
+            max_output_tokens: settings.max_output_tokens,
+            temperature: settings.temperature,
+            reasoning: settings.reasoning,
+            chart: Some(self.work.tables),
+            ..Request::new(self.work.tables.prefix, expects)
         }
     }
 
@@ -106,13 +113,20 @@ impl Worker<'_> {
     /// Evaluates the model's name and the prompt.
     pub(super) fn plan(&mut self, goal: Goal) -> Eval<Box<Generation>> {
         let settings = goal.settings();
-        let model = match settings.model_expr.map(|expr| self.scope.value(expr)).transpose()? {
-            Some(Value::String(name)) if !name.trim().is_empty() => Some(name.trim().to_owned()),
-            _ => settings.model.map(str::to_owned),
-        };
+        let model = self.model_name(settings)?.or(settings.model.map(str::to_owned));
         let mut prompt = Prompt::default();
         prompt.render(settings.prompt, &Value::Undefined, self.scope)?;
-        Ok(Box::new(Generation { goal, model, prompt, request: None }))
+        let attached = settings.attach.map(|expr| self.scope.value(expr)?.to_json()).transpose()?;
+        let attachments = Attachment::list(attached.unwrap_or_default()).map_err(Fault::new)?;
+        Ok(Box::new(Generation { goal, model, prompt, attachments, request: None }))
+    }
+
+    /// The name that `modelexpr` gives, if it gives one.
+    pub(super) fn model_name(&mut self, settings: &Generate) -> Eval<Option<String>> {
+        Ok(match settings.model_expr.map(|expr| self.scope.value(expr)).transpose()? {
+            Some(Value::String(name)) if !name.trim().is_empty() => Some(name.trim().to_owned()),
+            _ => None,
+        })
     }
 
     /// False means that the budget is spent, and that an error has been raised instead.
@@ -168,7 +182,9 @@ impl Worker<'_> {
                 let request = generation.request.take().unwrap_or_else(|| {
                     let view = self.view();
                     let offers = generation.decision().map(|decision| view.offers(decision));
-                    let snapshot = view.snapshot(&offers.unwrap_or_default()).to_string();
+                    let snapshot = view
+                        .snapshot(&offers.unwrap_or_default(), generation.goal.settings().shows)
+                        .to_string();
                     view.request(&mut generation, snapshot)
                 });
                 EffectKind::Model(Box::new(generation.request.insert(request).clone()))

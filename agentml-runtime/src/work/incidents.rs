@@ -1,10 +1,10 @@
-//! What a stored conversation's history shows besides the events that were taken.
+//! What a history or a front end shows of a conversation besides the events that were taken.
 
 use serde_json::Value as Json;
 
 use super::{Work, Worker, World};
 use crate::checkpoint::format::Left;
-use crate::protocol::{HostCall, HostError};
+use crate::protocol::{HostCall, HostError, Update};
 
 /// What stands in for the text of an error that may quote private data.
 pub(super) const WITHHELD: &str = "<private>";
@@ -19,6 +19,8 @@ pub(crate) enum Incident {
     Late { name: String, key: String, result: Result<Json, String> },
     /// An operator has had a failed call made again.
     Retried { name: String },
+    /// It is for front ends, and no part of the history.
+    Update(Update),
 }
 
 impl Left {
@@ -40,7 +42,7 @@ pub(super) fn late_call(call: &HostCall, result: &Result<Json, HostError>) -> In
 
 impl Work {
     pub(super) fn note(&mut self, incident: Incident, world: &mut World) {
-        if world.is_stored() {
+        if world.is_stored() || matches!(incident, Incident::Update(_)) {
             world.ledger().incidents.push(incident);
             self.collect_incidents(world);
         }

@@ -4,7 +4,10 @@
 //! Nothing here is generic, so it is compiled once and not for each chart. It reaches a chart's data
 //! through [`Scope`], and leaves it to the engine to take the events that it makes.
 
+mod attempts;
+mod batch;
 mod calls;
+mod chat;
 mod child;
 mod content;
 mod conversation;
@@ -17,6 +20,8 @@ mod incidents;
 mod invoke;
 mod journal;
 mod lazy;
+#[cfg(feature = "session")]
+mod news;
 mod permit;
 mod persist;
 mod prompt;
@@ -34,11 +39,14 @@ mod world;
 
 use std::collections::VecDeque;
 
+pub(crate) use self::chat::{ChatChoice, ToolEnding};
 pub(crate) use self::content::{Blocked, Flow};
 pub(crate) use self::conversation::{Conversation, Settings};
 pub(crate) use self::decision::Choice;
 pub(crate) use self::incidents::Incident;
 pub(crate) use self::journal::{Journal, Record};
+#[cfg(feature = "session")]
+pub(crate) use self::news::News;
 pub(crate) use self::queue::Arrival;
 #[cfg(feature = "session")]
 pub(crate) use self::queue::MAX_QUEUED_EVENTS;
@@ -50,8 +58,8 @@ pub use self::world::DEFAULT_STEP_LIMIT;
 pub(crate) use self::world::stored_name;
 pub(crate) use self::world::{Limits, World};
 use self::{
-    child::Parent, content::Cursor, generate::Generation, invoke::Invocation, lazy::Lazy,
-    permit::Permit, queue::Queued, send::Timer,
+    chat::Chats, child::Parent, content::Cursor, generate::Generation, invoke::Invocation,
+    lazy::Lazy, permit::Permit, queue::Queued, send::Timer,
 };
 use crate::chart::envelope::Envelope;
 use crate::chart::set::States;
@@ -68,6 +76,7 @@ pub(crate) struct Work {
     /// The decisions of this macrostep, which are asked for when it ends.
     planned: Lazy<VecDeque<Box<Generation>>>,
     invocations: Lazy<Vec<Invocation>>,
+    chats: Lazy<Chats>,
     /// States entered in this macrostep, whose invocations start when it ends.
     to_invoke: Lazy<States>,
     /// Where a blocking element stopped the current microstep.
@@ -118,6 +127,7 @@ impl Work {
             timers: Lazy::EMPTY,
             planned: Lazy::EMPTY,
             invocations: Lazy::EMPTY,
+            chats: Lazy::EMPTY,
             to_invoke: Lazy::EMPTY,
             suspended: None,
             cursor: None,

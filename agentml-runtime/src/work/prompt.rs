@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::Scope;
+use super::{Scope, Worker};
 use crate::chart::program::Piece;
 use crate::value::js::{Eval, Fault, Value};
 
@@ -61,6 +61,14 @@ impl Prompt {
             }
         }
         Ok(())
+    }
+}
+
+impl Worker<'_> {
+    /// The text of a template that fetches nothing.
+    pub(super) fn render(&mut self, pieces: &[Piece]) -> Eval<String> {
+        let mut prompt = Prompt::default();
+        prompt.render(pieces, &Value::Undefined, self.scope).map(|()| prompt.text)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The internal and the external queue, and the limits that keep a chart from filling them for ever.
 
-use super::{Choice, Work, Worker};
+use super::{ChatChoice, Choice, ToolEnding, Work, Worker};
 use crate::chart::envelope::{Envelope, Parcel, Source};
 use crate::chart::set::States;
 use crate::error::Error;
@@ -18,6 +18,8 @@ pub(super) enum Queued {
     Event(Envelope),
     /// Becomes an event when its turn comes, if its state is still active by then.
     Outcome(EffectId, Box<Outcome>),
+    /// The time is up for the invocation or the approval with this serial number.
+    Alarm(u64),
 }
 
 /// What has come to the front of the external queue, for the engine to take.
@@ -25,8 +27,11 @@ pub(crate) enum Arrival {
     Event(Envelope),
     /// A model's event, which goes back to the model unless the chart takes it.
     Choice(Envelope, Choice),
-    /// The error that ends a decision. No child or `<finalize>` hears of it.
-    Failure(Envelope),
+    /// The same, from a chat.
+    ChatChoice(Envelope, ChatChoice),
+    ToolResult(Envelope, ToolEnding),
+    /// The error that ends a decision, or a chat's own event. No child or `<finalize>` hears of it.
+    Internal(Envelope),
     /// A result that makes no event of its own.
     Nothing,
 }
@@ -98,8 +103,23 @@ impl Worker<'_> {
                 return Ok(None);
             }
             match self.work.external.pop_front() {
-                None => return Ok(None),
+                None => match self.advance_activities()? {
+                    Some(Arrival::Nothing) => {}
+                    Some(arrival) => return self.spend_step(blamed).map(|()| Some(arrival)),
+                    None if self.work.parent.is_none() && self.world.take_news_for_children() => {}
+                    None => return Ok(None),
+                },
+                Some(Queued::Alarm(serial)) if self.work.invocation(serial).is_some() => {
+                    return Ok(Some(self.wake_invocation(serial)));
+                }
+                Some(Queued::Alarm(serial)) => self.expire_approval(serial),
                 Some(Queued::Event(envelope)) if self.work.is_from_replaced_child(&envelope) => {}
+                Some(Queued::Event(envelope)) if let Err(error) = self.screen(&envelope) => {
+                    // A child hears the answers to its siblings too.
+                    if self.work.parent.is_none() {
+                        self.work.report(error, self.world);
+                    }
+                }
                 Some(Queued::Event(envelope)) => {
                     if envelope.source == Source::Host {
                         self.world.refill();
@@ -111,6 +131,14 @@ impl Worker<'_> {
                     return Ok(Some(self.take_queued(id, *outcome)));
                 }
             }
+        }
+    }
+
+    /// Does what waits for the chart to have no event left. It gives nothing if nothing was due.
+    fn advance_activities(&mut self) -> Result<Option<Arrival>, Error> {
+        match self.advance_batches()? {
+            None => self.advance_chats(),
+            arrival => Ok(arrival),
         }
     }
 
@@ -129,7 +157,7 @@ impl Worker<'_> {
         self.work.internal.clear();
         self.work.external.retain(|queued| match queued {
             Queued::Event(envelope) => envelope.source == Source::Host,
-            Queued::Outcome(..) => true,
+            Queued::Outcome(..) | Queued::Alarm(_) => true,
         });
         self.break_off_macrostep();
         let states = blamed.iter().map(|&state| tables.state(state).id).collect();

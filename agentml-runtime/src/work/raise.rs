@@ -9,7 +9,7 @@ use super::incidents::{Incident, WITHHELD};
 use super::{Actor, Work, Worker, World};
 use crate::chart::envelope::{Envelope, EventView, Source, is_error};
 use crate::chart::program::Service;
-use crate::chart::table::{EventId, Name, UNNAMED};
+use crate::chart::table::{EventId, EventPurpose, Name, UNNAMED};
 use crate::checkpoint::format::Raised;
 use crate::error::{Error, error_payload};
 use crate::protocol::{EffectId, EffectKind, HostError};
@@ -69,7 +69,8 @@ impl Work {
 
     /// A chart has no role, so an event of its own that has one enables nothing but `*`.
     pub(super) fn as_sent_by_chart(&self, id: EventId) -> EventId {
-        if self.tables.event(id).role.is_some() { UNNAMED } else { id }
+        let event = self.tables.event(id);
+        if event.role.is_some() || event.purpose == EventPurpose::Reserved { UNNAMED } else { id }
     }
 
     #[cold]
@@ -176,7 +177,7 @@ impl Worker<'_> {
         for secret in private.iter().flat_map(texts_in).filter(|text| !public.contains(text)) {
             mask.hide_whole(&secret);
         }
-        *error = HostError::new(mask.finish());
+        *error = HostError::with_fate(mask.finish(), error.1);
     }
 
     /// The arguments of the host call `id`, without those that stand in the document as they are.
@@ -185,13 +186,24 @@ impl Worker<'_> {
         let Some((_, call)) = calls.host_calls().find(|(own, _)| *own == id) else {
             return Vec::new();
         };
+        let invocation = calls.waiter(id).and_then(|waiter| match waiter.purpose {
+            Purpose::Invocation(serial) => self.work.invocation(serial),
+            _ => None,
+        });
+        // The model may be told its own arguments.
+        if let Some((.., callee)) = invocation.and_then(|own| self.work.tables.tool_of(own.invoke))
+        {
+            let args =
+                if call.is_element { &call.args["attributes"]["params"] } else { &call.args };
+            return callee.private_params.iter().map(|name| args[name].clone()).collect();
+        }
         let element = calls.waiter(id).and_then(|waiter| match waiter.purpose {
             Purpose::Element(element, _) => Some(element),
-            Purpose::Invocation(serial) => match self.work.invocation(serial)?.invoke.service {
+            Purpose::Invocation(_) => match invocation?.invoke.service {
                 Service::Extension(element) => Some(element),
                 _ => None,
             },
-            Purpose::Generation(_) => None,
+            Purpose::Generation(_) | Purpose::Chat(_) => None,
         });
         match element {
             Some(element) => {

@@ -17,6 +17,8 @@ pub const DEFAULT_REPEAT_LIMIT: u32 = 300;
 pub(super) enum Site<'a> {
     /// Each time that it is asked counts. For the others, only failures do.
     Decision(StateId),
+    /// Each message or prompt that it answers counts.
+    Chat(&'a str),
     Content(&'a Content, u32),
     /// A host function or an element, and its line.
     Call(&'a str, u32),
@@ -57,6 +59,7 @@ impl Worker<'_> {
         let tables = self.work.tables;
         let (what, place) = match site {
             Site::Decision(state) => ("", tables.state(state).id.to_owned()),
+            Site::Chat(id) => (id, "chat".to_owned()),
             Site::Content(content, line) => (content.location, line.to_string()),
             Site::Call(function, line) => (function, line.to_string()),
         };
@@ -78,11 +81,18 @@ impl Worker<'_> {
             Site::Decision(state) => {
                 format!("the decision in `{}` has been asked", self.work.tables.state(state).id)
             }
+            Site::Chat(id) => format!("the chat `{id}` has been prompted"),
             Site::Content(content, _) => format!("generating `{}` has failed", content.location),
             Site::Call(function, _) => format!("`{function}` has failed"),
         };
         let message = format!("{what} {limit} times with no event or timer between");
         Err(Failure { event: BUDGET, message })
+    }
+
+    /// Whether it has been counted since the last event from the host, or timer.
+    pub(super) fn has_repeated(&mut self, site: Site<'_>) -> bool {
+        let name = self.name_site(site);
+        self.world.ledger().repeats.contains_key(&name)
     }
 
     pub(super) fn count_repeat(&mut self, site: Site<'_>) {

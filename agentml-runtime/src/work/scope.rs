@@ -55,7 +55,6 @@ pub(crate) trait Actor: Send + Sync {
     /// Enters the initial states, and runs until nothing is left to do.
     fn start(&mut self, world: &mut World) -> Result<(), Error>;
     /// Takes an event from the host, and runs until nothing is left to do.
-    #[cfg_attr(not(feature = "session"), expect(dead_code))]
     fn take(&mut self, envelope: Envelope, world: &mut World) -> Result<Disposition, Error>;
     /// Goes on with the block that waited, to the end of its macrostep.
     fn resume(&mut self, world: &mut World) -> Result<(), Error>;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::queue::Queued;
 use super::raise::{COMMUNICATION, Failure, VALIDATION};
 use super::{Work, Worker};
 use crate::chart::context::{SCXML_PROCESSOR, SESSION_TARGET};
 use crate::chart::envelope::{Details, Envelope, MODEL_ROLE, Parcel, Source};
 use crate::chart::program::{Delay, EventName, SendOp};
-use crate::chart::table::EventId;
+use crate::chart::table::{EventId, EventPurpose};
 use crate::value::js::{Eval, Fault, Value};
 
 /// When a timer is due, and then the order in which timers were set.
@@ -25,6 +26,8 @@ pub(super) enum Delivery {
     Parent(Parcel),
     /// To the invocation with this serial number.
     Child(u64, Parcel),
+    /// No event, but the end of a wait of the invocation or the approval with this serial number.
+    Alarm(u64),
 }
 
 enum Target {
@@ -71,12 +74,18 @@ impl Worker<'_> {
                 delivery => self.work.deliver(delivery),
             }
         } else {
-            let deadline = (self.scope.system().now.saturating_add(delay), self.world.count());
-            let position = self.work.timers.partition_point(|timer| timer.deadline < deadline);
-            let timer = Timer { deadline, send_id: id.map(str::to_owned), delivery };
-            self.work.timers.insert(position, timer);
+            self.set_timer(delay, id.map(str::to_owned), delivery);
         }
         Ok(())
+    }
+
+    fn set_timer(&mut self, delay: Duration, send_id: Option<String>, delivery: Delivery) {
+        let deadline = (self.scope.system().now.saturating_add(delay), self.world.count());
+        self.work.add_timer(Timer { deadline, send_id, delivery });
+    }
+
+    pub(super) fn set_alarm(&mut self, serial: u64, delay: Duration) {
+        self.set_timer(delay, None, Delivery::Alarm(serial));
     }
 
     fn address(&mut self, send: &SendOp, send_id: Option<&str>) -> Result<Delivery, Failure> {
@@ -122,6 +131,9 @@ impl Worker<'_> {
 
     fn check_may_send(&self, id: EventId, name: &str, computed: bool) -> Eval<()> {
         match self.work.tables.event(id).role {
+            _ if self.work.tables.event(id).purpose == EventPurpose::Reserved => {
+                Err(Fault::new(format!("only the machine may send `{name}`")))
+            }
             Some(role) if role != MODEL_ROLE => {
                 Err(Fault::new(format!("only `{role}` may send `{name}`")))
             }
@@ -157,6 +169,7 @@ impl Work {
     fn deliver(&mut self, delivery: Delivery) {
         match delivery {
             Delivery::Own(envelope) => self.enqueue(envelope),
+            Delivery::Alarm(serial) => self.external.push_back(Queued::Alarm(serial)),
             Delivery::Parent(parcel) => {
                 if let Some(parent) = &mut self.parent {
                     parent.outbox.push(parcel);
@@ -182,6 +195,29 @@ impl Work {
         };
         event.details.as_ref().is_some_and(|details| details.raw.is_some())
             && self.timers.iter().any(is_alike)
+    }
+
+    pub(super) fn add_timer(&mut self, timer: Timer) {
+        let position = self.timers.partition_point(|own| own.deadline < timer.deadline);
+        self.timers.insert(position, timer);
+    }
+
+    pub(super) fn has_alarm(&self, serial: u64) -> bool {
+        self.timers
+            .iter()
+            .any(|timer| matches!(timer.delivery, Delivery::Alarm(own) if own == serial))
+            || self
+                .external
+                .iter()
+                .any(|queued| matches!(queued, Queued::Alarm(own) if *own == serial))
+    }
+
+    pub(super) fn cancel_alarm(&mut self, serial: u64) {
+        if self.has_alarm(serial) {
+            self.timers
+                .retain(|timer| !matches!(timer.delivery, Delivery::Alarm(own) if own == serial));
+            self.external.retain(|queued| !matches!(queued, Queued::Alarm(own) if *own == serial));
+        }
     }
 
     pub(super) fn cancel_timers(&mut self, send_id: &str) {

@@ -78,6 +78,24 @@ impl Worker<'_> {
         }
     }
 
+    pub(super) fn keep_failed_host_call(
+        &mut self,
+        state: StateId,
+        serial: u64,
+        call: Box<HostCall>,
+    ) {
+        self.keep_failed_call(state, Some(serial), FailedCall::Host(call), None);
+    }
+
+    /// Forgets the failure of an invocation that is making its call again by itself.
+    pub(super) fn forget_failed_invocation(&mut self, serial: u64) {
+        let address = self.work.address();
+        self.world
+            .ledger()
+            .setbacks
+            .retain(|kept| kept.invocation != Some(serial) || *kept.chart != *address);
+    }
+
     pub(super) fn forget_setbacks(&mut self, state: StateId) {
         if let Some(ledger) = &mut self.world.ledger {
             ledger

@@ -6,8 +6,9 @@ use super::calls::Purpose;
 use super::send::Delivery;
 use super::setbacks::{FailedCall, Setback};
 use super::{Actor, Conversation, Incident, View, Work, Worker};
+use crate::chart::chat::Chat;
 use crate::chart::envelope::{MODEL_ROLE, is_error};
-use crate::chart::table::{Descriptor, ROOT, StateId};
+use crate::chart::table::{Descriptor, EventPurpose, ROOT, StateId};
 use crate::error::Error;
 use crate::protocol::EffectId;
 
@@ -20,7 +21,12 @@ impl Setback {
 impl Conversation {
     /// Whether a chart waits for the result of a call.
     pub(crate) fn awaits_call(&self) -> bool {
-        self.world.calls().is_awaited()
+        self.world.calls().is_awaited() || self.is_pausing()
+    }
+
+    /// Whether a call is between two of its attempts.
+    pub(crate) fn is_pausing(&self) -> bool {
+        self.root.work().is_pausing(self.world.calls())
     }
 
     /// Whether it has an error that no transition took, and that a corrected chart would be offered.
@@ -172,9 +178,10 @@ impl Conversation {
         let Self { world, root } = self;
         let is_wanted = |kept: &mut Setback| kept.call.is_some() && (is_idle || kept.is_untaken());
         let failed: Vec<_> = world.ledger().setbacks.extract_if(.., is_wanted).collect();
-        if failed.is_empty() {
+        let has_woken = is_idle && root.work_mut().wake_stalled_chats();
+        if failed.is_empty() && !has_woken {
             return Err(refusal(
-                "no `<invoke>` or decision has failed in a state that is still active, and a block cannot be run again",
+                "no `<invoke>`, decision or chat has failed in a state that is still active, and a block cannot be run again",
             ));
         }
         world.take_input();
@@ -183,7 +190,24 @@ impl Conversation {
                 chart.worker(world).call_again(setback).map_err(|reason| refusal(&reason))?;
             }
         }
+        if has_woken {
+            world.ledger().setbacks.retain(|kept| kept.call.is_some());
+            root.worker(world).note(Incident::Retried { name: MODEL_ROLE.into() });
+            root.drain(world)?;
+        }
         Ok(())
+    }
+}
+
+impl Work {
+    /// Has each chat whose model has failed ask it again, here and in the children. It says whether there was one.
+    fn wake_stalled_chats(&mut self) -> bool {
+        let mut has_woken = false;
+        for run in self.chats.runs.iter_mut().filter(|run| run.progress.is_stalled) {
+            (run.progress.is_stalled, run.progress.model_calls, has_woken) = (false, 0, true);
+        }
+        self.children_mut()
+            .fold(has_woken, |any, child| child.work_mut().wake_stalled_chats() | any)
     }
 }
 
@@ -253,14 +277,18 @@ impl View<'_> {
             |Descriptor { text, first, .. }: &Descriptor| match tables.event(*first).role {
                 Some(role) => role != MODEL_ROLE,
                 None => {
-                    !matches!(text.split('.').next(), Some("done" | "error"))
+                    tables.event(*first).purpose != EventPurpose::Reserved
+                        && !matches!(text.split('.').next(), Some("done" | "error"))
                         && (own_are_outside || !tables.is_own_event(tables.event(*first).name))
                         && !is_offered(*first)
                 }
             };
         let forwarded_to = self.work.invocations.iter().filter(|own| own.invoke.autoforward);
         let mut children = forwarded_to.filter_map(|own| own.child.as_ref());
+        let has_person = |chat: &Chat| chat.person.is_some() && self.scope.is_active(chat.state);
         self.active_transitions().flat_map(|transition| transition.descriptors).any(is_outside)
+            || tables.chats.iter().any(has_person)
+            || !self.work.approvals().is_empty()
             || children
                 .any(|child| !child.work().is_done() && child.view(self.world).hears_the_host())
     }
@@ -273,6 +301,7 @@ impl Worker<'_> {
                 let function = call.function;
                 let again = self.call_host_again(*call, setback.state, Purpose::Invocation(serial));
                 again.map_err(|failure| failure.message)?;
+                self.start_timeout(serial);
                 function
             }
             (Some(FailedCall::Decision(generation)), _) => {

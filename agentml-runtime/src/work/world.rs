@@ -43,6 +43,16 @@ pub(crate) struct Ledger {
     pub(super) setbacks: Vec<Setback>,
     /// Those that the root has yet to put in its journal.
     pub(super) incidents: Vec<Incident>,
+    /// Whether a driver passes updates on to front ends.
+    pub(crate) is_watched: bool,
+    /// The calls that have the turn to change something, each as its chart's address and its serial number.
+    pub(super) writers: Vec<Vec<u64>>,
+    /// The host calls that had that turn when their chart was abandoned, and are still running.
+    pub(super) orphaned_writes: Vec<EffectId>,
+    /// A turn has ended or a child has started, so the children must be run again.
+    pub(super) has_news_for_children: bool,
+    /// The bytes past which a transcript is summarised, where the store has a limit.
+    pub(super) transcript_limit: Option<usize>,
     /// An extension has ended the conversation.
     pub(super) is_over: bool,
     /// How many more queued events may be taken, for tests that stop between macrosteps.
@@ -68,6 +78,7 @@ pub(crate) struct Limits {
     pub(crate) steps: Option<u32>,
     pub(crate) repeats: Option<u32>,
     pub(crate) budget: Option<Budget>,
+    pub(crate) transcript_bytes: Option<usize>,
     #[cfg(feature = "testing")]
     pub(crate) macrosteps: Option<u32>,
 }
@@ -87,6 +98,9 @@ impl World {
         }
         if limits.repeats.is_some() {
             self.ledger().repeat_limit = limits.repeats;
+        }
+        if limits.transcript_bytes.is_some() {
+            self.ledger().transcript_limit = limits.transcript_bytes;
         }
         if let Some(budget) = limits.budget {
             self.ledger().account.budget = budget;
@@ -154,7 +168,9 @@ impl World {
     /// Notes that an effect has its result, so that it is not asked for again. It gives the host call, if it is one.
     pub(super) fn strike_off(&mut self, id: EffectId) -> Option<Box<HostCall>> {
         self.effects.retain(|effect| effect.id != id);
-        self.ledger.as_mut()?.calls.forget_host_call(id)
+        let ledger = self.ledger.as_mut()?;
+        ledger.orphaned_writes.retain(|own| *own != id);
+        ledger.calls.forget_host_call(id)
     }
 
     /// Starts the step limit again, as any input does.
@@ -170,6 +186,10 @@ impl World {
         if let Some(ledger) = &mut self.ledger {
             ledger.forget_repeats();
         }
+    }
+
+    pub(super) fn take_news_for_children(&mut self) -> bool {
+        self.ledger.as_mut().is_some_and(|ledger| std::mem::take(&mut ledger.has_news_for_children))
     }
 
     pub(super) fn count(&mut self) -> u64 {

@@ -17,8 +17,8 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::time::{interval, sleep, sleep_until};
 
 use crate::protocol::{
-    Advance, Advanced, MAX_CHECKPOINT_BYTES, MAX_INPUT_BYTES, Pending, Perform, REFUSED, Recent,
-    Report, SILENCE, check_size, json_bytes,
+    Advance, Advanced, MAX_CHECKPOINT_BYTES, MAX_INPUT_BYTES, MAX_TRANSCRIPT_BYTES, Pending,
+    Perform, REFUSED, Recent, Report, SILENCE, check_size, json_bytes,
 };
 use crate::workflow::Conversation;
 
@@ -64,8 +64,12 @@ impl<C: Chart> Erased for Agent<C> {
                 _ => "model".to_owned(),
             },
         });
+        let log = driver::log_of(turn.checkpoint.as_bytes(), checkpoint.as_bytes());
+        turn.checkpoint.drain(log.start..log.start + log.unchanged);
         Ok(Advanced {
             checkpoint: turn.checkpoint,
+            transcript: (log.unchanged > 0).then_some(log),
+            is_pausing: turn.is_pausing,
             recent,
             effects: effects.collect(),
             deadline: turn.deadline,
@@ -94,7 +98,7 @@ pub struct Activities {
 impl Activities {
     pub(crate) fn new<C: Chart>(agent: Agent<C>) -> Self {
         Self {
-            agent: Box::new(agent),
+            agent: Box::new(driver::with_transcript_limit(agent, MAX_TRANSCRIPT_BYTES)),
             started: SystemTime::now(),
             pace: Pace::new(DEFAULT_CATCH_UP_RATE),
         }
@@ -110,8 +114,7 @@ impl Activities {
             sleep_until(self.pace.reserve()).await;
         }
         if checkpoint.is_empty() {
-            let view = workflow.query(Conversation::view, (), Default::default()).await;
-            checkpoint = view.map_err(crate::failed)?.checkpoint;
+            checkpoint = checkpoint_of(&workflow).await?;
         }
         let outcome = self.agent.perform(&checkpoint, effect).await?.ok_or(Error::WrongOutcome)?;
         Ok(match json_bytes(&outcome) {
@@ -131,8 +134,11 @@ impl Activities {
     pub async fn advance(
         self: Arc<Self>,
         context: ActivityContext,
-        request: Advance,
+        mut request: Advance,
     ) -> Result<Result<Advanced, String>, ActivityError> {
+        if request.checkpoint.is_empty() && !matches!(request.input, Input::Start { .. }) {
+            request.checkpoint = checkpoint_of(&this_run(&context)?).await?;
+        }
         let has_sender = matches!(
             request.input,
             Input::Event { .. } | Input::Start { .. } | Input::Retry { .. }
@@ -165,11 +171,8 @@ impl Activities {
         let (info, key) = (context.info(), request.key.take());
         request.is_overdue |=
             info.attempt > 1 || info.scheduled_time.is_some_and(|time| time < self.started);
-        let this_run = context
-            .workflow_handle()
-            .ok_or_else(|| crate::failed("no workflow asked for this call"))?;
         let (mut work, mut heartbeats) =
-            (self.call(this_run, request).boxed(), interval(HEARTBEAT_INTERVAL / 2));
+            (self.call(this_run(&context)?, request).boxed(), interval(HEARTBEAT_INTERVAL / 2));
         loop {
             tokio::select! {
                 biased;
@@ -183,6 +186,15 @@ impl Activities {
         }
         Err(ActivityError::cancelled())
     }
+}
+
+fn this_run(context: &ActivityContext) -> Result<Workflow, Error> {
+    context.workflow_handle().ok_or_else(|| crate::failed("no workflow asked for this activity"))
+}
+
+async fn checkpoint_of(workflow: &Workflow) -> Result<String, Error> {
+    let view = workflow.query(Conversation::view, (), Default::default()).await;
+    Ok(view.map_err(crate::failed)?.checkpoint)
 }
 
 /// Sees a call through whose activity has been cancelled, and keeps the workflow's latest run informed.

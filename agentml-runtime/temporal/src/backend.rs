@@ -9,7 +9,7 @@ use agentml_runtime::__private::driver::{
     Answered, Backend, Input, read_error, saved_states, why_stuck,
 };
 use agentml_runtime::durable::{Entry, Stuck};
-use agentml_runtime::{Chart, Disposition, Error, Machine};
+use agentml_runtime::{Chart, Disposition, Error, Machine, Updates};
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use temporalio_client::errors::{WorkflowQueryError, WorkflowStartError, WorkflowUpdateError};
@@ -23,7 +23,7 @@ use crate::protocol::{
     Beginning, CLOSING, Carried, MAX_INPUT_BYTES, Update, View, check_size, json_bytes,
 };
 use crate::workflow::Conversation;
-use crate::{POLL_INTERVAL, failed, runs, task_queue, workflow_id};
+use crate::{POLL_INTERVAL, failed, runs, task_queue, updates, workflow_id};
 
 /// The latest run of every conversation, of any chart.
 const LATEST_RUNS: &str =
@@ -276,6 +276,10 @@ impl<C: Chart> Backend<C> for Temporal<C> {
                 self.handle(id).query(Conversation::history, after, Default::default()).await;
             entries.map_err(query_failed(id))
         })
+    }
+
+    fn updates<'a>(&'a self, id: &'a str) -> Answered<'a, Updates> {
+        Box::pin(updates::follow(Self::new(self.client.clone()), id.to_owned()))
     }
 
     fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>> {

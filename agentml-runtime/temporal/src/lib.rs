@@ -22,6 +22,7 @@ mod backend;
 mod client;
 mod protocol;
 mod runs;
+mod updates;
 mod workflow;
 
 use std::time::Duration;

@@ -5,14 +5,16 @@
 use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
-use agentml_runtime::__private::driver::{Held, Input, SavedOutcome};
-use agentml_runtime::durable::Entry;
+use agentml_runtime::__private::driver::{Held, Input, SavedOutcome, log_of};
+use agentml_runtime::durable::{Entry, TranscriptBytes};
 use agentml_runtime::{Disposition, Error};
 use serde::{Deserialize, Serialize};
 
 // Temporal refuses a payload of 2 MB. Quoting can double a checkpoint, and these still fit beside it.
 pub(crate) const MAX_CHECKPOINT_BYTES: usize = 512 << 10;
 pub(crate) const MAX_INPUT_BYTES: usize = 256 << 10;
+/// A chat is summarised here, which leaves room in a checkpoint for one more input.
+pub(crate) const MAX_TRANSCRIPT_BYTES: usize = 192 << 10;
 pub(crate) const MAX_MESSAGE_ID_BYTES: usize = 200;
 const MAX_RECENT_ENTRY_BYTES: usize = 256 << 10;
 const MAX_RECENT_ENTRIES: usize = 200;
@@ -74,6 +76,24 @@ pub(crate) struct HandedOver {
 }
 
 impl Carried {
+    /// The checkpoint for an activity's input, or nothing if it has turns and is to be asked for.
+    pub(crate) fn inline_checkpoint(&self) -> String {
+        let bytes = self.checkpoint.as_bytes();
+        if log_of(bytes, &[]).start < bytes.len() { String::new() } else { self.checkpoint.clone() }
+    }
+
+    /// Takes the checkpoint of an [`Advanced`], and puts back the turns that it leaves out.
+    pub(crate) fn adopt_checkpoint(
+        &mut self,
+        mut new: String,
+        transcript: Option<TranscriptBytes>,
+    ) {
+        if let Some(TranscriptBytes { start, unchanged, .. }) = transcript {
+            new.insert_str(start, &self.checkpoint[self.checkpoint.len() - unchanged..]);
+        }
+        self.checkpoint = new;
+    }
+
     pub(crate) fn receipt(&self, message_id: &str) -> Option<Disposition> {
         self.receipts.iter().find(|(id, _)| id == message_id).map(|(_, disposition)| *disposition)
     }
@@ -162,6 +182,8 @@ pub(crate) type Answer = Result<Disposition, String>;
 /// The input of the activity that runs the chart.
 #[derive(Serialize, Deserialize)]
 pub struct Advance {
+    /// If it is empty and the input is no start, the worker asks the workflow for it. That keeps a chat's
+    /// turns from going into the history with every step.
     pub(crate) checkpoint: String,
     pub(crate) entries: u64,
     pub(crate) now: SystemTime,
@@ -171,7 +193,13 @@ pub struct Advance {
 /// Its result.
 #[derive(Serialize, Deserialize)]
 pub struct Advanced {
+    /// It leaves out the turns that the last checkpoint had, where `transcript` says that they are unchanged.
     pub(crate) checkpoint: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) transcript: Option<TranscriptBytes>,
+    /// Whether a call is between two of its attempts.
+    #[serde(default)]
+    pub(crate) is_pausing: bool,
     pub(crate) recent: Recent,
     pub(crate) effects: Vec<Pending>,
     pub(crate) deadline: Option<SystemTime>,

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod agents;
+mod airline;
 mod manifest;
 mod namespaces;
 mod tokens;

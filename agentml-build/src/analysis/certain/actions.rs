@@ -3,7 +3,7 @@
 use super::candidates::Candidate;
 use super::inclusion::constraints;
 use super::{Certain, Setting};
-use crate::parse::syntax::{Action, ActionKind, Either, ExprId, Payload, Send};
+use crate::parse::syntax::{Action, ActionKind, Either, ExprId, Payload, Piece, Send};
 use crate::resolve::code::term::{Base, Kind};
 use crate::resolve::schema::walk;
 use crate::source::Span;
@@ -34,6 +34,7 @@ impl<'a> Certain<'a> {
         let inside = |block: &'a [Action], setting: &Setting<'a>| {
             block.iter().find_map(|action| self.failure(action, setting))
         };
+        let is_fixed = |text: &[Piece]| text.iter().all(|piece| matches!(piece, Piece::Text(_)));
         let cause = match &action.kind {
             ActionKind::Assign { location, value } => self.assignment(*location, *value, setting),
             ActionKind::Log { value, .. } => {
@@ -44,6 +45,12 @@ impl<'a> Certain<'a> {
                 unless(self.is_sent(&self.chart.document.sends[*send], setting))
             }
             ActionKind::Generate(_) | ActionKind::Call(_) => Some(Cause::Call),
+            ActionKind::Utter(own) => unless(is_fixed(&self.chart.document.utterances[*own].text)),
+            ActionKind::EnterChat(chat) => {
+                let settings =
+                    &self.chart.document.generates[self.chart.document.chats[*chat].generate];
+                unless(is_fixed(&settings.prompt) && settings.model_expr.is_none())
+            }
             ActionKind::Script(_) | ActionKind::Cancel(Either::Computed(_)) => {
                 Some(Cause::Unproved)
             }

@@ -158,7 +158,11 @@ impl<'a> Content<'a> {
                     }
                 }
                 ActionKind::Foreach { body, .. } => self.walk(chart, body, site, true, calls),
-                ActionKind::Assign { .. } | ActionKind::Script(_) | ActionKind::Log { .. } => {}
+                ActionKind::Assign { .. }
+                | ActionKind::Script(_)
+                | ActionKind::Log { .. }
+                | ActionKind::Utter(_)
+                | ActionKind::EnterChat(_) => {}
             }
         }
     }

@@ -111,11 +111,20 @@ impl<'a> Layout<'a> {
         Self { graph, reached, completion, leaving, busy, endless }
     }
 
-    /// Whether `state` can never be left, and is not meant to serve beside a region that goes on for ever.
+    /// Whether `state` can never be left, and is not meant to serve beside a region or a chat that goes on for ever.
     pub(crate) fn is_dead_end(&self, state: StateId) -> bool {
         let document = self.graph.document;
         let serves = || self.is_background(state) && self.endless.any_beside(document, state);
-        document.states[state].kind == Kind::Atomic && !self.can_be_left(state) && !serves()
+        let talks = || {
+            document
+                .chats
+                .iter()
+                .any(|chat| chat.person.is_some() && self.graph.are_coactive(chat.state, state))
+        };
+        document.states[state].kind == Kind::Atomic
+            && !self.can_be_left(state)
+            && !serves()
+            && !talks()
     }
 
     fn can_be_left(&self, state: StateId) -> bool {

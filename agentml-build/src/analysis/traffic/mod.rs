@@ -198,10 +198,10 @@ impl<'a> Traffic<'a> {
         self.calls_by_state.around(self.graph.document, state)
     }
 
-    /// What `call` may offer the model, if it is a decision.
+    /// What `call` may offer the model, if it is a decision or a chat.
     pub(crate) fn offers(&self, call: &CallSite<'_>) -> &'a [Candidate] {
         match call.callee {
-            Callee::Model { position, .. } => {
+            Callee::Model { position, .. } | Callee::Chat { position, .. } => {
                 self.facts.decisions[position].as_deref().unwrap_or_default()
             }
             _ => &[],

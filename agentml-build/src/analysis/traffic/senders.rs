@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Bound;
 
 use super::{ByState, CallId, DispatchId, Family, ROOT_CHART, Route, Traffic};
+use crate::analysis::calls::Callee;
 use crate::analysis::{MODEL_ROLE, Trigger};
 use crate::parse::event_names::{is_error, is_platform};
 use crate::parse::syntax::{ROOT, Send, StateId};
-use crate::resolve::{Event, EventId, UNNAMED};
+use crate::resolve::{Chart, Event, EventId, Purpose, UNNAMED};
 use crate::source::Text;
 
 /// The errors that any chart may wait for.
@@ -38,7 +39,7 @@ pub(crate) enum Sender {
     Result(CallId),
     Failure(CallId),
     Decision(CallId),
-    /// A running child, or an extension's element that stands in a state.
+    /// A running child, a chat, or an extension's element that stands in a state.
     Running(CallId),
     /// The parent, by `<send>` or `autoforward`.
     Parent,
@@ -201,12 +202,34 @@ impl Inbox {
                 self.add(chart.failure_events(call), call.state, Sender::Failure(id), false);
                 self.external.insert(format!("error.invoke.{}", chart.invoke_id(call)));
             }
+            if let Callee::Chat { generate, .. } = call.callee {
+                self.add_chat(chart, id, generate.chat);
+            }
             for candidate in chart.offers(call) {
                 let name = &chart.graph.chart.events.all[candidate.event].name;
                 self.add(chart.matching(name), call.state, Sender::Decision(id), false);
                 self.external.insert(name.clone());
                 self.decided.insert(name.clone());
             }
+        }
+    }
+
+    /// A say, a call that has started and an approval can each outlast the chat's state.
+    fn add_chat(&mut self, chart: &Traffic<'_>, call: CallId, position: Option<usize>) {
+        let Chart { document, chats, events, .. } = chart.graph.chart;
+        let tools = document.tools.iter().zip(&chats.tools).filter(|(_, own)| own.chat == position);
+        let of_tools = tools.flat_map(|(tool, _)| {
+            ["done", "error"].map(|kind| format!("{kind}.tool.{}", tool.name))
+        });
+        let chat = position.map(|position| &document.chats[position].id);
+        let own = chat
+            .into_iter()
+            .flat_map(|id| ["reply", "approval", "voided"].map(|name| format!("{id}.{name}")));
+        let own = own.filter(|name| {
+            events.find(name).is_some_and(|id| events.all[id].purpose == Purpose::Reserved)
+        });
+        for name in own.chain(of_tools) {
+            self.add(chart.matching(&name), chart.calls[call].state, Sender::Running(call), true);
         }
     }
 
@@ -244,7 +267,7 @@ fn finish(family: &Family<'_>, chart: &Traffic<'_>, inboxes: &[Inbox]) -> Sender
         ..Senders::default()
     };
     let (root, general) = (&family.charts[ROOT_CHART].graph.chart.events, general_offers(chart));
-    for (id, Event { name, role, .. }) in events.iter().enumerate() {
+    for (id, Event { name, role, purpose, .. }) in events.iter().enumerate() {
         let role = role.as_ref().map(Text::as_str);
         let is_forwarded = above().any(|inbox| match role {
             None => has_family(&inbox.external, name),
@@ -257,6 +280,7 @@ fn finish(family: &Family<'_>, chart: &Traffic<'_>, inboxes: &[Inbox]) -> Sender
         let hosts_role = root.all[root.resolve(name)].role.as_ref().map(Text::as_str);
         let is_open = upstream.contains(&ROOT_CHART)
             && !is_platform(name)
+            && *purpose != Purpose::Reserved
             && !MACHINE_ERRORS.contains(&name.as_str())
             && role != Some(MODEL_ROLE)
             && role.zip(hosts_role).is_none_or(|(own, hosts)| own == hosts);

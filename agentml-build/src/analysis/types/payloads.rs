@@ -78,8 +78,10 @@ fn results<'a>(id: DocumentId, analysis: &'a Analysis<'_>) -> HashMap<EventId, T
         let known = results
             .entry(chart.events.resolve(&format!("done.invoke.{name}")))
             .or_insert(Type::NEVER);
-        let result =
-            call.fixed_child().map_or(Type::Unknown, |child| endings(&analysis.charts[child]));
+        let result = call
+            .fixed_child()
+            .filter(|_| !call.is_each())
+            .map_or(Type::Unknown, |child| endings(&analysis.charts[child]));
         *known = Type::union([known.clone(), result]);
     }
     // A shorter name, such as `done`, also takes the ends of states.

@@ -40,7 +40,7 @@ impl<'a> Variables<'a> {
             let written = match variable.schema {
                 Some(schema) => Type::fitting(&analysis.schemas[schema].json),
                 None if is_exposed
-                    || variable.is_script_global
+                    || (variable.is_script_global && variable.local.is_none())
                     || foreign.contains(&*variable.name) =>
                 {
                     Type::Unknown
@@ -50,6 +50,7 @@ impl<'a> Variables<'a> {
             match first.filter(|_| !chart.document.late_binding) {
                 Some(first) if first.is_null() => written.or(Sort::Null),
                 Some(_) => written,
+                None if variable.local.is_some() => written,
                 None => written.or(Sort::Undefined),
             }
         });

@@ -8,7 +8,7 @@ use crate::analysis::{Facts, Reach};
 use crate::parse::syntax::{DocumentId, Either, ExprId, Service, Site};
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::resolve::schema::{SchemaId, Schemas};
-use crate::resolve::{Chart, EventId};
+use crate::resolve::{Chart, EventId, Purpose};
 use crate::source::Span;
 
 #[derive(Clone, Copy)]
@@ -52,6 +52,23 @@ pub(super) fn path_of(term: &Term) -> Option<(Root, Vec<&str>)> {
         }
         _ => None,
     }
+}
+
+/// The params whose values `expression` reads through `_args`. A param itself sees only the model's arguments.
+fn params_read(chart: &Chart, expression: ExprId, root: Root, keys: &[&str]) -> Vec<ExprId> {
+    let Root::Variable(variable) = root else { return Vec::new() };
+    let Some(local) = chart.variables[variable].local else { return Vec::new() };
+    let tool = &chart.document.tools[local.tool];
+    let params = &tool.callee.invoke.params;
+    if local.location != tool.args
+        || expression == tool.args
+        || params.iter().any(|(_, own)| *own == expression)
+    {
+        return Vec::new();
+    }
+    let named =
+        params.iter().filter(|(name, _)| keys.first().is_none_or(|key| name.as_str() == *key));
+    named.map(|(_, value)| *value).collect()
 }
 
 /// Whether `term` is a field of `_event` that holds no part of its payload. `raw` holds all of it.
@@ -178,6 +195,14 @@ impl<'a> Reads<'a> {
                     }
                 };
                 add(place, !self.rules_out(id, expression, root, &keys, Content::Text));
+                for param in params_read(&self.charts[id], expression, root, &keys) {
+                    let inside = self.of_value(id, param, values).into_iter();
+                    reads.extend(inside.map(|read| Read {
+                        span: term.span,
+                        is_public: is_public || read.is_public,
+                        ..read
+                    }));
+                }
                 continue;
             }
             match &term.kind {
@@ -288,6 +313,9 @@ impl<'a> Reads<'a> {
             _ if chart.code[expression].changes.reads_event_later => {
                 (0..chart.events.all.len()).collect()
             }
+            (Site::Tool(_), _) => (0..chart.events.all.len())
+                .filter(|&event| chart.events.all[event].purpose == Purpose::Message)
+                .collect(),
             (Site::Finalize(invoke), _) => self.finalized_events(chart, invoke),
             (_, Some(reach)) => reach.events(chart),
             (_, None) => BTreeSet::new(),

@@ -93,8 +93,15 @@ impl<'a> Routes<'a> {
 
     fn add_params(&mut self, call: &CallSite<'_>, child: DocumentId) {
         let variables = &self.charts[child].variables;
-        for (name, value) in call.params() {
-            if let Some(variable) = variables.iter().position(|own| own.name == name.as_str()) {
+        // As a location, `_args` is the model's arguments alone.
+        let written = call
+            .tool
+            .into_iter()
+            .flat_map(|(tool, own)| own.written.iter().map(|name| (name.as_str(), tool.args)));
+        for (name, value) in
+            call.params().map(|(name, value)| (name.as_str(), value)).chain(written)
+        {
+            if let Some(variable) = variables.iter().position(|own| own.name == name) {
                 let (value, to) =
                     (self.whole(call.chart, value), Destination::Variable(child, variable));
                 self.all.push(Route { chart: call.chart, value, is_item: false, to });
@@ -150,16 +157,22 @@ impl<'a> Routes<'a> {
         let record =
             |id: DocumentId, event: String| Record::Event(id, charts[id].events.resolve(&event));
         let result = |call: &&CallSite<'_>| {
-            let name = call.invoke_id(&charts[call.chart]);
-            record(call.chart, format!("done.invoke.{name}"))
+            (record(call.chart, call.result_name(&charts[call.chart])), call.is_each())
         };
         for state in chart.document.states.iter().filter(|state| state.kind == StateKind::Final) {
             let records = match state.parent {
                 ROOT => starters.iter().map(result).collect(),
-                parent => vec![record(id, format!("done.state.{}", chart.states.ids[parent]))],
+                parent => {
+                    vec![(record(id, format!("done.state.{}", chart.states.ids[parent])), false)]
+                }
             };
-            for record in records {
+            for (record, is_item) in records {
+                let start = self.all.len();
                 self.add_payload(id, state.done_data.as_ref(), record);
+                // The items of an array are not told apart, and so neither are their fields.
+                for route in self.all[start..].iter_mut().filter(|_| is_item) {
+                    route.to = Destination::Field(record, Vec::new());
+                }
             }
         }
     }

@@ -29,6 +29,9 @@ pub(super) fn check(family: &Family<'_>, chart: &Traffic<'_>, report: &mut Repor
                 unsent.of_invocation(prefix, report);
             } else if let Some(id) = after(name, "done.state") {
                 unsent.of_state(id, report);
+            } else if let Some(tool) = after(name, "done.tool").or(after(name, "error.tool")) {
+                let tools = graph.document.tools.iter().map(|tool| tool.name.as_str());
+                unsent.warn(format!("the chart has no tool `{tool}`"), report).suggest(tool, tools);
             } else if is_platform(name) {
                 unsent.of_machine(report);
             } else if unsent.event.role.as_ref().is_none_or(|role| role.as_str() != MODEL_ROLE) {

@@ -21,7 +21,7 @@ pub(super) fn check<'a>(
     report: &mut Report,
 ) {
     for (id, call) in chart.calls.iter().enumerate() {
-        if !chart.layout.reached[call.state] || call.state == ROOT {
+        if !chart.layout.reached[call.state] || call.state == ROOT || call.is_of_chat() {
             continue;
         }
         let wait = Wait { state: call.state, spent: Some(id), ..Wait::default() };
@@ -174,7 +174,7 @@ impl Ending<'_, '_> {
                 .filter(|&id| chart.graph.exits(id, state))
                 .filter_map(|id| wait_after(chart, id))
                 .collect(),
-            Site::Invoke(_) | Site::Finalize(_) => Vec::new(),
+            Site::Invoke(_) | Site::Finalize(_) | Site::Tool(_) => Vec::new(),
         };
         let mut states = HashSet::new();
         for wait in

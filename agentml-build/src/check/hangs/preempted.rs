@@ -6,7 +6,10 @@ use crate::parse::syntax::{ActionKind, StateId, TransitionId};
 
 pub(super) fn check(chart: &Traffic<'_>, report: &mut Report) {
     let graph = chart.graph;
-    for call in chart.calls.iter().filter(|call| chart.layout.reached[call.state] && !call.blocks())
+    for call in chart
+        .calls
+        .iter()
+        .filter(|call| chart.layout.reached[call.state] && !call.blocks() && !call.is_of_chat())
     {
         // `lint` reports the decisions that a plain eventless transition cuts off.
         if call.is_decision() && graph.immediate_exit(call.state).is_some() {

@@ -43,9 +43,13 @@ pub(super) fn check(reader: Reader<'_>, facts: &Facts, report: &mut Report) {
                 .warning(Code::GenericName, named.span, message)
                 .help("name the intent, as `intent.flight.search` does");
         }
-        let own = chart.transition_schemas[transition].map(|own| (own, transition));
+        let own = chart.transition_schemas[transition].map(|own| (own, Some(transition)));
         for &(schema, holder) in own.as_ref().map_or(&named.schemas[..], std::slice::from_ref) {
-            let Some(attribute) = &chart.document.transitions[holder].schema else { continue };
+            let Some(attribute) =
+                holder.and_then(|id| chart.document.transitions[id].schema.as_ref())
+            else {
+                continue;
+            };
             let advisor =
                 Advisor { reader, known: &known, event, schema, attribute: attribute.span() };
             advisor.check_descriptions(report);

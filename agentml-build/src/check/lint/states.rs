@@ -53,9 +53,16 @@ pub(super) fn check(
                 .help("add a transition out of it, or make it a <final>");
         }
         let exit = graph.immediate_exit(state).filter(|_| !preempted.contains(&state));
-        for (position, &later) in node.transitions.iter().enumerate() {
+        // A tool's own transition is taken beside any other.
+        let rivals: Vec<_> = node
+            .transitions
+            .iter()
+            .copied()
+            .filter(|&id| document.transitions[id].tool.is_none())
+            .collect();
+        for (position, &later) in rivals.iter().enumerate() {
             let transition = &document.transitions[later];
-            let earlier = node.transitions[..position]
+            let earlier = rivals[..position]
                 .iter()
                 .copied()
                 .find(|&earlier| shadows(graph, schemas, earlier, later));

@@ -8,11 +8,12 @@ use crate::analysis::Analysis;
 use crate::analysis::calls::Slot;
 use crate::analysis::values::{Incoming, Place};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{DocumentId, Either, ExprId};
+use crate::parse::syntax::{Condition, DocumentId, Either, ExprId, Piece};
 use crate::resolve::code::term::{Kind, Term};
 use crate::source::{Span, one_line};
 
 const PROMPT: &str = "a prompt";
+const REASON: &str = "the reason that a model is told";
 /// A longer expression is not quoted in the help.
 const MAX_QUOTED_BYTES: usize = 60;
 /// The help offers to show no more characters of a private value than this.
@@ -125,9 +126,37 @@ fn sinks(id: DocumentId, analysis: &Analysis<'_>) -> Vec<(ExprId, &'static str)>
             sinks.push((name, "an event's name"));
         }
     }
+    let mut add_text = |pieces: &[Piece], what| {
+        let shown = pieces.iter().flat_map(Piece::shown);
+        sinks.extend(shown.filter_map(|piece| {
+            if let Piece::Value(value) = piece { Some((*value, what)) } else { None }
+        }));
+    };
+    for utterance in &document.utterances {
+        add_text(&utterance.text, if utterance.is_say { "what the agent says" } else { "a note" });
+    }
+    document
+        .transitions
+        .iter()
+        .flat_map(|own| &own.reason)
+        .for_each(|reason| add_text(reason, REASON));
+    for tool in &document.tools {
+        tool.approvals
+            .iter()
+            .for_each(|approve| add_text(&approve.ask, "the question of an approval"));
+        for condition in &tool.conditions {
+            if let Condition::Check { reason, .. } = condition {
+                add_text(reason, REASON);
+            }
+        }
+    }
+    sinks.extend(
+        document.tools.iter().filter_map(|tool| Some((tool.tell?, "what a model is told"))),
+    );
     for argument in analysis.calls.in_chart(id).iter().flat_map(|call| &call.arguments) {
         let what = match argument.slot {
             Slot::Prompt => PROMPT,
+            Slot::Shown => "what a model is shown",
             Slot::ModelName => "a model's name",
             Slot::Attribute(hole) if hole.is_shown => "what an extension shows",
             Slot::Attribute(_) | Slot::Param(_) => continue,

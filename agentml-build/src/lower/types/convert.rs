@@ -91,7 +91,10 @@ impl<'a> Converter<'a> {
 
     /// A schema that others may refer to, which gets one type however often that happens.
     fn definition(&mut self, reference: &str, json: &Json, name: &Name) -> Shape {
-        let origin = &self.schema.origins[reference];
+        // What the compiler made itself was written nowhere, so nothing else refers to it.
+        let Some(origin) = self.schema.origins.get(reference) else {
+            return self.convert(json, name, None);
+        };
         // A value that is itself a schema is at its most useful as JSON.
         if origin.is_standard && origin.is_whole_text() {
             return Shape::Any;

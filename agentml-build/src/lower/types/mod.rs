@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use self::convert::Converter;
 pub(super) use self::proof::type_proves;
 use super::names::{Namer, type_name};
-use super::shape::{Body, Field, NamedType, Shape, Struct};
+use super::shape::{Body, Field, NamedType, Shape, Struct, TypeId};
 use crate::diagnostic::Report;
 use crate::resolve::schema::{Origin, Schema};
 
@@ -39,6 +39,8 @@ pub(crate) struct Types {
     pub(crate) named: Vec<NamedType>,
     /// Other names for shapes, each with its documentation.
     pub(crate) aliases: Vec<(String, String, Shape)>,
+    /// The structs that are written out as the arguments of a host function, and not with the others.
+    pub(crate) hosted: HashSet<TypeId>,
     namer: Namer,
     by_origin: HashMap<Origin, Shape>,
     /// The name and the description of each definition that an attribute refers to.
@@ -50,6 +52,7 @@ impl Types {
         Self {
             named: Vec::new(),
             aliases: Vec::new(),
+            hosted: HashSet::new(),
             namer: Namer::reserving(RESERVED),
             by_origin: HashMap::new(),
             referred: IndexMap::new(),

@@ -7,6 +7,7 @@ mod captures;
 mod changes;
 mod convert;
 mod effects;
+mod locals;
 mod pushes;
 mod spelling;
 pub(crate) mod term;
@@ -25,8 +26,11 @@ use self::bindings::Bindings;
 use self::changes::{Changes, OwnCode};
 use self::convert::Converter;
 use self::effects::Effects;
+pub(crate) use self::locals::Local;
+use self::locals::Scopes;
 use self::term::{Kind, Term};
 use super::States;
+use super::chats::Chats;
 use super::schema::SchemaId;
 use crate::diagnostic::{Code as Fault, Report};
 use crate::parse::syntax::{Document, Expression, Form, ROOT, Site, Written};
@@ -41,8 +45,9 @@ pub(crate) struct Variable {
     pub(crate) name: String,
     pub(crate) span: Span,
     pub(crate) schema: Option<SchemaId>,
-    /// A script declares it, so it is no part of the datamodel that a model or the host sees.
+    /// A script or a tool declares it, so it is no part of the datamodel that a model or the host sees.
     pub(crate) is_script_global: bool,
+    pub(crate) local: Option<Local>,
 }
 
 pub(crate) struct Code {
@@ -91,6 +96,7 @@ type Parsed<'a> = Result<(&'a str, Tree<'a>), (Span, String)>;
 pub(super) fn resolve(
     document: &mut Document,
     states: &States,
+    chats: &Chats,
     data_schemas: &[Option<SchemaId>],
     report: &mut Report,
 ) -> (Vec<Variable>, Vec<Code>) {
@@ -98,20 +104,23 @@ pub(super) fn resolve(
     let stack = (lengths.max().unwrap_or(0).min(MAX_CODE_BYTES) + 512) * STACK_PER_BYTE;
     stacker::maybe_grow(stack, stack, || {
         pushes::rewrite(document);
-        resolve_all(document, states, data_schemas, report)
+        resolve_all(document, states, chats, data_schemas, report)
     })
 }
 
 fn resolve_all(
     document: &Document,
     states: &States,
+    chats: &Chats,
     data_schemas: &[Option<SchemaId>],
     report: &mut Report,
 ) -> (Vec<Variable>, Vec<Code>) {
     let allocator = Allocator::default();
     let trees: Vec<_> =
         document.expressions.iter().map(|expression| parse(expression, &allocator)).collect();
-    let variables = declare(document, data_schemas, &trees, report);
+    let mut variables = declare(document, data_schemas, &trees, report);
+    let is_name = |id: usize| is_variable_name(&document.expressions[id].text, &trees[id]);
+    let scopes = Scopes::declare(document, chats, &mut variables, is_name, report);
     let reversals: HashSet<_> =
         document.writes.iter().filter_map(|it| document.reversal(it)).collect();
     let mut own_code = OwnCode::of(document, &trees);
@@ -161,12 +170,14 @@ fn resolve_all(
                     plain(Kind::Fail(format!("syntax error: {message}")))
                 }
                 (form, Ok((source, tree))) => {
-                    let mut converter =
-                        Converter::new(&expression.text, &variables, states, report);
-                    converter.reverses_in_place = reversals.contains(&id);
-                    let code = converter.convert(source, tree, &own_code);
+                    let code = scopes.within(expression.tool, id, &mut variables, |variables| {
+                        let mut converter =
+                            Converter::new(&expression.text, variables, states, report);
+                        converter.reverses_in_place = reversals.contains(&id);
+                        converter.convert(source, tree, &own_code)
+                    });
                     match form {
-                        Form::Location | Form::LoopVariable => location(code, report),
+                        Form::Location | Form::LoopVariable | Form::Local => location(code, report),
                         Form::End => location(Code { term: code.term.end(), ..code }, report),
                         _ => code,
                     }
@@ -216,6 +227,12 @@ fn parse<'a>(expression: &Expression, allocator: &'a Allocator) -> Parsed<'a> {
     }
 }
 
+fn is_variable_name(text: &Text, tree: &Parsed<'_>) -> bool {
+    matches!(tree, Ok((_, Tree::Expression(ast::Expression::Identifier(_)))))
+        && !SYSTEM_VARIABLES.contains(&text.as_str())
+        && !matches!(text.as_str(), "undefined" | "NaN" | "Infinity")
+}
+
 fn declare(
     document: &Document,
     data_schemas: &[Option<SchemaId>],
@@ -228,14 +245,9 @@ fn declare(
         span,
         schema,
         is_script_global,
+        local: None,
     };
-    let is_name = |text: &Text, expression: usize| {
-        let is_identifier =
-            matches!(trees[expression], Ok((_, Tree::Expression(ast::Expression::Identifier(_)))));
-        is_identifier
-            && !SYSTEM_VARIABLES.contains(&text.as_str())
-            && !matches!(text.as_str(), "undefined" | "NaN" | "Infinity")
-    };
+    let is_name = |text: &Text, expression: usize| is_variable_name(text, &trees[expression]);
     for (data, schema) in document.data.iter().zip(data_schemas) {
         let id = &data.id;
         if !is_name(id, data.location) {

@@ -15,10 +15,10 @@ use crate::parse::syntax::{ActionKind, Block, Document, ExprId, Expression, Form
 pub(super) fn rewrite(document: &mut Document) {
     let mut locations = HashMap::new();
     for (value, [array, item]) in find(document) {
-        let Expression { text, site, .. } = &document.expressions[value];
+        let Expression { text, site, tool, .. } = &document.expressions[value];
         let part = |span: Span, form| {
             let text = text.part(span.source_text(text.as_str()));
-            Expression { text, form, site: *site }
+            Expression { text, form, site: *site, tool: *tool }
         };
         let (array, item) = (part(array, Form::End), part(item, Form::Value));
         let location = document.expressions.len();

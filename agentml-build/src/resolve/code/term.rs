@@ -121,6 +121,11 @@ impl Term {
         })
     }
 
+    /// Whether this is `_event` or its payload.
+    pub(crate) fn is_event(&self) -> bool {
+        matches!(self.kind, Kind::Event | Kind::Payload)
+    }
+
     /// The `x` of `Public(x)`.
     pub(crate) fn made_public(&self) -> Option<&Term> {
         match &self.kind {

@@ -107,8 +107,7 @@ impl Schemas {
 
     /// Adds a schema that the compiler made itself.
     pub(crate) fn add_inferred(&mut self, json: Json, span: Span) -> SchemaId {
-        let validator = validator(&json)
-            .expect("an inferred schema uses only `type`, `properties` and `required`");
+        let validator = validator(&json).expect("it is made of keywords that have been checked");
         self.all.push(Schema {
             essence: json.clone(),
             json,
@@ -117,6 +116,15 @@ impl Schemas {
             validator,
         });
         self.all.len() - 1
+    }
+
+    /// Adds a part or a variant of `whole`. Their definitions are the same ones, and so get the same types.
+    pub(crate) fn add_derived(&mut self, json: Json, whole: SchemaId) -> SchemaId {
+        let definitions = self[whole].origins.iter().filter(|(reference, _)| *reference != "#");
+        let origins = definitions.map(|(key, origin)| (key.clone(), origin.clone())).collect();
+        let id = self.add_inferred(json, self[whole].span);
+        self.all[id].origins = origins;
+        id
     }
 
     /// Where the part of a schema at `pointer` was written.

@@ -38,6 +38,13 @@ const ARRIVALS: &str = "
         FOREIGN KEY (conversation, message) REFERENCES receipts ON DELETE CASCADE
     ) STRICT, WITHOUT ROWID;";
 
+/// The ends of records, in the pieces by which they have grown. Only a conversation with a chat has any.
+const TRANSCRIPTS: &str = "
+    CREATE TABLE IF NOT EXISTS transcripts (
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        start INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (conversation, start)
+    ) STRICT;";
+
 pub(super) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection> {
     let mut connection = open_private(path)?;
     connection.busy_timeout(busy_timeout)?;
@@ -71,6 +78,7 @@ pub(super) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection> {
         connection
             .execute_batch(&format!("VACUUM; {ARRIVALS} PRAGMA wal_checkpoint(TRUNCATE);"))?;
     }
+    connection.execute_batch(TRANSCRIPTS)?;
     // A batch's savepoints would otherwise copy pages to a temporary file. A cache of up to 64 MiB and a log of
     // up to 32 MiB keep a large store's indexes from being read and written back page by page.
     connection.execute_batch(

@@ -31,11 +31,44 @@ fn texts(connection: &Connection, sql: &str, params: impl Params) -> Result<Vec<
 }
 
 pub(super) fn load(connection: &Connection, Key { chart, id }: &Key) -> Result<Option<Record>> {
-    let mut select = connection
-        .prepare_cached("SELECT version, record FROM conversations WHERE chart = ? AND id = ?")?;
-    Ok(select
-        .query_row((chart, id), |row| Ok(Record { version: row.get(0)?, bytes: row.get(1)? }))
-        .optional()?)
+    // One statement, so that another process cannot commit between the record and its end.
+    let sql = "SELECT version, record, -1 FROM conversations WHERE chart = ?1 AND id = ?2 UNION ALL
+               SELECT version, bytes, start FROM transcripts JOIN conversations ON conversation = serial WHERE chart = ?1 AND id = ?2";
+    let mut select = connection.prepare_cached(sql)?;
+    let rows = select.query_map((chart, id), |row| {
+        Ok((row.get(2)?, Record { version: row.get(0)?, bytes: row.get(1)? }))
+    })?;
+    let mut pieces: Vec<(i64, _)> = rows.collect::<rusqlite::Result<_>>()?;
+    pieces.sort_by_key(|(start, _)| *start);
+    Ok(pieces.into_iter().map(|(_, piece)| piece).reduce(|mut record, piece| {
+        record.bytes.extend(piece.bytes);
+        record
+    }))
+}
+
+/// Writes what is new in the end of a record.
+fn append_transcript(
+    connection: &Connection,
+    serial: i64,
+    bytes: &[u8],
+    unchanged: usize,
+) -> Result<()> {
+    let sql = "SELECT start + length(bytes) FROM transcripts WHERE conversation = ? ORDER BY start DESC LIMIT 1";
+    let stored: Option<i64> =
+        connection.prepare_cached(sql)?.query_row([serial], |row| row.get(0)).optional()?;
+    // A wrapping store may have committed the last version whole.
+    let kept = if stored == Some(i64::try_from(unchanged)?) { unchanged } else { 0 };
+    if stored.is_some() && kept == 0 {
+        execute(connection, "DELETE FROM transcripts WHERE conversation = ?", [serial])?;
+    }
+    if let Some(new) = bytes.get(kept..).filter(|new| !new.is_empty()) {
+        execute(
+            connection,
+            "INSERT INTO transcripts VALUES (?, ?, ?)",
+            (serial, i64::try_from(kept)?, new),
+        )?;
+    }
+    Ok(())
 }
 
 pub(super) fn commit(connection: &Connection, commit: &Commit) -> Result<bool> {
@@ -48,7 +81,9 @@ pub(super) fn commit(connection: &Connection, commit: &Commit) -> Result<bool> {
         states,
         entries,
         receipt,
+        transcript,
     } = commit;
+    let (front, end) = record.bytes.split_at(transcript.start.min(record.bytes.len()));
     let sql = match expected {
         None => {
             "INSERT INTO conversations (chart, id, version, wake_at, record) SELECT ?1, ?2, ?3, ?4, ?5 WHERE ?6 IS NULL
@@ -59,12 +94,13 @@ pub(super) fn commit(connection: &Connection, commit: &Commit) -> Result<bool> {
              WHERE chart = ?1 AND id = ?2 AND version = ?6 RETURNING serial"
         }
     };
-    let values = params![chart, id, record.version, wake_at.map(millis), record.bytes, expected];
+    let values = params![chart, id, record.version, wake_at.map(millis), front, expected];
     let Some(serial): Option<i64> =
         connection.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional()?
     else {
         return Ok(false);
     };
+    append_transcript(connection, serial, end, transcript.unchanged)?;
     if let Some(states) = states {
         execute(connection, "DELETE FROM states WHERE conversation = ?", [serial])?;
         for state in states {

@@ -1,9 +1,11 @@
 //! Making the calls that this process has leased, renewing those leases, and recording the results.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::driver::{Change, Driver, Phase};
@@ -25,7 +27,8 @@ pub(super) struct Claim {
 
 /// A conversation that has calls running here.
 pub(super) struct Running {
-    claims: HashSet<Claim>,
+    /// Each with what tells it that it is no longer wanted.
+    claims: HashMap<Claim, Arc<Notify>>,
     /// As this process last saw it, so that a renewal need not read the conversation either.
     head: Head,
 }
@@ -37,6 +40,16 @@ impl<C: Chart> Driver<C> {
         }
     }
 
+    /// Ends the calls that `head` no longer leases, so that a model which was interrupted writes no more.
+    pub(super) fn stop_unwanted(&self, id: &str, head: &Head) {
+        for (claim, unwanted) in lock(&self.running).get(id).into_iter().flat_map(|own| &own.claims)
+        {
+            if head.header.leases.iter().all(|(effect, _)| *effect != claim.effect) {
+                unwanted.notify_one();
+            }
+        }
+    }
+
     pub(super) fn run(
         self: &Arc<Self>,
         id: &str,
@@ -45,26 +58,32 @@ impl<C: Chart> Driver<C> {
         call: EffectKind,
         is_overdue: bool,
     ) {
-        let fresh = || Running { claims: HashSet::new(), head: head.clone() };
+        let fresh = || Running { claims: HashMap::new(), head: head.clone() };
         // Its lease can run out while it is still running here, if the store has been out of reach.
-        if !lock(&self.running)
+        let unwanted = match lock(&self.running)
             .entry(id.to_owned())
             .or_insert_with(fresh)
             .claims
-            .insert(claim.clone())
+            .entry(claim.clone())
         {
-            return;
-        }
+            Entry::Occupied(_) => return,
+            Entry::Vacant(place) => Arc::clone(place.insert(Arc::default())),
+        };
         let (this, id, task) = (Arc::clone(self), id.to_owned(), self.tasks.subscribe());
         let start = is_overdue.then(|| self.pace.reserve());
         tokio::spawn(async move {
-            if let Some(outcome) = this.see_through(&id, &claim, call, start).await {
+            let outcome = tokio::select! {
+                biased;
+                () = unwanted.notified() => None,
+                outcome = this.see_through(&id, &claim, call, start) => outcome,
+            };
+            if let Some(outcome) = outcome {
                 this.record(&id, &claim, &outcome).await;
             }
             let mut running = lock(&this.running);
             if running
                 .get_mut(&id)
-                .is_some_and(|own| own.claims.remove(&claim) && own.claims.is_empty())
+                .is_some_and(|own| own.claims.remove(&claim).is_some() && own.claims.is_empty())
             {
                 running.remove(&id);
             }
@@ -92,7 +111,11 @@ impl<C: Chart> Driver<C> {
             }
         }
         let runs_to_its_end = lasting_key(&call).is_some();
-        let mut work = self.agent.services.perform(call, &self.agent.services.span(id));
+        let mut work = self.agent.services.perform(
+            call,
+            &self.agent.services.span(id),
+            Some((&self.audience, id)),
+        );
         tokio::select! {
             outcome = &mut work => return Some(outcome),
             () = self.reaches(Phase::Stopped) => {}

@@ -19,10 +19,10 @@ use super::record::{Head, Header};
 use crate::chart::Chart;
 use crate::durable::pace::Pace;
 use crate::durable::turn::{self, Held, Input, Turn};
-use crate::durable::{Commit, Record, Store};
+use crate::durable::{Commit, Record, Store, TranscriptBytes};
 use crate::error::Error;
 use crate::protocol::Disposition;
-use crate::services::{Agent, lock};
+use crate::services::{Agent, Audience, lock};
 
 type ErrorHandler = Box<dyn Fn(Option<&str>, &Error) + Send + Sync>;
 
@@ -52,6 +52,7 @@ pub(super) struct Driver<C: Chart> {
     /// Each task that a shutdown waits for holds a receiver.
     pub(super) tasks: watch::Sender<()>,
     pub(super) committed: Notify,
+    pub(super) audience: Arc<Audience>,
     pub(super) locks: Locks,
     pub(super) agenda: Mutex<Agenda>,
     pub(super) pace: Pace,
@@ -90,6 +91,7 @@ impl<C: Chart> Driver<C> {
             phase: watch::Sender::new(Phase::Serving),
             tasks: watch::Sender::new(()),
             committed: Notify::new(),
+            audience: Arc::default(),
             locks: Locks::default(),
             agenda: Mutex::new(Agenda::new(started)),
             running: Mutex::default(),
@@ -103,6 +105,11 @@ impl<C: Chart> Driver<C> {
 
     pub(super) fn phase(&self) -> Phase {
         *self.phase.borrow()
+    }
+
+    pub(super) fn stop(&self) {
+        self.phase.send_replace(Phase::Stopped);
+        self.audience.end_all();
     }
 
     /// Waits until it has got at least as far as `phase`.
@@ -275,7 +282,7 @@ impl<C: Chart> Driver<C> {
     async fn commit_turn(
         self: &Arc<Self>,
         id: &str,
-        Loaded { expected, mut header, .. }: Loaded,
+        Loaded { expected, mut header, checkpoint: before }: Loaded,
         mut turn: Turn,
         now: SystemTime,
         message_id: Option<String>,
@@ -286,7 +293,9 @@ impl<C: Chart> Driver<C> {
         // A lease that has run out already leaves the call to another process.
         let claimed = header.follow(&mut turn, now, if is_serving { now + lease } else { now });
         let (head, record) = header.write(turn.checkpoint.as_bytes());
+        let log = turn::log_of(turn.checkpoint.as_bytes(), &before);
         let commit = Commit {
+            transcript: TranscriptBytes { start: head.bytes + 1 + log.start, ..log },
             states: Some(std::mem::take(&mut turn.states)),
             entries: std::mem::take(&mut turn.entries),
             receipt: message_id.zip(turn.result.clone().ok()),
@@ -294,6 +303,11 @@ impl<C: Chart> Driver<C> {
         };
         if !self.commit(id, head.clone(), commit).await? {
             return Ok(None);
+        }
+        self.stop_unwanted(id, &head);
+        turn.updates.iter().for_each(|update| self.audience.send(id, update));
+        if turn.is_done {
+            self.audience.end(id);
         }
         for (effect, is_taken_over) in claimed.into_iter().filter(|_| is_serving) {
             let claim = Claim { incarnation: head.header.incarnation.clone(), effect: effect.id.0 };
@@ -304,7 +318,7 @@ impl<C: Chart> Driver<C> {
         turn.result.map(Some)
     }
 
-    /// A commit of a record alone.
+    /// A commit of a record alone, whose checkpoint stays as it is.
     pub(super) fn plain_commit(
         &self,
         id: &str,
@@ -312,7 +326,17 @@ impl<C: Chart> Driver<C> {
         head: &Head,
         record: Record,
     ) -> Commit {
-        Commit::of_record(self.access.key(id), expected, record, head.header.wake_at(), self.now())
+        let start = head.bytes + 1 + crate::checkpoint::log_start(head.checkpoint(&record));
+        Commit {
+            transcript: TranscriptBytes { start, unchanged: record.bytes.len() - start },
+            ..Commit::of_record(
+                self.access.key(id),
+                expected,
+                record,
+                head.header.wake_at(),
+                self.now(),
+            )
+        }
     }
 
     /// Says whether `head` is now the conversation's.

@@ -24,7 +24,7 @@ use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
-use crate::services::{Agent, lock};
+use crate::services::{Agent, Updates, lock};
 
 /// The driver serves for as long as this lives.
 pub(super) struct Stored<C: Chart>(Arc<Driver<C>>);
@@ -52,7 +52,7 @@ impl<C: Chart> Stored<C> {
 
 impl<C: Chart> Drop for Stored<C> {
     fn drop(&mut self) {
-        self.0.phase.send_replace(Phase::Stopped);
+        self.0.stop();
     }
 }
 
@@ -113,6 +113,18 @@ impl<C: Chart> Backend<C> for Stored<C> {
         })
     }
 
+    fn updates<'a>(&'a self, id: &'a str) -> Answered<'a, Updates> {
+        Box::pin(async move {
+            let updates = self.0.audience.subscribe(id);
+            if self.0.access.load(id).await?.0.header.ended.is_some()
+                || self.0.phase() == Phase::Stopped
+            {
+                self.0.audience.end(id);
+            }
+            Ok(updates)
+        })
+    }
+
     fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>> {
         Box::pin(async move {
             let mut pages = self.0.access.pages(state.map_or(Filter::All, Filter::In), None);
@@ -148,7 +160,7 @@ impl<C: Chart> Backend<C> for Stored<C> {
         Box::pin(async move {
             self.0.phase.send_modify(|phase| *phase = Phase::Draining.max(*phase));
             _ = timeout(grace, self.0.tasks.closed()).await;
-            self.0.phase.send_replace(Phase::Stopped);
+            self.0.stop();
         })
     }
 }

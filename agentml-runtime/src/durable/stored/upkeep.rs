@@ -72,6 +72,7 @@ impl<C: Chart> Driver<C> {
             self.erase(&record).await?;
         }
         lock(&self.missing_answers).remove(id);
+        self.audience.end(id);
         self.access.ask(|store| store.delete(self.access.key(id))).await
     }
 

@@ -272,6 +272,17 @@ fn http_transport(
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
+/// A chat's tool gives its text as one string, or as the JSON that it holds.
+fn text_of(content: &[Json]) -> Json {
+    let texts =
+        content.iter().map(|block| block["text"].as_str().unwrap_or("(content that is not text)"));
+    let text = texts.collect::<Vec<_>>().join("\n");
+    serde_json::from_str(&text)
+        .ok()
+        .filter(|json: &Json| json.is_object() || json.is_array())
+        .unwrap_or(text.into())
+}
+
 async fn request(peer: &Peer<RoleClient>, id: &str, element: &Element) -> Result<Json, HostError> {
     let failed = |error| match error {
         ServiceError::TransportSend(error) => unreached(id, Some(&error)),
@@ -308,9 +319,9 @@ async fn request(peer: &Peer<RoleClient>, id: &str, element: &Element) -> Result
                 let text = block["text"].as_str().unwrap_or_default();
                 serde_json::from_str::<Json>(text).is_ok_and(|json| json == *data)
             };
-            let data = result
-                .structured_content
-                .filter(|data| !content.iter().any(|it| repeats(it, data)));
+            let structured = result.structured_content;
+            let data =
+                structured.clone().filter(|data| !content.iter().any(|it| repeats(it, data)));
             content.extend(data.map(|data| json!({"type": "text", "text": data.to_string()})));
             if result.is_error == Some(true) {
                 let texts = content.iter().filter_map(|block| block["text"].as_str());
@@ -318,7 +329,10 @@ async fn request(peer: &Peer<RoleClient>, id: &str, element: &Element) -> Result
                     texts.collect::<Vec<_>>().join(" ").chars().take(MAX_QUOTED_CHARS).collect();
                 return Err(format!("the tool `{name}` reported an error: {reason}").into());
             }
-            content.into()
+            match element.attribute("is_tool") {
+                None => content.into(),
+                Some(_) => structured.unwrap_or_else(|| text_of(&content)),
+            }
         }
     })
 }

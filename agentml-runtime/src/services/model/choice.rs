@@ -105,6 +105,10 @@ impl Model for ByProvider {
         self.ask(request, |model| model.stream(request, on_text))
     }
 
+    fn takes_attachments(&self) -> bool {
+        self.0.iter().all(|(_, model)| model.takes_attachments())
+    }
+
     fn time_limit(&self) -> std::time::Duration {
         self.0
             .iter()

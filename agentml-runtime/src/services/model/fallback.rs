@@ -52,6 +52,10 @@ impl<A: Model, B: Model> Model for Fallback<A, B> {
         })
     }
 
+    fn takes_attachments(&self) -> bool {
+        self.first.takes_attachments() && self.second.takes_attachments()
+    }
+
     fn time_limit(&self) -> Duration {
         self.first.time_limit().saturating_add(self.second.time_limit())
     }

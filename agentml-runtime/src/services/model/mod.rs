@@ -1,5 +1,7 @@
 //! Language models: the trait, and the models that come built in.
 
+#[cfg(any(feature = "session", feature = "extract"))]
+mod capture;
 #[cfg(feature = "session")]
 pub(crate) mod choice;
 mod embedder;
@@ -50,9 +52,14 @@ pub trait Model: Send + Sync + 'static {
     /// Answers `request`. Dropping the future cancels the call.
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a>;
 
-    /// Answers a request for plain text, and passes the text on as it arrives. By default that is in one piece.
+    /// Answers a request for plain text or for a chat's turn, and passes the text on as it arrives. By default that is in one piece.
     fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
         Box::pin(async move { self.generate(request).await.inspect(|reply| on_text(&reply.text)) })
+    }
+
+    /// Whether it reads [`Request::attachments`]. By default it does not, and a `generate` that has any fails.
+    fn takes_attachments(&self) -> bool {
+        false
     }
 
     /// How long a driver lets one call take, before it cancels it and raises `error.communication`. By default
@@ -71,6 +78,10 @@ macro_rules! forward {
 
             fn stream<'a>(&'a self, request: &'a Request, on_text: OnText<'a>) -> ModelFuture<'a> {
                 (**self).stream(request, on_text)
+            }
+
+            fn takes_attachments(&self) -> bool {
+                (**self).takes_attachments()
             }
 
             fn time_limit(&self) -> Duration {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Model, ModelFuture};
-use crate::protocol::{ModelError, ModelErrorKind, Reply, Request};
+use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, ToolCall};
 
 /// A model that gives prepared answers in order, and records what it was asked.
 ///
@@ -45,6 +45,19 @@ impl ScriptedModel {
         self
     }
 
+    /// Adds a reply that calls one of a chat's tools.
+    #[must_use]
+    pub fn call(self, tool: &str, args: serde_json::Value) -> Self {
+        self.calls([(tool, args)])
+    }
+
+    /// Adds one reply that makes all of these calls.
+    #[must_use]
+    pub fn calls<'a>(self, calls: impl IntoIterator<Item = (&'a str, serde_json::Value)>) -> Self {
+        self.push(Reply::calling(calls.into_iter().map(|(tool, args)| ToolCall::new(tool, args))));
+        self
+    }
+
     /// Adds a reply with exactly this text.
     #[must_use]
     pub fn text(self, text: impl Into<String>) -> Self {
@@ -80,6 +93,10 @@ impl ScriptedModel {
 }
 
 impl Model for ScriptedModel {
+    fn takes_attachments(&self) -> bool {
+        true
+    }
+
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         let mut script = self.script();
         script.requests.push(request.clone());

@@ -62,6 +62,10 @@ impl Schema {
         Self { text, translations, compiled: OnceLock::new() }
     }
 
+    pub(crate) fn text(&self) -> &'static str {
+        self.text
+    }
+
     fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| {
             let json: Json =

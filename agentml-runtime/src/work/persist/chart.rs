@@ -36,6 +36,9 @@ impl View<'_> {
             model_calls: self.save_generations(),
             invoked: work.invoked,
             invocations: Vec::new(),
+            alarms: self.save_alarms(),
+            chats: self.save_chats(),
+            unsettled: work.chats.unsettled.clone(),
             setbacks: self.save_setbacks()?,
             to_invoke: tables.state_names(&*work.to_invoke),
             suspended: self.save_suspended()?,
@@ -94,6 +97,7 @@ impl Worker<'_> {
 
         self.restore_queues(saved.internal, saved.external)?;
         self.restore_timers(saved.timers)?;
+        self.restore_alarms(saved.alarms);
         self.restore_link(saved.outbox, saved.failures)?;
         for call in saved.model_calls {
             self.restore_generation(call, content)?;
@@ -101,6 +105,7 @@ impl Worker<'_> {
         for invocation in saved.invocations {
             self.restore_invocation(invocation, others)?;
         }
+        self.restore_chats(saved.chats, saved.unsettled, &others.log)?;
         for setback in saved.setbacks {
             self.restore_setback(setback);
         }

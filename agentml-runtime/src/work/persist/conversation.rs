@@ -1,7 +1,6 @@
 //! The conversation as a whole: what its charts share.
 
-use super::{Misfit, invocations, unsaveable};
-use crate::chart::table::Tables;
+use super::{Misfit, SavedCharts, invocations, unsaveable};
 use crate::checkpoint::format::{self, Left, Notice};
 use crate::checkpoint::{damaged, values};
 use crate::error::Error;
@@ -26,6 +25,13 @@ pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Erro
         EffectKind::Unhandled(error) => Some((effect.id.0, Notice::of(error))),
         _ => None,
     });
+    let mut log = Vec::new();
+    root.work.save_lines(&mut log);
+    // A child that has ended is not saved.
+    let numbers: Vec<_> =
+        charts.iter().flat_map(|chart| &chart.chats).map(|chat| chat.number).collect();
+    log.retain(|line| numbers.contains(&line.chat));
+    log.sort_by_key(|line| line.order);
     let account = ledger.map(|ledger| ledger.account.clone());
     Ok(format::Conversation {
         now: system.now,
@@ -41,6 +47,12 @@ pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Erro
         repeat_limit: ledger.and_then(|ledger| ledger.repeat_limit),
         http_location: system.http_location(),
         notices: notices.collect(),
+        orphaned_writes: ledger
+            .iter()
+            .flat_map(|ledger| &ledger.orphaned_writes)
+            .map(|id| id.0)
+            .collect(),
+        log,
     })
 }
 
@@ -51,9 +63,13 @@ pub(in crate::work) fn restore(
     saved: format::Conversation,
 ) -> Result<(), Error> {
     let tables = root.work.tables;
-    let mut charts: Vec<_> = saved.charts.into_iter().map(Some).collect();
-    let own =
-        charts.first_mut().and_then(Option::take).ok_or_else(|| damaged("it holds no chart"))?;
+    let mut charts =
+        SavedCharts { charts: saved.charts.into_iter().map(Some).collect(), log: saved.log };
+    let own = charts
+        .charts
+        .first_mut()
+        .and_then(Option::take)
+        .ok_or_else(|| damaged("it holds no chart"))?;
     if own.name != tables.name {
         return Err(Error::OtherChart { found: own.name.into(), expected: tables.name });
     }
@@ -67,6 +83,10 @@ pub(in crate::work) fn restore(
         root.scope.system_mut().set_http_location(location);
     }
     root.name_conversation();
+    if !saved.orphaned_writes.is_empty() {
+        root.world.ledger().orphaned_writes =
+            saved.orphaned_writes.into_iter().map(EffectId).collect();
+    }
     if !saved.claims.is_empty() {
         root.world.ledger().claims = saved.claims;
     }
@@ -86,9 +106,8 @@ pub(in crate::work) fn restore(
             left.shows_result &= !tables.event(done_event(tables, &left.id).1).private;
             root.world.calls_mut().set_left(id, left);
         }
-        root.world
-            .calls_mut()
-            .set_host_call(id, restore_host_call(tables, call).map_err(incompatible)?);
+        let call = root.restore_host_call(call).map_err(incompatible)?;
+        root.world.calls_mut().set_host_call(id, call);
     }
     root.restore(own, &mut charts).map_err(incompatible)?;
 
@@ -118,25 +137,29 @@ pub(super) fn save_host_call(
     })
 }
 
-pub(super) fn restore_host_call(
-    tables: &Tables,
-    saved: format::HostCall,
-) -> Result<HostCall, Misfit> {
-    let mut functions = tables.functions.iter().chain(tables.elements);
-    let function = functions.find(|function| **function == saved.function).ok_or_else(|| {
-        format!("its call of `{}` is pending, and the host has no such function", saved.function)
-    })?;
-    let args = values::read_one(&saved.args)?.to_json().unwrap_or_default();
-    let mut call = HostCall {
-        function,
-        args,
-        call: Call::new(saved.key),
-        result_schemas: &[],
-        is_element: tables.elements.contains(function),
-    };
-    // This also reaches a call whose state has been left, which no invocation will claim.
-    invocations::rename_args(tables, &mut call);
-    Ok(call)
+impl Worker<'_> {
+    pub(super) fn restore_host_call(&self, saved: format::HostCall) -> Result<HostCall, Misfit> {
+        let tables = self.work.tables;
+        let mut functions = tables.functions.iter().chain(tables.elements);
+        let function =
+            functions.find(|function| **function == saved.function).ok_or_else(|| {
+                format!(
+                    "its call of `{}` is pending, and the host has no such function",
+                    saved.function
+                )
+            })?;
+        let args = values::read_one(&saved.args)?.to_json().unwrap_or_default();
+        let mut call = HostCall {
+            function,
+            args,
+            call: Call::new(saved.key).in_conversation(self.conversation_id()),
+            result_schemas: &[],
+            is_element: tables.elements.contains(function),
+        };
+        // This also reaches a call whose state has been left, which no invocation will claim.
+        invocations::rename_args(tables, &mut call);
+        Ok(call)
+    }
 }
 
 impl Notice {

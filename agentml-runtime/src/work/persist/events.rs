@@ -94,6 +94,7 @@ impl View<'_> {
     pub(super) fn save_external(self) -> Result<Vec<format::Queued>, Error> {
         let save = |queued: &Queued| match queued {
             Queued::Event(envelope) => self.save_event(envelope).map(format::Queued::Event),
+            Queued::Alarm(serial) => Ok(format::Queued::Alarm(*serial)),
             Queued::Outcome(effect, outcome) => {
                 let saved = SavedOutcome::from(&**outcome);
                 match saved.why_oversized() {
@@ -108,15 +109,32 @@ impl View<'_> {
     pub(super) fn save_timers(self) -> Result<Vec<format::Timer>, Error> {
         let save = |Timer { deadline: (due, order), send_id, delivery }: &Timer| {
             let (to, event) = match delivery {
+                Delivery::Alarm(_) => return Ok(None),
                 Delivery::Own(envelope) => (Recipient::Own, self.save_event(envelope)?),
                 Delivery::Parent(parcel) => (Recipient::Parent, save_parcel(parcel.clone())?),
                 Delivery::Child(serial, parcel) => {
                     (Recipient::Child(*serial), save_parcel(parcel.clone())?)
                 }
             };
-            Ok(format::Timer { due: *due, order: *order, event, send_id: send_id.clone(), to })
+            Ok(Some(format::Timer {
+                due: *due,
+                order: *order,
+                event,
+                send_id: send_id.clone(),
+                to,
+            }))
         };
-        self.work.timers.iter().map(save).collect()
+        self.work.timers.iter().map(save).filter_map(Result::transpose).collect()
+    }
+
+    pub(super) fn save_alarms(self) -> Vec<format::Alarm> {
+        let save = |timer: &Timer| match *timer {
+            Timer { deadline: (due, order), delivery: Delivery::Alarm(serial), .. } => {
+                Some(format::Alarm { due, order, serial })
+            }
+            _ => None,
+        };
+        self.work.timers.iter().filter_map(save).collect()
     }
 
     pub(super) fn save_link(self) -> Result<(Vec<format::Event>, Vec<Notice>), Error> {
@@ -139,6 +157,7 @@ impl Worker<'_> {
         for queued in external {
             let queued = match queued {
                 format::Queued::Event(event) => Queued::Event(self.view().restore_event(event)?),
+                format::Queued::Alarm(serial) => Queued::Alarm(serial),
                 format::Queued::Outcome(effect, outcome) => {
                     Queued::Outcome(EffectId(effect), Box::new(outcome.into()))
                 }
@@ -158,6 +177,16 @@ impl Worker<'_> {
             self.work.timers.push(Timer { deadline: (due, order), send_id, delivery });
         }
         Ok(())
+    }
+
+    pub(super) fn restore_alarms(&mut self, saved: Vec<format::Alarm>) {
+        for format::Alarm { due, order, serial } in saved {
+            self.work.add_timer(Timer {
+                deadline: (due, order),
+                send_id: None,
+                delivery: Delivery::Alarm(serial),
+            });
+        }
     }
 
     pub(super) fn restore_link(

@@ -22,7 +22,7 @@ pub(super) fn save(
             tables.state(own.state).decisions().position(|other| std::ptr::eq(other, own));
         (tables.state_name(own.state), position.unwrap_or_default())
     });
-    let Generation { model, prompt, request, .. } = generation;
+    let Generation { model, prompt, attachments, request, .. } = generation;
     let request = request.as_ref();
     let repairs = request.iter().flat_map(|request| &request.repairs).cloned();
     format::ModelCall {
@@ -32,6 +32,7 @@ pub(super) fn save(
         prompt: request.map_or(&prompt.text, |request| &request.prompt).clone(),
         gaps: prompt.gaps.iter().map(|&(position, url)| (position, url.into())).collect(),
         snapshot: request.map(|request| request.snapshot.clone()),
+        attachments: request.map_or(attachments, |request| &request.attachments).clone(),
         repairs: repairs
             .map(|Repair { reply, reason, native }| format::Repair {
                 reply,
@@ -88,7 +89,13 @@ impl View<'_> {
                 .ok_or_else(|| format!("it awaits {url}, which its prompt no longer fetches"))?;
             prompt.gaps.push_back((position, own));
         }
-        let mut generation = Generation { goal, model: saved.model, prompt, request: None };
+        let mut generation = Generation {
+            goal,
+            model: saved.model,
+            prompt,
+            attachments: saved.attachments,
+            request: None,
+        };
         if let Some(snapshot) = saved.snapshot {
             let mut request = self.request(&mut generation, snapshot);
             for format::Repair { reply, reason, native } in saved.repairs {

@@ -1,18 +1,21 @@
 //! The invocations of active states: host functions, elements and children.
 
+use super::conversation::save_host_call;
 use super::{Misfit, SavedCharts};
-use crate::chart::program::{Child, Invoke, Payload, Service};
+use crate::chart::chat::Tool;
+use crate::chart::program::{Child, Invoke, Service};
 use crate::chart::table::{StateId, Tables};
 use crate::checkpoint::format;
 use crate::error::Error;
 use crate::protocol::{EffectId, HostCall};
+use crate::work::attempts::Attempts;
+use crate::work::batch::Batch;
 use crate::work::calls::Purpose;
-use crate::work::invoke::{Invocation, done_event};
+use crate::work::invoke::{Invocation, Owner, done_event};
 use crate::work::{View, Worker};
 
 fn params(invoke: &Invoke) -> impl Iterator<Item = &'static str> {
-    let params = if let Payload::Params(params) = invoke.params { params } else { &[] };
-    params.iter().map(|(name, _)| *name)
+    invoke.params.params().iter().map(|(name, _)| *name)
 }
 
 /// The host function or the element that `invoke` calls.
@@ -58,7 +61,7 @@ impl View<'_> {
         charts: &mut Vec<format::Chart>,
     ) -> Result<Vec<format::Invocation>, Error> {
         let tables = self.work.tables;
-        let save = |Invocation { invoke, state, serial, id, child }: &Invocation| {
+        let save = |Invocation { invoke, state, serial, id, owner, child, attempts, batch }: &Invocation| {
             let call = self
                 .world
                 .calls()
@@ -77,7 +80,16 @@ impl View<'_> {
                 }
                 (None, _) => format::Work::Answered,
             };
+            let attempts = attempts.as_deref().map(|Attempts { call, made, has_timed_out }| {
+                let call = save_host_call(EffectId(0), call, None)?;
+                Ok::<_, Error>(format::Attempts { call, made: *made, has_timed_out: *has_timed_out })
+            });
+            let tool = (*owner == Owner::Tool).then(|| tables.tool_of(invoke)).flatten();
             Ok(format::Invocation {
+                item_of: if let Owner::Batch(serial) = owner { Some(*serial) } else { None },
+                tool: tool.map(|(tool, name, _)| (tool.name.into(), name.map(Into::into))),
+                attempts: attempts.transpose()?,
+                items: batch.as_ref().map(|batch| batch.items.clone()),
                 state: tables.state_name(*state),
                 serial: *serial,
                 id: id.clone(),
@@ -97,20 +109,42 @@ impl View<'_> {
         saved: &format::Invocation,
         fits: impl Fn(&Invoke) -> bool,
     ) -> Result<&'static Invoke, Misfit> {
+        let gone = || {
+            format!(
+                "its invocation `{}` is running, and `{}` no longer has it",
+                saved.id, saved.state
+            )
+        };
+        if let Some(batch) = saved.item_of {
+            return self
+                .work
+                .invocation(batch)
+                .map(|own| own.invoke)
+                .filter(|own| fits(own))
+                .ok_or_else(gone);
+        }
+        if let Some((name, let_name)) = &saved.tool {
+            let tools = self.work.tables.chats.iter().flat_map(|chat| chat.tools);
+            let callees = tools
+                .filter(|tool| tool.name == name && tool.state == state)
+                .flat_map(Tool::callees);
+            let mut invokes =
+                callees.filter(|(own, _)| *own == let_name.as_deref()).map(|(_, own)| &own.invoke);
+            return invokes.find(|own| fits(own)).ok_or_else(gone);
+        }
+        let is_answered = saved.work == format::Work::Answered && saved.items.is_none();
+        let fits = |invoke: &Invoke| {
+            fits(invoke) && (is_answered || invoke.each.is_some() == saved.items.is_some())
+        };
         let id = (!saved.is_anonymous).then_some(&*saved.id);
         let is_taken = |invoke| {
             self.work.invocations.iter().any(|restored| std::ptr::eq(restored.invoke, invoke))
         };
         let mut invokes =
             self.work.tables.state(state).invokes.iter().filter(|_| self.scope.is_active(state));
-        invokes.find(|&invoke| invoke.id == id && !is_taken(invoke) && fits(invoke)).ok_or_else(
-            || {
-                format!(
-                    "its invocation `{}` is running, and `{}` no longer has it",
-                    saved.id, saved.state
-                )
-            },
-        )
+        invokes
+            .find(|&invoke| invoke.id == id && !is_taken(invoke) && fits(invoke))
+            .ok_or_else(gone)
     }
 }
 
@@ -121,17 +155,22 @@ impl Worker<'_> {
         others: &mut SavedCharts,
     ) -> Result<(), Misfit> {
         let state = self.work.tables.find_state(&saved.state)?;
+        // It has no call or child of its own while its items run, or between two attempts.
+        let is_running = saved.work != format::Work::Answered
+            || saved.items.is_some()
+            || self.work.has_alarm(saved.serial);
         let (invoke, child) = match saved.work {
             format::Work::Answered => match self.view().find_invoke(state, &saved, |_| true) {
                 Ok(invoke) => (invoke, None),
                 // Nothing more will come of it, so the chart may drop it.
-                Err(_) => return Ok(()),
+                Err(_) if !is_running => return Ok(()),
+                Err(misfit) => return Err(misfit),
             },
             format::Work::Host(effect) => {
                 (self.claim_host_call(EffectId(effect), state, &saved)?, None)
             }
             format::Work::Chart(position) => {
-                let chart = others.get_mut(position).and_then(Option::take);
+                let chart = others.charts.get_mut(position).and_then(Option::take);
                 let chart = chart.ok_or("a child is missing from it")?;
                 for format::Timer { to, event, .. } in &chart.timers {
                     if *to == format::Recipient::Parent {
@@ -150,12 +189,31 @@ impl Worker<'_> {
                 (invoke, Some(child))
             }
         };
-        if saved.work != format::Work::Answered {
+        let owner = match (saved.item_of, &saved.tool) {
+            (Some(batch), _) => Owner::Batch(batch),
+            (None, Some(_)) => Owner::Tool,
+            (None, None) => Owner::State,
+        };
+        if is_running && owner == Owner::State {
             let (name, event) = done_event(self.work.tables, &saved.id);
             self.view().check_taker(&name, event, saved.taker)?;
         }
-        let format::Invocation { serial, id, .. } = saved;
-        self.work.invocations.push(Invocation { invoke, state, serial, id, child });
+        let format::Invocation { serial, id, attempts, items, .. } = saved;
+        let attempts = attempts.map(|format::Attempts { call, made, has_timed_out }| {
+            self.restore_host_call(call)
+                .map(|call| Box::new(Attempts { call, made: made.max(1), has_timed_out }))
+        });
+        let (attempts, batch) = (attempts.transpose()?, items.map(|items| Batch::of(items).into()));
+        self.work.invocations.push(Invocation {
+            invoke,
+            state,
+            serial,
+            id,
+            owner,
+            child,
+            attempts,
+            batch,
+        });
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! Restoring either gives a conversation that the present chart can carry on, or says why it cannot.
 
 mod chart;
+mod chats;
 mod conversation;
 mod data;
 mod events;
@@ -23,8 +24,12 @@ use crate::error::Error;
 /// Why a stored conversation does not fit the present chart.
 type Misfit = String;
 
-/// A checkpoint's charts. Each is taken out when it is restored.
-type SavedCharts = [Option<format::Chart>];
+/// A checkpoint's charts and their turns.
+struct SavedCharts {
+    /// Each is taken out when it is restored.
+    charts: Vec<Option<format::Chart>>,
+    log: Vec<crate::checkpoint::chat::Line>,
+}
 
 fn unsaveable(what: impl Into<String>) -> impl FnOnce(String) -> Error {
     move |reason| Error::Unsaveable { what: what.into(), reason }

@@ -1,6 +1,6 @@
 //! The failures that are kept. One that no longer fits the chart is forgotten, since nothing waits for it.
 
-use super::conversation::{restore_host_call, save_host_call};
+use super::conversation::save_host_call;
 use super::generations;
 use crate::chart::program::Service;
 use crate::chart::table::ROOT;
@@ -46,7 +46,7 @@ impl Worker<'_> {
             return;
         };
         let running = saved.invocation.and_then(|serial| self.work.invocation(serial));
-        let host_call = saved.host_call.and_then(|call| restore_host_call(tables, call).ok());
+        let host_call = saved.host_call.and_then(|call| self.restore_host_call(call).ok());
         let host_call = host_call.filter(|call| {
             running.is_some_and(
                 |own| matches!(own.invoke.service, Service::Host(own) if own == call.function),

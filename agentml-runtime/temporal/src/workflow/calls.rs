@@ -102,7 +102,7 @@ impl<'a> Calls<'a> {
         let checkpoint = context.state(|this| {
             let fits =
                 (1..=MAX_INLINE_BYTES).contains(&(this.carried.checkpoint.len() * new.len()));
-            if fits { this.carried.checkpoint.clone() } else { String::new() }
+            if fits { this.carried.inline_checkpoint() } else { String::new() }
         });
         let bytes = json_bytes(&checkpoint) * new.len();
         for Pending { effect, summary, key } in new {

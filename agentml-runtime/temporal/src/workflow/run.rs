@@ -239,7 +239,7 @@ impl<'a> Run<'a> {
         let request = self.context.state_mut(|this| {
             this.is_waiting = false;
             let (checkpoint, entries) =
-                (this.carried.checkpoint.clone(), this.carried.recent.count);
+                (this.carried.inline_checkpoint(), this.carried.recent.count);
             Advance { checkpoint, entries, now: time, input }
         });
         self.history_bytes += json_bytes(&request) + json_bytes(&request.input);
@@ -283,6 +283,8 @@ impl<'a> Run<'a> {
         self.history_bytes += json_bytes(&advanced);
         let Advanced {
             checkpoint,
+            transcript,
+            is_pausing,
             recent,
             effects,
             deadline,
@@ -293,10 +295,11 @@ impl<'a> Run<'a> {
         } = advanced;
         self.context.state_mut(|this| {
             this.refusal = None;
-            this.carried.checkpoint = checkpoint;
+            this.carried.adopt_checkpoint(checkpoint, transcript);
             this.carried.recent.extend(recent.count, recent.entries);
         });
-        (self.awaits_call, self.is_done) = (!effects.is_empty() && !awaits_none, is_done);
+        (self.awaits_call, self.is_done) =
+            (is_pausing || (!effects.is_empty() && !awaits_none), is_done);
         self.calls.adopt(effects);
         if has_untaken_error && deadline.is_none() {
             let again = self.after_pause();

@@ -84,7 +84,10 @@ fn conditional_expressions(uses: &Uses<'_>) -> HashSet<ExprId> {
                 ActionKind::Call(call) => {
                     all.extend(document.element_calls[*call].holes.iter().map(|hole| hole.value))
                 }
-                ActionKind::Raise(_) => {}
+                ActionKind::Utter(own) => {
+                    all.extend(document.utterances[*own].text.iter().flat_map(values))
+                }
+                ActionKind::Raise(_) | ActionKind::EnterChat(_) => {}
             }
         }
         all.extend(branches.iter().skip(1).filter_map(|(cond, _)| *cond));

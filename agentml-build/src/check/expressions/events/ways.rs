@@ -29,7 +29,7 @@ impl Ways {
                 states.push(state);
                 Vec::new()
             }
-            Site::Finalize(_) => Vec::new(),
+            Site::Finalize(_) | Site::Tool(_) => Vec::new(),
         };
         loop {
             for state in states.drain(..).filter(|&state| seen.insert(state)) {

@@ -206,7 +206,7 @@ impl<'a> Proof<'a> {
     fn look_up_at(self, site: Site) -> Option<Origin> {
         let state = self.graph().document.holder(site);
         let takes_result = match site {
-            Site::Finalize(_) => true,
+            Site::Finalize(_) | Site::Tool(_) => true,
             Site::Transition(id) => {
                 matches!(
                     self.analysis.facts[self.id].triggers[id],

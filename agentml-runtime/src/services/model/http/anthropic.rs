@@ -9,8 +9,10 @@ use super::cloud::{Cloud, Method};
 use super::effort::Effort;
 use super::extra::Extra;
 use super::json::{count, items, object, of_type, parts, text};
-use super::wire::{Wire, arguments_object, tool_call};
-use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
+use super::wire::{Wire, arguments_object, call_places, tool_call, user_content};
+use crate::protocol::{
+    ApiTurn, AssistantTurn, Attachment, AttachmentContent, ToolCall, ToolResult, Usage,
+};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
 
@@ -86,11 +88,13 @@ impl Wire for Anthropic {
         None
     }
 
-    fn encode(&self, turn: &Turn<'_>, messages: &mut Vec<Json>) {
+    fn encode(&self, turn: &ApiTurn<'_>, messages: &mut Vec<Json>) {
         let (role, content) = match turn {
-            Turn::User(text) => ("user", json!(text)),
-            Turn::Assistant(turn) => ("assistant", assistant_content(turn)),
-            Turn::Results(results) => ("user", results.iter().map(result_block).collect()),
+            ApiTurn::User(text, attachments) => {
+                ("user", user_content(text, attachments, "text", attachment_block))
+            }
+            ApiTurn::Assistant(turn) => ("assistant", assistant_content(turn)),
+            ApiTurn::Results(results) => ("user", results.iter().map(result_block).collect()),
         };
         messages.push(Json::from_iter([("role", json!(role)), ("content", content)]));
     }
@@ -101,16 +105,24 @@ impl Wire for Anthropic {
             .collect()
     }
 
+    fn rewrite_calls(&self, content: &mut Json, calls: &[ToolCall]) {
+        for (block, call) in call_places(Some(content), |block| block["type"] == "tool_use", calls)
+        {
+            *block = call_block(call);
+        }
+    }
+
     fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let mut allowance = Allowance { schemas: 20, optional: 24, unions: 16 };
         let tools = call.tools().iter().map(|tool| {
-            let strict =
-                (call.may_use(Extra::Strict) && allowance.admits(&tool.schema)).then_some(true);
+            let strict = (call.may_use(Extra::Strict)
+                && tool.strict_schema().is_some_and(|schema| allowance.admits(schema)))
+            .then_some(true);
             object([
                 ("name", json!(tool.name)),
-                ("description", json!(tool.description())),
-                ("input_schema", tool.schema.json().clone()),
+                ("description", json!(tool.description)),
+                ("input_schema", tool.parameters.clone()),
                 ("strict", json!(strict)),
             ])
         });
@@ -122,6 +134,8 @@ impl Wire for Anthropic {
         // There is no list of allowed tools, so one that is not offered is left to repair.
         let choice = match call.offered_tools()[..] {
             _ if call.tools().is_empty() => Json::Null,
+            // Changing the choice would cost a chat its cache.
+            _ if call.is_turn() => Json::Null,
             [] => json!({"type": "none"}),
             _ if !may_force => {
                 json!({"type": "auto", "disable_parallel_tool_use": true})
@@ -151,6 +165,7 @@ impl Wire for Anthropic {
         };
         // The clouds have the model in the URL, and Bedrock also has there whether to stream.
         let cloud = call.client.cloud.as_ref();
+        let cache = json!({"type": "ephemeral"});
         let asks_for_stream = call.is_streamed && cloud != Some(&Cloud::Bedrock);
         object([
             ("model", json!(cloud.is_none().then_some(call.model))),
@@ -161,7 +176,14 @@ impl Wire for Anthropic {
             ("tool_choice", choice),
             (
                 "system",
-                json!([{"type": "text", "text": request.prefix, "cache_control": {"type": "ephemeral"}}]),
+                json!((!request.prefix.is_empty()).then(
+                    || json!([{"type": "text", "text": request.prefix, "cache_control": cache}])
+                )),
+            ),
+            // It follows the last block, so that a chat's next request finds all of this one.
+            (
+                "cache_control",
+                json!((call.is_turn() && call.may_use(Extra::CacheBreakpoint)).then_some(&cache)),
             ),
             ("output_config", object([("format", json!(format)), ("effort", json!(level))])),
             ("temperature", json!(call.temperature())),
@@ -232,17 +254,31 @@ fn close_block(block: &mut Json) {
 }
 
 fn assistant_content(turn: &AssistantTurn<'_>) -> Json {
-    if let Some(content) = turn.native {
-        return content.clone();
+    if let Some(content) = turn.native.as_deref() {
+        // The API writes empty blocks of text, and refuses to be sent them.
+        let is_blank =
+            |block: &&Json| block["type"] == "text" && text(&block["text"]).trim().is_empty();
+        return items(content).filter(|block| !is_blank(block)).cloned().collect();
     }
     if turn.calls.is_empty() {
         return json!(turn.text);
     }
     let text = turn.has_text().then(|| json!({"type": "text", "text": turn.text}));
-    let calls = turn.calls.iter().map(|call| {
-        json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call)})
-    });
-    text.into_iter().chain(calls).collect()
+    text.into_iter().chain(turn.calls.iter().map(call_block)).collect()
+}
+
+fn call_block(call: &ToolCall) -> Json {
+    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call)})
+}
+
+fn attachment_block(attachment: &Attachment) -> Json {
+    let source = match &attachment.content {
+        AttachmentContent::Data(data) => {
+            json!({"type": "base64", "media_type": attachment.media_type, "data": data})
+        }
+        AttachmentContent::Url(url) => json!({"type": "url", "url": url}),
+    };
+    json!({"type": if attachment.is_pdf() { "document" } else { "image" }, "source": source})
 }
 
 fn result_block(result: &ToolResult) -> Json {

@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::HttpModel;
 use super::answer::{Answer, Stop};
 use super::effort::Effort;
 use super::extra::Extra;
 use super::failure::words_of;
 use super::plan::{Plan, Tool};
 use super::server::Scope;
-use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, ToolCall, json_in};
+use super::{Api, HttpModel};
+use crate::protocol::{
+    Attachment, AttachmentContent, ModelError, ModelErrorKind, Recipient, Reply, Request, ToolCall,
+    json_in,
+};
 use crate::services::model::StrictSchema;
 
 pub(super) struct ApiCall<'a> {
@@ -38,6 +41,15 @@ impl<'a> ApiCall<'a> {
             )
         };
         let model = client.model.as_ref().or(request.model.as_ref()).ok_or_else(unnamed)?;
+        if let Some(unfit) = request.attachments.iter().find(|own| !client.api.wire().takes(own)) {
+            let form =
+                if matches!(unfit.content, AttachmentContent::Url(_)) { " by its URL" } else { "" };
+            let message = format!(
+                "the API {:?} cannot take a file of the type {}{form}",
+                client.api, unfit.media_type
+            );
+            return Err(ModelError::new(ModelErrorKind::Unsupported, message));
+        }
         let scope = Scope::new(client, request, model, is_streamed);
         let refused = client.server.refused(&scope);
         let plan = client.server.plans.get(client, request, model, is_streamed, &refused);
@@ -66,6 +78,11 @@ impl<'a> ApiCall<'a> {
         !self.refused.contains(&extra)
     }
 
+    /// Whether it asks for a chat's next turn, in which the model may call tools or not.
+    pub(super) fn is_turn(&self) -> bool {
+        self.request.tools().is_some_and(|tools| !tools.is_for_summary)
+    }
+
     pub(super) fn tools(&self) -> &[Tool] {
         &self.plan.tools
     }
@@ -89,8 +106,9 @@ impl<'a> ApiCall<'a> {
     pub(super) fn body(&self) -> Vec<u8> {
         let wire = self.client.api.wire();
         let settings = self.plan.settings.get_or_init(|| wire.settings(self).to_string());
-        let mut turns = Vec::from_iter(wire.system_message(self));
-        for turn in self.request.turns(|native| self.read_native(native)) {
+        let has_system = !self.request.prefix.is_empty();
+        let mut turns = Vec::from_iter(has_system.then(|| wire.system_message(self)).flatten());
+        for turn in self.request.turns(self) {
             wire.encode(&turn, &mut turns);
         }
         let mut body = Vec::with_capacity(settings.len() + 2 * self.request.prefix.len());
@@ -104,14 +122,14 @@ impl<'a> ApiCall<'a> {
     }
 
     /// The key of this API's turn in a [`Reply::native`]. Checkpoints hold it, so it cannot change.
-    fn native_key(&self) -> String {
-        format!("{:?}", self.client.api)
-    }
-
-    /// The turn in a [`Reply::native`] and its calls, if this API made it.
-    fn read_native<'n>(&self, native: &'n Json) -> Option<(&'n Json, Vec<ToolCall>)> {
-        let turn = native.get(self.native_key()).filter(|turn| !turn.is_null())?;
-        Some((turn, self.client.api.wire().calls(turn)))
+    fn native_key(&self) -> &'static str {
+        match self.client.api {
+            Api::OpenAiResponses => "OpenAiResponses",
+            Api::OpenAiChat => "OpenAiChat",
+            Api::Anthropic => "Anthropic",
+            Api::Gemini => "Gemini",
+            Api::Ollama => "Ollama",
+        }
     }
 
     /// `quote` makes a server's words safe to show.
@@ -147,6 +165,12 @@ impl<'a> ApiCall<'a> {
                 let text = format!("(a malformed reply: {})", quote(&why).replace('`', "'"));
                 return Ok(Reply::new(text).with_usage(usage));
             }
+            // A chat refuses this call, and so the model hears of it and can try again.
+            (Stop::Malformed(why), _) if self.is_turn() => {
+                let call = ToolCall::new("malformed", quote(&why).into());
+                return Ok(Reply::calling([call]).with_usage(usage));
+            }
+            (Stop::Done, Some(_)) if self.request.tools().is_some() => Ok(text),
             (Stop::Malformed(why), _) => {
                 Err((Empty, format!("the reply was dropped: {}", quote(&why))))
             }
@@ -184,9 +208,36 @@ impl<'a> ApiCall<'a> {
             },
             json => json,
         };
-        match self.tools().iter().find(|tool| tool.name == *name) {
-            Some(tool) => Reply::event(tool.event, tool.schema.restore_json(arguments)).text,
+        match self
+            .tools()
+            .iter()
+            .find(|tool| tool.name == *name)
+            .and_then(|tool| tool.event.as_ref())
+        {
+            Some((event, schema)) => Reply::event(event, schema.restore_json(arguments)).text,
             None => Reply::event(name, arguments).text,
         }
+    }
+}
+
+impl Recipient for ApiCall<'_> {
+    fn own<'a>(&self, native: &'a Json) -> Option<&'a Json> {
+        native.get(self.native_key())
+    }
+
+    fn calls(&self, turn: &Json) -> Vec<ToolCall> {
+        self.client.api.wire().calls(turn)
+    }
+
+    fn rewrite_calls(&self, turn: &mut Json, calls: &[ToolCall]) {
+        self.client.api.wire().rewrite_calls(turn, calls);
+    }
+
+    fn needs_ids(&self) -> bool {
+        self.client.api.wire().needs_ids()
+    }
+
+    fn takes(&self, attachment: &Attachment) -> bool {
+        self.client.api.wire().takes(attachment)
     }
 }

@@ -8,13 +8,17 @@ use super::cloud::{Cloud, Method};
 use super::effort::Effort;
 use super::extra::Extra;
 use super::json::{count, items, object, of_type, parts, text};
-use super::wire::{Wire, arguments_text, tool_call};
+use super::wire::{Wire, arguments_text, call_places, tool_call, url_of, user_content};
 use super::{Offering, gemini};
-use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
+use crate::protocol::{
+    ApiTurn, AssistantTurn, Attachment, AttachmentContent, ToolCall, ToolResult, Usage,
+};
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
 
 pub(super) const BASE: &str = "https://api.openai.com/v1";
+/// OpenAI demands a name for a file.
+pub(super) const PDF_NAME: &str = "attachment.pdf";
 
 pub(super) struct Chat;
 
@@ -56,13 +60,20 @@ impl Wire for Chat {
         Some(json!({"role": "system", "content": prefix}))
     }
 
-    fn encode(&self, turn: &Turn<'_>, messages: &mut Vec<Json>) {
+    fn encode(&self, turn: &ApiTurn<'_>, messages: &mut Vec<Json>) {
         match turn {
-            Turn::User(text) => messages.push(json!({"role": "user", "content": text})),
-            Turn::Assistant(turn) => {
+            ApiTurn::User(text, attachments) => {
+                messages.push(user_message(user_content(
+                    text,
+                    attachments,
+                    "text",
+                    attachment_part,
+                )));
+            }
+            ApiTurn::Assistant(turn) => {
                 messages.push(assistant_message(turn, |call| arguments_text(call).into()));
             }
-            Turn::Results(results) => messages.extend(results.iter().map(result_message)),
+            ApiTurn::Results(results) => messages.extend(results.iter().map(result_message)),
         }
     }
 
@@ -74,10 +85,23 @@ impl Wire for Chat {
         items(&message["tool_calls"]).filter_map(read).collect()
     }
 
+    fn rewrite_calls(&self, message: &mut Json, calls: &[ToolCall]) {
+        rewrite_calls(message, calls, |call| arguments_text(call).into());
+    }
+
+    /// This API has no field for the URL of a PDF.
+    fn takes(&self, attachment: &Attachment) -> bool {
+        attachment.is_image()
+            || (attachment.is_pdf() && matches!(attachment.content, AttachmentContent::Data(_)))
+    }
+
     fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let tools = call.tools().iter().map(|tool| {
-            let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(call, &tool.schema)});
+            let mut function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
+            if let Some(schema) = tool.strict_schema() {
+                function["strict"] = is_strict(call, schema).into();
+            }
             json!({"type": "function", "function": function})
         });
         let choice = tool_choice(call, |mode, names| {
@@ -87,6 +111,8 @@ impl Wire for Chat {
                 .collect();
             json!({"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools}})
         });
+        // Compatible servers refuse a subset, or put it in the prompt, which would cost a chat its cache.
+        let choice = if call.is_turn() { Json::Null } else { choice };
         let format = call.format().map(|schema| {
             let format =
                 json!({"name": "reply", "strict": is_strict(call, schema), "schema": schema.json()});
@@ -176,9 +202,13 @@ fn read_message(message: &Json, is_delta: bool, answer: &mut Answer) {
     answer.has_aside |= of_type(content, "thinking").next().is_some()
         || ["reasoning_content", "reasoning"].iter().any(|key| !text(&message[key]).is_empty());
 
-    // Reasoning models behind compatible servers want their `reasoning_content` back.
+    // Reasoning models behind compatible servers want their reasoning back, under whichever name.
     answer.turn["role"] = "assistant".into();
-    append_fields(&mut answer.turn, message, &["content", "reasoning_content"]);
+    append_fields(
+        &mut answer.turn,
+        message,
+        &["content", "reasoning_content", "reasoning", "reasoning_details"],
+    );
     for piece in items(&message["tool_calls"]).filter(|piece| piece.is_object()) {
         let calls = &mut answer.turn["tool_calls"];
         let place = piece["index"].as_u64().filter(|_| is_delta).and_then(|it| it.try_into().ok());
@@ -220,7 +250,8 @@ pub(super) fn effort(call: &ApiCall<'_>) -> Json {
 }
 
 pub(super) fn parallel_calls(call: &ApiCall<'_>) -> Json {
-    json!((!call.tools().is_empty() && call.may_use(Extra::OneCall)).then_some(false))
+    let wants_one = !call.tools().is_empty() && call.request.tools().is_none();
+    json!((wants_one && call.may_use(Extra::OneCall)).then_some(false))
 }
 
 /// `arguments` writes a call's arguments in the API's form.
@@ -228,7 +259,7 @@ pub(super) fn assistant_message(
     turn: &AssistantTurn<'_>,
     arguments: fn(&ToolCall) -> Json,
 ) -> Json {
-    if let Some(message) = turn.native {
+    if let Some(message) = turn.native.as_deref() {
         return message.clone();
     }
     let calls = turn.calls.iter().map(|call| {
@@ -240,6 +271,35 @@ pub(super) fn assistant_message(
         ("content", json!(turn.text)),
         ("tool_calls", calls.collect()),
     ])
+}
+
+/// Keeps what else a call came with, such as a signature.
+pub(super) fn rewrite_calls(
+    message: &mut Json,
+    calls: &[ToolCall],
+    arguments: fn(&ToolCall) -> Json,
+) {
+    for (place, call) in
+        call_places(message.get_mut("tool_calls"), |own| own.get("function").is_some(), calls)
+    {
+        place["function"] = json!({"name": call.name, "arguments": arguments(call)});
+        if let Some(id) = &call.id {
+            place["id"] = id.as_str().into();
+        }
+    }
+}
+
+pub(super) fn user_message(content: Json) -> Json {
+    Json::from_iter([("role", "user".into()), ("content", content)])
+}
+
+fn attachment_part(attachment: &Attachment) -> Json {
+    match attachment.is_pdf() {
+        true => {
+            json!({"type": "file", "file": {"filename": PDF_NAME, "file_data": url_of(attachment)}})
+        }
+        false => json!({"type": "image_url", "image_url": {"url": url_of(attachment)}}),
+    }
 }
 
 fn result_message(result: &ToolResult) -> Json {
@@ -265,6 +325,8 @@ pub(super) fn tool_choice(call: &ApiCall<'_>, restrict: impl Fn(&str, &[&str]) -
     match offered.len() {
         _ if call.tools().is_empty() => Json::Null,
         0 => json!("none"),
+        all if call.is_turn() && all == call.tools().len() => Json::Null,
+        _ if call.is_turn() && mode != "auto" => restrict("auto", &offered),
         all if all == call.tools().len() || mode == "auto" => json!(mode),
         _ => restrict(mode, &offered),
     }
@@ -321,5 +383,9 @@ pub(super) fn prefix_block(call: &ApiCall<'_>, kind: &str) -> Json {
 }
 
 pub(super) fn cache_options(call: &ApiCall<'_>) -> Json {
-    json!(has_breakpoints(call).then(|| json!({"mode": "explicit"})))
+    // The default mode also marks the last message, which is where a chat's next request picks up.
+    json!(
+        (has_breakpoints(call) && call.request.tools().is_none())
+            .then(|| json!({"mode": "explicit"}))
+    )
 }

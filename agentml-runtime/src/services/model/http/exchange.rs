@@ -13,7 +13,7 @@ use super::answer::{Answer, Stop};
 use super::call::ApiCall;
 use super::cloud::Method;
 use super::extra::Extra;
-use super::failure::{Failure, Remedy};
+use super::failure::{Failure, Remedy, as_overflow};
 use super::{Api, HttpModel, anthropic};
 use crate::protocol::{ModelError, ModelErrorKind, Reply, Request, Usage, usage_of};
 use crate::services::model::OnText;
@@ -43,6 +43,8 @@ impl HttpModel {
         let mut spent = Usage::default();
         let result = self.in_time(self.attempt_until_answered(call, on_text, &mut spent)).await;
         spent += usage_of(&result);
+        let result = result
+            .map_err(|error| if request.tools().is_some() { as_overflow(error) } else { error });
         result.map(|reply| reply.with_usage(spent)).map_err(|error| error.with_usage(spent))
     }
 

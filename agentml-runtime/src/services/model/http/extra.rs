@@ -30,7 +30,7 @@ const SIGNS: [(Extra, &[&str]); 13] = [
     // Gemini may name no cause when it has too many tools to force one.
     (Extra::ForcedTool, &["tool_choice", "forced tool", "invalid argument", TOO_MANY_STATES]),
     (Extra::Temperature, &["temperature"]),
-    (Extra::CacheBreakpoint, &["prompt_cache"]),
+    (Extra::CacheBreakpoint, &["prompt_cache", "cache_control"]),
     (Extra::EncryptedReasoning, &["encrypted"]),
     (Extra::StreamUsage, &["stream_options"]),
     (Extra::OneCall, &["parallel_tool"]),

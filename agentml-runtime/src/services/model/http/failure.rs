@@ -112,6 +112,10 @@ impl HttpModel {
             (403, _) if words.contains("expired") => Remedy::Renew,
             _ => Remedy::GiveUp,
         };
+        let words = match names[0] {
+            code @ "context_length_exceeded" => format!("{words} ({code})"),
+            _ => words,
+        };
         let kind = if is_spent && !is_passing {
             ModelErrorKind::Quota
         } else {
@@ -213,4 +217,30 @@ fn delay(headers: Option<&HeaderMap>, error: &Json) -> Option<Duration> {
 pub(super) fn causes(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// `error`, as one of the kind `Overflow` if it says that the prompt is too long. Few servers have a code for that.
+pub(super) fn as_overflow(error: ModelError) -> ModelError {
+    const SIGNS: [&str; 9] = [
+        "context_length_exceeded",
+        "context length",
+        "context window",
+        "context size",
+        "prompt is too long",
+        "input is too long",
+        "input token count",
+        "number of tokens allowed",
+        "reduce the length",
+    ];
+    let (message, lowered) = (error.to_string(), error.to_string().to_lowercase());
+    match error.kind() {
+        ModelErrorKind::Status(400 | 413 | 422)
+        | ModelErrorKind::Stream
+        | ModelErrorKind::Transport
+            if SIGNS.iter().any(|sign| lowered.contains(sign)) =>
+        {
+            ModelError::new(ModelErrorKind::Overflow, message)
+        }
+        _ => error,
+    }
 }

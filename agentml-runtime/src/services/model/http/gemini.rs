@@ -9,8 +9,10 @@ use super::cloud::Method;
 use super::effort::Effort;
 use super::extra::Extra;
 use super::json::{count, items, object, text};
-use super::wire::{Wire, arguments_object, tool_call};
-use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn, Usage};
+use super::wire::{Wire, arguments_object, call_places, tool_call};
+use crate::protocol::{
+    ApiTurn, AssistantTurn, Attachment, AttachmentContent, ToolCall, ToolResult, Usage,
+};
 use crate::services::model::strict::Subset;
 
 /// Gemini demands a signature on a turn's first call, and takes this one for a call that it did not make.
@@ -52,11 +54,15 @@ impl Wire for Gemini {
         None
     }
 
-    fn encode(&self, turn: &Turn<'_>, contents: &mut Vec<Json>) {
+    fn encode(&self, turn: &ApiTurn<'_>, contents: &mut Vec<Json>) {
         let (role, parts) = match turn {
-            Turn::User(text) => ("user", json!([{"text": text}])),
-            Turn::Assistant(turn) => ("model", model_parts(turn)),
-            Turn::Results(results) => ("user", results.iter().map(result_part).collect()),
+            ApiTurn::User(text, attachments) => {
+                let text =
+                    (!text.is_empty() || attachments.is_empty()).then(|| json!({"text": text}));
+                ("user", attachments.iter().map(|own| attachment_part(own)).chain(text).collect())
+            }
+            ApiTurn::Assistant(turn) => ("model", model_parts(turn)),
+            ApiTurn::Results(results) => ("user", results.iter().map(result_part).collect()),
         };
         contents.push(Json::from_iter([("role", json!(role)), ("parts", parts)]));
     }
@@ -68,12 +74,29 @@ impl Wire for Gemini {
             .collect()
     }
 
+    fn rewrite_calls(&self, parts: &mut Json, calls: &[ToolCall]) {
+        for (part, call) in
+            call_places(Some(parts), |part| part.get("functionCall").is_some(), calls)
+        {
+            part["functionCall"] = function_call(call);
+        }
+    }
+
+    fn needs_ids(&self) -> bool {
+        false
+    }
+
+    fn takes(&self, attachment: &Attachment) -> bool {
+        (attachment.is_image() && attachment.media_type != "image/gif") || attachment.is_pdf()
+    }
+
     fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let declarations = call.tools().iter().map(|tool| {
-            json!({"name": tool.name, "description": tool.description(), "parametersJsonSchema": tool.schema.json()})
+            json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters})
         });
         let calling = match &call.offered_tools()[..] {
+            _ if call.is_turn() => json!({"mode": "AUTO"}),
             [] => json!({"mode": "NONE"}),
             _ if !call.may_use(Extra::ForcedTool) => json!({"mode": "AUTO"}),
             offered => json!({"mode": "ANY", "allowedFunctionNames": offered}),
@@ -95,7 +118,13 @@ impl Wire for Gemini {
             ("thinkingConfig", thinking),
         ]);
         object([
-            ("systemInstruction", json!({"parts": [{"text": request.prefix}]})),
+            (
+                "systemInstruction",
+                json!(
+                    (!request.prefix.is_empty())
+                        .then(|| json!({"parts": [{"text": request.prefix}]}))
+                ),
+            ),
             (
                 "tools",
                 json!(
@@ -171,20 +200,30 @@ pub(super) fn stop(reason: &str) -> Stop {
 }
 
 fn model_parts(turn: &AssistantTurn<'_>) -> Json {
-    if let Some(parts) = turn.native {
+    if let Some(parts) = turn.native.as_deref() {
         return parts.clone();
     }
     let text = turn.has_text().then(|| json!({"text": turn.text}));
     let calls = turn.calls.iter().enumerate().map(|(position, call)| {
-        let call = object([
-            ("id", json!(call.id)),
-            ("name", json!(call.name)),
-            ("args", arguments_object(call)),
-        ]);
         let signature = (position == 0).then_some(FOREIGN_SIGNATURE);
-        object([("functionCall", call), ("thoughtSignature", json!(signature))])
+        object([("functionCall", function_call(call)), ("thoughtSignature", json!(signature))])
     });
     text.into_iter().chain(calls).collect()
+}
+
+fn function_call(call: &ToolCall) -> Json {
+    object([("id", json!(call.id)), ("name", json!(call.name)), ("args", arguments_object(call))])
+}
+
+fn attachment_part(Attachment { media_type, content }: &Attachment) -> Json {
+    match content {
+        AttachmentContent::Data(data) => {
+            json!({"inlineData": {"mimeType": media_type, "data": data}})
+        }
+        AttachmentContent::Url(url) => {
+            json!({"fileData": {"mimeType": media_type, "fileUri": url}})
+        }
+    }
 }
 
 fn result_part(result: &ToolResult) -> Json {

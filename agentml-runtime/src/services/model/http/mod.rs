@@ -273,6 +273,10 @@ impl HttpModel {
 }
 
 impl Model for HttpModel {
+    fn takes_attachments(&self) -> bool {
+        true
+    }
+
     /// It keeps its own [`timeout`](Self::timeout), which starts once the call has its turn.
     fn time_limit(&self) -> Duration {
         Duration::MAX

@@ -5,13 +5,13 @@ use serde_json::{Value as Json, json};
 use super::Offering;
 use super::answer::{Answer, Stop, append_fields};
 use super::call::ApiCall;
-use super::chat::{Chat, assistant_message};
+use super::chat::{Chat, assistant_message, rewrite_calls};
 use super::cloud::Method;
 use super::effort::Effort;
 use super::extra::Extra;
 use super::json::{count, object, text};
 use super::wire::{Wire, arguments_object};
-use crate::protocol::{ToolCall, ToolResult, Turn, Usage};
+use crate::protocol::{ApiTurn, Attachment, AttachmentContent, ToolCall, ToolResult, Usage};
 use crate::services::model::strict::Subset;
 
 /// For a prompt that Ollama's own choice has no room for.
@@ -49,11 +49,18 @@ impl Wire for Ollama {
         Some(json!({"role": "system", "content": call.request.prefix}))
     }
 
-    fn encode(&self, turn: &Turn<'_>, messages: &mut Vec<Json>) {
+    fn encode(&self, turn: &ApiTurn<'_>, messages: &mut Vec<Json>) {
         match turn {
-            Turn::User(text) => messages.push(json!({"role": "user", "content": text})),
-            Turn::Assistant(turn) => messages.push(assistant_message(turn, arguments_object)),
-            Turn::Results(results) => messages.extend(results.iter().map(result_message)),
+            ApiTurn::User(text, attachments) => {
+                let images = attachments.iter().filter_map(|own| bytes_of(own)).collect();
+                messages.push(object([
+                    ("role", json!("user")),
+                    ("content", json!(text)),
+                    ("images", images),
+                ]));
+            }
+            ApiTurn::Assistant(turn) => messages.push(assistant_message(turn, arguments_object)),
+            ApiTurn::Results(results) => messages.extend(results.iter().map(result_message)),
         }
     }
 
@@ -61,10 +68,24 @@ impl Wire for Ollama {
         Chat.calls(message)
     }
 
+    fn rewrite_calls(&self, message: &mut Json, calls: &[ToolCall]) {
+        rewrite_calls(message, calls, arguments_object);
+    }
+
+    fn needs_ids(&self) -> bool {
+        false
+    }
+
+    fn takes(&self, attachment: &Attachment) -> bool {
+        attachment.is_image() && bytes_of(attachment).is_some()
+    }
+
     fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
-        let tools = call.tools().iter().map(|tool| {
-            let function = json!({"name": tool.name, "description": tool.description(), "parameters": tool.schema.json()});
+        // With no way to forbid calls, a request for a summary has no tools.
+        let is_for_summary = request.tools().is_some() && !call.is_turn();
+        let tools = call.tools().iter().filter(|_| !is_for_summary).map(|tool| {
+            let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
             json!({"type": "function", "function": function})
         });
         let think = call.effort().map(|effort| match effort {
@@ -112,6 +133,10 @@ impl Wire for Ollama {
         });
         message.is_object()
     }
+}
+
+fn bytes_of(attachment: &Attachment) -> Option<&str> {
+    if let AttachmentContent::Data(data) = &attachment.content { Some(data) } else { None }
 }
 
 fn result_message(result: &ToolResult) -> Json {

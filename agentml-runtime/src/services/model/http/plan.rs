@@ -4,10 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use serde_json::Value as Json;
+
 use super::cloud::Cloud;
 use super::extra::Extra;
 use super::{Api, HttpModel, Offering};
-use crate::protocol::{Expects, Offer, Request};
+use crate::chart::chat::ToolDefinition;
+use crate::protocol::{Expects, Offer, Request, Tools};
 use crate::services::lock;
 use crate::services::model::StrictSchema;
 use crate::services::model::strict::Subset;
@@ -27,8 +30,10 @@ pub(super) struct Plan {
 
 pub(super) struct Tool {
     pub(super) name: String,
-    pub(super) event: &'static str,
-    pub(super) schema: StrictSchema,
+    pub(super) description: String,
+    pub(super) parameters: Json,
+    /// The event of a decision that it stands for. A chat's tool is sent as it was written, and never as strict.
+    pub(super) event: Option<(&'static str, StrictSchema)>,
     pub(super) is_offered: bool,
 }
 
@@ -60,6 +65,9 @@ impl Hash for Inputs {
         (&self.model, self.prefix.len(), self.max_output_tokens, self.temperature_bits).hash(state);
         for offer in self.expects.offers() {
             offer.name().hash(state);
+        }
+        if let Expects::Turn(tools) = &self.expects {
+            tools.offered().hash(state);
         }
     }
 }
@@ -108,12 +116,14 @@ impl Plan {
             (Expects::Event(offers), Offering::StateSchema) => {
                 Some(StrictSchema::of_events(offers, subset))
             }
-            (Expects::Event(_), Offering::Tools) | (Expects::Text, _) => None,
+            (Expects::Event(_), Offering::Tools) | (Expects::Text | Expects::Turn(_), _) => None,
         };
-        let tools = if *offering == Offering::Tools {
-            tools(chart_events, expects.offers(), subset)
-        } else {
-            Vec::new()
+        let tools = match (expects, offering) {
+            (Expects::Turn(tools), _) => {
+                tools.all().iter().map(|tool| Tool::of_chat(tool, tools)).collect()
+            }
+            (_, Offering::Tools) => tools(chart_events, expects.offers(), subset),
+            _ => Vec::new(),
         };
         // Only hosted APIs need an object at the root.
         let format =
@@ -123,9 +133,18 @@ impl Plan {
 }
 
 impl Tool {
-    /// The prefix has the event's meaning and constraints, so they are not paid for twice.
-    pub(super) fn description(&self) -> String {
-        format!("The event {}", self.event)
+    fn of_chat(tool: &ToolDefinition, tools: &Tools) -> Self {
+        Self {
+            name: tool.name().into(),
+            description: tool.description().into(),
+            parameters: tool.schema().clone(),
+            event: None,
+            is_offered: tools.offered().contains(&tool.name()),
+        }
+    }
+
+    pub(super) fn strict_schema(&self) -> Option<&StrictSchema> {
+        self.event.as_ref().map(|(_, schema)| schema)
     }
 }
 
@@ -151,10 +170,13 @@ fn tools(events: &[Offer], offered: &[Offer], subset: Subset) -> Vec<Tool> {
         let name = std::iter::once(plain.clone())
             .chain(numbered)
             .find(|name| name == event.name() || taken.insert(name.clone()));
+        let schema = StrictSchema::of_data(event, subset).in_object();
         Tool {
             name: name.unwrap_or_default(),
-            event: event.name(),
-            schema: StrictSchema::of_data(event, subset).in_object(),
+            // The prefix has the event's meaning and constraints, so they are not paid for twice.
+            description: format!("The event {}", event.name()),
+            parameters: schema.json().clone(),
+            event: Some((event.name(), schema)),
             is_offered: offered.iter().any(|offer| offer.name() == event.name()),
         }
     };

@@ -6,14 +6,16 @@ use super::Offering;
 use super::answer::{Answer, Stop};
 use super::call::ApiCall;
 use super::chat::{
-    BASE, Chat, cache_options, effort, is_strict, parallel_calls, prefix_block, read_usage,
-    tool_choice,
+    BASE, Chat, PDF_NAME, cache_options, effort, is_strict, parallel_calls, prefix_block,
+    read_usage, tool_choice, user_message,
 };
 use super::cloud::Method;
 use super::extra::Extra;
 use super::json::{items, object, of_type, text};
-use super::wire::{Wire, arguments_text, tool_call};
-use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn};
+use super::wire::{Wire, arguments_text, call_places, tool_call, url_of, user_content};
+use crate::protocol::{
+    ApiTurn, AssistantTurn, Attachment, AttachmentContent, ToolCall, ToolResult,
+};
 use crate::services::model::strict::Subset;
 
 pub(super) struct Responses;
@@ -47,11 +49,18 @@ impl Wire for Responses {
         Some(json!({"role": "system", "content": prefix_block(call, "input_text")}))
     }
 
-    fn encode(&self, turn: &Turn<'_>, input: &mut Vec<Json>) {
+    fn encode(&self, turn: &ApiTurn<'_>, input: &mut Vec<Json>) {
         match turn {
-            Turn::User(text) => input.push(json!({"role": "user", "content": text})),
-            Turn::Assistant(turn) => input.extend(output_items(turn)),
-            Turn::Results(results) => input.extend(results.iter().map(result_item)),
+            ApiTurn::User(text, attachments) => {
+                input.push(user_message(user_content(
+                    text,
+                    attachments,
+                    "input_text",
+                    attachment_part,
+                )));
+            }
+            ApiTurn::Assistant(turn) => input.extend(output_items(turn)),
+            ApiTurn::Results(results) => input.extend(results.iter().map(result_item)),
         }
     }
 
@@ -61,10 +70,19 @@ impl Wire for Responses {
             .collect()
     }
 
+    fn rewrite_calls(&self, output: &mut Json, calls: &[ToolCall]) {
+        for (item, call) in call_places(Some(output), |item| item["type"] == "function_call", calls)
+        {
+            item["call_id"] = json!(call.id);
+            item["name"] = json!(call.name);
+            item["arguments"] = arguments_text(call).into();
+        }
+    }
+
     fn settings(&self, call: &ApiCall<'_>) -> Json {
         let request = call.request;
         let tools = call.tools().iter().map(|tool| {
-            json!({"type": "function", "name": tool.name, "description": tool.description(), "parameters": tool.schema.json(), "strict": is_strict(call, &tool.schema)})
+            json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": tool.strict_schema().is_some_and(|schema| is_strict(call, schema))})
         });
         let choice = tool_choice(call, |mode, names| {
             let tools: Vec<_> =
@@ -164,7 +182,7 @@ fn read_response(response: &Json, status: &str, answer: &mut Answer) {
 }
 
 fn output_items(turn: &AssistantTurn<'_>) -> Vec<Json> {
-    if let Some(output) = turn.native {
+    if let Some(output) = turn.native.as_deref() {
         return items(output).cloned().collect();
     }
     let message = turn.has_text().then(|| {
@@ -176,6 +194,19 @@ fn output_items(turn: &AssistantTurn<'_>) -> Vec<Json> {
         json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
     });
     message.into_iter().chain(calls).collect()
+}
+
+fn attachment_part(attachment: &Attachment) -> Json {
+    let url = url_of(attachment);
+    match attachment.content {
+        _ if attachment.is_image() => {
+            json!({"type": "input_image", "image_url": url, "detail": "auto"})
+        }
+        AttachmentContent::Data(_) => {
+            json!({"type": "input_file", "filename": PDF_NAME, "file_data": url})
+        }
+        AttachmentContent::Url(_) => json!({"type": "input_file", "file_url": url}),
+    }
 }
 
 fn result_item(result: &ToolResult) -> Json {

@@ -57,6 +57,8 @@ enum Asks {
     Value(usize),
     /// With the events, if the schema that is sent depends on them.
     Event(Vec<&'static str>),
+    /// With the chat's id.
+    Turn(&'static str),
 }
 
 impl Scope {
@@ -72,6 +74,7 @@ impl Scope {
             Expects::Event(offers) if client.offering == Offering::StateSchema => {
                 Asks::Event(offers.iter().map(|offer| offer.name()).collect())
             }
+            Expects::Turn(tools) => Asks::Turn(tools.chat()),
             Expects::Event(_) => Asks::Event(Vec::new()),
         };
         let kind = Kind {

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::Api;
-use crate::protocol::{AssistantTurn, ToolCall, ToolResult, Turn};
+use crate::protocol::{ApiTurn, AssistantTurn, ToolCall, ToolResult};
 
 const APIS: [Api; 5] =
     [Api::OpenAiResponses, Api::OpenAiChat, Api::Anthropic, Api::Gemini, Api::Ollama];
@@ -16,11 +16,11 @@ fn two_calls() -> Vec<ToolCall> {
     vec![call("a", "find", json!({"order": 1})), call("b", "pay", json!({"cents": 5}))]
 }
 
-fn assistant(text: &str, calls: Vec<ToolCall>) -> Turn<'_> {
-    Turn::Assistant(AssistantTurn { text, calls, native: None })
+fn assistant(text: &str, calls: Vec<ToolCall>) -> ApiTurn<'_> {
+    ApiTurn::Assistant(AssistantTurn { text, calls: calls.into(), native: None })
 }
 
-fn encode(api: Api, turns: &[Turn<'_>]) -> Json {
+fn encode(api: Api, turns: &[ApiTurn<'_>]) -> Json {
     let mut list = Vec::new();
     for turn in turns {
         api.wire().encode(turn, &mut list);
@@ -35,13 +35,13 @@ fn transcript(api: Api) -> Json {
     let results = vec![found, ToolResult::error(&calls[1], "denied".into())];
     let refusal = vec![ToolResult::error(&broken, "not JSON".into())];
     let turns = [
-        Turn::User("Refund me.".into()),
+        ApiTurn::user("Refund me."),
         assistant("One moment.", calls),
-        Turn::Results(results),
+        ApiTurn::Results(results),
         assistant("", vec![broken]),
-        Turn::Results(refusal),
+        ApiTurn::Results(refusal),
         assistant("I cannot.", Vec::new()),
-        Turn::User("Why?".into()),
+        ApiTurn::user("Why?"),
     ];
     encode(api, &turns)
 }
@@ -160,7 +160,11 @@ fn a_native_turn_is_sent_in_place_of_the_text_and_the_calls() {
             Api::Anthropic => (&parts, json!([{"role": "assistant", "content": parts}])),
             Api::Gemini => (&parts, json!([{"role": "model", "parts": parts}])),
         };
-        let turn = AssistantTurn { text: "Hello", calls: two_calls(), native: Some(native) };
-        assert_eq!(encode(api, &[Turn::Assistant(turn)]), expected, "{api:?}");
+        let turn = AssistantTurn {
+            text: "Hello",
+            calls: two_calls().into(),
+            native: Some(std::borrow::Cow::Borrowed(native)),
+        };
+        assert_eq!(encode(api, &[ApiTurn::Assistant(turn)]), expected, "{api:?}");
     }
 }

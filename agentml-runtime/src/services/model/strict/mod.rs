@@ -36,10 +36,10 @@ enum Original {
 }
 
 impl StrictSchema {
-    /// The schema for a reply to `request`, unless it asks for plain text.
+    /// The schema for a reply to `request`, unless it asks for plain text or is a chat's.
     pub fn new(request: &Request) -> Option<Self> {
         match &request.expects {
-            Expects::Text => None,
+            Expects::Text | Expects::Turn(_) => None,
             Expects::Value(value) => Some(Self::of_value(value.schema, Subset::OpenAi)),
             Expects::Event(offers) => Some(Self::of_events(offers, Subset::OpenAi)),
         }

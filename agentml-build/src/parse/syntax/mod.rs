@@ -1,9 +1,14 @@
 //! A document as it was written. Names are still text, and code is not parsed yet.
 
+mod chats;
+
 use std::time::Duration;
 
 use serde_json::Value as Json;
 
+pub(crate) use self::chats::{
+    Approve, Chat, Condition, Instructions, LetValue, Tool, ToolCallee, Utterance,
+};
 use crate::source::{FileId, Span, Text};
 
 pub(crate) type DocumentId = usize;
@@ -39,6 +44,10 @@ pub(crate) struct Document {
     pub(crate) generates: Vec<Generate>,
     pub(crate) element_calls: Vec<ElementCall>,
     pub(crate) policies: Vec<Policy>,
+    pub(crate) chats: Vec<Chat>,
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) instructions: Vec<Instructions>,
+    pub(crate) utterances: Vec<Utterance>,
     /// The documents that a computed `<invoke>` can choose, each with the value that chooses it.
     pub(crate) choices: Vec<(String, DocumentId)>,
 }
@@ -78,6 +87,7 @@ impl Document {
             Site::Entry(state) | Site::Exit(state) | Site::Invoke(state) => state,
             Site::Transition(id) => self.transitions[id].source,
             Site::Finalize(id) => self.invokes[id].state,
+            Site::Tool(id) => self.tools[id].state,
         }
     }
 }
@@ -127,11 +137,15 @@ pub(crate) struct Transition {
     pub(crate) description: Option<String>,
     pub(crate) events: Vec<Text>,
     pub(crate) cond: Option<ExprId>,
+    /// What a model is told when `cond` refuses it.
+    pub(crate) reason: Option<Vec<Piece>>,
     pub(crate) targets: Vec<Text>,
     pub(crate) internal: bool,
     pub(crate) schema: Option<Text>,
     pub(crate) role: Option<Text>,
     pub(crate) actions: Block,
+    /// The tool whose content and target it holds. It is then taken beside any other on that result.
+    pub(crate) tool: Option<usize>,
 }
 
 pub(crate) struct Data {
@@ -160,6 +174,8 @@ pub(crate) struct Expression {
     pub(crate) text: Text,
     pub(crate) form: Form,
     pub(crate) site: Site,
+    /// The tool whose `_args` and lets it can name.
+    pub(crate) tool: Option<usize>,
 }
 
 pub(crate) enum Form {
@@ -170,6 +186,8 @@ pub(crate) enum Form {
     End,
     /// The `item` or `index` of a `<foreach>`, which declares it if need be.
     LoopVariable,
+    /// `_args`, or the name of a let, where it is declared.
+    Local,
     Script,
     /// Inline content, or that of a file.
     Constant(Json),
@@ -184,6 +202,8 @@ pub(crate) enum Site {
     /// An `<invoke>` of this state, at the end of a macrostep.
     Invoke(StateId),
     Finalize(usize),
+    /// The params, lets, checks and approvals of this tool, before its call.
+    Tool(usize),
 }
 
 /// Anything that changes a variable, scripts aside.
@@ -200,7 +220,7 @@ pub(crate) enum Written {
     Index,
     /// The id of a `<send>` or an `<invoke>`.
     Id,
-    /// An extension's result.
+    /// An extension's or a let's result, or a tool's arguments.
     Returned,
     /// The answer to this `generate`, unless that is a decision.
     Generated(usize),
@@ -236,6 +256,9 @@ pub(crate) enum ActionKind {
     Cancel(Either),
     Generate(usize),
     Call(usize),
+    /// A note or a say.
+    Utter(usize),
+    EnterChat(usize),
 }
 
 /// An attribute such as `event`, or its twin such as `eventexpr`.
@@ -307,6 +330,42 @@ pub(crate) struct Invoke {
     pub(crate) params: Vec<(Text, ExprId)>,
     pub(crate) autoforward: bool,
     pub(crate) finalize: Block,
+    pub(crate) attempts: u32,
+    pub(crate) timeout: Option<Duration>,
+    /// Whether its result holds no text that a third party wrote.
+    pub(crate) is_trusted: bool,
+    pub(crate) each: Option<Each>,
+}
+
+impl Invoke {
+    /// One with nothing else set.
+    pub(super) fn new(state: StateId, span: Span, service: Service) -> Self {
+        let (kind, id, id_location, params, finalize, timeout, each) =
+            std::default::Default::default();
+        Self {
+            state,
+            span,
+            service,
+            kind,
+            id,
+            id_location,
+            params,
+            autoforward: false,
+            finalize,
+            attempts: 1,
+            timeout,
+            is_trusted: false,
+            each,
+        }
+    }
+}
+
+/// `rs:each`
+pub(crate) struct Each {
+    pub(crate) items: ExprId,
+    pub(crate) item: ExprId,
+    pub(crate) at_once: u32,
+    pub(crate) keeps_going: bool,
 }
 
 pub(crate) enum Service {
@@ -379,6 +438,11 @@ pub(crate) struct Generate {
     pub(crate) max_output_tokens: Option<u32>,
     pub(crate) temperature: Option<f64>,
     pub(crate) reasoning: Option<String>,
+    /// Each variable in `shows`, as an expression.
+    pub(crate) shows: Option<Vec<ExprId>>,
+    pub(crate) attach: Option<ExprId>,
+    /// The chat whose settings these are, if they are no `generate`'s.
+    pub(crate) chat: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

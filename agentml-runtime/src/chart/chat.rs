@@ -1,0 +1,144 @@
+//! The tables of a chart's chats and their tools.
+#![expect(missing_docs, reason = "only generated code names these fields")]
+
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::program::{Expr, Generate, Invoke, Piece, Store, Test};
+use super::table::{EventId, StateId, TransitionId, VariableId};
+use crate::value::schema::Schema;
+
+pub struct Chat {
+    pub id: &'static str,
+    pub state: StateId,
+    /// Its model and its prompt.
+    pub generate: Generate,
+    pub system: &'static str,
+    /// The role of the person in it, and the event of their messages.
+    pub person: Option<(&'static str, EventId)>,
+    /// The transitions on which a message fills a private variable, and so stays out of the transcript.
+    pub withholding: &'static [TransitionId],
+    pub shows: &'static [VariableId],
+    pub instructions: &'static [(StateId, &'static str)],
+    pub max_calls: u32,
+    pub window: u32,
+    /// All that the model can ever call.
+    pub definitions: &'static [ToolDefinition],
+    pub tools: &'static [Tool],
+    pub events: &'static [ModelEvent],
+    /// Whether something that the model writes fills a private variable.
+    pub writes_private: bool,
+    pub line: u32,
+}
+
+/// A tool as a model sees it.
+pub struct ToolDefinition {
+    #[doc(hidden)]
+    pub name: &'static str,
+    #[doc(hidden)]
+    pub description: &'static str,
+    #[doc(hidden)]
+    pub schema: &'static Schema,
+}
+
+impl ToolDefinition {
+    /// The name by which it is called.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it is for.
+    pub fn description(&self) -> &'static str {
+        self.description
+    }
+
+    /// The JSON Schema of its arguments, without those that the chart supplies.
+    pub fn schema(&self) -> &'static Json {
+        self.schema.json()
+    }
+}
+
+impl fmt::Debug for ToolDefinition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// A transition from the model, which a chat offers as the tool `name`.
+pub struct ModelEvent {
+    pub name: &'static str,
+    pub transition: TransitionId,
+    pub event: EventId,
+    pub schema: Option<&'static Schema>,
+}
+
+pub struct Tool {
+    pub name: &'static str,
+    pub state: StateId,
+    pub callee: Callee,
+    /// Where `_args` is kept while the tool's expressions run.
+    pub args: Store,
+    /// Its lets and checks, in order.
+    pub conditions: &'static [Condition],
+    pub approvals: &'static [Approve],
+    /// The transition on its result.
+    pub transition: TransitionId,
+    pub tell: Option<Expr>,
+    pub is_readonly: bool,
+}
+
+/// What a tool or a let calls.
+pub struct Callee {
+    pub invoke: Invoke,
+    pub private_params: &'static [&'static str],
+    /// The schema of all its arguments, params included.
+    pub arguments: Option<&'static Schema>,
+    pub result: Option<&'static Schema>,
+}
+
+pub enum Condition {
+    Let { name: &'static str, store: Store, value: LetValue },
+    Check { test: Test, reason: &'static [Piece] },
+}
+
+pub enum LetValue {
+    Computed(Expr),
+    Fetched(&'static Callee),
+}
+
+pub struct Approve {
+    pub by: &'static [&'static str],
+    pub unless: Option<Test>,
+    pub ask: &'static [Piece],
+    pub on: Option<Test>,
+    pub expires: Option<Duration>,
+}
+
+impl Chat {
+    /// Whether the person in the chat is among those who can give this approval.
+    pub(crate) fn asks_its_person(&self, by: &[impl AsRef<str>]) -> bool {
+        self.person.is_some_and(|(role, _)| by.iter().any(|own| own.as_ref() == role))
+    }
+}
+
+impl Tool {
+    pub(crate) fn lets(&self) -> impl Iterator<Item = (&'static str, Store, &'static LetValue)> {
+        self.conditions.iter().filter_map(|condition| match condition {
+            Condition::Let { name, store, value } => Some((*name, *store, value)),
+            Condition::Check { .. } => None,
+        })
+    }
+
+    /// What it calls itself, and then what each of its lets calls, with that let's name.
+    pub(crate) fn callees(
+        &'static self,
+    ) -> impl Iterator<Item = (Option<&'static str>, &'static Callee)> {
+        let fetched = self.lets().filter_map(|(name, _, value)| match value {
+            LetValue::Fetched(callee) => Some((Some(name), *callee)),
+            LetValue::Computed(_) => None,
+        });
+        std::iter::once((None, &self.callee)).chain(fetched)
+    }
+}
