@@ -1,6 +1,7 @@
 //! Compiled agents, used as their users would. One binary keeps linking short.
 
 mod accuracy;
+mod chats;
 mod checkpoints;
 mod children;
 mod decisions;
@@ -20,6 +21,7 @@ mod providers;
 mod references;
 mod repairs;
 mod repeats;
+mod rust_types;
 mod schemas;
 mod secrets;
 mod sessions;

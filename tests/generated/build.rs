@@ -76,6 +76,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let documents = format!("const DOCUMENTS: &[(Run, &[u64])] = &[{documents}];");
     fs::write(out.join("payments.rs"), modules + &documents)?;
 
+    compile("cents", include_str!("generate/cents.aml").to_owned())?;
     compile("typed", schema_document(&out)?)?;
     let found = Builder::new().check(out.join("typed.aml"));
     if let Some(untyped) = found.iter().find(|found| found.code() == "untyped-schema") {

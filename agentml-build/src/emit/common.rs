@@ -4,8 +4,9 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use serde_json::Value as Json;
 
-use crate::lower::shape::{Field, Shape};
+use crate::lower::shape::{Field, ForeignType, Shape};
 use crate::lower::types::Types;
+use crate::resolve::schema::rust_type::RustPath;
 use crate::resolve::schema::{SchemaId, patterns};
 use crate::source::one_line;
 
@@ -106,6 +107,13 @@ pub(super) fn rust_type(shape: &Shape, types: &Types) -> TokenStream {
         }
         Shape::Nullable(value) => optional(inner(value)),
         Shape::Named(id) => ident(&types.named[*id].name).into_token_stream(),
+        Shape::Foreign(id) => {
+            let ForeignType { path: RustPath { crate_name, rest }, parameters, .. } =
+                &types.foreign[*id];
+            let start = crate_name.as_ref().map_or(quote!(crate), |name| quote!(::#name));
+            let (path, arguments) = (quote!(#start #(::#rest)*), parameters.iter().map(inner));
+            if parameters.is_empty() { path } else { wrap(path, quote!(#(#arguments),*)) }
+        }
     }
 }
 

@@ -26,7 +26,12 @@ pub(super) fn emit(types: &Types) -> Result<TokenStream, Box<dyn std::error::Err
     for (name, shape) in &REPLACED {
         settings.with_replacement(name, rust_type(shape, types), std::iter::empty());
     }
-    let replaced = REPLACED.iter().map(|(name, _)| ((*name).to_owned(), json!({"type": "string"})));
+    let foreign: Vec<_> = (0..types.foreign.len()).map(|id| format!("F{id}")).collect();
+    for name in &foreign {
+        settings.with_replacement(name, name, std::iter::empty());
+    }
+    let replaced = REPLACED.iter().map(|(name, _)| (*name).to_owned()).chain(foreign);
+    let replaced = replaced.map(|name| (name, json!({"type": "string"})));
     let named = types
         .named
         .iter()
@@ -44,8 +49,8 @@ pub(super) fn emit(types: &Types) -> Result<TokenStream, Box<dyn std::error::Err
         else {
             continue;
         };
-        let id =
-            position(ident).ok_or_else(|| format!("typify made a type `{ident}` of its own"))?;
+        let id = position('T', ident)
+            .ok_or_else(|| format!("typify made a type `{ident}` of its own"))?;
         if types.hosted.contains(&id) {
             continue;
         }
@@ -60,8 +65,8 @@ pub(super) fn emit(types: &Types) -> Result<TokenStream, Box<dyn std::error::Err
     Ok(items.into_values().chain(aliases).collect())
 }
 
-fn position(placeholder: &syn::Ident) -> Option<usize> {
-    placeholder.to_string().strip_prefix('T')?.parse().ok()
+fn position(letter: char, placeholder: &syn::Ident) -> Option<usize> {
+    placeholder.to_string().strip_prefix(letter)?.parse().ok()
 }
 
 fn definition(body: &Body) -> Json {
@@ -117,6 +122,7 @@ fn schema(shape: &Shape) -> Json {
         }
         Shape::Nullable(inner) => json!({"oneOf": [schema(inner), {"type": "null"}]}),
         Shape::Named(id) => reference(&format!("T{id}")),
+        Shape::Foreign(id) => reference(&format!("F{id}")),
     }
 }
 
@@ -126,8 +132,11 @@ struct Paths<'a>(&'a Types);
 impl VisitMut for Paths<'_> {
     fn visit_path_mut(&mut self, path: &mut syn::Path) {
         visit_mut::visit_path_mut(self, path);
-        if let Some(id) = path.get_ident().and_then(position) {
+        if let Some(id) = path.get_ident().and_then(|name| position('T', name)) {
             *path = ident(&self.0.named[id].name).into();
+        } else if let Some(id) = path.get_ident().and_then(|name| position('F', name)) {
+            let foreign = rust_type(&Shape::Foreign(id), self.0);
+            *path = parse_quote!(#foreign);
         } else if path.segments.first().is_some_and(|first| first.ident == "serde_json") {
             path.leading_colon = None;
             path.segments.insert(0, parse_quote!(__agentml));

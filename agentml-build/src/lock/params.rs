@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value as Json, json};
+use syn::ext::IdentExt;
 
 use super::format::Params;
 use super::present::Present;
 use super::release::Faults;
 use super::widening::is_widening;
 use crate::analysis::calls::CallSite;
-use crate::lower::shape::{Body, Field, Shape};
+use crate::lower::shape::{Body, Field, ForeignType, Shape};
 use crate::lower::types::Types;
+use crate::resolve::schema::walk;
 use crate::source::{Span, Text};
 
 /// The pending call is as one of `candidates` says, so there is a fault if it fits none of them.
@@ -109,6 +111,7 @@ impl SchemaWriter<'_> {
                 json!({"type": "object", "additionalProperties": self.write(value)})
             }
             Shape::Nullable(inner) => json!({"anyOf": [self.write(inner), {"type": "null"}]}),
+            Shape::Foreign(id) => self.foreign(&self.types.foreign[*id]),
             Shape::Named(id) => {
                 let named = &self.types.named[*id];
                 if !self.definitions.contains_key(&named.name) {
@@ -120,6 +123,25 @@ impl SchemaWriter<'_> {
                 json!({"$ref": format!("#/$defs/{}", named.name)})
             }
         }
+    }
+
+    /// Its definitions join the others, under names that start with its path.
+    fn foreign(&mut self, foreign: &ForeignType) -> Json {
+        let prefix: String =
+            foreign.path.rest.iter().map(|name| format!("{}.", name.unraw())).collect();
+        let mut schema = foreign.schema.clone();
+        walk::change_each(&mut schema, &mut |part| {
+            if let Some(Json::String(reference)) = part.get_mut("$ref") {
+                *reference = reference.replacen("#/$defs/", &format!("#/$defs/{prefix}"), 1);
+            }
+        });
+        if let Some(Json::Object(own)) =
+            schema.as_object_mut().and_then(|it| it.shift_remove("$defs"))
+        {
+            self.definitions
+                .extend(own.into_iter().map(|(name, it)| (format!("{prefix}{name}"), it)));
+        }
+        schema
     }
 
     fn define(&mut self, body: &Body) -> Json {

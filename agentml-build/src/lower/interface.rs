@@ -13,6 +13,7 @@ use super::typing::Typing;
 use crate::analysis::calls::{CallSite, Calls};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{ExprId, Kind as StateKind, Payload, ROOT, Site};
+use crate::resolve::chats::as_arguments;
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::schema::{Schema, SchemaId, Schemas};
@@ -185,6 +186,11 @@ fn add_schema_arguments(
         }
         (Shape::Map(_) | Shape::Any, _) => (Vec::new(), None),
         _ => {
+            let named = as_arguments(&schema.json).unwrap_or_default();
+            for param in function.args.iter().filter(|own| named["properties"].get(&own.key).is_none()) {
+                let message = format!("the type of this tool's arguments has no place for the param `{}`", param.key);
+                report.error(Code::Tool, function.span, message).help("add it to the schema's `properties`, and to your type");
+            }
             if types.named.iter().all(|own| own.name != function.args_name) {
                 types.aliases.push((
                     function.args_name.clone(),

@@ -2,6 +2,8 @@
 
 use serde_json::Value as Json;
 
+use crate::resolve::schema::rust_type::RustPath;
+
 pub(crate) type TypeId = usize;
 
 /// A type that can hold every value that its schema accepts, and perhaps more.
@@ -20,6 +22,18 @@ pub(crate) enum Shape {
     Map(Box<Shape>),
     Nullable(Box<Shape>),
     Named(TypeId),
+    /// A position among the user's own types.
+    Foreign(usize),
+}
+
+/// A type that a schema names with `x-rust-type`.
+pub(crate) struct ForeignType {
+    pub(crate) path: RustPath,
+    pub(crate) parameters: Vec<Shape>,
+    /// The fields of its JSON, for a document that hands one to the host.
+    pub(crate) fields: Vec<Field>,
+    /// A bundle of its own, without annotations.
+    pub(crate) schema: Json,
 }
 
 pub(crate) struct NamedType {

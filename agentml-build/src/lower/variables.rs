@@ -57,13 +57,16 @@ pub(super) fn plan(
         let data = chart.document.data.get(id);
         let initial = data.and_then(|data| data.initial);
         let is_early = !chart.document.late_binding || data.is_some_and(|data| data.state == 0);
-        let constant =
+        let mut constant =
             initial.and_then(|initial| chart.code[initial].term.constant()).filter(|_| is_early);
         let public = variable.schema.filter(|_| variable.local.is_none()).map(|schema| {
             let name = types.claim(&format!("{prefix}Data{}", type_name(&variable.name)));
             let shape = types.of(&schemas[schema], &name, report);
             let is_scalar =
                 matches!(shape, Shape::Bool | Shape::Integer | Shape::Number | Shape::String);
+            // It is then assigned like a computed value, which can fail without a panic.
+            constant
+                .take_if(|value| schemas.accepts(schema, value) && types.may_refuse(&shape, value));
             let optional = match &constant {
                 Some(constant) => !schemas.accepts(schema, constant),
                 None => {

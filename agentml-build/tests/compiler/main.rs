@@ -15,6 +15,7 @@ mod policies;
 mod positions;
 mod recovery;
 mod robustness;
+mod rust_types;
 mod schemas;
 
 use std::fs;

@@ -3,6 +3,7 @@
 mod guards;
 mod random;
 mod recording;
+mod schema_file;
 #[doc(hidden)]
 pub mod stepwise;
 mod values;
@@ -10,4 +11,5 @@ mod walk;
 
 pub use self::random::RandomModel;
 pub use self::recording::{Recorder, Replay};
+pub use self::schema_file::SchemaFile;
 pub use self::walk::{Coverage, Walk};

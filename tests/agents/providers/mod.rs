@@ -1,6 +1,7 @@
 //! One suite for every HTTP API.
 
 mod answers;
+mod chats;
 mod clouds;
 mod decisions;
 mod failures;

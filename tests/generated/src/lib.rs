@@ -12,6 +12,7 @@ mod expression;
 mod lists;
 mod oracle;
 mod order;
+mod own_types;
 #[path = "../generate/payments.rs"]
 mod payment_agents;
 mod payments;

@@ -6,12 +6,13 @@ use serde_json::{Map, Value as Json, json};
 
 use super::Types;
 use super::alternatives::{self, Alternative};
+use super::foreign::is_foreign;
 use super::objects::names_fields;
 use crate::diagnostic::{Code, Report};
 use crate::lower::names::{type_name, variant_names};
 use crate::lower::shape::{Body, NamedType, Shape, TypeId, Variant};
 use crate::resolve::schema::walk::{self, each};
-use crate::resolve::schema::{Origin, Schema};
+use crate::resolve::schema::{Origin, Schema, rust_type};
 
 /// How deep types are made. What lies deeper is left untyped.
 const MAX_DEPTH: usize = 48;
@@ -71,7 +72,7 @@ impl<'a> Converter<'a> {
         let mut converter = Self {
             types,
             schema,
-            root: &schema.json,
+            root: schema.for_types(),
             references: schema
                 .origins
                 .iter()
@@ -84,7 +85,7 @@ impl<'a> Converter<'a> {
             nested: 0,
             partial: Vec::new(),
         };
-        let shape = converter.definition("#", &schema.json, &Name::Claimed(name.to_owned()));
+        let shape = converter.definition("#", schema.for_types(), &Name::Claimed(name.to_owned()));
         converter.types.keep_unnamed_keys(converter.partial);
         shape
     }
@@ -114,6 +115,12 @@ impl<'a> Converter<'a> {
             return self.untyped(name, "it is nested too deeply");
         }
         let reference = plain_reference(json);
+        if reference.is_none() && is_foreign(json, self.root) {
+            self.open.push((Json::Null, None));
+            let shape = self.foreign(json, name, origin);
+            self.open.pop();
+            return shape.unwrap_or(Shape::Any);
+        }
         let around = self.open.iter().filter(|(open, _)| reference.is_none() && open == json);
         match around.map(|(_, id)| *id).collect::<Vec<_>>()[..] {
             [.., Some(id)] => return self.reference_to(id, json),
@@ -313,10 +320,7 @@ impl<'a> Converter<'a> {
 
 /// The reference in a schema that adds no structure to it.
 fn plain_reference(schema: &Json) -> Option<&str> {
-    if ["properties", "required", "items", "prefixItems", "anyOf", "oneOf", "enum", "const"]
-        .iter()
-        .any(|keyword| schema.get(keyword).is_some())
-    {
+    if adds_structure(schema) || schema.get(rust_type::KEYWORD).is_some() {
         return None;
     }
     match (schema.get("$ref"), each(schema.get("allOf"))) {
@@ -324,4 +328,10 @@ fn plain_reference(schema: &Json) -> Option<&str> {
         (None, [only]) => plain_reference(only),
         _ => None,
     }
+}
+
+pub(super) fn adds_structure(schema: &Json) -> bool {
+    ["properties", "required", "items", "prefixItems", "anyOf", "oneOf", "enum", "const"]
+        .iter()
+        .any(|keyword| schema.get(keyword).is_some())
 }

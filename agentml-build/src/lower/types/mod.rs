@@ -2,6 +2,7 @@
 
 mod alternatives;
 mod convert;
+mod foreign;
 mod labels;
 mod objects;
 mod proof;
@@ -14,7 +15,7 @@ use indexmap::IndexMap;
 use self::convert::Converter;
 pub(super) use self::proof::type_proves;
 use super::names::{Namer, type_name};
-use super::shape::{Body, Field, NamedType, Shape, Struct, TypeId};
+use super::shape::{Body, Field, ForeignType, NamedType, Shape, Struct, TypeId};
 use crate::diagnostic::Report;
 use crate::resolve::schema::{Origin, Schema};
 
@@ -37,6 +38,7 @@ const RESERVED: &[&str] = &[
 
 pub(crate) struct Types {
     pub(crate) named: Vec<NamedType>,
+    pub(crate) foreign: Vec<ForeignType>,
     /// Other names for shapes, each with its documentation.
     pub(crate) aliases: Vec<(String, String, Shape)>,
     /// The structs that are written out as the arguments of a host function, and not with the others.
@@ -51,6 +53,7 @@ impl Types {
     pub(super) fn new() -> Self {
         Self {
             named: Vec::new(),
+            foreign: Vec::new(),
             aliases: Vec::new(),
             hosted: HashSet::new(),
             namer: Namer::reserving(RESERVED),
@@ -108,8 +111,11 @@ impl Types {
         if let Body::Struct(fields) = &self.named[*id].body { Some(fields) } else { None }
     }
 
-    /// The field `key` of a struct, or of a union whose alternatives all have it alike.
+    /// The field `key` of a struct or a foreign type, or of a union whose alternatives all have it alike.
     pub(super) fn field(&self, shape: &Shape, key: &str) -> Option<&Field> {
+        if let Shape::Foreign(id) = shape {
+            return self.foreign[*id].fields.iter().find(|field| field.key == key);
+        }
         let Shape::Named(id) = shape else { return None };
         match &self.named[*id].body {
             Body::Struct(body) => body.fields.iter().find(|field| field.key == key),
@@ -134,6 +140,7 @@ impl Types {
                     pending.push(*inner)
                 }
                 Shape::Tuple(items) => pending.extend(items),
+                Shape::Foreign(id) => pending.extend(self.foreign[id].parameters.clone()),
                 Shape::Named(id) if seen.insert(id) => match &mut self.named[id].body {
                     Body::Struct(Struct { fields, others, closed }) => {
                         *others = others.take().or((!*closed).then_some(Shape::Any));

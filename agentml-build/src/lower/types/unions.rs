@@ -7,6 +7,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::alternatives::{Alternative, is_anything};
 use super::convert::{Converter, Name, SharedField};
+use super::foreign::is_foreign;
 use super::labels::{labels, plain_labels, shallow_tests};
 use crate::lower::names::{Namer, variant_names};
 use crate::lower::shape::{Body, Shape, Tested, Variant};
@@ -48,7 +49,11 @@ impl Converter<'_> {
         if alternatives.extract_if(.., |it| it.kind() == Some("null")).count() > 0 {
             return self.union(alternatives, schema, &name.inner(), origin).nullable();
         }
-        match (&alternatives[..], constants(&alternatives)) {
+        // A type of the user's is neither taken apart nor merged with another.
+        let root = self.root;
+        let is_whole = |it: &Alternative| is_foreign(&it.schema, root);
+        let constants = constants(&alternatives).filter(|_| !alternatives.iter().any(is_whole));
+        match (&alternatives[..], constants) {
             ([only], _) => return self.convert(&only.schema, name, origin),
             (_, Some(constants)) => return self.enumeration(constants, schema, name),
             _ => {}
@@ -58,16 +63,17 @@ impl Converter<'_> {
         }
 
         // An alternative that is a choice itself gives way to its own.
-        let inner: Vec<_> = alternatives.iter().map(|it| self.alternatives_of(it, name)).collect();
+        let split = |it| if is_whole(it) { None } else { self.alternatives_of(it, name) };
+        let inner: Vec<_> = alternatives.iter().map(split).collect();
         if inner.iter().any(Option::is_some) {
             let spread = |(own, inner): (_, Option<Vec<_>>)| inner.unwrap_or_else(|| vec![own]);
             let all = alternatives.into_iter().zip(inner).flat_map(spread).collect();
             return self.union(all, schema, name, origin);
         }
-        if alternatives.iter().any(|it| is_anything(&it.flat)) {
+        if alternatives.iter().any(|it| is_anything(&it.flat) && !is_whole(it)) {
             return Shape::Any;
         }
-        if alternatives.iter().any(|it| it.kind().is_none()) {
+        if alternatives.iter().any(|it| it.kind().is_none() && !is_whole(it)) {
             return self.untyped(name, "one of its alternatives has no type");
         }
         let count = alternatives.len();
@@ -90,7 +96,10 @@ impl Converter<'_> {
         let shallow = shallow_tests(&alternatives, self.root);
         let may_overlap = shallow.is_none() && alternatives.iter().any(|it| it.may_overlap);
         let whole_test = |alternative: &Alternative| {
-            let test = json!({"type": alternative.kind(), "allOf": alternative.path});
+            let test = match alternative.kind() {
+                Some(kind) => json!({"type": kind, "allOf": alternative.path}),
+                None => json!({"allOf": alternative.path}),
+            };
             standalone(&test, self.root, MAX_TEST_SIZE)
         };
         let Some(tests) = shallow.or_else(|| alternatives.iter().map(whole_test).collect()) else {
@@ -138,6 +147,7 @@ fn join_scalars(alternatives: Vec<Alternative>, root: &Json) -> Vec<Alternative>
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for (position, alternative) in alternatives.into_iter().enumerate() {
         let scalar = alternative.kind().filter(|kind| !matches!(*kind, "object" | "array"));
+        let scalar = scalar.filter(|_| !is_foreign(&alternative.schema, root));
         groups.entry(scalar.ok_or(position)).or_default().push(alternative);
     }
     let join = |(kind, mut group): (Result<&str, usize>, Vec<Alternative>)| {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json, json};
 use super::dialect;
 use super::files::Origin;
 use super::references::Resolver;
+use super::rust_type::{self, Malformed, RustPath};
 use super::walk::{self, Holds};
 use crate::diagnostic::Code;
 use crate::source::Span;
@@ -94,6 +95,7 @@ impl<'a> Bundler<'a> {
         let origin = &self.resolver.files.descended(origin);
         schema.retain(|keyword, _| !SCAFFOLDING.contains(&keyword.as_str()));
         self.drop_beside_reference(schema, origin);
+        self.check_rust_type(schema, origin);
         for (keyword, value) in schema.iter_mut() {
             let place = origin.child(keyword);
             let describes_value = describes_value
@@ -155,6 +157,39 @@ impl<'a> Bundler<'a> {
         });
     }
 
+    /// Leaves `x-rust-type` only if it is well formed, and with a reference for each of its `parameters`.
+    fn check_rust_type(&mut self, schema: &mut Map<String, Json>, origin: &Origin) {
+        let Some(value) = schema.get_mut(rust_type::KEYWORD) else { return };
+        let place = origin.child(rust_type::KEYWORD);
+        let name = match RustPath::of(value) {
+            Ok(path) => path.rest.last().map(ToString::to_string).unwrap_or_default(),
+            Err(Malformed { key, message, help }) => {
+                let stranger = key.filter(|key| !rust_type::KEYS.contains(key));
+                let Resolver { files, report, .. } = &mut self.resolver;
+                let (of_key, of_value) =
+                    files.spans(&key.map_or(place.clone(), |key| place.child(key)));
+                let span = if stranger.is_some() { of_key } else { of_value };
+                let finding = report.error(Code::InvalidSchema, span, message).help(help);
+                if let Some(stranger) = stranger {
+                    finding.suggest(stranger, rust_type::KEYS);
+                }
+                schema.shift_remove(rust_type::KEYWORD);
+                return;
+            }
+        };
+        let parameters = value.get_mut("parameters").and_then(Json::as_array_mut);
+        for (index, parameter) in parameters.into_iter().flatten().enumerate() {
+            let place = place.child("parameters").child(&index.to_string());
+            let is_lone = parameter.as_object().is_some_and(|keywords| keywords.len() == 1);
+            let reference = match parameter["$ref"].as_str().filter(|_| is_lone) {
+                Some(reference) => self.define("$ref", reference, &place.child("$ref")),
+                // As a definition it is checked like any other schema.
+                None => self.reference_to(place, &format!("{name}Parameter")),
+            };
+            *parameter = json!({"$ref": reference});
+        }
+    }
+
     fn define(&mut self, keyword: &str, reference: &str, place: &Origin) -> String {
         if self.references.len() > MAX_DEFINITIONS {
             return ROOT_REFERENCE.to_owned();
@@ -163,19 +198,22 @@ impl<'a> Bundler<'a> {
             self.failed = true;
             return ROOT_REFERENCE.to_owned();
         };
-        if let Some(known) = self.references.get(&target) {
-            return known.clone();
-        }
         let last = target.pointer.rsplit('/').next().filter(|last| !last.is_empty());
         let text = &self.resolver.files.texts[target.text];
         let file = match target.is_standard {
             true => "JsonSchema".to_owned(),
             false => self.resolver.sources[text.text.span().file].name(),
         };
-        let name = last
-            .or(file.split('.').next())
-            .unwrap_or_default()
-            .replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        let name = last.or(file.split('.').next()).unwrap_or_default().to_owned();
+        self.reference_to(target, &name)
+    }
+
+    /// Adds `target` to the bundle, as a definition with much this name, unless it is there.
+    fn reference_to(&mut self, target: Origin, name: &str) -> String {
+        if let Some(known) = self.references.get(&target) {
+            return known.clone();
+        }
+        let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
         let number = self.numbers.entry(name.clone()).or_default();
         let reference = loop {
             *number += 1;

@@ -7,6 +7,7 @@ mod files;
 mod identifiers;
 pub(crate) mod patterns;
 mod references;
+pub(crate) mod rust_type;
 pub(crate) mod walk;
 
 use std::collections::HashMap;
@@ -33,6 +34,8 @@ pub(crate) struct Schema {
     pub(crate) span: Span,
     /// Where the root, under `#`, and each definition were written.
     pub(crate) origins: HashMap<String, Origin>,
+    /// `json` with its `x-rust-type`s, if it had any. Only Rust types are made from this, so no model sees them.
+    with_rust_types: Option<Json>,
     validator: Validator,
     /// `json` without annotations.
     essence: Json,
@@ -89,6 +92,7 @@ impl Schemas {
         match validator(&json) {
             Ok(validator) => {
                 self.all.push(Schema {
+                    with_rust_types: rust_type::strip(&mut json),
                     essence: walk::without_annotations(&json),
                     json,
                     span,
@@ -109,6 +113,7 @@ impl Schemas {
     pub(crate) fn add_inferred(&mut self, json: Json, span: Span) -> SchemaId {
         let validator = validator(&json).expect("it is made of keywords that have been checked");
         self.all.push(Schema {
+            with_rust_types: None,
             essence: json.clone(),
             json,
             span,
@@ -177,6 +182,11 @@ impl Schema {
             let origin = self.origins.get(reference)?;
             Some((origin, origin.pointer.rsplit_once('/')?.1.to_owned()))
         })
+    }
+
+    /// The form that its Rust type is made from.
+    pub(crate) fn for_types(&self) -> &Json {
+        self.with_rust_types.as_ref().unwrap_or(&self.json)
     }
 
     pub(crate) fn description(&self) -> Option<&str> {

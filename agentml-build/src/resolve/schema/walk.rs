@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value as Json};
 
+use super::rust_type;
+
 /// How many schemas may apply to one value through references and combinators.
 const MAX_APPLIED: usize = 4096;
 /// How long a chain of them may be.
@@ -96,7 +98,9 @@ pub(crate) fn flatten(schema: &Json, root: &Json) -> Map<String, Json> {
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(keyword, _)| !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs"));
+        .filter(|(keyword, _)| !matches!(keyword.as_str(), "$ref" | "allOf" | "$defs"))
+        // A schema that extends another is not of that one's type.
+        .filter(|(keyword, _)| *keyword != rust_type::KEYWORD);
     let mut merged: Map<_, _> =
         own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
     let parts = referenced(schema, root).into_iter().chain(each(schema.get("allOf")));
@@ -259,7 +263,7 @@ pub(crate) fn subschemas(root: &Json) -> Vec<(String, &Json)> {
 }
 
 /// Calls `change` on `schema` and then on each schema that is inside it by then.
-pub(super) fn change_each(schema: &mut Json, change: &mut impl FnMut(&mut Map<String, Json>)) {
+pub(crate) fn change_each(schema: &mut Json, change: &mut impl FnMut(&mut Map<String, Json>)) {
     let Json::Object(keywords) = schema else { return };
     change(keywords);
     for (keyword, value) in keywords {
