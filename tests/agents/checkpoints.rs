@@ -159,8 +159,8 @@ fn a_damaged_newer_or_foreign_checkpoint_is_refused() {
         }
     }
     let text = String::from_utf8(checkpoint.clone()).unwrap();
-    let newer = refund::Machine::restore(text.replacen(" 1 ", " 2 ", 1).as_bytes()).unwrap_err();
-    assert!(matches!(newer, Error::NewerCheckpoint { version: 2, .. }));
+    let newer = refund::Machine::restore(text.replacen(" 1 ", " 3 ", 1).as_bytes()).unwrap_err();
+    assert!(matches!(newer, Error::NewerCheckpoint { version: 3, .. }));
     let other = flight_search::Machine::restore(&checkpoint).unwrap_err().to_string();
     assert_eq!(other, "the checkpoint is of the chart `refund`, not `flight_search`");
     let resaved = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));

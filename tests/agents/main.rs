@@ -42,6 +42,8 @@ agentml_runtime::agentml!("examples/flight_search/flight_search.aml");
 agentml_runtime::agentml!("examples/refund/refund.aml");
 agentml_runtime::include_agent!("reservation");
 
+const CAPTURE: &str = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT";
+
 /// The names of the events that a session takes until it has to wait.
 async fn taken<C: Chart>(session: &mut Session<C>) -> Vec<String> {
     let mut names = Vec::new();
@@ -55,7 +57,9 @@ async fn taken<C: Chart>(session: &mut Session<C>) -> Vec<String> {
 /// miss a span that another test had reached first.
 fn traces() -> impl Fn() -> String {
     static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
-        let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("traces.log");
+        // One test runs itself again with a setting, in a process of its own.
+        let name = if std::env::var_os(CAPTURE).is_some() { "captured.log" } else { "traces.log" };
+        let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
         let subscriber = tracing_subscriber::fmt()
             .with_ansi(false)
             .with_span_events(FmtSpan::CLOSE)

@@ -4,13 +4,22 @@ import json
 import sys
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import takewhile
+
+
+class Call(dict[str, object]):
+    """A reply that calls a chat's tool."""
+
+    def __init__(self, name: str, **arguments: object) -> None:
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        super().__init__(tool_calls=[{"index": 0, "id": name, "type": "function", "function": function}])
 
 
 def event(name: str, **data: object) -> object:
     return {"event": name, "data": data}
 
 
-# A request gets the reply of the first text that its last message holds.
+# A request gets the reply of the first text that it has after the model's last turn.
 REPLIES: dict[str, object] = {
     "from Boston to Paris": event(
         "intent.flight.search", category="flight", action="search", details={"from": "Boston", "to": "Paris"}
@@ -23,6 +32,12 @@ REPLIES: dict[str, object] = {
     'the event "answer"': event("answer", text="You get 28 days.", title="Leave"),
     "The task: What is 12 times 12?": event("solution", approach="Add them.", answer="24"),
     "The task: Multiply twelve by itself": event("solution", approach="Multiply them.", answer="144"),
+    "the code 4711": Call("sign_in", email="ada@example.com", code="4711"),
+    "can be called now: get_order": Call("refund", order_id="B-42", cents=48000),
+    "Waiting: this call needs": "I have asked our staff.",
+    "was allowed and made": "The money is on its way.",
+    "data:image/png;base64,": {"seller": "Oakline Furniture", "number": "OF-204", "total_cents": 31000},
+    "Read this invoice.": {"seller": "A seller", "number": "1", "total_cents": 4200},
 }
 
 
@@ -32,18 +47,25 @@ class Provider(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        question = request["messages"][-1]["content"]
+        unanswered = takewhile(lambda turn: turn["role"] not in ("assistant", "system"), request["messages"][::-1])
+        question = " ".join(str(turn["content"]) for turn in unanswered)
         reply = next((reply for text, reply in REPLIES.items() if text in question), None)
         if reply is None:
             self.answer(HTTPStatus.BAD_REQUEST, {"error": {"message": f"no reply is prepared for: {question}"}})
+            return
+        text = reply if isinstance(reply, str) else json.dumps(reply)
+        message = reply if isinstance(reply, Call) else {"content": text}
+        if request.get("stream"):
+            piece = json.dumps({"choices": [{"finish_reason": "stop", "delta": message}]})
+            self.answer(HTTPStatus.OK, f"data: {piece}\n\ndata: [DONE]\n\n")
         else:
-            choice = {"finish_reason": "stop", "message": {"content": json.dumps(reply)}}
+            choice = {"finish_reason": "stop", "message": message}
             self.answer(HTTPStatus.OK, {"choices": [choice]})
 
     def answer(self, status: HTTPStatus, body: object) -> None:
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ use crate::parse::syntax::{
 };
 use crate::resolve::Chart;
 use crate::resolve::chats::{ResolvedTool, Signature};
+use crate::resolve::schema::SchemaId;
 use crate::source::{Span, Text};
 
 /// The call sites of all the charts.
@@ -185,6 +186,24 @@ impl<'a> CallSite<'a> {
     /// Whether a chat makes it, or is it. Such a call comes and goes while its state stays active.
     pub(crate) fn is_of_chat(&self) -> bool {
         matches!(self.site, Site::Tool(_)) || matches!(self.callee, Callee::Chat { .. })
+    }
+
+    /// The schema, if any, that one result must fit, where its event does not decide that.
+    pub(crate) fn own_result(&self, chart: &Chart) -> Option<Option<SchemaId>> {
+        let mut invokes = chart.document.invokes.iter().zip(&chart.item_results);
+        match self.signature {
+            Some(signature) => Some(signature.result),
+            None if self.is_each() => {
+                invokes.find(|(own, _)| own.span == self.span).map(|(_, item)| *item)
+            }
+            None => None,
+        }
+    }
+
+    /// Whether its failure is handed on as a result, to a model or in a list, and needs no transition.
+    pub(crate) fn outlives_failure(&self) -> bool {
+        self.is_of_chat()
+            || self.invoke.and_then(|own| own.each.as_ref()).is_some_and(|each| each.keeps_going)
     }
 
     /// The names of its params, and of the arguments that a model writes.

@@ -88,11 +88,8 @@ pub(super) fn host(
                 .map(|(name, value)| (name.as_str(), &plan.chart.code[value].term, value));
             let args = plan.fields(params, types);
             let event = result_event(plan.chart, call);
-            let mut invokes = plan.chart.document.invokes.iter().zip(&plan.chart.item_results);
-            let item = invokes.find(|(own, _)| own.span == call.span).and_then(|(_, item)| *item);
-            let result_schemas: Vec<_> = match call.signature {
-                Some(signature) => signature.result.into_iter().collect(),
-                None if call.is_each() => item.into_iter().collect(),
+            let result_schemas: Vec<_> = match call.own_result(plan.chart) {
+                Some(schema) => schema.into_iter().collect(),
                 None => {
                     plan.chart.events.all[event].schemas.iter().map(|(schema, _)| *schema).collect()
                 }
@@ -104,7 +101,7 @@ pub(super) fn host(
                         .and_then(|own| own.each.as_ref())
                         .is_some_and(|each| each.keeps_going);
                     let typed = item_shape(payload, keeps_going, types).map(Returned::Shape);
-                    typed.or(item.map(Returned::Untyped)).or(Some(Returned::Shape(Shape::Any)))
+                    typed.or(result_schemas.first().copied().map(Returned::Untyped)).or(Some(Returned::Shape(Shape::Any)))
                 }
                 _ if call.signature.is_some()
                     && (call.tool.is_none() || result_schemas.is_empty()) =>
@@ -187,9 +184,16 @@ fn add_schema_arguments(
         (Shape::Map(_) | Shape::Any, _) => (Vec::new(), None),
         _ => {
             let named = as_arguments(&schema.json).unwrap_or_default();
-            for param in function.args.iter().filter(|own| named["properties"].get(&own.key).is_none()) {
-                let message = format!("the type of this tool's arguments has no place for the param `{}`", param.key);
-                report.error(Code::Tool, function.span, message).help("add it to the schema's `properties`, and to your type");
+            for param in
+                function.args.iter().filter(|own| named["properties"].get(&own.key).is_none())
+            {
+                let message = format!(
+                    "the type of this tool's arguments has no place for the param `{}`",
+                    param.key
+                );
+                report
+                    .error(Code::Tool, function.span, message)
+                    .help("add it to the schema's `properties`, and to your type");
             }
             if types.named.iter().all(|own| own.name != function.args_name) {
                 types.aliases.push((

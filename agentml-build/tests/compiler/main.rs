@@ -2,6 +2,7 @@
 
 mod approvals;
 mod callbacks;
+mod chats;
 mod codes;
 mod dialect;
 mod expressions;

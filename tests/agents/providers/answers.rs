@@ -58,11 +58,14 @@ fn filled(schema: &Value, value: &Value) -> Option<Value> {
 }
 
 pub(super) fn whole(api: Api, text: &str, calls: &[(&str, Value)], end: End) -> Value {
-    let calls = |write: fn(String, &str, &Value) -> Value| {
-        calls
-            .iter()
-            .enumerate()
-            .map(move |(number, (name, args))| write(format!("call_{number}"), name, args))
+    let ids: Vec<_> = (0..calls.len()).map(|number| format!("call_{number}")).collect();
+    let calls = ids.iter().zip(calls).map(|(id, (name, args))| (&**id, *name, args.clone()));
+    turn(api, text, &calls.collect::<Vec<_>>(), end)
+}
+
+pub(super) fn turn(api: Api, text: &str, calls: &[(&str, &str, Value)], end: End) -> Value {
+    let calls = |write: fn(&str, &str, &Value) -> Value| {
+        calls.iter().map(move |(id, name, args)| write(id, name, args))
     };
     let reason = |reasons: [&'static str; 3]| reasons[end as usize];
     match api {
@@ -127,6 +130,91 @@ pub(super) fn whole(api: Api, text: &str, calls: &[(&str, Value)], end: End) -> 
             })
         }
     }
+}
+
+/// A whole response as a stream, with each text, signature and call in the pieces that its API sends.
+pub(super) fn in_pieces(api: Api, whole: &Value) -> String {
+    let halves = |json: &Value| {
+        let text = json.as_str().map_or_else(|| json.to_string(), str::to_owned);
+        <[&str; 2]>::from(text.split_at(text.len() / 2)).map(str::to_owned)
+    };
+    let mut events = Vec::new();
+    match api {
+        Api::OpenAiChat => {
+            let (message, delta) =
+                (&whole["choices"][0]["message"], |it| json!({"choices": [{"delta": it}]}));
+            events.extend(halves(&message["content"]).map(|text| delta(json!({"content": text}))));
+            for (index, call) in items(&message["tool_calls"]).enumerate() {
+                let [start, end] = halves(&call["function"]["arguments"]);
+                let first = json!({"index": index, "id": call["id"], "type": "function", "function": {"name": call["function"]["name"], "arguments": start}});
+                let pieces = [first, json!({"index": index, "function": {"arguments": end}})];
+                events.extend(pieces.map(|piece| delta(json!({"tool_calls": [piece]}))));
+            }
+            events.extend(self::events(api, &[], Some(Ok(()))));
+        }
+        Api::OpenAiResponses => {
+            let text = &whole["output"][1]["content"][0]["text"];
+            events.extend(
+                halves(text)
+                    .map(|text| json!({"type": "response.output_text.delta", "delta": text})),
+            );
+            events.extend(
+                items(&whole["output"])
+                    .map(|item| json!({"type": "response.output_item.done", "item": item})),
+            );
+            events.push(json!({"type": "response.completed", "response": whole}));
+        }
+        Api::Anthropic => {
+            events.push(json!({"type": "message_start", "message": {"usage": whole["usage"]}}));
+            for (index, block) in items(&whole["content"]).enumerate() {
+                let (field, blank, kind, key) = match block["type"].as_str().unwrap() {
+                    "text" => ("text", json!(""), "text_delta", "text"),
+                    "thinking" => ("signature", json!(""), "signature_delta", "signature"),
+                    _ => ("input", json!({}), "input_json_delta", "partial_json"),
+                };
+                let mut start = block.clone();
+                let pieces = halves(&std::mem::replace(&mut start[field], blank));
+                events.push(
+                    json!({"type": "content_block_start", "index": index, "content_block": start}),
+                );
+                events.extend(pieces.map(|piece| json!({"type": "content_block_delta", "index": index, "delta": {"type": kind, key: piece}})));
+                events.push(json!({"type": "content_block_stop", "index": index}));
+            }
+            events.extend(self::events(api, &[], Some(Ok(()))).split_off(2));
+        }
+        Api::Gemini => {
+            for part in items(&whole["candidates"][0]["content"]["parts"]) {
+                let is_text = part["text"].is_string() && part["thought"].is_null();
+                let pieces = if is_text {
+                    halves(&part["text"]).map(|text| json!({"text": text})).into()
+                } else {
+                    vec![part.clone()]
+                };
+                events.extend(
+                    pieces
+                        .iter()
+                        .map(|part| json!({"candidates": [{"content": {"parts": [part]}}]})),
+                );
+            }
+            events.push(json!({"candidates": [{"finishReason": "STOP"}], "usageMetadata": whole["usageMetadata"]}));
+        }
+        _ => {
+            let (mut last, piece) =
+                (whole.clone(), |message| json!({"message": message, "done": false}));
+            let message = std::mem::replace(
+                &mut last["message"],
+                json!({"role": "assistant", "content": ""}),
+            );
+            events.push(piece(json!({"thinking": message["thinking"]})));
+            events.extend(halves(&message["content"]).map(|text| piece(json!({"content": text}))));
+            events.extend(
+                items(&message["tool_calls"]).map(|call| piece(json!({"tool_calls": [call]}))),
+            );
+            events.push(last);
+        }
+    }
+    let done = (api == Api::OpenAiChat).then(|| "data: [DONE]\n\n".to_owned());
+    events.iter().map(|event| frame(api, event)).chain(done).collect()
 }
 
 /// A stream of `pieces` that ends well, or in an error, or not at all.

@@ -5,6 +5,7 @@ mod chats;
 mod clouds;
 mod decisions;
 mod failures;
+mod order;
 mod quirks;
 mod real;
 mod replies;

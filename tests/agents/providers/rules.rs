@@ -56,7 +56,8 @@ pub(super) fn check(api: Api, body: &Value) -> Result<(), String> {
             format!("two tools are {name}"),
         )?;
         require(schema["type"] == "object", format!("the root of {name} is no object"))?;
-        if *is_strict {
+        // Ollama holds a model to no tool's schema, and so takes any.
+        if *is_strict && api != Api::Ollama {
             check_schema(api, schema)?;
         }
     }
@@ -69,7 +70,8 @@ pub(super) fn check(api: Api, body: &Value) -> Result<(), String> {
     require(api != Api::Anthropic || body["max_tokens"].is_u64(), "max_tokens is required")?;
     require(api != Api::Ollama || body["stream"].is_boolean(), "Ollama streams by default")?;
     check_reasoning(api, body)?;
-    check_calls(api, turns(body))
+    check_signature(api, turns(body))?;
+    super::order::check(api, turns(body))
 }
 
 fn check_reasoning(api: Api, body: &Value) -> Result<(), String> {
@@ -121,31 +123,37 @@ fn check_schema(api: Api, schema: &Value) -> Result<(), String> {
     inner.try_for_each(|inner| check_schema(api, inner))
 }
 
-/// Every call that is sent back is answered, and comes with the reasoning that the server gave it.
-fn check_calls(api: Api, turns: &[Value]) -> Result<(), String> {
-    let blocks = turns.iter().flat_map(|turn| {
-        let inner =
-            ["content", "parts", "tool_calls"].into_iter().flat_map(|key| items(&turn[key]));
-        std::iter::once(turn).chain(inner)
-    });
-    let (mut calls, mut answers) = (Vec::new(), Vec::new());
-    for block in blocks {
-        match block["type"].as_str() {
-            Some("function_call") => calls.push(&block["call_id"]),
-            Some("function" | "tool_use") => calls.push(&block["id"]),
-            Some("function_call_output") => answers.push(&block["call_id"]),
-            Some("tool_result") => answers.push(&block["tool_use_id"]),
-            _ => {
-                calls.extend(block.pointer("/functionCall/id"));
-                answers.extend(block.get("tool_call_id").or(block.pointer("/functionResponse/id")));
-            }
+/// A call that is sent back comes with the reasoning that the server gave it.
+fn check_signature(api: Api, turns: &[Value]) -> Result<(), String> {
+    let has = |turn: &Value, words: &str| turn.to_string().contains(words);
+    let is_signed = |turn: &Value| has(turn, super::answers::SIGNATURE);
+    match api {
+        // An item's own id binds it to its reasoning.
+        Api::OpenAiResponses => {
+            let is_bound = turns.iter().any(|turn| turn["id"] == "fc");
+            require(!is_bound || turns.iter().any(is_signed), "the reasoning was dropped")
+        }
+        Api::Gemini => turns.iter().filter(|turn| has(turn, "functionCall")).try_for_each(|turn| {
+            require(
+                is_signed(turn) || has(turn, "skip_thought_signature_validator"),
+                "a call has no signature",
+            )
+        }),
+        Api::OpenAiChat => Ok(()),
+        // A summary changes what the reasoning was bound to.
+        _ if has(&turns[0], "turns-summary")
+            || turns.get(1).is_some_and(|it| has(it, "turns-summary")) =>
+        {
+            Ok(())
+        }
+        _ => {
+            let mut calling =
+                turns.iter().filter(|turn| has(turn, "\"tool_use\"") || has(turn, "tool_calls"));
+            require(calling.all(is_signed), "the reasoning was dropped")
         }
     }
-    require(calls == answers, format!("the calls {calls:?} have the answers {answers:?}"))?;
-    let is_signed = turns.iter().any(|turn| turn.to_string().contains(super::answers::SIGNATURE));
-    require(calls.is_empty() || is_signed || api == Api::OpenAiChat, "the reasoning was dropped")
 }
 
-fn require(holds: bool, fault: impl Into<String>) -> Result<(), String> {
+pub(super) fn require(holds: bool, fault: impl Into<String>) -> Result<(), String> {
     if holds { Ok(()) } else { Err(fault.into()) }
 }

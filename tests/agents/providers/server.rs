@@ -23,6 +23,8 @@ pub(super) const KEY: &str = "sk-test-0123456789";
 pub(super) enum Say {
     Events(Vec<(&'static str, Value)>),
     Text(&'static str, End),
+    /// Text, and calls with their ids, names and arguments. It is streamed if that is asked for.
+    Turn(&'static str, Vec<(&'static str, &'static str, Value)>),
     Stream(&'static [&'static str], Option<Result<(), &'static str>>),
     Raw(u16, Vec<(&'static str, &'static str)>, String),
     /// A body that arrives in these pieces.
@@ -76,6 +78,10 @@ impl Server {
 
     pub(super) fn expect(&self, path: &str, header: &str, key: &str) {
         *self.cloud.lock().unwrap() = Some([path, header, key].map(str::to_owned));
+    }
+
+    pub(super) fn push(&self, say: Say) {
+        self.script.lock().unwrap().push_back(say);
     }
 
     pub(super) fn seen(&self) -> Vec<Seen> {
@@ -137,6 +143,14 @@ async fn answer(
     match next {
         Some(Say::Events(events)) => Json(answers::choose(api, &body, &events)).into_response(),
         Some(Say::Text(text, end)) => Json(answers::whole(api, text, &[], end)).into_response(),
+        Some(Say::Turn(text, calls)) => {
+            let whole = answers::turn(api, text, &calls, End::Done);
+            if is_streamed {
+                answers::in_pieces(api, &whole).into_response()
+            } else {
+                Json(whole).into_response()
+            }
+        }
         Some(Say::Stream(pieces, end)) if is_streamed => {
             answers::stream(api, pieces, end).into_response()
         }

@@ -57,7 +57,8 @@ struct Replay {
 
 /// It stops at a refusal, since the recording does not say what would have come of that.
 fn replay(messages: &[Value]) -> Replay {
-    let (mut machine, mut replay) = (airline::Machine::builder("c").start().unwrap(), Replay::default());
+    let (mut machine, mut replay) =
+        (airline::Machine::builder("c").start().unwrap(), Replay::default());
     for (position, message) in messages.iter().enumerate() {
         if message["role"] == "user" {
             machine.send_json("user.message", json!({"text": message["content"]})).unwrap();
@@ -157,7 +158,8 @@ fn each_request_only_appends_to_the_one_before() {
             let mut before: Option<(Value, Vec<Value>)> = None;
             for (position, request) in &requests {
                 let mut rest = body(api, request);
-                let key = ["messages", "input", "contents"].into_iter().find(|key| rest[key].is_array());
+                let key =
+                    ["messages", "input", "contents"].into_iter().find(|key| rest[key].is_array());
                 let turns: Vec<Value> = serde_json::from_value(rest[key.unwrap()].take()).unwrap();
                 if let Some((earlier_rest, earlier)) = &before {
                     let appends = *earlier_rest == rest && turns.starts_with(earlier);
@@ -172,7 +174,8 @@ fn each_request_only_appends_to_the_one_before() {
 #[test]
 fn the_bytes_sent_are_those_of_a_plain_tool_loop() {
     let tools: Value = serde_json::from_str(&read("tools.json")).unwrap();
-    let (system, mut ours, mut plain) = (json!({"role": "system", "content": read("policy.md")}), 0, 0);
+    let (system, mut ours, mut plain) =
+        (json!({"role": "system", "content": read("policy.md")}), 0, 0);
     for (_, mut messages) in conversations() {
         let requests = replay(&messages).requests;
         // The plain loop is given the shortest form of each result too.
@@ -196,13 +199,18 @@ fn the_bytes_sent_are_those_of_a_plain_tool_loop() {
 #[ignore = "needs llama-server"]
 async fn llama_server_takes_the_previous_request_from_its_cache() {
     let url = std::env::var("TEST_LLAMA_URL").expect("TEST_LLAMA_URL") + "/v1/";
-    let model = HttpModel::new(Api::OpenAiChat).unwrap().base_url(&url).unwrap().key("none").unwrap();
+    let model =
+        HttpModel::new(Api::OpenAiChat).unwrap().base_url(&url).unwrap().key("none").unwrap();
     let model = model.model("smollm2").timeout(std::time::Duration::from_secs(900));
     let mut previous = None;
     for (_, mut request) in replay(&conversations()[0].1).requests.into_iter().take(6) {
         request.max_output_tokens = Some(1);
-        let usage = model.generate(&request).await.map_or_else(|error| error.usage(), |reply| reply.usage);
-        println!("{} of {} tokens cached, after a request of {previous:?}", usage.cached, usage.input);
+        let usage =
+            model.generate(&request).await.map_or_else(|error| error.usage(), |reply| reply.usage);
+        println!(
+            "{} of {} tokens cached, after a request of {previous:?}",
+            usage.cached, usage.input
+        );
         assert!(usage.input > 3000 && usage.cached * 100 >= previous.unwrap_or(0) * 95);
         previous = Some(usage.input);
     }

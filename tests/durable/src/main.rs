@@ -1,7 +1,10 @@
 //! A process that serves refunds for the tests, which kill it and race it against others.
 //!
-//! `refund-worker TEST_ADDRESS sqlite FILE LEASE_MS`, or `refund-worker TEST_ADDRESS temporal URL`.
+//! `refund-worker TEST_ADDRESS sqlite FILE LEASE_MS`, or `refund-worker TEST_ADDRESS temporal URL`. With `chat` in
+//! place of `sqlite`, it serves a chat.
 //! It reports all that it does to the test, one line on a connection, and waits for the answer.
+
+mod chat;
 
 use std::io::{self, BufRead, Read, Write};
 use std::net::TcpStream;
@@ -12,7 +15,7 @@ use agentml_runtime::durable::{
 };
 use agentml_runtime::model::{ModelFuture, Reply, Request};
 use agentml_runtime::serde_json::json;
-use agentml_runtime::{Call, Disposition, Error, HostError, Model};
+use agentml_runtime::{Agent, Call, Chart, Disposition, Error, HostError, Model};
 use refund::{
     CustomerEvent, CustomerMessage, FindOrderArgs, FindOrderResult, PayRefundArgs, StaffEvent,
 };
@@ -105,14 +108,10 @@ impl Store for Watched {
     }
 }
 
-/// A command is a verb, a conversation's id, and a message id.
 async fn obey(
     conversations: &Conversations<refund::Chart>,
-    command: &str,
+    [verb, id, message_id]: [&str; 3],
 ) -> Result<String, Error> {
-    let [verb, id, message_id] = command.split(' ').collect::<Vec<_>>()[..] else {
-        panic!("{command}")
-    };
     let message = |text| CustomerEvent::CustomerMessage(CustomerMessage { text });
     Ok(match verb {
         "create" => format!("{:?}", conversations.create(id, Default::default()).await?),
@@ -140,13 +139,27 @@ async fn main() -> anyhow::Result<()> {
         let client = agentml_temporal::connect(&arguments[3], "default").await?;
         return Ok(agentml_temporal::run_worker(client, agent).await?);
     }
+    match &*arguments[2] {
+        "chat" => serve(chat::agent(&test)?, chat::obey, test, &arguments).await,
+        _ => serve(agent, obey, test, &arguments).await,
+    }
+}
+
+/// Obeys each line of standard input: a verb, a conversation's id, and a message id.
+async fn serve<C: Chart>(
+    agent: Agent<C>,
+    obey: impl AsyncFn(&Conversations<C>, [&str; 3]) -> Result<String, Error>,
+    test: Test,
+    arguments: &[String],
+) -> anyhow::Result<()> {
     let store = Watched(Sqlite::open(&arguments[3])?, test.clone());
     let builder =
         Conversations::builder(agent, store).lease(Duration::from_millis(arguments[4].parse()?));
     let conversations = builder.poll_interval(Duration::from_millis(5)).start();
     for command in io::stdin().lock().lines() {
         let command = command?;
-        let answer = obey(&conversations, &command).await.unwrap_or_else(|error| error.to_string());
+        let words = command.split(' ').collect::<Vec<_>>()[..].try_into()?;
+        let answer = obey(&conversations, words).await.unwrap_or_else(|error| error.to_string());
         test.report(format!("answer {command}: {answer}")).await?;
     }
     Ok(())

@@ -19,7 +19,11 @@ fn the_readme_shows_the_error_that_its_edit_gives() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("desk.aml");
     let document = include_str!(concat!(env!("OUT_DIR"), "/desk.aml"));
-    std::fs::write(&path, document.replace(r#"target="review""#, r#"target="pay""#)).unwrap();
+    std::fs::write(
+        &path,
+        document.replace("That is more than any order costs.", "Too much for ${card}."),
+    )
+    .unwrap();
     let found = agentml_build::Builder::new().check(&path);
     let error = found.iter().find(|it| it.level() == agentml_build::Level::Error).unwrap();
     let shown = error.to_string().replace(path.to_str().unwrap(), "src/desk.aml");

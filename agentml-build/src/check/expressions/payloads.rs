@@ -7,6 +7,7 @@ use crate::analysis::Analysis;
 use crate::analysis::types::{Inference, Misfit, Type};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{DocumentId, Either, Kind, Payload, ROOT, State};
+use crate::resolve::schema::SchemaId;
 use crate::resolve::{Chart, Event};
 use crate::source::Span;
 
@@ -26,7 +27,7 @@ pub(super) fn check<'a>(
     let raises = document.raises.iter().map(|name| (chart, name, None, true));
     for (receiver, name, payload, is_sure) in raises.chain(sends) {
         let event = event_of(receiver, name.as_str());
-        if let Some(Misfit { why, is_certain }) = misfit(types, payload, event) {
+        if let Some(Misfit { why, is_certain }) = misfit(types, payload, &schemas_of(event)) {
             let is_certain = is_certain
                 && ((is_sure && !report.is_doubtful()) || constant(chart, payload).is_some());
             let message = format!("this event's data does not fit the schema of `{name}`: {why}");
@@ -44,12 +45,14 @@ pub(super) fn check<'a>(
             .filter(|&other| document.states[other].kind == Kind::Final)
             .nth(1)
             .is_none();
-        check_endings(types, &[state], chart, &name, is_only, report);
+        let event = event_of(chart, &name);
+        check_endings(types, &[state], event, &schemas_of(event), is_only, report);
     }
     for call in analysis.calls.starting(id) {
         let parent = &analysis.charts[call.chart];
-        let name = format!("done.invoke.{}", call.invoke_id(parent));
-        check_endings(types, &outermost, parent, &name, call.fixed_child().is_some(), report);
+        let event = event_of(parent, &call.result_name(parent));
+        let schemas = call.own_result(parent).map_or_else(|| schemas_of(event), Vec::from_iter);
+        check_endings(types, &outermost, event, &schemas, call.fixed_child().is_some(), report);
     }
 }
 
@@ -57,14 +60,13 @@ pub(super) fn check<'a>(
 fn check_endings<'a>(
     types: &Inference<'a>,
     states: &[&'a State],
-    receiver: &'a Chart,
-    name: &str,
+    event: &Event,
+    schemas: &[SchemaId],
     are_all: bool,
     report: &mut Report,
 ) {
-    let event = event_of(receiver, name);
     let misfits: Vec<(Span, Misfit)> = (states.iter())
-        .filter_map(|state| Some((state.span, misfit(types, state.done_data.as_ref(), event)?)))
+        .filter_map(|state| Some((state.span, misfit(types, state.done_data.as_ref(), schemas)?)))
         .collect();
     let is_certain = are_all
         && !report.is_doubtful()
@@ -85,14 +87,18 @@ fn event_of<'a>(chart: &'a Chart, name: &str) -> &'a Event {
     &chart.events.all[chart.events.resolve(name)]
 }
 
-/// Why `payload` fits none of the event's schemas, if it has any.
+fn schemas_of(event: &Event) -> Vec<SchemaId> {
+    event.schemas.iter().map(|(schema, _)| *schema).collect()
+}
+
+/// Why `payload` fits none of these schemas, if there are any.
 fn misfit<'a>(
     types: &Inference<'a>,
     payload: Option<&'a Payload>,
-    event: &Event,
+    wanted: &[SchemaId],
 ) -> Option<Misfit> {
     let (chart, schemas) = (types.reader.chart, types.reader.schemas);
-    let ids = || event.schemas.iter().map(|(schema, _)| *schema);
+    let ids = || wanted.iter().copied();
     ids().next()?;
     if let Some(constant) = constant(chart, payload) {
         if ids().any(|id| schemas.accepts(id, &constant)) {

@@ -87,7 +87,7 @@ impl Ending<'_, '_> {
             self.check_spent(&format!("when {name} returns"), &chart.result_events(call), report);
         }
         // A child's failure is reported at the call in it that fails.
-        if call.function().is_some() && (is_awaited || hangs) {
+        if call.function().is_some() && !call.outlives_failure() && (is_awaited || hangs) {
             self.check_spent(&format!("if {name} fails"), &chart.failure_events(call), report);
             let event = format!("error.invoke.{id}");
             self.check_failure(

@@ -20,7 +20,8 @@ pub(super) fn find(family: &Family<'_>) -> Vec<Rescue> {
         // A child's error is not offered to `*`.
         let mut events = chart.failure_events(call);
         events.retain(|&event| event != UNNAMED);
-        let on_error = !matches!(chart.reception(call.state, &events), Reception::Untaken);
+        let on_error = call.outlives_failure()
+            || !matches!(chart.reception(call.state, &events), Reception::Untaken);
         (
             parent,
             Rescue {

@@ -173,7 +173,7 @@ impl Worker<'_> {
             let is_active =
                 |&own: &TransitionId| self.scope.is_active(tables.transition(own).source);
             let refusers: Vec<_> = choice.transitions(tables).filter(is_active).collect();
-            format!("Refused: {}", self.explain_refusal(choice.event, &refusers))
+            self.explain_refusal(choice.event, &refusers)
         };
         self.with_chat(choice.chat, |this, run| {
             if let Some(position) = run.position_of(choice.serial) {

@@ -37,6 +37,7 @@ macro_rules! on_driver {
             a_decision_that_goes_round_by_itself_meets_a_limit
             pruning_takes_only_what_is_old
             nothing_is_taken_after_a_shutdown
+            a_chat_streams_waits_for_approval_and_keeps_its_turns
         );
     };
     (@each $driver:expr, $attributes:tt $($name:ident)*) => {
@@ -52,6 +53,8 @@ macro_rules! on_driver {
 }
 
 pub(crate) use on_driver;
+
+pub(crate) use crate::chats::a_chat_streams_waits_for_approval_and_keeps_its_turns;
 
 /// Waits until `list` agrees that `id` exists, or does not. Temporal's index can be behind.
 pub(crate) async fn until_listed<C: Chart>(all: &Conversations<C>, id: &str, exists: bool) {

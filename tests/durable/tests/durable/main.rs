@@ -1,6 +1,7 @@
 //! Stored conversations. One binary keeps linking short.
 
 mod bank;
+mod chats;
 mod downtime;
 mod guarantees;
 mod holding;

@@ -29,28 +29,24 @@ fn events_taken(folder: &Path, id: &str) -> Vec<String> {
         .collect()
 }
 
-#[test]
-fn each_order_is_paid_once_however_its_process_is_killed() {
-    let (folder, mut stage, mut rng) =
-        (tempfile::tempdir().unwrap(), Stage::new(), Rng::with_seed(6));
-    let (mut orders, mut commands, mut kills) =
-        (Vec::new(), VecDeque::new(), BTreeMap::<&str, usize>::new());
+/// Kills a worker of this kind 200 times, while it obeys the commands that `more` gives. It gives each answer.
+fn obey_through_kills(
+    (stage, folder): (&mut Stage, &Path),
+    kind: &str,
+    mut more: impl FnMut(&mut Rng) -> Vec<String>,
+) -> BTreeMap<String, String> {
+    let (mut rng, mut answers) = (Rng::with_seed(6), BTreeMap::new());
+    let (mut commands, mut kills) = (VecDeque::new(), BTreeMap::<&str, usize>::new());
     let killed = |kills: &BTreeMap<_, usize>| kills.values().sum::<usize>();
     while killed(&kills) < 200 || !commands.is_empty() {
-        let (mut process, mut told) = (worker(&stage, folder.path(), "60"), None);
+        let arguments = [kind, &folder.join("db").display().to_string(), "60"];
+        let (mut process, mut told) = (stage.start(Command::new(WORKER), &arguments), None);
         let (point, mut passes) = (POINTS[killed(&kills) % POINTS.len()], rng.usize(..3));
         loop {
             if commands.is_empty() && killed(&kills) >= 200 {
                 break;
             } else if commands.is_empty() {
-                let order = format!(
-                    "{}-{}",
-                    rng.choice(["small", "large", "small-flaky", "large-flaky"]).unwrap(),
-                    orders.len()
-                );
-                let verbs = ["create", "ask", "settle", "approve", "settle"].into_iter().zip(1..);
-                commands.extend(verbs.map(|(verb, number)| format!("{verb} {order} m{number}")));
-                orders.push(order);
+                commands.extend(more(&mut rng));
             }
             // A command is given again only if it was never acknowledged.
             if told.as_ref() != commands.front() {
@@ -77,12 +73,50 @@ fn each_order_is_paid_once_however_its_process_is_killed() {
                     "{}",
                     report.line
                 );
-                commands.pop_front();
+                answers.insert(commands.pop_front().unwrap(), answer.to_owned());
             }
         }
     }
+    println!("{} commands, and kills at {kills:?}", answers.len());
+    answers
+}
 
-    println!("{} orders, and kills at {kills:?}", orders.len());
+#[test]
+fn a_chat_loses_no_message_and_makes_no_call_under_two_keys_however_it_is_killed() {
+    let (folder, mut stage, mut chats) = (tempfile::tempdir().unwrap(), Stage::new(), Vec::new());
+    let answers = obey_through_kills((&mut stage, folder.path()), "chat", |rng| {
+        let id = chats.len();
+        let orders = [0, 1, 2]
+            .map(|number| format!("{}-{id}-{number}", rng.choice(["small", "large"]).unwrap()));
+        // No message waits for the reply to the one before.
+        let messages = orders.iter().map(|order| format!("write {id} {order}"));
+        let commands = [format!("create {id} m")]
+            .into_iter()
+            .chain(messages)
+            .chain([format!("finish {id} m")])
+            .collect();
+        chats.push(orders);
+        commands
+    });
+    let payments = stage.payments();
+    assert!(payments.values().any(|(requests, _)| *requests > 1));
+    for (id, orders) in chats.iter().enumerate() {
+        assert_eq!(answers[&format!("finish {id} m")], orders.join(","));
+        assert_eq!(orders.each_ref().map(|order| payments[&**order].1), [1; 3], "{orders:?}");
+    }
+}
+
+#[test]
+fn each_order_is_paid_once_however_its_process_is_killed() {
+    let (folder, mut stage, mut orders) = (tempfile::tempdir().unwrap(), Stage::new(), Vec::new());
+    obey_through_kills((&mut stage, folder.path()), "sqlite", |rng| {
+        let kind = rng.choice(["small", "large", "small-flaky", "large-flaky"]).unwrap();
+        let order = format!("{kind}-{}", orders.len());
+        let verbs = ["create", "ask", "settle", "approve", "settle"].into_iter().zip(1..);
+        let commands = verbs.map(|(verb, number)| format!("{verb} {order} m{number}")).collect();
+        orders.push(order);
+        commands
+    });
     let payments = stage.payments();
     assert!(payments.values().any(|(requests, _)| *requests > 1));
     for order in &orders {

@@ -1,0 +1,115 @@
+//! Stored chats: what a step writes, and what survives.
+
+use std::sync::{Arc, Mutex};
+
+use agentml_runtime::durable::{Conversations, Sqlite};
+use agentml_runtime::model::{ModelFuture, Reply, Request, ToolCall};
+use agentml_runtime::serde_json::{Value, json};
+use agentml_runtime::{Agent, Call, Error, HostError, Model, Turn, Update};
+
+use crate::fresh;
+use crate::guarantees::Driver;
+
+agentml_runtime::agentml!("../../src/payments.aml");
+
+/// Pays the order that a message starts with, and keeps what it has paid.
+#[derive(Clone, Default)]
+struct Clerk(Arc<Mutex<Vec<String>>>);
+
+impl payments::Host for Clerk {
+    async fn find(&self, args: payments::FindArgs, _: Call) -> Result<i64, HostError> {
+        Ok(if args.order.starts_with("small") { 2_500 } else { 48_000 })
+    }
+
+    async fn pay(&self, args: payments::PayArgs, _: Call) -> Result<Value, HostError> {
+        self.0.lock().unwrap().push(args.order);
+        Ok("Paid.".into())
+    }
+}
+
+impl Model for Clerk {
+    fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+        Box::pin(std::future::ready(Ok(match &**request.transcript.last().unwrap() {
+            Turn::Message { text, .. } => {
+                Reply::calling([ToolCall::new("pay", json!({"order": text.split(' ').next()}))])
+            }
+            _ => Reply::new("Very well."),
+        })))
+    }
+}
+
+impl Clerk {
+    fn agent(&self) -> Agent<payments::Chart> {
+        payments::Session::builder().host(self.clone()).model(self.clone()).into_agent().unwrap()
+    }
+}
+
+async fn write(
+    all: &Conversations<payments::Chart>,
+    id: &str,
+    message: Value,
+) -> payments::Machine {
+    all.send_json(id, "user.message", message).await.unwrap();
+    all.settled(id).await.unwrap()
+}
+
+pub(crate) async fn a_chat_streams_waits_for_approval_and_keeps_its_turns(driver: impl Driver) {
+    let (clerk, id) = (Clerk::default(), &fresh("chat"));
+    driver
+        .serve(clerk.agent(), async |all| {
+            all.create(id, Default::default()).await.unwrap();
+            let mut updates = all.updates(id).await.unwrap();
+            let waiting = write(&all, id, json!({"text": "large"})).await;
+            let approval = loop {
+                if let Update::Approval(approval) = updates.next().await.unwrap() {
+                    break approval;
+                }
+            };
+            assert_eq!(waiting.approvals(), std::slice::from_ref(&approval));
+            while !matches!(updates.next().await.unwrap(), Update::Text { text, .. } if text == "Very well.") {}
+
+            let allow = || all.send_json(id, "staff.allow", json!({"call": approval.call}));
+            let answers = <[_; 2]>::from(tokio::join!(allow(), allow()));
+            let refused = answers.iter().filter(|answer| matches!(answer, Err(Error::NoApproval { .. })));
+            assert_eq!(refused.count(), 1, "{answers:?}");
+            all.settled(id).await.unwrap();
+            // On Temporal, these take several runs of the workflow.
+            for number in 0..8 {
+                write(&all, id, json!({"text": format!("small-{number}")})).await;
+            }
+            let machine = all.machine(id).await.unwrap();
+            let turns = machine.transcript("chat");
+            assert_eq!((turns[0].text(), turns.len()), ("large", 6 + 8 * 4));
+        })
+        .await;
+    assert_eq!(clerk.0.lock().unwrap().len(), 9);
+}
+
+/// With no checkpoint of the database meanwhile, its log grows by all that is written.
+#[tokio::test]
+async fn a_turn_writes_as_much_late_in_a_chat_as_early() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("db");
+    let all =
+        Conversations::builder(Clerk::default().agent(), Sqlite::open(&file).unwrap()).start();
+    all.create("c", Default::default()).await.unwrap();
+    let reader = rusqlite::Connection::open(&file).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM conversations").unwrap();
+
+    let picture = json!({"media_type": "image/png", "data": "A".repeat(1 << 20)});
+    let mut sizes = Vec::new();
+    for number in 1..=200 {
+        let mut message = json!({"text": format!("small-{number} {}", "la ".repeat(200))});
+        if number == 50 {
+            message["attachments"] = json!([picture]);
+        }
+        write(&all, "c", message).await;
+        sizes.push(std::fs::metadata(folder.path().join("db-wal")).unwrap().len());
+    }
+    let [early, late] = [20, 200].map(|turn| (sizes[turn - 1] - sizes[turn - 11]) / 10);
+    println!("A turn writes {early} bytes at turn 20, and {late} at turn 200.");
+    assert!(early > 0 && late <= 2 * early);
+    let with_picture = sizes[49] - sizes[48];
+    assert!((1 << 20..3 << 19).contains(&with_picture), "{with_picture}");
+    assert_eq!(all.machine("c").await.unwrap().transcript("chat").len(), 800);
+}
