@@ -13,7 +13,7 @@ use std::fs;
 use agentml_examples::{argument_or, with_model};
 use agentml_runtime::{Call, HostError};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use invoices::{Event, Init, LoadArgs, LoadResult, LoadResultPicture, Session};
+use invoices::{Event, Init, InvoiceDoneInvokeLoadPicture, LoadArgs, LoadResult, Session};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ impl invoices::Host for Disk {
             return Ok(LoadResult { text: fs::read_to_string(&args.file)?, picture: None });
         }
         let data = BASE64_STANDARD.encode(fs::read(&args.file)?);
-        let picture = LoadResultPicture { media_type: "image/png".into(), data };
+        let picture = InvoiceDoneInvokeLoadPicture { media_type: "image/png".into(), data };
         Ok(LoadResult { text: String::new(), picture: Some(picture) })
     }
 }
@@ -52,7 +52,7 @@ async fn main() -> anyhow::Result<()> {
     let builder = Session::builder().host(Disk).data(Init { files: Some(files.clone()) });
     let mut session = with_model(builder).await?.start().await?;
     while let Some(step) = session.next().await? {
-        let Event::DoneInvokeAll(results) = step.into_event() else { continue };
+        let Event::DoneInvokeAll(results) = step.into_event();
         for (file, result) in files.iter().zip(results) {
             match result.value {
                 Some(Invoice { seller, number, total_cents }) => {

@@ -17,7 +17,7 @@ use agentml_examples::with_model;
 use agentml_runtime::serde_json::{Value, json};
 use agentml_runtime::{Call, Error, HostError, Update, Updates};
 use support::{CancelOrderArgs, GetOrderArgs, RefundArgs, Session, SignInArgs, SignInResult};
-use support::{GetOrderResult as Order, GetOrderResultStatus as Status};
+use support::{DoneToolGetOrderStatus as Status, GetOrderResult as Order};
 
 const CUSTOMER: &str = "customer-8841";
 

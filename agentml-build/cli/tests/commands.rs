@@ -158,3 +158,20 @@ fn lock_refuses_a_stranding_edit_until_it_is_forced() {
     assert_eq!((status(&["check"]), status(&["lock"]), lock()), (1, 1, first));
     assert_eq!((status(&["lock", "--force"]), status(&["check"])), (0, 0));
 }
+
+#[test]
+fn graph_and_prompt_show_a_chat_and_its_tools() {
+    let shown = |command| agentml(&[command, "../../examples/support/support.aml"]).1;
+    let (graph, prompt) = (shown("graph"), shown("prompt"));
+    for line in [
+        "serving (chat with customer)",
+        "s2 --> s3: (tool) sign_in",
+        "refund [2 checks, staff approves]",
+    ] {
+        assert!(graph.contains(line), "{graph}");
+    }
+    for words in ["# Support for a web shop\n", "\nrefund: Pay money back", "\nhand_over: "] {
+        assert!(prompt.contains(words), "{prompt}");
+    }
+    assert!(!prompt.contains("customer_id"), "{prompt}");
+}

@@ -2,6 +2,7 @@
 
 mod chats;
 mod decisions;
+mod each;
 mod expressions;
 mod hangs;
 mod lint;
@@ -27,6 +28,7 @@ pub(crate) fn check(analysis: &Analysis<'_>, report: &mut Report) -> Vec<Vec<Pro
         sends::check(id, analysis, report);
         expressions::check(id, analysis, report);
         chats::check(id, analysis, report);
+        each::check(&analysis.graphs[id], report);
         decisions::check(id, analysis, report);
         lint::check_chart(id, analysis, report);
         privacy::check(id, analysis, report);

@@ -92,6 +92,7 @@ codes! {
     PreemptedDecision = "preempted-decision",
     UnboundedLoop = "unbounded-loop",
 
+    RepeatedItems = "repeated-items",
     Chat = "invalid-chat",
     Tool = "invalid-tool",
 

@@ -49,7 +49,10 @@ pub(super) fn labels(present: &Present<'_>, call: &CallSite<'_>) -> Vec<String> 
         (Callee::Model { is_decision: false, .. }, Some(location)) => {
             vec![format!("{CONTENT}{}", present.document.expressions[location].text.trimmed())]
         }
-        (Callee::Chat { .. }, _) => vec!["a chat".to_owned()],
+        (Callee::Chat { generate, .. }, _) => {
+            let chat = generate.chat.map(|chat| &present.document.chats[chat]);
+            Vec::from_iter(chat.map(|chat| format!("the chat {}", chat.id)))
+        }
         (Callee::Model { .. }, _) => vec!["a decision".to_owned()],
     }
 }

@@ -101,7 +101,9 @@ pub(super) fn host(
                         .and_then(|own| own.each.as_ref())
                         .is_some_and(|each| each.keeps_going);
                     let typed = item_shape(payload, keeps_going, types).map(Returned::Shape);
-                    typed.or(result_schemas.first().copied().map(Returned::Untyped)).or(Some(Returned::Shape(Shape::Any)))
+                    typed
+                        .or(result_schemas.first().copied().map(Returned::Untyped))
+                        .or(Some(Returned::Shape(Shape::Any)))
                 }
                 _ if call.signature.is_some()
                     && (call.tool.is_none() || result_schemas.is_empty()) =>
@@ -361,12 +363,18 @@ impl ChartPlan<'_> {
         }
         let (object, key) = match &term.kind {
             Kind::Variable(variable) => {
-                let public = self.variables[*variable].public.as_ref()?;
-                return Some((&public.shape, !public.optional));
+                let plan = &self.variables[*variable];
+                let public = plan.public.as_ref().map(|public| (&public.shape, !public.optional));
+                return public.or_else(|| plan.local_scalar(None));
             }
             Kind::Member { object, key, .. } => (object, key),
             _ => return None,
         };
+        if let (Kind::Variable(variable), Kind::Text(key)) = (&object.kind, &key.kind)
+            && let Some(scalar) = self.variables[*variable].local_scalar(Some(key))
+        {
+            return Some(scalar);
+        }
         // Reading an item of `null` throws, so no value comes of it.
         let holder = match self.described(object, site, typing)?.0 {
             Shape::Nullable(list) if matches!(**list, Shape::Array(_) | Shape::Tuple(_)) => list,

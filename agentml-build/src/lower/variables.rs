@@ -12,6 +12,7 @@ use crate::parse::syntax::{DocumentId, Written};
 use crate::resolve::Chart;
 use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::Kind;
+use crate::resolve::schema::walk::each;
 use crate::resolve::schema::{SchemaId, Schemas};
 
 pub(crate) struct VariablePlan {
@@ -19,6 +20,26 @@ pub(crate) struct VariablePlan {
     /// The value that it has from the start, with no code run.
     pub(crate) constant: Option<Json>,
     pub(crate) public: Option<Public>,
+    /// That of a tool's `_args` or let, which have no Rust type.
+    local_schema: Option<Json>,
+}
+
+impl VariablePlan {
+    /// The shape of a tool's local or of one of its properties, if that is a scalar, and whether it is always there.
+    pub(super) fn local_scalar(&self, key: Option<&str>) -> Option<(&'static Shape, bool)> {
+        let whole = self.local_schema.as_ref()?;
+        let shape = match key.map_or(whole, |key| &whole["properties"][key])["type"].as_str()? {
+            "boolean" => &Shape::Bool,
+            "integer" => &Shape::Integer,
+            "number" => &Shape::Number,
+            "string" => &Shape::String,
+            _ => return None,
+        };
+        Some((
+            shape,
+            key.is_none_or(|key| each(whole.get("required")).iter().any(|own| own == key)),
+        ))
+    }
 }
 
 /// A variable with a schema, which is a typed field of `Data`.
@@ -81,7 +102,8 @@ pub(super) fn plan(
                 .then(|| namer.unique(format!("{}_value", field.trim_end_matches('_'))));
             Public { schema, shape, proved: type_proves(&schemas[schema].json), optional, shadow }
         });
-        VariablePlan { field, constant, public }
+        let local_schema = variable.local.and(variable.schema).map(|id| schemas[id].json.clone());
+        VariablePlan { field, constant, public, local_schema }
     });
     plans.collect()
 }

@@ -3,7 +3,7 @@
 use crate::{document, expand, expand_files, only_error};
 
 const ARGS: &str = r#"schema='{"type": "object", "description": "Pay", "required": ["cents"], "properties": {"cents": {"type": "integer"}}}'"#;
-const RESULT: &str = r#"result='{"type": "object", "required": ["id", "name"], "properties": {"id": {"type": "string"}, "name": {"type": "string"}}}'"#;
+const RESULT: &str = r#"result='{"type": "object", "additionalProperties": false, "required": ["id", "name"], "properties": {"id": {"type": "string"}, "name": {"type": "string"}}}'"#;
 
 /// A document with a private `card`, whose one state holds `body`. `CHAT`, `ARGS` and `RESULT` are spelt out.
 fn state(body: &str) -> String {
@@ -29,7 +29,7 @@ fn assert_refused(document: &str, code: &str, words: &str) {
 #[test]
 fn a_misplaced_or_malformed_part_is_explained() {
     for (body, code, words) in [
-        (r#"<rs:chat model="openai/m"/>"#, "invalid-chat", "`with`"),
+        (r#"<rs:chat model="openai/m"/>"#, "missing-attribute", "`with`"),
         (r#"<rs:chat model="openai/m" with="model"/>"#, "role-violation", "model"),
         (
             r#"<rs:chat model="openai/m" with="user" shows="totl"/>"#,
@@ -193,5 +193,5 @@ fn each_checks_one_items_result_and_warns_of_a_retry_that_repeats_work() {
     assert_eq!(only_error(chart("", r#"{"type": "string"}"#, "")).code(), "type-mismatch");
     let again =
         chart("", r#"{"type": "integer"}"#, r#"<transition event="error.invoke.all" target="s"/>"#);
-    assert!(format!("{:?}", again.unwrap().warnings).contains("repeat"));
+    assert!(format!("{:?}", again.unwrap().warnings).contains("repeats all"));
 }

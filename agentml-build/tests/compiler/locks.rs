@@ -188,3 +188,17 @@ fn a_former_name_means_one_thing() {
     let errors = after(&[&document("<state id='a' rs:was='b'/><state id='b'/>")]);
     assert_eq!(errors.iter().map(Diagnostic::code).collect::<Vec<_>>(), ["duplicate-id"]);
 }
+
+#[test]
+fn a_chat_keeps_its_id_and_its_tools() {
+    let chart = |id: &str, tools: &[&str]| {
+        let tools: String =
+            tools.iter().map(|name| format!(r#"<rs:tool name="{name}"/>"#)).collect();
+        document(&format!(
+            r#"<state id="s"><rs:chat id="{id}" model="openai/m" with="user"/>{tools}</state>"#
+        ))
+    };
+    let errors = |edited: String| after(&[&chart("chat", &["pay"]), &edited]).len();
+    let edits = [chart("chat", &["pay", "look"]), chart("talk", &["pay"]), chart("chat", &[])];
+    assert_eq!(edits.map(errors), [0, 1, 1]);
+}

@@ -212,6 +212,9 @@ pub mod child {
             elements: &[],
             policies: &POLICIES,
             guarded_functions: &[],
+            chats: &CHATS,
+            has_chats: false,
+            reasons: &[],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -232,11 +235,13 @@ pub mod child {
                 default_actions: false,
                 activities: true,
                 policies: false,
+                chats: false,
                 blocking: false,
                 system_objects: false,
             },
         };
         static POLICIES: [Policy; 0usize] = [];
+        static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "";
         static HISTORIES: [History; 0usize] = [];
         static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
@@ -247,6 +252,7 @@ pub mod child {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
             EventInfo {
                 name: "done.invoke.doubler",
@@ -254,6 +260,7 @@ pub mod child {
                 role: None,
                 dynamic: true,
                 private: false,
+                purpose: EventPurpose::Other,
             },
         ];
         /// The chart's transitions, in document order. The engine runs on this table.
@@ -320,6 +327,9 @@ pub mod child {
                         params: Payload::Params(&[("number", Expr(0))]),
                         autoforward: false,
                         finalize: &[],
+                        attempts: 1u32,
+                        timeout: None,
+                        each: None,
                         line: 3u32,
                     },
                 ],
@@ -406,7 +416,7 @@ pub mod child {
     impl ::std::fmt::Debug for Init {
         fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
             match self {
-                Self {} => f.debug_struct("Init").finish(),
+                Self { .. } => f.debug_struct("Init").finish(),
             }
         }
     }
@@ -586,6 +596,9 @@ pub mod child {
                 elements: &[],
                 policies: &POLICIES,
                 guarded_functions: &[],
+                chats: &CHATS,
+                has_chats: false,
+                reasons: &[],
                 code: &CODE,
             };
             const CODE: Code<Chart> = Code {
@@ -606,11 +619,13 @@ pub mod child {
                     default_actions: false,
                     activities: false,
                     policies: false,
+                    chats: false,
                     blocking: false,
                     system_objects: false,
                 },
             };
             static POLICIES: [Policy; 0usize] = [];
+            static CHATS: [Chat; 0usize] = [];
             static PREFIX: &str = "";
             static HISTORIES: [History; 0usize] = [];
             static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
@@ -621,6 +636,7 @@ pub mod child {
                     role: None,
                     dynamic: false,
                     private: false,
+                    purpose: EventPurpose::Other,
                 },
             ];
             /// The chart's transitions, in document order. The engine runs on this table.

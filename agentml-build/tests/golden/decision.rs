@@ -229,6 +229,9 @@ pub mod decision {
             elements: &[],
             policies: &POLICIES,
             guarded_functions: &[],
+            chats: &CHATS,
+            has_chats: false,
+            reasons: &[],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -249,11 +252,13 @@ pub mod decision {
                 default_actions: false,
                 activities: true,
                 policies: false,
+                chats: false,
                 blocking: true,
                 system_objects: false,
             },
         };
         static POLICIES: [Policy; 0usize] = [];
+        static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "Sorts a support ticket.\n\nStates:\nsorting: ticket.bug -> filed; error -> unsorted\nfiled (final)\nunsorted (final)\n\nEvents:\nSomething is broken:\n{\"event\": \"ticket.bug\", \"data\": {severity: \"low\"|\"high\" /* How bad it is */}}\n\nReply with one of the offered events, as JSON: {\"event\": NAME, \"data\": {...}}";
         static HISTORIES: [History; 0usize] = [];
         static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
@@ -264,6 +269,7 @@ pub mod decision {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
             EventInfo {
                 name: "error",
@@ -271,6 +277,7 @@ pub mod decision {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
             EventInfo {
                 name: "ticket.bug",
@@ -278,6 +285,7 @@ pub mod decision {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
         ];
         /// The chart's transitions, in document order. The engine runs on this table.
@@ -307,6 +315,8 @@ pub mod decision {
                                         max_output_tokens: None,
                                         temperature: None,
                                         reasoning: None,
+                                        shows: None,
+                                        attach: None,
                                     },
                                     schema: None,
                                     location: "summary",
@@ -385,6 +395,8 @@ pub mod decision {
                                     max_output_tokens: None,
                                     temperature: None,
                                     reasoning: None,
+                                    shows: None,
+                                    attach: None,
                                 },
                                 state: 1,
                                 candidates: &[
@@ -547,7 +559,7 @@ pub mod decision {
     impl ::std::fmt::Debug for Init {
         fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
             match self {
-                Self { ticket: field_0 } => {
+                Self { ticket: field_0, .. } => {
                     f.debug_struct("Init").field("ticket", field_0).finish()
                 }
             }
@@ -575,7 +587,7 @@ pub mod decision {
     impl ::std::fmt::Debug for Output {
         fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
             match self {
-                Self::Filed { summary: field_0 } => {
+                Self::Filed { summary: field_0, .. } => {
                     f.debug_struct("Filed").field("summary", field_0).finish()
                 }
                 Self::Unsorted => f.write_str("Unsorted"),

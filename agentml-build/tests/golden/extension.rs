@@ -188,6 +188,9 @@ pub mod extension {
             elements: &["env:get"],
             policies: &POLICIES,
             guarded_functions: &[],
+            chats: &CHATS,
+            has_chats: false,
+            reasons: &[],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -208,11 +211,13 @@ pub mod extension {
                 default_actions: false,
                 activities: false,
                 policies: false,
+                chats: false,
                 blocking: true,
                 system_objects: false,
             },
         };
         static POLICIES: [Policy; 0usize] = [];
+        static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "";
         static HISTORIES: [History; 0usize] = [];
         static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
@@ -223,6 +228,7 @@ pub mod extension {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
         ];
         /// The chart's transitions, in document order. The engine runs on this table.
@@ -359,7 +365,7 @@ pub mod extension {
     impl ::std::fmt::Debug for Init {
         fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
             match self {
-                Self {} => f.debug_struct("Init").finish(),
+                Self { .. } => f.debug_struct("Init").finish(),
             }
         }
     }

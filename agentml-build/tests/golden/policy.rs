@@ -236,6 +236,9 @@ pub mod policy {
             elements: &[],
             policies: &POLICIES,
             guarded_functions: &["pay"],
+            chats: &CHATS,
+            has_chats: false,
+            reasons: &[],
             code: &CODE,
         };
         const CODE: Code<Chart> = Code {
@@ -256,6 +259,7 @@ pub mod policy {
                 default_actions: false,
                 activities: true,
                 policies: true,
+                chats: false,
                 blocking: false,
                 system_objects: false,
             },
@@ -294,6 +298,7 @@ pub mod policy {
                 ],
             },
         ];
+        static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "";
         static HISTORIES: [History; 0usize] = [];
         static HISTORY_CODE: [HistoryCode<Chart>; 0usize] = [];
@@ -304,6 +309,7 @@ pub mod policy {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
             EventInfo {
                 name: "done.invoke.payment",
@@ -311,6 +317,7 @@ pub mod policy {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
             EventInfo {
                 name: "error.invoke.payment",
@@ -318,6 +325,7 @@ pub mod policy {
                 role: None,
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
             EventInfo {
                 name: "staff.approved",
@@ -325,6 +333,7 @@ pub mod policy {
                 role: Some("staff"),
                 dynamic: false,
                 private: false,
+                purpose: EventPurpose::Other,
             },
         ];
         /// The chart's transitions, in document order. The engine runs on this table.
@@ -463,6 +472,9 @@ pub mod policy {
                         ),
                         autoforward: false,
                         finalize: &[],
+                        attempts: 1u32,
+                        timeout: None,
+                        each: None,
                         line: 14u32,
                     },
                 ],
@@ -648,7 +660,7 @@ pub mod policy {
     impl ::std::fmt::Debug for Init {
         fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
             match self {
-                Self { card: field_0, cents: field_1 } => {
+                Self { card: field_0, cents: field_1, .. } => {
                     f.debug_struct("Init")
                         .field("card", &__agentml::__private::Private)
                         .field("cents", field_1)
@@ -698,7 +710,7 @@ pub mod policy {
     impl ::std::fmt::Debug for PayArgs {
         fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
             match self {
-                Self { card: field_0, cents: field_1 } => {
+                Self { card: field_0, cents: field_1, .. } => {
                     f.debug_struct("PayArgs")
                         .field("card", &__agentml::__private::Private)
                         .field("cents", field_1)
@@ -715,7 +727,7 @@ pub mod policy {
         note = "implement the agent's `Host` trait, and pass the value to `.host(..)` before `.start()`"
     )]
     pub trait Host: ::std::marker::Send + ::std::marker::Sync + 'static {
-        /// Called by the `invoke` of `pay`. Write it as an `async fn`.
+        /// Called by the chart as `pay`. Write it as an `async fn`.
         fn pay(
             &self,
             args: PayArgs,

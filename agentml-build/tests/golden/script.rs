@@ -100,17 +100,19 @@ pub mod script {
         file : "script.aml", states : & STATES, histories : & HISTORIES, events : &
         EVENTS, variables : & VARIABLES, dropped : & [], own_events : & [], prefix :
         PREFIX, providers : & [], fetches : false, functions : & [], elements : & [],
-        policies : & POLICIES, guarded_functions : & [], code : & CODE, }; const CODE :
-        Code < Chart > = Code { states : & STATE_CODE, transitions : & TRANSITIONS,
-        histories : & HISTORY_CODE, variables : & VARIABLE_CODE, exprs : & EXPRS, tests :
-        & TESTS, actions : & ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script
-        : Some(| data | & data.__script), uses : Uses { eventless : false, history :
-        false, on_exit : false, default_actions : false, activities : false, policies :
+        policies : & POLICIES, guarded_functions : & [], chats : & CHATS, has_chats :
+        false, reasons : & [], code : & CODE, }; const CODE : Code < Chart > = Code {
+        states : & STATE_CODE, transitions : & TRANSITIONS, histories : & HISTORY_CODE,
+        variables : & VARIABLE_CODE, exprs : & EXPRS, tests : & TESTS, actions : &
+        ACTIONS, stores : & STORES, leaves : Bits::of(& [1]), script : Some(| data | &
+        data.__script), uses : Uses { eventless : false, history : false, on_exit :
+        false, default_actions : false, activities : false, policies : false, chats :
         false, blocking : false, system_objects : true }, }; static POLICIES : [Policy;
-        0usize] = []; static PREFIX : & str = ""; static HISTORIES : [History; 0usize] =
-        []; static HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS :
-        [EventInfo; 1usize] = [EventInfo { name : "", schemas : & [], role : None,
-        dynamic : true, private : false }]; #[doc =
+        0usize] = []; static CHATS : [Chat; 0usize] = []; static PREFIX : & str = "";
+        static HISTORIES : [History; 0usize] = []; static HISTORY_CODE : [HistoryCode <
+        Chart >; 0usize] = []; static EVENTS : [EventInfo; 1usize] = [EventInfo { name :
+        "", schemas : & [], role : None, dynamic : true, private : false, purpose :
+        EventPurpose::Other }]; #[doc =
         r" The chart's transitions, in document order. The engine runs on this table."]
         pub static TRANSITIONS : [__agentml::Transition < Chart >; 0usize] = []; static
         STATES : [StateNode; 2usize] = [StateNode { id : "", kind : Kind::Compound,
@@ -151,7 +153,7 @@ pub mod script {
         #[serde(rename = "total", skip_serializing_if =
         "::std::option::Option::is_none")] pub total : ::std::option::Option < i64 >, }
         impl ::std::fmt::Debug for Init { fn fmt(& self, f : & mut ::std::fmt::Formatter
-        < '_ >) -> ::std::fmt::Result { match self { Self { total : field_0 } => f
+        < '_ >) -> ::std::fmt::Result { match self { Self { total : field_0, .. } => f
         .debug_struct("Init").field("total", field_0).finish(), } } } #[doc =
         r" The final answer: a variant for each top-level `<final>`."] #[derive(Clone,
         PartialEq)] #[derive(__agentml::__private::serde::Serialize,

@@ -100,7 +100,9 @@ async fn each_apis_word_for_too_long_is_understood() {
         json!("the input length exceeds the context length"),
     ];
     for (api, error) in APIS.into_iter().zip(errors) {
-        let server = Server::start(api, [Say::json(400, json!({"error": error}))]).await;
+        // Ollama is first asked again, with a larger context.
+        let server =
+            Server::start(api, [(); 2].map(|()| Say::json(400, json!({"error": error})))).await;
         let result = server.client().model("m").generate(&asked(json!({"text": "Hello"})).2).await;
         assert_eq!(result.unwrap_err().kind(), ModelErrorKind::Overflow, "{api:?}");
     }

@@ -59,7 +59,8 @@ pub(super) fn check(api: Api, turns: &[Value]) -> Result<(), String> {
             match part {
                 Part::Call([id, name, arguments]) => {
                     require(
-                        is_name(id) && ids.insert(id),
+                        (id.is_null() && matches!(api, Api::Gemini | Api::Ollama))
+                            || (is_name(id) && ids.insert(id)),
                         format!("the id {id} is illegal, or repeats"),
                     )?;
                     require(is_name(name), format!("the name {name} is illegal"))?;

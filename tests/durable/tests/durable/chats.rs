@@ -96,20 +96,23 @@ async fn a_turn_writes_as_much_late_in_a_chat_as_early() {
     let reader = rusqlite::Connection::open(&file).unwrap();
     reader.execute_batch("BEGIN; SELECT count(*) FROM conversations").unwrap();
 
-    let picture = json!({"media_type": "image/png", "data": "A".repeat(1 << 20)});
-    let mut sizes = Vec::new();
-    for number in 1..=200 {
-        let mut message = json!({"text": format!("small-{number} {}", "la ".repeat(200))});
-        if number == 50 {
-            message["attachments"] = json!([picture]);
-        }
+    let written_by = async |message| {
+        let size = || std::fs::metadata(folder.path().join("db-wal")).unwrap().len();
+        let before = size();
         write(&all, "c", message).await;
-        sizes.push(std::fs::metadata(folder.path().join("db-wal")).unwrap().len());
+        size() - before
+    };
+    let mut sizes = Vec::new();
+    for number in 0..200 {
+        sizes.push(written_by(json!({"text": format!("small-{number} is my order")})).await);
     }
-    let [early, late] = [20, 200].map(|turn| (sizes[turn - 1] - sizes[turn - 11]) / 10);
+    let [early, late] = [20, 200].map(|turn| sizes[turn - 10..turn].iter().sum::<u64>() / 10);
     println!("A turn writes {early} bytes at turn 20, and {late} at turn 200.");
     assert!(early > 0 && late <= 2 * early);
-    let with_picture = sizes[49] - sizes[48];
+
+    let picture = json!({"media_type": "image/png", "data": "A".repeat(1 << 20)});
+    let with_picture = written_by(json!({"text": "small", "attachments": [picture]})).await;
     assert!((1 << 20..3 << 19).contains(&with_picture), "{with_picture}");
-    assert_eq!(all.machine("c").await.unwrap().transcript("chat").len(), 800);
+    assert!(written_by(json!({"text": "small"})).await <= 2 * early);
+    assert_eq!(all.machine("c").await.unwrap().transcript("chat").len(), 202 * 4);
 }
