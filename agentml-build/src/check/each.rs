@@ -1,6 +1,6 @@
 //! An `rs:each` is not started afresh by its own failure.
 
-use crate::analysis::graph::Graph;
+use crate::analysis::Graph;
 use crate::diagnostic::{Code, Report};
 
 pub(super) fn check(graph: &Graph<'_>, report: &mut Report) {
@@ -9,8 +9,7 @@ pub(super) fn check(graph: &Graph<'_>, report: &mut Report) {
         let (Some(each), Some(id)) = (&invoke.each, &invoke.id) else { continue };
         let failure = events.resolve(&format!("error.invoke.{id}"));
         let restarts = graph.entering[invoke.state].iter().filter(|&&transition| {
-            graph.exits(transition, invoke.state)
-                && events.matched(transition).any(|event| event == failure)
+            graph.exits(transition, invoke.state) && events.is_matched(transition, failure)
         });
         for &transition in restarts.filter(|_| !each.keeps_going) {
             let message = format!(
