@@ -270,11 +270,6 @@ fn resolve_tool(
     });
     let mut visible = whole.unwrap_or_else(|| json!({"type": "object", "properties": {}}));
     let mut bound = visible.clone();
-    // The runtime refuses an argument that the schema does not name, so to read one is a mistake.
-    let others = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf"];
-    if others.iter().all(|keyword| bound.get(keyword).is_none()) {
-        bound["additionalProperties"] = false.into();
-    }
     for (name, _) in &tool.callee.invoke.params {
         if bound["properties"].get(name.as_str()).is_none() {
             bound["properties"][name.as_str()] = json!({});

@@ -3,7 +3,7 @@
 use crate::{document, expand, expand_files, only_error};
 
 const ARGS: &str = r#"schema='{"type": "object", "description": "Pay", "required": ["cents"], "properties": {"cents": {"type": "integer"}}}'"#;
-const RESULT: &str = r#"result='{"type": "object", "additionalProperties": false, "required": ["id", "name"], "properties": {"id": {"type": "string"}, "name": {"type": "string"}}}'"#;
+const RESULT: &str = r#"result='{"type": "object", "required": ["id", "name"], "properties": {"id": {"type": "string"}, "name": {"type": "string"}}}'"#;
 
 /// A document with a private `card`, whose one state holds `body`. `CHAT`, `ARGS` and `RESULT` are spelt out.
 fn state(body: &str) -> String {
@@ -44,7 +44,7 @@ fn a_misplaced_or_malformed_part_is_explained() {
             "invalid-chat",
             "did you mean `chat`?",
         ),
-        (r#"CHAT<rs:tool name="pay it" ARGS/>"#, "invalid-attribute", "no tool called `pay it`"),
+        (r#"CHAT<rs:tool name="pay.it" ARGS/>"#, "invalid-attribute", "no tool called `pay.it`"),
         (
             r#"CHAT<rs:tool name="pay" schema='{"type": "string"}'/>"#,
             "invalid-tool",

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use agentml_runtime::EffectId;
 use agentml_runtime::model::{
-    Api, HttpModel, Model, ModelError, ModelErrorKind, Reply, Request, Usage,
+    Api, HttpModel, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall, Usage,
 };
 use agentml_runtime::serde_json::{self, Value, json};
 
@@ -109,6 +109,25 @@ async fn each_api_decides_and_repairs() {
         let (_, mut repair) = model_call(&mut machine);
         repair.max_output_tokens = Some(8);
         assert!(input_and_cached(model(api).generate(&repair).await).0 > asked, "{api:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs llama-server and Ollama"]
+async fn each_api_takes_a_chat_with_its_calls_and_notes() {
+    let mut machine = crate::chats::teller::Machine::builder("c").start().unwrap();
+    machine.send_json("user.message", json!({"text": "Hello"})).unwrap();
+    let (id, first) = model_call(&mut machine);
+    machine.complete(id, Reply::calling([ToolCall::new("pay", json!({"cents": 0}))])).unwrap();
+    let requests = [first, model_call(&mut machine).1];
+    for api in ON_ANY_SERVER {
+        let model = model(api).model(if api == Api::Ollama { "smollm2-tools" } else { "smollm2" });
+        let mut inputs = Vec::new();
+        for mut request in requests.clone() {
+            request.max_output_tokens = Some(4);
+            inputs.push(input_and_cached(model.generate(&request).await).0);
+        }
+        assert!(inputs[1] > inputs[0] + 20, "{api:?}: {inputs:?}");
     }
 }
 

@@ -53,7 +53,7 @@ fn is_method(name: &str) -> bool {
         .any(|own| own == name)
 }
 
-/// Only a warning, since a variable can hold fields that its schema does not name.
+/// Only a warning, since a variable can hold fields that its schema does not name. A tool's locals are payloads.
 fn check_variables(reader: Reader<'_>, report: &mut Report) {
     for (expression, code) in reader.chart.document.expressions.iter().zip(&reader.chart.code) {
         for (base, path) in code.term.reads().into_iter().filter_map(|(read, _)| read.path()) {
@@ -67,7 +67,11 @@ fn check_variables(reader: Reader<'_>, report: &mut Report) {
                     "the schema of `{}` has no field `{}` here",
                     reader.chart.variables[variable].name, step.key
                 );
-                report.warning(Code::UnknownField, step.span, message).suggest(step.key, known);
+                let finding = match reader.chart.variables[variable].local {
+                    Some(_) => report.doomed(Code::UnknownField, step.span, message),
+                    None => report.warning(Code::UnknownField, step.span, message),
+                };
+                finding.suggest(step.key, known);
             }
         }
     }

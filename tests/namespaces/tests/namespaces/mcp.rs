@@ -60,6 +60,21 @@ async fn every_page_is_listed_and_a_tools_error_is_an_error_event() {
 }
 
 #[tokio::test]
+async fn a_servers_tools_serve_a_chat() {
+    agentml_runtime::agentml!("helpdesk.aml");
+    let model = agentml_runtime::ScriptedModel::new()
+        .calls([("data", json!({})), ("fail", json!({}))])
+        .text("Two.");
+    let builder = helpdesk::Session::builder().model(model).extension("mcp", Mcp::new());
+    let mut session = builder.start().await.unwrap();
+    session.send_json("user.message", json!({"text": "Count"})).await.unwrap();
+    while session.next().await.unwrap().is_some() {}
+    let turns = session.machine().transcript("chat");
+    let told = [turns[2].text(), turns[3].text()];
+    assert_eq!(told, ["2", "Error: the tool `fail` reported an error: no luck."]);
+}
+
+#[tokio::test]
 async fn a_server_ends_with_its_conversation_and_a_restored_one_connects_again() {
     let (file, mcp) = (tempfile::NamedTempFile::new().unwrap(), std::sync::Arc::new(Mcp::new()));
     let checkpoint = scripted(file.path(), Mcp::new()).await.session.checkpoint().unwrap();
