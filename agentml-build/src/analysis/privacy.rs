@@ -3,8 +3,8 @@
 use super::Analysis;
 use super::calls::Calls;
 use super::values::{Place, Values};
-use crate::parse::syntax::DocumentId;
-use crate::resolve::Chart;
+use crate::parse::syntax::{DocumentId, ExprId, TransitionId};
+use crate::resolve::{Chart, EventId};
 use crate::source::Span;
 
 /// What a chart keeps out of snapshots and `Debug` output.
@@ -31,6 +31,31 @@ impl Privacy {
                 .map(|expression| analysis.first_read(id, expression, private).is_some())
                 .collect(),
         }
+    }
+
+    /// The transitions on which `event` fills a variable that is declared private.
+    pub(crate) fn transitions_keeping(
+        &self,
+        id: DocumentId,
+        event: EventId,
+        analysis: &Analysis<'_>,
+    ) -> Vec<TransitionId> {
+        let Chart { document, code, events, .. } = &analysis.charts[id];
+        let keeps = |&expression: &ExprId| {
+            (analysis.values.feeders.contains(&(id, expression)) || code[expression].mutates)
+                && self.events[event]
+                && self.expressions[expression]
+                && code[expression].term.descendants().any(|term| term.is_event())
+        };
+        let sites = (0..code.len()).filter(keeps).map(|own| document.expressions[own].site);
+        let mut transitions: Vec<_> = (sites
+            .filter_map(|site| analysis.facts[id].reach.get(&site)))
+        .flat_map(|reach| reach.transitions.iter().copied())
+        .filter(|&transition| events.is_matched(transition, event))
+        .collect();
+        transitions.sort_unstable();
+        transitions.dedup();
+        transitions
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::analysis::{Analysis, Privacy};
 use crate::diagnostic::{Code, Report};
-use crate::parse::syntax::{DocumentId, Form, Service, Site, Tool, ToolCallee};
+use crate::parse::syntax::{Condition, DocumentId, Form, Service, Site, Tool, ToolCallee};
 use crate::resolve::chats::{ResolvedTool, as_arguments};
 use crate::resolve::code::term::Kind;
 use crate::resolve::schema::SchemaId;
@@ -26,6 +26,7 @@ pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report
         earlier.iter().for_each(|&first| check_twins(id, [first, position], analysis, report));
         earlier.push(position);
         check_tool(id, tool, resolved, analysis, report);
+        check_conditions(id, tool, analysis, report);
         if tool.tell.is_none()
             && chart.events.matched(tool.transition).any(|event| privacy.events[event])
         {
@@ -36,7 +37,46 @@ pub(super) fn check(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report
     }
     check_locals(chart, report);
     check_events_as_tools(id, analysis, report);
-    check_people(id, analysis, report);
+    check_event_names(chart, report);
+}
+
+/// A string or a number passes for true, and so would let every call through.
+fn check_conditions(id: DocumentId, tool: &Tool, analysis: &Analysis<'_>, report: &mut Report) {
+    let chart = &analysis.charts[id];
+    let checks = tool.conditions.iter().filter_map(|condition| match condition {
+        Condition::Check { test, .. } => Some((*test, false)),
+        Condition::Let { .. } => None,
+    });
+    let waivers = tool.approvals.iter().flat_map(|own| [own.unless, own.on]).flatten();
+    for (test, is_waiver) in checks.chain(waivers.map(|test| (test, true))) {
+        let (term, site) = (&chart.code[test].term, chart.document.expressions[test].site);
+        let types = analysis.reader(id).describe(term, site).and_then(|value| value.types());
+        if matches!(term.kind, Kind::Text(_) | Kind::Template(_))
+            || (is_waiver && types.is_some_and(|types| !types.contains("boolean")))
+        {
+            report
+                .error(Code::TypeMismatch, term.span, "this is no condition: nearly any value of it counts as true")
+                .help("write a comparison, as in `_args.cents <= 100` or `_event.data.text === 'yes'`");
+        }
+    }
+}
+
+fn check_event_names(chart: &Chart, report: &mut Report) {
+    const ENDINGS: [&str; 3] = ["reply", "approval", "voided"];
+    let transitions = chart.document.transitions.iter().filter(|own| own.role.is_none());
+    for name in transitions.flat_map(|own| &own.events) {
+        let Some((id, ending)) = name.as_str().split_once('.') else { continue };
+        let is_of_chat = chart.document.chats.iter().any(|chat| chat.id == id);
+        if is_of_chat && ending != "*" && !ENDINGS.contains(&ending) {
+            report
+                .warning(
+                    Code::NeverSent,
+                    name.span(),
+                    format!("the chat `{id}` never raises `{name}`"),
+                )
+                .help("its events end in `reply`, `approval` and `voided`");
+        }
+    }
 }
 
 fn check_forgeries(chart: &Chart, report: &mut Report) {
@@ -261,28 +301,5 @@ fn check_events_as_tools(id: DocumentId, analysis: &Analysis<'_>, report: &mut R
                     .help(r#"give it one schema, with "type": "object""#);
             }
         }
-    }
-}
-
-/// A person's messages go to the root chart, so a child's chat hears them only if they are forwarded.
-fn check_people(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
-    let people = analysis.charts[id].document.chats.iter().filter_map(|chat| chat.person.as_ref());
-    for (role, call) in people
-        .filter_map(|role| Some((role, analysis.calls.starting(id).find(|call| !call.forwards())?)))
-    {
-        let help = match call.site {
-            Site::Tool(_) => {
-                "a chart that is a tool has no person to talk to: give its chat a prompt in place of `with`"
-            }
-            _ => r#"add autoforward="true" to the <invoke>"#,
-        };
-        report
-            .warning(
-                Code::NeverSent,
-                role.span(),
-                format!("nothing forwards `{role}.message` to this child"),
-            )
-            .related(call.span, "started here")
-            .help(help);
     }
 }

@@ -6,6 +6,7 @@ mod each;
 mod expressions;
 mod hangs;
 mod lint;
+mod messages;
 mod policy;
 mod privacy;
 mod renames;
@@ -28,6 +29,7 @@ pub(crate) fn check(analysis: &Analysis<'_>, report: &mut Report) -> Vec<Vec<Pro
         sends::check(id, analysis, report);
         expressions::check(id, analysis, report);
         chats::check(id, analysis, report);
+        messages::check(id, analysis, report);
         each::check(&analysis.graphs[id], report);
         decisions::check(id, analysis, report);
         lint::check_chart(id, analysis, report);

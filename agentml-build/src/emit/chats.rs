@@ -103,12 +103,13 @@ impl Emitter<'_> {
         });
         let (name, state, transition) =
             (tool.name.as_str(), number(tool.state), number(tool.transition));
+        let has_private_args = self.chart.privacy.expressions[tool.args];
         let (args, tell, is_readonly) =
             (self.store(tool.args), self.optional_expr(tool.tell), tool.is_readonly);
         quote! {
             Tool {
                 name: #name, state: #state, callee: #own, args: #args, conditions: &[#(#conditions),*],
-                approvals: &[#(#approvals),*], transition: #transition, tell: #tell, is_readonly: #is_readonly,
+                approvals: &[#(#approvals),*], transition: #transition, tell: #tell, is_readonly: #is_readonly, has_private_args: #has_private_args,
             }
         }
     }

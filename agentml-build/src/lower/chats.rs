@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::{Analysis, Privacy};
-use crate::parse::syntax::{Chat, Document, DocumentId, ROOT, TransitionId, Written};
+use crate::parse::syntax::{Chat, Document, DocumentId, ROOT, TransitionId};
+use crate::resolve::EventId;
 use crate::resolve::chats::as_arguments;
-use crate::resolve::{Chart, EventId};
 
 pub(crate) struct ChatPlan {
     pub(crate) system: String,
@@ -56,9 +56,7 @@ pub(super) fn plan(id: DocumentId, analysis: &Analysis<'_>, privacy: &Privacy) -
         }
         let message =
             chat.person.as_ref().map(|role| chart.events.resolve(&format!("{role}.message")));
-        let withholding = message
-            .filter(|&event| privacy.events[event])
-            .map(|event| withholding(id, event, analysis, privacy));
+        let withholding = message.map(|event| privacy.transitions_keeping(id, event, analysis));
         ChatPlan {
             system: system_text(&chart.document),
             definitions,
@@ -76,43 +74,4 @@ fn definition(description: Option<&str>, mut schema: Json) -> (String, Json) {
         Some(schema.as_object_mut()?.shift_remove("description")?.as_str()?.to_owned())
     });
     (description.unwrap_or_default(), schema)
-}
-
-/// The transitions on `message` after which code can keep something private from it, as a guard cannot.
-fn withholding(
-    id: DocumentId,
-    message: EventId,
-    analysis: &Analysis<'_>,
-    privacy: &Privacy,
-) -> Vec<TransitionId> {
-    let Chart { document, code, events, .. } = &analysis.charts[id];
-    let assigned = document.writes.iter().filter_map(|write| match write.value {
-        Written::Expr(value) | Written::Item(value) => Some(value),
-        _ => None,
-    });
-    let sent = document
-        .sends
-        .iter()
-        .flat_map(|send| &send.payload)
-        .flat_map(|payload| payload.expressions());
-    let given = analysis
-        .calls
-        .in_chart(id)
-        .iter()
-        .flat_map(|call| &call.arguments)
-        .map(|argument| argument.value);
-    let scripts = (0..code.len()).filter(|&expression| code[expression].mutates);
-    let keepers = assigned.chain(sent).chain(given).chain(scripts);
-    let reads_event =
-        |expression: usize| code[expression].term.descendants().any(|term| term.is_event());
-    let sites = keepers
-        .filter(|&own| privacy.expressions[own] && reads_event(own))
-        .map(|own| document.expressions[own].site);
-    let mut transitions: Vec<_> = (sites.filter_map(|site| analysis.facts[id].reach.get(&site)))
-        .flat_map(|reach| reach.transitions.iter().copied())
-        .filter(|&transition| events.is_matched(transition, message))
-        .collect();
-    transitions.sort_unstable();
-    transitions.dedup();
-    transitions
 }

@@ -74,6 +74,12 @@ impl Builder<'_, '_> {
                 _ => {}
             }
         }
+        // A let that hangs would hold the conversation's one turn to write.
+        for condition in &mut conditions {
+            if let Condition::Let { value: LetValue::Fetched(own), .. } = condition {
+                own.invoke.timeout = own.invoke.timeout.or(callee.invoke.timeout);
+            }
+        }
         for child in element.children.iter().filter(|child| part_name(child) == "approve") {
             approvals.push(self.approve(child));
         }

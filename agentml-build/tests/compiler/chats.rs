@@ -195,3 +195,72 @@ fn each_checks_one_items_result_and_warns_of_a_retry_that_repeats_work() {
         chart("", r#"{"type": "integer"}"#, r#"<transition event="error.invoke.all" target="s"/>"#);
     assert!(format!("{:?}", again.unwrap().warnings).contains("repeats all"));
 }
+
+#[test]
+fn what_is_no_condition_waives_nothing() {
+    for body in [
+        r#"<rs:check cond="'_args.cents > 1'" reason="No"/>"#,
+        r#"<rs:approve by="user" on="'yes'"/>"#,
+        r#"<rs:approve by="staff" unless="_args.cents"/>"#,
+    ] {
+        assert_refused(&tool("", body), "type-mismatch", "this is no condition");
+    }
+    let misspelt = expand(&state(r#"CHAT<transition event="chat.replied"/>"#)).unwrap();
+    assert!(format!("{:?}", misspelt.warnings).contains("never raises `chat.replied`"));
+}
+
+#[test]
+fn a_chat_cannot_hear_a_message_that_another_chart_keeps_private() {
+    let keeps = r#"<transition event="user.message" target="later"><assign location="card" expr="_event.data.text"/></transition>"#;
+    let child = r#"<invoke src="c.aml" autoforward="true"/>"#;
+    let compile = |parent: &str, later: &str, child: &str| {
+        let with_later = |body, later| {
+            state(body)
+                .replace("</agentml>", &format!(r#"<state id="later">{later}</state></agentml>"#))
+        };
+        expand_files(&[
+            ("a.aml", with_later(parent, later).as_bytes()),
+            ("c.aml", with_later(child, "").as_bytes()),
+        ])
+    };
+    for (parent, own) in [(format!("CHAT{child}"), keeps), (format!("{keeps}{child}"), "CHAT")] {
+        let error = compile(&parent, "", own).unwrap_err().to_string();
+        assert!(error.contains("that another chart keeps private"), "{error}");
+    }
+    compile(keeps, child, "CHAT").unwrap();
+}
+
+#[test]
+fn a_policy_covers_tools_and_the_list_of_an_each() {
+    let chart = |first: &str, covers: &str, guarded: &str| {
+        let body = format!(
+            r#"<rs:require enter="pay" after="ok" by="staff" covers="{covers}"/>
+            <datamodel><data id="cents" expr="1"/><data id="list" expr="[]"/></datamodel>
+            <state id="first">{first}<transition event="go" rs:from="user" target="review" schema='{{"type": "array"}}'>
+              <assign location="list" expr="_event.data"/><assign location="cents" expr="2"/></transition></state>
+            <state id="review"><transition event="ok" rs:from="staff" target="pay"/></state>
+            <state id="pay">{guarded}</state>"#
+        );
+        document(
+            &body
+                .replace("CHAT", r#"<rs:chat model="openai/m" with="user"/>"#)
+                .replace("ARGS", ARGS),
+        )
+    };
+    let each = r#"<invoke id="p" type="rust" src="pay" rs:each="list" rs:item="one" namelist="cents one"/>"#;
+    let quote =
+        r#"CHAT<rs:tool name="quote" ARGS><assign location="cents" expr="_args.cents"/></rs:tool>"#;
+    for (document, words) in [
+        (
+            chart("", "cents", r#"CHAT<rs:tool name="pay" ARGS/>"#),
+            "a model chooses arguments of `pay`",
+        ),
+        (chart("", "cents", each), "add `list` to the policy's `covers`"),
+        // The tool's result can come after its state has been left, while staff look at the old value.
+        (chart(quote, "cents list", each), "without a permit"),
+    ] {
+        assert_refused(&document, "policy-violation", words);
+    }
+    expand(&chart("", "cents", r#"CHAT<rs:tool name="pay" ARGS namelist="cents"/>"#)).unwrap();
+    expand(&chart("", "cents list", each)).unwrap();
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::program::{Expr, Generate, Invoke, Piece, Store, Test};
+use super::program::{Expr, Generate, Invoke, Piece, Service, Store, Test};
 use super::table::{EventId, StateId, TransitionId, VariableId};
 use crate::value::schema::Schema;
 
@@ -87,6 +87,8 @@ pub struct Tool {
     pub transition: TransitionId,
     pub tell: Option<Expr>,
     pub is_readonly: bool,
+    /// Whether one of the arguments that the model writes fills a private variable.
+    pub has_private_args: bool,
 }
 
 /// What a tool or a let calls.
@@ -124,6 +126,11 @@ impl Chat {
 }
 
 impl Tool {
+    /// Whether it can be told that a call is one that it has had before.
+    pub(crate) fn takes_key(&self) -> bool {
+        matches!(self.callee.invoke.service, Service::Host(_))
+    }
+
     pub(crate) fn lets(&self) -> impl Iterator<Item = (&'static str, Store, &'static LetValue)> {
         self.conditions.iter().filter_map(|condition| match condition {
             Condition::Let { name, store, value } => Some((*name, *store, value)),

@@ -43,6 +43,8 @@ record! {
         says: Vec<String>,
         /// Whether the chart is taking such a reply.
         is_saying: bool,
+        /// Whether a say has stood in for a reply that was owed, as it does if the chat stays left.
+        is_spoken_for: bool,
         /// The approvals that `ID.voided` has yet to be raised for.
         voided: Vec<String>,
         /// The active states whose instructions the model has been given.
@@ -137,5 +139,5 @@ record! {
 record! {
     /// A call whose outcome is unknown.
     #[derive(Clone)]
-    Unsettled { tool: String, args: Json, key: String; }
+    Unsettled { tool: String, written: Json, made_at: Duration, args: Json, key: String; }
 }

@@ -154,7 +154,7 @@ impl<C: Chart> Guards<C> {
 /// Something that the host can send.
 enum Input {
     Event(EventId),
-    Answer(Approval),
+    Answer(Box<Approval>),
 }
 
 impl Input {
@@ -209,7 +209,7 @@ fn converse<C: Chart>(
             .filter(|(_, own)| may_write && own.purpose == EventPurpose::Message);
         let mut inputs: Vec<_> =
             named.filter(is_named).chain(messages.map(|(id, _)| id)).map(Input::Event).collect();
-        inputs.extend(machine.approvals().into_iter().map(Input::Answer));
+        inputs.extend(machine.approvals().into_iter().map(|own| Input::Answer(own.into())));
         let (deadline, others) = (machine.next_deadline(), waiting.len() + inputs.len());
         if machine.is_done() || (others == 0 && deadline.is_none()) {
             break;

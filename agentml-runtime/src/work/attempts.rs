@@ -50,9 +50,10 @@ impl Worker<'_> {
             attempts.is_some_and(|own| own.has_timed_out) || self.work.chats.is_repeat(serial);
         match error.1 {
             Fate::Transient if self.pause(serial) => None,
-            Fate::Transient if is_in_doubt => Some(Ending::Unknown(error.to_string())),
-            Fate::Failed | Fate::Transient => Some(Ending::Failed(error.to_string())),
-            Fate::Unknown => Some(Ending::Unknown(error.to_string())),
+            Fate::Failed | Fate::Transient if !is_in_doubt => {
+                Some(Ending::Failed(error.to_string()))
+            }
+            _ => Some(Ending::Unknown(error.to_string())),
         }
     }
 

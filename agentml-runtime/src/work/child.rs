@@ -28,6 +28,8 @@ pub(super) struct Parent {
     pub(super) outbox: Vec<Parcel>,
     /// Error events that the child did not take.
     pub(super) failures: Vec<Error>,
+    /// Whether one of those may be of a call that has done its work.
+    pub(super) is_in_doubt: bool,
 }
 
 impl dyn Actor {
@@ -124,6 +126,7 @@ impl Worker<'_> {
             address: [address, &[serial]].concat().into(),
             outbox: Vec::new(),
             failures: Vec::new(),
+            is_in_doubt: false,
         }));
         Ok(child)
     }
@@ -141,11 +144,12 @@ impl Worker<'_> {
             let work = child.work_mut();
             let (false, Some(link)) = (work.has_reported(), &mut work.parent) else { continue };
             let (outbox, failures) = (take(&mut link.outbox), take(&mut link.failures));
+            let ending = if take(&mut link.is_in_doubt) { Ending::Unknown } else { Ending::Failed };
             let (serial, id, is_states) = (*serial, id.clone(), *owner == Owner::State);
             for failure in failures {
                 match is_states {
                     true => self.child_failed(serial, &id, failure),
-                    false => endings.push((serial, Ending::Failed(failure.to_string()))),
+                    false => endings.push((serial, ending(failure.to_string()))),
                 }
             }
             for mut parcel in outbox {

@@ -341,6 +341,9 @@ impl Worker<'_> {
 
     /// Gives an invocation's end to its owner. Only for a state does an event come of it at once.
     pub(super) fn end_invocation(&mut self, serial: u64, ending: Ending) -> Arrival {
+        if let (Ending::Unknown(_), Some(parent)) = (&ending, &mut self.work.parent) {
+            parent.is_in_doubt = true;
+        }
         let Some(Invocation { invoke, id, owner, .. }) = self.work.invocation(serial) else {
             return Arrival::Nothing;
         };

@@ -92,6 +92,7 @@ impl Work {
 impl Worker<'_> {
     /// Runs the children, and then gives what is next in the external queue, if the chart can take it.
     pub(crate) fn next_arrival(&mut self, blamed: &mut States) -> Result<Option<Arrival>, Error> {
+        self.end_saying();
         loop {
             self.run_children()?;
             self.work.collect_incidents(self.world);

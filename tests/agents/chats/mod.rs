@@ -4,6 +4,7 @@ mod approvals;
 mod batches;
 mod calls;
 pub(crate) mod misbehaviour;
+mod safety;
 mod sessions;
 mod turns;
 

@@ -39,6 +39,7 @@ struct Wanted<'a> {
 }
 
 struct Search<'a, 'r> {
+    feeders: HashSet<(DocumentId, ExprId)>,
     reads: &'r Reads<'a>,
     pending: Vec<Wanted<'a>>,
     seen: HashMap<Holder, HashSet<Vec<&'a str>>>,
@@ -88,8 +89,14 @@ pub(super) fn find<'a>(
     let routes_into = routes_by_holder(routes.all.iter().chain(&by_key.stored), reads);
     let scripts: Vec<_> = reads.charts.iter().map(Scripts::of).collect();
     let constants = constants(&routes_into, &scripts, reads);
-    let mut search =
-        Search { reads, pending: Vec::new(), seen: HashMap::new(), constants, scripts };
+    let mut search = Search {
+        reads,
+        pending: Vec::new(),
+        seen: HashMap::new(),
+        constants,
+        scripts,
+        feeders: HashSet::new(),
+    };
     let mut found = Vec::new();
     for (id, chart) in reads.charts.iter().enumerate() {
         for (variable, data) in chart.document.data.iter().enumerate() {
@@ -149,6 +156,7 @@ pub(super) fn find<'a>(
             }
         }
     }
+    values.feeders = search.feeders;
     found
 }
 
@@ -249,6 +257,7 @@ impl<'a> Search<'a, '_> {
         target: Holder,
         fills: (DocumentId, VariableId),
     ) {
+        self.feeders.insert((id, expression));
         if let Some((root, keys)) = path_of(term) {
             for holder in self.holders(id, expression, root) {
                 self.want(holder, &keys, rest, term.span, fills);

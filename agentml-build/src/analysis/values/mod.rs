@@ -144,6 +144,8 @@ pub(crate) struct Values {
     spellings: IndexSet<Span>,
     /// What comes from outside, and then fills a variable that is declared private.
     pub(crate) incoming: Vec<Incoming>,
+    /// The expressions whose values go on towards a variable that is declared private.
+    pub(crate) feeders: std::collections::HashSet<(DocumentId, ExprId)>,
 }
 
 impl Values {
@@ -162,6 +164,7 @@ impl Values {
             textless: contents::textless_variables(charts, schemas),
             spellings: IndexSet::new(),
             incoming: Vec::new(),
+            feeders: Default::default(),
         };
         let mut reads = Reads::new(charts, facts, schemas);
         let routes = Routes::of(charts, calls);

@@ -126,13 +126,26 @@ impl<'a> Proof<'a> {
     }
 
     fn check_params(self, Group { function, calls }: &Group<'_>, report: &mut Report) {
-        let is_uncovered = |term: &&Term| match &term.kind {
-            Kind::Variable(variable) => !self.rule.covered.contains(variable),
-            _ => !term.is_plain(),
-        };
+        let code = &self.graph().chart.code;
         for call in calls {
-            for (_, value) in call.params() {
-                let terms = self.graph().chart.code[value].term.descendants();
+            if let Some((tool, _)) = call.tool.filter(|(_, own)| own.takes_arguments) {
+                let message =
+                    format!("a model chooses arguments of `{function}`, which no approval covers");
+                self.violation(tool.name.span(), message, self.run_to_call(call), report).help(
+                    "supply them as params from covered variables, or guard the tool with <rs:approve> in place of this policy",
+                );
+            }
+            // The list of an `rs:each` says how many calls there are, and its item is as covered as the list.
+            let each = call.invoke.and_then(|invoke| invoke.each.as_ref());
+            let item = each.and_then(|each| code[each.item].term.root_variable());
+            let is_uncovered = |term: &&Term| match &term.kind {
+                Kind::Variable(variable) => {
+                    !self.rule.covered.contains(variable) && item != Some(*variable)
+                }
+                _ => !term.is_plain(),
+            };
+            for value in call.params().map(|(_, value)| value).chain(each.map(|each| each.items)) {
+                let terms = code[value].term.descendants();
                 for term in terms.filter(is_uncovered) {
                     let message = format!(
                         "the params of `{function}` may read only constants and covered variables"

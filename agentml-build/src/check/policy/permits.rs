@@ -71,6 +71,8 @@ pub(super) struct Permits<'a> {
     writes: HashMap<Site, Vec<&'a CoveredWrite>>,
     /// The writes of `<finalize>` and `idlocation`, which can come at any time while their state is active.
     resting_writes: Vec<&'a CoveredWrite>,
+    /// The writes of tools whose state can be left while they run. These can come in any state.
+    late_writes: Vec<&'a CoveredWrite>,
     /// The states whose entry may wait for a model or an extension.
     pausing: HashSet<Site>,
 }
@@ -100,6 +102,7 @@ impl<'a> Permits<'a> {
             restart,
             writes: by_site,
             resting_writes: writes.iter().filter(is_resting).collect(),
+            late_writes: writes.iter().filter(|write| can_come_late(graph, write.site)).collect(),
             pausing: pausing.map(|call| call.site).collect(),
         }
     }
@@ -116,6 +119,17 @@ impl<'a> Permits<'a> {
         let mut edits = self.grants[id].approval.iter().flat_map(|approval| &approval.edits);
         edits.find(|edit| edit.location == write.expression && edit.variable == write.variable)
     }
+}
+
+/// Whether `site` is a tool's content, and the tool's state can be left while its call runs.
+fn can_come_late(graph: &Graph<'_>, site: Site) -> bool {
+    let tool_of =
+        |id: TransitionId| Some(&graph.document.tools[graph.document.transitions[id].tool?]);
+    let Site::Transition(own) = site else { return false };
+    let Some(tool) = tool_of(own) else { return false };
+    // Two calls that change something never run together.
+    let can_overlap = |other| tool.is_readonly || tool_of(other).is_none_or(|it| it.is_readonly);
+    graph.alongside(tool.state).any(|other| graph.exits(other, tool.state) && can_overlap(other))
 }
 
 impl<'a> Tracker for Permits<'a> {
@@ -179,7 +193,8 @@ impl<'a> Tracker for Permits<'a> {
         let is_beside = |write: &&CoveredWrite| {
             self.graph.are_coactive(self.graph.document.holder(write.site), leaf)
         };
-        self.resting_writes.iter().copied().filter(is_beside).map(Effect::Write).collect()
+        let resting = self.resting_writes.iter().copied().filter(is_beside);
+        resting.chain(self.late_writes.iter().copied()).map(Effect::Write).collect()
     }
 
     fn apply(&self, effect: Effect<'a>, moment: Moment, possible: &mut Possible<Fact, Note<'a>>) {

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Run;
 use super::judging::Verdict;
+use super::masking::without_values;
 use crate::chart::chat::{Approve, Tool};
 use crate::chart::envelope::{EventView, Parcel, Source};
 use crate::chart::table::EventPurpose;
@@ -146,7 +147,8 @@ impl Worker<'_> {
         run: &Run,
         call: &ToolUse,
     ) -> Result<Approval, String> {
-        let mut args = call.args.clone();
+        let mut args =
+            if tool.has_private_args { without_values(&call.args) } else { call.args.clone() };
         if let Some(args) = args.as_object_mut() {
             args.retain(|name, _| !tool.callee.private_params.contains(&name.as_str()));
         }

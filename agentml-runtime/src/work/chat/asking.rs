@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 
 use super::Run;
+use super::masking::without_values;
 use super::summary::SUMMARY_REQUEST;
 use crate::chart::chat::Chat;
 use crate::chart::envelope::{Envelope, Source};
@@ -204,7 +205,8 @@ impl Worker<'_> {
             run.progress.measured = (asked + 1, reply.usage.total());
         }
         let event = event.map(|data| self.chat_event(run, "reply", data, Source::Model));
-        if let (Some(event), None) = (&event, run.chat.person)
+        // The outcome of a call that waits for approval will wake the model.
+        if let (Some(event), None, []) = (&event, run.chat.person, &run.progress.calls[..])
             && !self.view().active_transitions().any(|transition| transition.matches(event.id))
         {
             self.append(run, Turn::Note(REMINDER.into()));
@@ -254,11 +256,16 @@ impl Worker<'_> {
                 Ok(_) => UseStage::Ready,
             };
             let arguments = arguments.unwrap_or_else(|_| Json::Object(Default::default()));
+            let tables = self.work.tables;
+            let is_private =
+                run.chat.tools.iter().any(|own| own.name == name && own.has_private_args)
+                    || (run.chat.events.iter())
+                        .any(|own| own.name == name && tables.event(own.event).private);
             self.publish(|| Update::Call {
                 chat: run.chat.id.into(),
                 id: id.clone(),
                 tool: name.clone(),
-                args: arguments.clone(),
+                args: if is_private { without_values(&arguments) } else { arguments.clone() },
             });
             run.progress.calls.push(ToolUse {
                 serial,

@@ -6,6 +6,7 @@
 use serde_json::Value as Json;
 
 use super::Run;
+use super::masking::masked;
 use crate::chart::chat::{Callee, Chat, Condition, LetValue, Tool};
 use crate::chart::program::{Expr, Invoke};
 use crate::checkpoint::chat::{LetResult, ToolUse, Unsettled, UseStage};
@@ -39,19 +40,6 @@ fn unevaluated(what: &str, invoke: &Invoke) -> impl FnOnce(Fault) -> String {
     move |_| format!("{what} of the tool on line {} could not be evaluated.", invoke.line)
 }
 
-/// The first of the model's arguments that its schema does not show.
-fn stranger<'a>(schema: &Json, tool: &Tool, written: &'a Json) -> Option<&'a String> {
-    let is_open = ["patternProperties", "allOf", "anyOf", "oneOf"]
-        .iter()
-        .any(|key| schema.get(key).is_some())
-        || schema.get("additionalProperties").is_some_and(|others| *others != false);
-    let params = tool.callee.invoke.params.params();
-    written.as_object()?.keys().find(|key| {
-        params.iter().any(|(name, _)| name == key)
-            || (!is_open && schema["properties"].get(key).is_none())
-    })
-}
-
 impl Worker<'_> {
     pub(super) fn judge(
         &mut self,
@@ -80,6 +68,12 @@ impl Worker<'_> {
         if !tool.is_readonly && !self.take_write_turn(call) {
             return Ok(Verdict::Pending);
         }
+        // A repeat is the same call, so a param that reads the clock must give what it gave then.
+        if let Some(first) =
+            unsettled.iter().find(|own| own.tool == tool.name && own.written == call.written)
+        {
+            call.made_at = first.made_at;
+        }
         let args = self.arguments(tool, call);
         if !call.granted.is_empty() && args.as_ref().ok() != Some(&call.args) {
             self.unbind_locals(run.chat, call);
@@ -92,7 +86,7 @@ impl Worker<'_> {
         let call = &mut run.progress.calls[position];
         self.unbind_locals(run.chat, call);
         Ok(match need {
-            Err(reason) => Verdict::Refused(reason),
+            Err(reason) => Verdict::Refused(masked(reason, tool, call)),
             Ok(Need::Approval(event)) => {
                 self.end_write_turn(call);
                 call.fetches = 0;
@@ -193,7 +187,14 @@ impl Worker<'_> {
             }
         }
         let mut unknown = unsettled.iter().filter(|own| own.tool == tool.name);
-        let key = unknown.clone().find(|own| own.args == call.args).map(|own| own.key.clone());
+        let first = unknown.clone().find(|own| own.written == call.written);
+        if first.is_some_and(|first| !tool.takes_key() || first.args != call.args) {
+            return Err(
+                "such a call may have done its work already, and this one could do it twice."
+                    .into(),
+            );
+        }
+        let key = first.map(|first| first.key.clone());
         let is_in_doubt = unknown.any(|own| own.args != call.args);
         if let Some(asked) = self.ask_next_approval(tool, run, position, is_in_doubt)? {
             return Ok(Need::Approval(asked));
@@ -301,11 +302,29 @@ impl Worker<'_> {
     }
 }
 
+/// Whether `schema`, or one of its parts or alternatives, has a place for the argument `key`.
+fn has_place(root: &Json, schema: &Json, key: &str) -> bool {
+    let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|own| schema[own].as_array());
+    let named = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.get(1..)?));
+    let mut parts =
+        lists.flatten().chain(named).chain(schema.get("then")).chain(schema.get("else"));
+    schema["properties"].get(key).is_some()
+        || schema.get("patternProperties").is_some()
+        || schema.get("additionalProperties").is_some_and(|others| *others != false)
+        || parts.any(|part| has_place(root, part, key))
+}
+
 fn flaw_in_arguments(chat: &Chat, tool: &Tool, written: &Json) -> Option<String> {
     let schema = chat.definitions.iter().find(|own| own.name == tool.name)?.schema;
-    if let Some(key) = stranger(schema.json(), tool, written) {
+    let (root, params) = (schema.json(), tool.callee.invoke.params.params());
+    let is_stranger =
+        |key: &&String| params.iter().any(|(name, _)| name == key) || !has_place(root, root, key);
+    if let Some(key) = written.as_object()?.keys().find(is_stranger) {
         return Some(format!("`{}` has no argument `{}`.", tool.name, quoted_name(key)));
     }
-    (!schema.accepts(written))
-        .then(|| format!("the arguments break the schema: {}", schema.explain(written)))
+    let fault = (!schema.accepts(written)).then(|| match tool.has_private_args {
+        true => schema.explain_privately(written),
+        false => schema.explain(written),
+    });
+    Some(format!("the arguments break the schema: {}", fault?))
 }

@@ -58,7 +58,14 @@ impl Worker<'_> {
                 };
                 self.with_each_chat(|this, run| {
                     let is_withheld = enabled.iter().any(|own| run.chat.withholding.contains(own));
-                    if !is_withheld && run.chat.person.is_some_and(|(_, own)| own == id) {
+                    if run.chat.person.is_none_or(|(_, own)| own != id) {
+                        return;
+                    }
+                    // A yes lets the rest of the reply go on. Anything else may say "stop".
+                    if !this.answer_by_message(run) {
+                        this.cancel_unstarted(run, "the person wrote again before it started");
+                    }
+                    if !is_withheld {
                         let (text, attachments) = (text.clone(), attachments.clone());
                         this.take_message(run, Turn::Message { text, attachments });
                     }
@@ -71,10 +78,6 @@ impl Worker<'_> {
 
     fn take_message(&mut self, run: &mut Run, message: Turn) {
         self.stop_asking(run);
-        // A yes lets the rest of the reply go on. Anything else may say "stop".
-        if !self.answer_by_message(run) {
-            self.cancel_unstarted(run, "the person wrote again before it started");
-        }
         self.append(run, message);
         run.progress.model_calls = 0;
         run.wake();
@@ -134,7 +137,9 @@ impl Worker<'_> {
         }
         self.with_chat(chat.into(), |this, run| {
             // While a person has taken over, it is their answer to the messages so far.
-            run.progress.owes_reply &= this.scope.is_active(run.chat.state);
+            if !this.scope.is_active(run.chat.state) {
+                run.progress.is_spoken_for |= std::mem::take(&mut run.progress.owes_reply);
+            }
             this.append(run, Turn::Say(text.clone()));
             run.progress.says.push(text);
         });

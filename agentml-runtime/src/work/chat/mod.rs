@@ -7,6 +7,7 @@
 mod approvals;
 mod asking;
 mod judging;
+mod masking;
 mod messages;
 mod results;
 mod summary;
@@ -115,6 +116,13 @@ impl Worker<'_> {
         }
     }
 
+    /// Notes that a macrostep has ended, and with it all that a say's reply has set off.
+    pub(super) fn end_saying(&mut self) {
+        if self.work.chats.runs.iter().any(|run| run.progress.is_saying) {
+            self.with_each_chat(|_, run| run.progress.is_saying = false);
+        }
+    }
+
     /// Does what is due in each chat, up to the first event that comes of it.
     pub(super) fn advance_chats(&mut self) -> Result<Option<Arrival>, Error> {
         if self.work.tables.chats.is_empty() {
@@ -122,7 +130,6 @@ impl Worker<'_> {
         }
         self.with_chats(|this, Chats { runs, unsettled }| {
             for (position, run) in runs.iter_mut().enumerate() {
-                run.progress.is_saying = false;
                 let arrival = match this.advance_calls(position, run, unsettled)? {
                     None if !run.is_busy() => this.speak(position, run),
                     arrival => arrival,
@@ -137,6 +144,10 @@ impl Worker<'_> {
 
     /// Raises the reply of a say, or else asks the model if that is due.
     fn speak(&mut self, position: usize, run: &mut Run) -> Option<Arrival> {
+        // A say on the way into the chat, such as "One moment", is no answer.
+        if std::mem::take(&mut run.progress.is_spoken_for) && self.scope.is_active(run.chat.state) {
+            run.progress.owes_reply = true;
+        }
         if !run.progress.says.is_empty() {
             run.progress.is_saying = true;
             let text = run.progress.says.remove(0);

@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::masking::masked;
 use super::messages::MAX_TEXT_BYTES;
 use super::{Run, ToolEnding};
 use crate::chart::chat::{Callee, Tool};
@@ -11,7 +12,6 @@ use crate::checkpoint::format::Ending;
 use crate::checkpoint::values::is_shallow;
 use crate::protocol::{ToolCall, ToolResult, Turn, Update, quoted_value};
 use crate::value::js::Value;
-use crate::value::mask::{Mask, texts_in};
 use crate::value::payload;
 use crate::work::{Arrival, Worker};
 
@@ -29,20 +29,6 @@ pub(super) fn validated(ending: Ending, callee: &Callee) -> Ending {
         _ => return Ending::Done(result),
     };
     Ending::Unknown(format!("its result cannot be used: {flaw}"))
-}
-
-/// Hides the texts that were given to the host as private params, wherever its result repeats them.
-fn hide_secrets(told: &mut Json, secrets: &[&str]) {
-    match told {
-        Json::String(text) if secrets.iter().any(|secret| text.contains(secret)) => {
-            let mut mask = Mask::new(text);
-            secrets.iter().for_each(|secret| mask.hide_whole(secret));
-            *text = mask.finish();
-        }
-        Json::Array(items) => items.iter_mut().for_each(|item| hide_secrets(item, secrets)),
-        Json::Object(fields) => fields.values_mut().for_each(|field| hide_secrets(field, secrets)),
-        _ => {}
-    }
 }
 
 fn cut(mut text: String) -> String {
@@ -89,6 +75,8 @@ impl Worker<'_> {
                         if tool.is_none_or(|tool| !tool.is_readonly) {
                             unsettled.push(Unsettled {
                                 tool: call.name.clone(),
+                                written: call.written.clone(),
+                                made_at: call.made_at,
                                 args: call.args.clone(),
                                 key,
                             });
@@ -98,12 +86,12 @@ impl Worker<'_> {
                         } else {
                             "its tool is gone".into()
                         };
-                        (
-                            format!(
-                                "Outcome unknown: {why}. It is safe to call it again with the same arguments."
-                            ),
-                            true,
-                        )
+                        let advice =
+                            match tool.is_some_and(|own| own.is_readonly || own.takes_key()) {
+                                true => "It is safe to call it again with the same arguments",
+                                false => "It may have done its work, so it cannot be repeated",
+                            };
+                        (format!("Outcome unknown: {why}. {advice}."), true)
                     }
                 }
             }
@@ -158,24 +146,19 @@ impl Worker<'_> {
         });
     }
 
-    fn told(&mut self, tool: &Tool, call: &ToolUse) -> Result<String, String> {
+    fn told(&mut self, tool: &'static Tool, call: &ToolUse) -> Result<String, String> {
         let value = match tool.tell {
             Some(tell) => self.scope.value(tell).and_then(|value| value.to_json()),
             None => self.scope.event().and_then(|event| event.data()).unwrap_or_default().to_json(),
         };
-        let mut told = value.map_err(|_| "it could not be evaluated")?;
-        if tool.tell.is_none() {
-            let params = tool.callee.private_params.iter().map(|name| &call.args[name]);
-            let secrets: Vec<_> = params.flat_map(texts_in).collect();
-            hide_secrets(&mut told, &secrets.iter().map(AsRef::as_ref).collect::<Vec<_>>());
-        }
+        let told = value.map_err(|_| "it could not be evaluated")?;
         let text = match told {
             Json::String(text) => text,
             Json::Null => "Done.".to_owned(),
             other => other.to_string(),
         };
         match text.len() {
-            ..=MAX_TEXT_BYTES => Ok(text),
+            ..=MAX_TEXT_BYTES => Ok(masked(text, tool, call)),
             bytes => Err(format!("it has {bytes} bytes, and the limit is {MAX_TEXT_BYTES}")),
         }
     }
