@@ -13,6 +13,18 @@ const DEFAULT_ID: &str = "chat";
 const DEFAULT_MAX_CALLS: u32 = 30;
 const DEFAULT_WINDOW: u32 = 100_000;
 
+/// Where an element of a chat belongs, for one that is out of place or lacks its prefix.
+pub(super) fn place_of(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "chat" | "tool" => "directly in a state",
+        "let" | "check" | "approve" => "directly in an <rs:tool>",
+        "note" | "say" => "among executable content, such as in <onentry>",
+        "instructions" => "directly in the root or in a state",
+        "tools" => "directly in the root",
+        _ => return None,
+    })
+}
+
 impl Builder<'_, '_> {
     /// Reads an element of this compiler's namespace that stands in the root or in a state, if it is one of those.
     pub(super) fn rust_element(

@@ -250,13 +250,20 @@ impl Builder<'_, '_> {
         let report = self.report();
         match &child.name.namespace {
             Namespace::Undeclared => undeclared_prefix(report, Code::UnknownElement, &child.name),
-            _ => report
-                .error(
+            namespace => {
+                let (local, around) = (child.name.local(), &parent.name.written);
+                let finding = report.error(
                     Code::UnknownElement,
                     span,
-                    format!("<{name}> is not allowed in <{}>", parent.name.written),
-                )
-                .suggest(child.name.local(), expected.iter().copied()),
+                    format!("<{name}> is not allowed in <{around}>"),
+                );
+                match chat::place_of(local)
+                    .filter(|_| matches!(namespace, Namespace::Core | Namespace::Rust))
+                {
+                    Some(place) => finding.help(format!("<rs:{local}> stands {place}")),
+                    None => finding.suggest(local, expected.iter().copied()),
+                }
+            }
         };
     }
 

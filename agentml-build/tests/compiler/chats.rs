@@ -69,6 +69,11 @@ fn a_misplaced_or_malformed_part_is_explained() {
         assert_refused(&state(body), code, words);
     }
     for (body, code, words) in [
+        (
+            r#"<check cond="true"/>"#,
+            "unknown-element",
+            "<rs:check> stands directly in an <rs:tool>",
+        ),
         (r#"<rs:approve by="model"/>"#, "role-violation", "model"),
         (r#"<rs:approve by="staff" on="true"/>"#, "invalid-tool", "`on`"),
         (
@@ -79,7 +84,7 @@ fn a_misplaced_or_malformed_part_is_explained() {
         (
             r#"<rs:check cond="late" reason="No"/><rs:let name="late" expr="1"/>"#,
             "undeclared-variable",
-            "late",
+            "A let is seen by the parts after it",
         ),
         (
             r#"<rs:let name="again" call="pay"/>"#,

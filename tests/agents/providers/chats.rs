@@ -2,11 +2,11 @@
 
 use std::sync::Mutex;
 
-use agentml_runtime::Outcome;
 use agentml_runtime::model::{Api, Model, ModelErrorKind, Request};
 use agentml_runtime::serde_json::{Value, json};
+use agentml_runtime::{Attachment, Outcome};
 
-use super::answers::SIGNATURE;
+use super::answers::{End, SIGNATURE};
 use super::server::{Say, Server};
 use super::{APIS, rules};
 use crate::chats::{misbehaviour, teller};
@@ -134,4 +134,27 @@ async fn each_api_accepts_every_request_however_its_model_misbehaves() {
         }
     }
     assert!(payments > 40, "{payments}");
+}
+
+#[tokio::test]
+async fn extract_sends_a_file_or_fails_where_the_api_takes_none() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Bill {
+        cents: u32,
+    }
+    for api in APIS {
+        let server = Server::start(api, [Say::Text(r#"{"cents": 7}"#, End::Done)]).await;
+        let (model, file) =
+            (server.client().model("m"), Attachment::base64("application/pdf", "UERG"));
+        let result = agentml_runtime::extract_with::<Bill>(&model, "Read it", vec![file]).await;
+        match server.seen().pop() {
+            Some(seen) => {
+                assert!(seen.body.to_string().contains("UERG") && result.unwrap().cents == 7)
+            }
+            None => assert!(
+                api == Api::Ollama
+                    && result.is_err_and(|it| it.to_string().contains("application/pdf"))
+            ),
+        }
+    }
 }

@@ -333,6 +333,15 @@ impl<'a> Converter<'a> {
                     .help("write the code itself, or read data with `JSON.parse`");
                 Kind::Fail(message)
             }
+            name if name == "_args"
+                || self.variables.values().any(|own| own.local.is_some() && own.name == name) =>
+            {
+                let message = format!("`{name}` cannot be read here");
+                self.report
+                    .doomed(Fault::Undeclared, self.span(identifier.span), &message)
+                    .help("`_args` and a let belong to their <rs:tool>. A let is seen by the parts after it, and not by the tool's params");
+                Kind::Fail(message)
+            }
             name => {
                 let message = format!("`{name}` is not declared");
                 self.report
@@ -340,7 +349,9 @@ impl<'a> Converter<'a> {
                     .help(format!(r#"add <data id="{name}"/> to a <datamodel>"#))
                     .suggest(
                         name,
-                        self.variables.keys().map(String::as_str).chain(SYSTEM_VARIABLES),
+                        (self.variables.iter())
+                            .filter_map(|(key, own)| (*key == own.name).then_some(key.as_str()))
+                            .chain(SYSTEM_VARIABLES),
                     );
                 Kind::Fail(message)
             }
