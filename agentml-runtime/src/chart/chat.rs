@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::program::{Expr, Generate, Invoke, Piece, Service, Store, Test};
-use super::table::{EventId, StateId, TransitionId, VariableId};
+use super::table::{EventId, StateId, Tables, TransitionId, VariableId};
+use crate::value::mask::without_values;
 use crate::value::schema::Schema;
 
 pub struct Chat {
@@ -119,6 +120,13 @@ pub struct Approve {
 }
 
 impl Chat {
+    /// What a front end may show of the arguments with which the model has called `name`.
+    pub(crate) fn shown_arguments(&self, tables: &Tables, name: &str, args: &Json) -> Json {
+        let is_private = self.tools.iter().any(|own| own.name == name && own.has_private_args)
+            || self.events.iter().any(|own| own.name == name && tables.event(own.event).private);
+        if is_private { without_values(args) } else { args.clone() }
+    }
+
     /// Whether the person in the chat is among those who can give this approval.
     pub(crate) fn asks_its_person(&self, by: &[impl AsRef<str>]) -> bool {
         self.person.is_some_and(|(role, _)| by.iter().any(|own| own.as_ref() == role))

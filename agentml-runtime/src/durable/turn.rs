@@ -131,6 +131,16 @@ pub fn chat_ids<C: Chart>() -> impl Iterator<Item = &'static str> {
     C::TABLES.chats.iter().map(|chat| chat.id)
 }
 
+/// What a front end may show of the arguments of a call in one of those.
+pub fn shown_arguments<C: Chart>(
+    chat: &str,
+    call: &crate::protocol::ToolCall,
+) -> serde_json::Value {
+    let chat = C::TABLES.chats.iter().find(|own| own.id == chat);
+    chat.map(|chat| chat.shown_arguments(C::TABLES, &call.name, &call.arguments))
+        .unwrap_or_default()
+}
+
 /// `agent`, with its chats summarised once a transcript takes about this many bytes.
 pub fn with_transcript_limit<C: Chart>(mut agent: Agent<C>, bytes: usize) -> Agent<C> {
     agent.limits.transcript_bytes = Some(bytes);

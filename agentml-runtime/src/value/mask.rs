@@ -80,6 +80,11 @@ impl<'a> Mask<'a> {
     }
 }
 
+/// The names of these arguments, each with a mark in place of its value.
+pub(crate) fn without_values(args: &Json) -> Json {
+    args.as_object().into_iter().flatten().map(|(name, _)| (name, "<private>")).collect()
+}
+
 /// The strings and numbers in a value, and the keys that look like data and not like the names of fields.
 pub(crate) fn texts_in(value: &Json) -> Vec<Cow<'_, str>> {
     let (mut texts, mut pending) = (Vec::new(), vec![value]);

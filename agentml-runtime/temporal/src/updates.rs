@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use agentml_runtime::__private::driver::{Backend, Feed, chat_ids, step_update};
+use agentml_runtime::__private::driver::{Backend, Feed, chat_ids, shown_arguments, step_update};
 use agentml_runtime::durable::Entry;
 use agentml_runtime::{Chart, Error, Machine, Turn, Update, Updates};
 use tokio::time::sleep;
@@ -78,7 +78,7 @@ impl Seen {
                     let (id, tool, args) = (
                         call.id.clone().unwrap_or_default(),
                         call.name.clone(),
-                        call.arguments.clone(),
+                        shown_arguments::<C>(chat, call),
                     );
                     parts.push((
                         ("call", chat.into(), id.clone()),

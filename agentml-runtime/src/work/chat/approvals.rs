@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::Run;
 use super::judging::Verdict;
-use super::masking::without_values;
 use crate::chart::chat::{Approve, Tool};
 use crate::chart::envelope::{EventView, Parcel, Source};
 use crate::chart::table::EventPurpose;
 use crate::checkpoint::chat::{ToolUse, UseStage};
 use crate::error::Error;
 use crate::protocol::{Approval, Update, quoted_name, quoted_value};
+use crate::value::mask::without_values;
 use crate::work::{Arrival, Work, Worker};
 
 /// A model must not be able to bury a person in questions.

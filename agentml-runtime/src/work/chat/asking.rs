@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 
 use super::Run;
-use super::masking::without_values;
 use super::summary::SUMMARY_REQUEST;
 use crate::chart::chat::Chat;
 use crate::chart::envelope::{Envelope, Source};
@@ -257,15 +256,11 @@ impl Worker<'_> {
             };
             let arguments = arguments.unwrap_or_else(|_| Json::Object(Default::default()));
             let tables = self.work.tables;
-            let is_private =
-                run.chat.tools.iter().any(|own| own.name == name && own.has_private_args)
-                    || (run.chat.events.iter())
-                        .any(|own| own.name == name && tables.event(own.event).private);
             self.publish(|| Update::Call {
                 chat: run.chat.id.into(),
                 id: id.clone(),
                 tool: name.clone(),
-                args: if is_private { without_values(&arguments) } else { arguments.clone() },
+                args: run.chat.shown_arguments(tables, &name, &arguments),
             });
             run.progress.calls.push(ToolUse {
                 serial,

@@ -6,11 +6,6 @@ use crate::chart::chat::Tool;
 use crate::checkpoint::chat::ToolUse;
 use crate::value::mask::{Mask, texts_in};
 
-/// The names of these arguments, each with a mark in place of its value.
-pub(super) fn without_values(args: &Json) -> Json {
-    args.as_object().into_iter().flatten().map(|(name, _)| (name, "<private>")).collect()
-}
-
 /// Hides the private params of a call and of its lets, wherever `text` repeats them, plainly or in JSON.
 pub(super) fn masked(text: String, tool: &'static Tool, call: &ToolUse) -> String {
     let params = tool.callees().flat_map(|(name, callee)| {

@@ -30,6 +30,9 @@ impl payments::Host for Clerk {
 impl Model for Clerk {
     fn generate<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         Box::pin(std::future::ready(Ok(match &**request.transcript.last().unwrap() {
+            Turn::Message { text, .. } if text == "keep" => {
+                Reply::calling([ToolCall::new("keep", json!({"word": "swordfish"}))])
+            }
             Turn::Message { text, .. } => {
                 Reply::calling([ToolCall::new("pay", json!({"order": text.split(' ').next()}))])
             }
@@ -80,6 +83,15 @@ pub(crate) async fn a_chat_streams_waits_for_approval_and_keeps_its_turns(driver
             let machine = all.machine(id).await.unwrap();
             let turns = machine.transcript("chat");
             assert_eq!((turns[0].text(), turns.len()), ("large", 6 + 8 * 4));
+
+            let mut updates = all.updates(id).await.unwrap();
+            write(&all, id, json!({"text": "keep"})).await;
+            let args = loop {
+                if let Update::Call { args, .. } = updates.next().await.unwrap() {
+                    break args;
+                }
+            };
+            assert_eq!(args, json!({"word": "<private>"}));
         })
         .await;
     assert_eq!(clerk.0.lock().unwrap().len(), 9);
