@@ -18,7 +18,7 @@ pub(crate) enum ApiTurn<'a> {
 
 #[cfg_attr(not(feature = "http"), allow(dead_code))]
 pub(crate) struct AssistantTurn<'a> {
-    pub(crate) text: &'a str,
+    pub(crate) text: Cow<'a, str>,
     pub(crate) calls: Cow<'a, [ToolCall]>,
     /// The turn as it came, if it came from the API that it is going to. It is sent in place of the
     /// text and the calls, since it may hold signed reasoning.
@@ -96,7 +96,7 @@ impl<'a> ApiTurn<'a> {
                 Turn::Note(text) => turns.push(Self::user(markup::note(text))),
                 Turn::Summary(text) => turns.push(Self::user(markup::summary(text))),
                 Turn::Say(text) => {
-                    let calls = Cow::default();
+                    let (text, calls) = (markup::inert(text), Cow::default());
                     turns.push(Self::Assistant(AssistantTurn { text, calls, native: None }));
                 }
                 Turn::Reply { text, calls, native } => {
@@ -114,6 +114,8 @@ impl<'a> ApiTurn<'a> {
                     {
                         api.rewrite_calls(own.to_mut(), &calls);
                     }
+                    // A model can be talked into repeating what a person may not write.
+                    let text = markup::inert(text);
                     turns.push(Self::Assistant(AssistantTurn { text, calls, native: own }));
                 }
                 Turn::Result(ToolResult { call_id, tool, content, is_error }) => {

@@ -205,7 +205,10 @@ impl Repair {
             ApiTurn::Results(calls.iter().map(refuse).collect())
         };
         let (calls, native) = (calls.into(), native.map(Cow::Borrowed));
-        [ApiTurn::Assistant(AssistantTurn { text: &self.reply, calls, native }), refusal]
+        [
+            ApiTurn::Assistant(AssistantTurn { text: self.reply.as_str().into(), calls, native }),
+            refusal,
+        ]
     }
 }
 
@@ -302,12 +305,12 @@ impl Request {
         let turns = self.turns(&TextOnly).into_iter().map(|turn| match turn {
             ApiTurn::User(text, _) => message(Role::User, text),
             ApiTurn::Assistant(AssistantTurn { text, calls, .. }) if calls.is_empty() => {
-                message(Role::Assistant, text.into())
+                message(Role::Assistant, text)
             }
             ApiTurn::Assistant(AssistantTurn { text, calls, .. }) => {
                 let calls =
                     calls.iter().map(|call| Reply::event(&call.name, call.arguments.clone()).text);
-                let lines: Vec<_> = iter::once(text.to_owned()).chain(calls).collect();
+                let lines: Vec<_> = iter::once(text.into_owned()).chain(calls).collect();
                 message(Role::Assistant, lines.join("\n").trim_start().to_owned().into())
             }
             ApiTurn::Results(results) => {

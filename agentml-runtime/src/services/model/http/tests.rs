@@ -17,7 +17,7 @@ fn two_calls() -> Vec<ToolCall> {
 }
 
 fn assistant(text: &str, calls: Vec<ToolCall>) -> ApiTurn<'_> {
-    ApiTurn::Assistant(AssistantTurn { text, calls: calls.into(), native: None })
+    ApiTurn::Assistant(AssistantTurn { text: text.into(), calls: calls.into(), native: None })
 }
 
 fn encode(api: Api, turns: &[ApiTurn<'_>]) -> Json {
@@ -161,7 +161,7 @@ fn a_native_turn_is_sent_in_place_of_the_text_and_the_calls() {
             Api::Gemini => (&parts, json!([{"role": "model", "parts": parts}])),
         };
         let turn = AssistantTurn {
-            text: "Hello",
+            text: "Hello".into(),
             calls: two_calls().into(),
             native: Some(std::borrow::Cow::Borrowed(native)),
         };
