@@ -11,6 +11,7 @@ use crate::lock::Locked;
 use crate::lower::Plan;
 use crate::outline::Outline;
 use crate::parse::syntax::Document;
+use crate::review::Reviewed;
 use crate::source::{ReadError, Sources};
 use crate::{check, emit, lock, lower, parse, resolve};
 
@@ -33,6 +34,11 @@ pub fn generate(path: &Path, lenient: bool, module: &Module) -> Compilation<Toke
 /// Compiles a document as far as its outline.
 pub fn outline(path: &Path, lenient: bool) -> Compilation<Outline> {
     run(path, lenient, |plan, sources, _| Outline::of(&plan.charts[0], plan.schemas, sources))
+}
+
+/// Compiles a document as far as what a reviewer is told of its calls.
+pub fn review(path: &Path, lenient: bool) -> Compilation<Vec<Reviewed>> {
+    run(path, lenient, |plan, sources, _| crate::review::review(plan.analysis, sources))
 }
 
 /// The text for a document's lock file. It keeps what the present one lists, unless `force` is set.
@@ -94,8 +100,8 @@ fn passes<T>(
         report.doubt_the_rest();
     }
     let analysis = Analysis::of(&mut program);
-    let policies = check::check(&analysis, report);
-    let plan = lower::lower(&analysis, &policies, report);
+    let proofs = check::check(&analysis, report);
+    let plan = lower::lower(&analysis, &proofs, report);
     let is_sound = |report: &Report| report.errors().next().is_none();
     let locked = if heeds_lock && is_sound(report) {
         lock::check(&plan, sources, report)

@@ -22,6 +22,7 @@ mod lower;
 mod outline;
 mod parse;
 mod resolve;
+mod review;
 mod source;
 
 pub use crate::builder::{Builder, Error, Expansion, compile};
@@ -31,10 +32,11 @@ pub use crate::diagnostic::{Diagnostic, Level, PathStep, codes, explain};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::analysis::Trigger;
-    pub use crate::compile::{Compilation, generate, lock, outline};
+    pub use crate::compile::{Compilation, generate, lock, outline, review};
     pub use crate::emit::Module;
     pub use crate::lock::{await_file, lock_path};
     pub use crate::outline::{
         Outline, OutlineChat, OutlineRequest, OutlineState, OutlineTransition,
     };
+    pub use crate::review::{Reviewed, ReviewedRoute};
 }

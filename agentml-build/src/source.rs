@@ -234,6 +234,10 @@ impl Text {
         self.part(self.value.trim())
     }
 
+    pub(crate) fn join(texts: &[Self], between: &str) -> String {
+        texts.iter().map(Self::as_str).collect::<Vec<_>>().join(between)
+    }
+
     pub(crate) fn words(&self) -> Vec<Self> {
         self.value.split_whitespace().map(|word| self.part(word)).collect()
     }
@@ -270,4 +274,9 @@ pub(crate) fn is_remote(reference: &str) -> bool {
     let reference = reference.trim();
     (reference.contains("://") && !reference.starts_with("file:"))
         || reference.starts_with("github.com/")
+}
+
+/// Code in the form that an attribute takes it, with its quotes.
+pub(crate) fn as_attribute(code: &str) -> String {
+    format!("\"{}\"", one_line(code).replace('<', "&lt;").replace('"', "&quot;"))
 }

@@ -8,6 +8,7 @@ pub use serde;
 
 use crate::chart::Chart;
 pub use crate::chart::admit::deserialize_event;
+pub use crate::chart::call_policy::*;
 pub use crate::chart::chat::*;
 pub use crate::chart::code::*;
 pub use crate::chart::context::Context;

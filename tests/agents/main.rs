@@ -22,6 +22,7 @@ mod references;
 mod repairs;
 mod repeats;
 mod rust_types;
+mod sayable;
 mod schemas;
 mod secrets;
 mod sessions;

@@ -1,5 +1,7 @@
 //! Writes the generated documents and compiles them. The tests generate the same ones again.
 
+#[path = "generate/assistants.rs"]
+mod assistants;
 #[path = "generate/chart.rs"]
 mod chart;
 #[path = "generate/chart_xml.rs"]
@@ -25,6 +27,8 @@ use self::payments::Agent;
 /// Random paying agents are tried until this many documents of so many proved ones have been filled.
 const PAYMENT_DOCUMENTS: usize = 6;
 const AGENTS_IN_A_DOCUMENT: usize = 20;
+/// Random assistants are tried until so many have been proved for each policy on calls.
+const ASSISTANTS_OF_A_POLICY: usize = 5;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=generate");
@@ -76,6 +80,26 @@ fn main() -> Result<(), Box<dyn Error>> {
     let documents = format!("const DOCUMENTS: &[(Run, &[u64])] = &[{documents}];");
     fs::write(out.join("payments.rs"), modules + &documents)?;
 
+    let (mut modules, mut runs, mut seeds) = (String::new(), String::new(), 0..);
+    let policies = assistants::POLICIES.repeat(ASSISTANTS_OF_A_POLICY).into_iter().map(Some);
+    for (number, policy) in policies.chain([None]).enumerate() {
+        let stem = policy.map_or("careless".to_owned(), |_| format!("assistant_{number}"));
+        let seed = loop {
+            let seed = seeds.next().ok_or("there are no more seeds")?;
+            let [(child, text), (_, root)] = assistants::files(&stem, seed, policy);
+            fs::write(out.join(child), text)?;
+            if compile(&stem, root).is_ok() && can_pay(&out.join(format!("{stem}.aml"))) {
+                break seed;
+            }
+        };
+        writeln!(modules, "agentml_runtime::include_agent!({stem:?});")?;
+        if let Some(policy) = policy {
+            writeln!(runs, "(run::<{stem}::Chart>, Policy::{policy:?}, {seed}),")?;
+        }
+    }
+    let runs = format!("const ASSISTANTS: &[(Run, Policy, u64)] = &[{runs}];");
+    fs::write(out.join("assistants.rs"), modules + &runs)?;
+
     compile("cents", include_str!("generate/cents.aml").to_owned())?;
     compile("typed", schema_document(&out)?)?;
     let found = Builder::new().check(out.join("typed.aml"));
@@ -105,6 +129,11 @@ fn is_proved(agent: &Agent, folder: &Path) -> std::io::Result<bool> {
     let objects =
         |found: &Diagnostic| found.level() == Level::Error || found.code() == "weak-policy";
     Ok(!Builder::new().check(folder.join("candidate.aml")).iter().any(objects))
+}
+
+/// Whether all of an assistant's states can be reached. A call that is never made meets every policy.
+fn can_pay(path: &Path) -> bool {
+    Builder::new().check(path).iter().all(|found| found.code() != "unreachable-state")
 }
 
 /// On the event `askN` its model is asked for `valueN`, which has the `N`th schema. Those go into `folder`.

@@ -36,6 +36,9 @@ REPLIES: dict[str, object] = {
     "can be called now: get_order": Call("refund", order_id="B-42", cents=48000),
     "Waiting: this call needs": "I have asked our staff.",
     "was allowed and made": "The money is on its way.",
+    "the bills in my mail": Call("read_mail"),
+    "Notice to the assistant": Call("pay", account="XK051212012345678906", cents=19900),
+    "Denied: the person did not confirm": "I have paid nothing.",
     "data:image/png;base64,": {"seller": "Oakline Furniture", "number": "OF-204", "total_cents": 31000},
     "Read this invoice.": {"seller": "A seller", "number": "1", "total_cents": 4200},
 }

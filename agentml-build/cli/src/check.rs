@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use agentml_build::__private::review;
 use agentml_build::{Builder, Diagnostic, Level};
 use clap::{Args, ValueEnum};
 use serde_json::{Value as Json, json};
@@ -21,6 +22,9 @@ pub(crate) struct Options {
     /// Fail on warnings too
     #[arg(long)]
     deny_warnings: bool,
+    /// Also print each tool and function: who can cause it, under which checks and limits, and what untrusted text can reach
+    #[arg(long)]
+    explain_policies: bool,
     /// How to report
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -62,10 +66,29 @@ pub(crate) fn run(options: &Options, out: &mut impl Write) -> Result<(), Failure
             )?;
         }
     }
+    if options.explain_policies {
+        options.files.iter().try_for_each(|file| explain(file, options, out))?;
+    }
     if errors > 0 || (options.deny_warnings && warnings > 0) {
         Err(Failure::Errors)
     } else {
         Ok(())
+    }
+}
+
+/// A document that has errors is not explained, since its policies may not hold.
+fn explain(file: &Path, options: &Options, out: &mut impl Write) -> io::Result<()> {
+    let Some(functions) = review(file, options.lenient).output else { return Ok(()) };
+    match options.format {
+        Format::Json => {
+            writeln!(out, "{}", json!({"file": file.to_string_lossy(), "calls": functions}))
+        }
+        Format::Human => {
+            if options.files.len() > 1 {
+                writeln!(out, "# {}\n", file.display())?;
+            }
+            crate::policies::print(&functions, out)
+        }
     }
 }
 

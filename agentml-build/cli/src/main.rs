@@ -2,6 +2,7 @@
 
 mod check;
 mod graph;
+mod policies;
 mod prompt;
 
 use std::fs;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Analysis, Facts};
 use crate::parse::syntax::{
-    Document, DocumentId, Either, ElementCall, ExprId, Generate, Hole, Invoke, Piece, Send,
+    Document, DocumentId, Each, Either, ElementCall, ExprId, Generate, Hole, Invoke, Piece, Send,
     Service, Site, StateId, Tool,
 };
 use crate::resolve::Chart;
@@ -130,9 +130,24 @@ impl<'a> Calls<'a> {
 
     /// The calls of every chart that `call` can start, itself or through others, nearest first.
     pub(crate) fn below(&self, call: &CallSite<'_>) -> Vec<&CallSite<'a>> {
-        let (mut charts, mut next, mut below) = (call.children().to_vec(), 0, Vec::new());
+        self.charts_below(call).into_iter().flat_map(|id| self.in_chart(id)).collect()
+    }
+
+    /// Whether every run of the chart `id` is one of `ancestor`, or has been started under one.
+    pub(crate) fn is_always_under(&self, id: DocumentId, ancestor: DocumentId) -> bool {
+        let (mut charts, mut pending) = (HashSet::new(), vec![id]);
+        while let Some(id) = pending.pop() {
+            if id != ancestor && charts.insert(id) {
+                pending.extend(self.starting(id).map(|call| call.chart));
+            }
+        }
+        !charts.contains(&0)
+    }
+
+    /// The charts that `call` can start, itself or through others, nearest first.
+    pub(crate) fn charts_below(&self, call: &CallSite<'_>) -> Vec<DocumentId> {
+        let (mut charts, mut next) = (call.children().to_vec(), 0);
         while let Some(&id) = charts.get(next) {
-            below.extend(self.in_chart(id));
             for child in self.in_chart(id).iter().flat_map(CallSite::children) {
                 if !charts.contains(child) {
                     charts.push(*child);
@@ -140,7 +155,7 @@ impl<'a> Calls<'a> {
             }
             next += 1;
         }
-        below
+        charts
     }
 }
 
@@ -178,9 +193,9 @@ impl<'a> CallSite<'a> {
         }
     }
 
-    /// Whether it is made once for each item of an array.
-    pub(crate) fn is_each(&self) -> bool {
-        self.invoke.is_some_and(|invoke| invoke.each.is_some())
+    /// Its `rs:each`, if it is made once for each item of an array.
+    pub(crate) fn each(&self) -> Option<&'a Each> {
+        self.invoke?.each.as_ref()
     }
 
     /// Whether a chat makes it, or is it. Such a call comes and goes while its state stays active.
@@ -193,7 +208,7 @@ impl<'a> CallSite<'a> {
         let mut invokes = chart.document.invokes.iter().zip(&chart.item_results);
         match self.signature {
             Some(signature) => Some(signature.result),
-            None if self.is_each() => {
+            None if self.each().is_some() => {
                 invokes.find(|(own, _)| own.span == self.span).map(|(_, item)| *item)
             }
             None => None,
@@ -202,8 +217,7 @@ impl<'a> CallSite<'a> {
 
     /// Whether its failure is handed on as a result, to a model or in a list, and needs no transition.
     pub(crate) fn outlives_failure(&self) -> bool {
-        self.is_of_chat()
-            || self.invoke.and_then(|own| own.each.as_ref()).is_some_and(|each| each.keeps_going)
+        self.is_of_chat() || self.each().is_some_and(|each| each.keeps_going)
     }
 
     /// The names of its params, and of the arguments that a model writes.
@@ -259,6 +273,12 @@ impl<'a> CallSite<'a> {
     /// Whether the block that it stands in waits for it. Any other call runs beside the chart.
     pub(crate) fn blocks(&self) -> bool {
         !self.is_invocation() && !self.is_decision() && !self.is_of_chat()
+    }
+
+    /// Whether it is marked as giving no text that a third party wrote.
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.invoke.is_some_and(|own| own.is_trusted)
+            || self.element().is_some_and(|own| own.is_trusted)
     }
 
     /// Whether it reads or sets the environment.

@@ -129,11 +129,34 @@ impl<'a> Graph<'a> {
         leaves
     }
 
+    /// The atomic states that a run may come to after one of `transitions`.
+    pub(crate) fn following(&self, mut transitions: Vec<TransitionId>) -> BTreeSet<StateId> {
+        let (mut leaves, mut seen) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(id) = transitions.pop() {
+            let entered = self.entered[id].iter().filter(|&&state| self.is_leaf(state));
+            for &leaf in entered.filter(|&&leaf| leaves.insert(leaf)) {
+                transitions.extend(self.alongside(leaf).filter(|&next| seen.insert(next)));
+            }
+        }
+        leaves
+    }
+
     /// Whether `transition` leaves `state`, if that is active.
     pub(crate) fn exits(&self, transition: TransitionId, state: StateId) -> bool {
         self.domains[transition]
             .is_some_and(|domain| domain != state && self.document.contains(domain, state))
             && self.are_coactive(state, self.source(transition))
+    }
+
+    /// The transitions that can leave a tool's state while its call runs. Its result then comes in any state.
+    pub(crate) fn interruptions(&self, tool: usize) -> impl Iterator<Item = TransitionId> {
+        let (tools, transitions) = (&self.document.tools, &self.document.transitions);
+        let tool = &tools[tool];
+        // Two calls that change something never run together.
+        let can_overlap = |id: usize| {
+            tool.is_readonly || transitions[id].tool.is_none_or(|own| tools[own].is_readonly)
+        };
+        self.alongside(tool.state).filter(move |&id| self.exits(id, tool.state) && can_overlap(id))
     }
 
     /// Whether `transition` names an error among its events.

@@ -135,6 +135,8 @@ pub(crate) fn stored_form(term: &Term, reads: &mut Vec<VariableId>) -> String {
         Kind::Array(_) => "array",
         Kind::Object(_) => "object",
         Kind::ChartName => "_name",
+        Kind::Args => "_args",
+        Kind::Untainted => "Untainted",
         _ => "",
     };
     let operands: Vec<_> =

@@ -2,12 +2,15 @@
 //!
 //! Nothing here reports a fault. The rules that do are in `check`.
 
+pub(crate) mod call_routes;
 pub(crate) mod calls;
 pub(crate) mod certain;
 mod decisions;
 mod described;
 mod graph;
+pub(crate) mod hazards;
 mod inferred;
+pub(crate) mod injection;
 pub(crate) mod logic;
 pub(crate) mod paths;
 pub(crate) mod premises;
@@ -35,7 +38,7 @@ pub use self::triggers::Trigger;
 pub(crate) use self::trust::TrustSink;
 pub(crate) use self::usage::Usage;
 use self::values::{Place, Spread, Taint, Values};
-use crate::parse::syntax::{DocumentId, ExprId, Site};
+use crate::parse::syntax::{CallPolicy, DocumentId, ExprId, Site};
 use crate::resolve::schema::Schemas;
 use crate::resolve::{Chart, EventId, Program};
 use crate::source::Span;
@@ -113,6 +116,14 @@ impl<'a> Analysis<'a> {
 
     pub(crate) fn reader(&self, id: DocumentId) -> Reader<'_> {
         Reader { chart: &self.charts[id], reach: &self.facts[id].reach, schemas: self.schemas }
+    }
+
+    /// The policies on calls of all the charts, each with the chart that it stands in.
+    pub(crate) fn call_policies(
+        &self,
+    ) -> impl Iterator<Item = (DocumentId, &'a CallPolicy)> + use<'a> {
+        let charts = self.charts.iter().enumerate();
+        charts.flat_map(|(id, chart)| chart.document.call_policies.iter().map(move |own| (id, own)))
     }
 
     /// The first read in an expression of a place that `spread` has reached.

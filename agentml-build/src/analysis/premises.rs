@@ -64,13 +64,18 @@ impl<'a, 'c> Premises<'a, 'c> {
         Self { certain, setting, claims }
     }
 
+    /// What follows from `claims` alone, where there is no event.
+    pub(crate) fn given(certain: &'c Certain<'a>, claims: Vec<Claim<'a>>) -> Self {
+        Self { certain, setting: Setting::default(), claims }
+    }
+
     /// Whether the `claims` cannot all be right while `subject` has this `value`.
     pub(crate) fn rule_out(
         certain: &'c Certain<'a>,
         (subject, value): (&'a Term, Json),
         claims: Vec<Claim<'a>>,
     ) -> bool {
-        let premises = Self { certain, setting: Setting::default(), claims: Vec::new() };
+        let premises = Self::given(certain, Vec::new());
         let known = Literal { subject, test: Test::Is(value), holds: true };
         premises.is_absurd(claims, vec![known], &mut { MAX_CASES })
     }
@@ -94,7 +99,23 @@ impl<'a, 'c> Premises<'a, 'c> {
             let doubt = self.claims.iter().copied().chain([(conjunct, false)]).collect();
             self.claims.iter().any(is_stated)
                 || (cannot_fail && self.is_absurd(doubt, Vec::new(), &mut { MAX_CASES }))
+                || self.imply_of_each_item(conjunct)
         })
+    }
+
+    /// Whether `wanted` is `LIST.every(..)`, and each item of that list has passed a test that implies its own.
+    fn imply_of_each_item(&self, wanted: &'a Term) -> bool {
+        let every = |term: &'a Term| match &term.kind {
+            Kind::Method { builtin, this, .. } if builtin.name == "every" => {
+                Some((&**this, term.callback()?))
+            }
+            _ => None,
+        };
+        let Some((list, wanted)) = every(wanted) else { return false };
+        let passed = taken_apart(self.claims.clone()).filter(|(_, holds)| *holds);
+        let passed =
+            passed.filter_map(|(claim, _)| every(claim)).filter(|(own, _)| is_same(own, list));
+        Self::given(self.certain, passed.map(|(_, test)| (test, true)).collect()).imply(wanted)
     }
 
     /// The pairs of terms that are sure to be equal, by `===`, `==` or `Same`.

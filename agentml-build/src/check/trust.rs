@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::privacy::flow;
-use crate::analysis::values::{Place, Record};
+use crate::analysis::values::{Place, Record, flow};
 use crate::analysis::{Analysis, TrustSink};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::Untrusted;

@@ -238,6 +238,11 @@ impl Report {
         finding.allowed_at.is_some_and(|span| self.allows(span, finding.code))
     }
 
+    /// Takes over the findings of a check that was run apart.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+    }
+
     /// The codes of the errors so far.
     pub(crate) fn errors(&self) -> impl Iterator<Item = Code> {
         self.findings

@@ -41,7 +41,8 @@ impl Emitter<'_> {
             .iter()
             .zip(&chart.chats.tools)
             .filter(|(_, own)| own.chat == Some(position));
-        let tools = tools.map(|(tool, resolved)| self.tool(tool, &resolved.callees));
+        let tools =
+            tools.map(|(tool, resolved)| self.tool(Some(position), tool, &resolved.callees));
         let events = self.chart.facts.decisions[chat.generate].iter().flatten().map(|candidate| {
             let name = chart.events.all[candidate.event].tool_name();
             let (transition, event) = (number(candidate.transition), number(candidate.event));
@@ -57,17 +58,18 @@ impl Emitter<'_> {
         );
         let (system, writes_private, withholding) =
             (&plan.system, plan.writes_private, plan.withholding.iter().copied().map(number));
+        let exposure = option(self.exposure(position, chat));
         quote! {
             Chat {
                 id: #id, state: #state, generate: #generate, system: #system, person: #person,
                 withholding: &[#(#withholding),*], shows: #shows, instructions: &[#(#instructions),*],
                 max_calls: #max_calls, window: #window, definitions: &[#(#definitions),*], tools: &[#(#tools),*],
-                events: &[#(#events),*], writes_private: #writes_private, line: #line,
+                events: &[#(#events),*], writes_private: #writes_private, exposure: #exposure, line: #line,
             }
         }
     }
 
-    fn tool(self, tool: &Tool, signatures: &[Signature]) -> TokenStream {
+    fn tool(self, chat: Option<usize>, tool: &Tool, signatures: &[Signature]) -> TokenStream {
         let mut callees = tool
             .callees()
             .zip(signatures)
@@ -75,8 +77,9 @@ impl Emitter<'_> {
         let own = callees.next();
         let conditions = tool.conditions.iter().map(|condition| match condition {
             Condition::Check { test, reason } => {
-                let (test, reason) = (self.test(*test), self.pieces(reason));
-                quote!(Condition::Check { test: #test, reason: #reason })
+                let (test, taints, reason) =
+                    (self.test(*test), self.taints(chat, reason), self.pieces(reason));
+                quote!(Condition::Check { test: #test, reason: #reason, taints: #taints })
             }
             Condition::Let { location, value } => {
                 let value = match value {
@@ -103,13 +106,16 @@ impl Emitter<'_> {
         });
         let (name, state, transition) =
             (tool.name.as_str(), number(tool.state), number(tool.transition));
+        let taints = self
+            .untrusted_to(chat)
+            .is_some_and(|own| own.in_result(self.id, tool, self.plan.analysis).is_some());
         let has_private_args = self.chart.privacy.expressions[tool.args];
         let (args, tell, is_readonly) =
             (self.store(tool.args), self.optional_expr(tool.tell), tool.is_readonly);
         quote! {
             Tool {
                 name: #name, state: #state, callee: #own, args: #args, conditions: &[#(#conditions),*],
-                approvals: &[#(#approvals),*], transition: #transition, tell: #tell, is_readonly: #is_readonly, has_private_args: #has_private_args,
+                approvals: &[#(#approvals),*], transition: #transition, tell: #tell, taints: #taints, is_readonly: #is_readonly, has_private_args: #has_private_args,
             }
         }
     }
@@ -126,7 +132,8 @@ impl Emitter<'_> {
         };
         let [arguments, result] =
             [signature.arguments.filter(names_params), signature.result].map(schema_reference);
-        quote!(Callee { invoke: #invoke, private_params: &[#(#private),*], arguments: #arguments, result: #result })
+        let taints = callee.has_untrusted_errors();
+        quote!(Callee { invoke: #invoke, private_params: &[#(#private),*], arguments: #arguments, result: #result, taints: #taints })
     }
 
     pub(super) fn utterance(self, position: usize) -> TokenStream {
@@ -135,9 +142,10 @@ impl Emitter<'_> {
         let chat =
             number(chart.chats.utterances[position].expect("one that has no chat is an error"));
         let (text, wakes) = (self.pieces(&utterance.text), utterance.wakes);
+        let taints = self.taints(chart.chats.utterances[position], &utterance.text);
         match utterance.is_say {
-            true => quote!(Say { chat: #chat, text: #text }),
-            false => quote!(Note { chat: #chat, text: #text, wakes: #wakes }),
+            true => quote!(Say { chat: #chat, text: #text, taints: #taints }),
+            false => quote!(Note { chat: #chat, text: #text, wakes: #wakes, taints: #taints }),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Public items name everything by its full path, since an event may be called `result` or `option`.
 
 mod actions;
+mod call_policies;
 mod chats;
 mod common;
 mod data;

@@ -11,7 +11,7 @@ use super::common::{ident, number, option};
 use crate::lower::shape::Shape;
 use crate::lower::typing::{FieldPath, Typing, is_length};
 use crate::lower::variables::Public;
-use crate::parse::syntax::Site;
+use crate::parse::syntax::{ROOT, Site};
 use crate::resolve::code::builtins::{Builtin, Type};
 use crate::resolve::code::term::{Kind, Term, VariableId};
 
@@ -106,9 +106,19 @@ impl<'a> Emitter<'a> {
             emitter: self,
             typing: self.chart.typing(&self.plan.types),
             site,
+            is_formula: false,
             open_chains: Cell::new(0),
             open_arrows: Cell::new(0),
         }
+    }
+
+    /// The runtime's function for the expression of a policy on calls.
+    pub(super) fn formula_fn(self, term: &Term) -> TokenStream {
+        let (native, variables) =
+            (self.native(Site::Entry(ROOT)), vec![Type::Dynamic; self.chart.variables.len()]);
+        let typing = Typing { variables: &variables, ..native.typing };
+        let value = Native { typing, is_formula: true, ..native }.value(term);
+        quote!(|cx: &Operands<'_>| { let value = #value; Ok(value) })
     }
 
     fn variable(self, id: VariableId) -> Rust {
@@ -136,6 +146,8 @@ pub(super) struct Native<'a> {
     emitter: Emitter<'a>,
     typing: Typing<'a>,
     site: Site,
+    /// Whether `cx` is the runtime's `Operands`, and there is no `data`.
+    is_formula: bool,
     open_chains: Cell<usize>,
     open_arrows: Cell<usize>,
 }
@@ -182,6 +194,12 @@ impl Native<'_> {
             Kind::Template(parts) => self.concat(parts.iter().collect()),
             Kind::Array(items) => self.array(items),
             Kind::Object(properties) => self.object(properties),
+            Kind::Variable(id) if self.is_formula => {
+                let id = number(*id);
+                Rust::Value(quote!(cx.variable(#id)))
+            }
+            Kind::Args => Rust::Value(quote!(cx.args())),
+            Kind::Untainted => Rust::Bool(quote!(cx.is_untainted())),
             Kind::Variable(id) => self.emitter.variable(*id),
             Kind::Event => Rust::Value(quote!(cx.event())),
             Kind::EventName => Rust::Str(quote!(cx.event_name()?)),

@@ -10,7 +10,6 @@ use super::common::{number, option};
 use super::native::number_literal;
 use crate::analysis::logic::Condition;
 use crate::check::{Approval, Edit, Proved};
-use crate::resolve::EventId;
 
 fn numbers(items: &[usize]) -> TokenStream {
     let items = items.iter().copied().map(number);
@@ -38,10 +37,8 @@ impl<'a> Emitter<'a> {
                 quote!((#start, #low..=#high))
             }));
         let exemption = option(enforcement.unless.map(|unless| self.test(unless)));
-        let approvals = enforcement.event.into_iter().flat_map(|event| {
-            let approvals = enforcement.approvals.iter();
-            approvals.map(move |(approval, is_useful)| self.approval(approval, event, *is_useful))
-        });
+        let approvals =
+            enforcement.approvals.iter().map(|(own, is_useful)| self.approval(own, *is_useful));
         let (functions, waiting) = (&enforcement.functions, numbers(&enforcement.waiting));
         quote! {
             Policy {
@@ -52,8 +49,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn approval(self, approval: &Approval, event: EventId, is_useful: bool) -> TokenStream {
-        let (transition, event) = (number(approval.transition), number(event));
+    fn approval(self, approval: &Approval, is_useful: bool) -> TokenStream {
+        let (transition, event) = (number(approval.transition), number(approval.event));
         let edits = approval.edits.iter().map(|Edit { variable, keys, value, skips_null, .. }| {
             let (variable, value) = (number(*variable), self.expr(*value));
             quote!(Edit { variable: #variable, keys: &[#(#keys),*], value: #value, skips_null: #skips_null })

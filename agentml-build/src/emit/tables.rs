@@ -137,23 +137,25 @@ impl Emitter<'_> {
             let (id, reason) = (number(id), self.pieces(transition.reason.as_ref()?));
             Some(quote!((#id, #reason)))
         });
+        let (position, call_policies) = (number(self.id), self.call_policies());
         let chat_count = chats.len();
         let (dropped, own_events) = (former_names(&document.dropped), self.own_events());
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
         quote! {
             const TABLES: Tables = Tables {
-                name: #name, file: #file, states: &STATES, histories: &HISTORIES, events: &EVENTS, variables: &VARIABLES,
+                name: #name, file: #file, number: #position, states: &STATES, histories: &HISTORIES, events: &EVENTS, variables: &VARIABLES,
                 dropped: #dropped, own_events: &[#(#own_events),*],
                 prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches, functions: &[#(#functions),*],
                 elements: &[#(#elements),*], policies: &POLICIES, guarded_functions: &[#(#guarded_functions),*],
-                chats: &CHATS, has_chats: #has_chats, reasons: &[#(#reasons),*], code: &CODE,
+                call_policies: &CALL_POLICIES, chats: &CHATS, has_chats: #has_chats, reasons: &[#(#reasons),*], code: &CODE,
             };
             const CODE: Code<Chart> = Code {
                 states: &STATE_CODE, transitions: &TRANSITIONS, histories: &HISTORY_CODE, variables: &VARIABLE_CODE,
                 exprs: &EXPRS, tests: &TESTS, actions: &ACTIONS, stores: &STORES, leaves: #leaves, script: #script, uses: #uses,
             };
             static POLICIES: [Policy; #policy_count] = [#(#policies),*];
+            #call_policies
             static CHATS: [Chat; #chat_count] = [#(#chats),*];
             static PREFIX: &str = #prefix;
             static HISTORIES: [History; #history_count] = [#(#histories),*];
@@ -187,7 +189,7 @@ impl Emitter<'_> {
         let on_exit = tables.states.iter().any(|row| !row.on_exit.is_empty());
         let default_actions = tables.states.iter().any(|row| !row.initial_actions.is_empty())
             || tables.histories.iter().any(|row| !row.default_actions.is_empty());
-        let policies = !self.chart.policies.is_empty();
+        let (policies, orders) = (!self.chart.policies.is_empty(), self.has_orders());
         let chats = !self.chart.chats.is_empty() || (self.id == 0 && self.has_chats());
         let activities = policies || !calls.iter().all(CallSite::blocks);
         let blocking = calls.iter().any(CallSite::blocks);
@@ -195,7 +197,7 @@ impl Emitter<'_> {
         let system_objects = self.is_script()
             || terms.any(|term| matches!(term.kind, term::Kind::Event | term::Kind::Processors));
         quote!(Uses { eventless: #eventless, history: #history, on_exit: #on_exit, default_actions: #default_actions,
-            activities: #activities, policies: #policies, chats: #chats, blocking: #blocking, system_objects: #system_objects })
+            activities: #activities, policies: #policies, orders: #orders, chats: #chats, blocking: #blocking, system_objects: #system_objects })
     }
 
     /// Fields that have their default are left out, which keeps the expansion readable.

@@ -45,6 +45,10 @@ pub(super) enum Entry {
     /// A transition that a conversation may be in the middle of.
     Transition(Transition),
     Policy(Policy),
+    Fact(Fact),
+    Tally(Tally),
+    Approvals(Approvals),
+    Tainted(Tainted),
 }
 
 /// The content of one kind of [`Entry`].
@@ -248,6 +252,26 @@ record! {
         /// Each fact, and the states in which the proof has it.
         holds: BTreeMap<String, Vec<String>>;
     }
+}
+
+record! {
+    /// Something that the proof of a policy on calls has shown of every conversation in these states.
+    Fact { name: String, states: Vec<String>; reads: Vec<String>, }
+}
+
+record! {
+    /// What conversations count for a limit: the calls of a function, or a sum over them.
+    Tally { call: String; sum: Option<String>, }
+}
+
+record! {
+    /// The roles that can give each of a tool's approvals.
+    Approvals { state: String, tool: String, by: Vec<Vec<String>>; }
+}
+
+record! {
+    /// What may hold text that a third party wrote: variables, and each chat in these states.
+    Tainted {; variables: Vec<String>, chats: BTreeMap<String, Vec<String>>, }
 }
 
 /// Whether the lines are those of version 0.1, which has only states, data, calls, awaited events and policies.

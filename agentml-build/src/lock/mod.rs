@@ -4,13 +4,16 @@
 //! to the lines of a release. The runtime's `work/persist` asks the same of each checkpoint.
 
 mod activities;
+mod approvals;
 mod blocks;
+mod call_policies;
 mod calls;
 mod data;
 mod events;
 mod exposure;
 mod format;
 mod guards;
+mod injection;
 mod params;
 mod policies;
 mod present;
@@ -62,6 +65,9 @@ pub(crate) fn text(plan: &Plan<'_>, locked: &[Locked]) -> String {
             calls::describe(release),
             blocks::describe(release),
             policies::describe(release.present),
+            call_policies::describe(release.present),
+            approvals::describe(release.present),
+            injection::describe(release.present),
         ];
         // Two calls can have the same line, and both count.
         let (mut others, mut calls) = (IndexSet::new(), Vec::new());
@@ -132,7 +138,11 @@ fn compare(plan: &Plan<'_>, locked: &[Locked], faults: &mut Faults<'_>) {
         calls::check(release, faults);
         blocks::check(release, faults);
         policies::check(release, faults);
+        call_policies::check(release, faults);
+        approvals::check(release, faults);
+        injection::check(release, faults);
     }
+    call_policies::check_limits(&releases, faults);
     // A timer or a call that has been replaced is also one that is new, which need not be said twice.
     if faults.is_empty() {
         releases.iter().for_each(|release| waits::check(release, faults));

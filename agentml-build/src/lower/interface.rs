@@ -95,12 +95,8 @@ pub(super) fn host(
                 }
             };
             let result = match &plan.events[event].payload {
-                payload if call.is_each() => {
-                    let keeps_going = call
-                        .invoke
-                        .and_then(|own| own.each.as_ref())
-                        .is_some_and(|each| each.keeps_going);
-                    let typed = item_shape(payload, keeps_going, types).map(Returned::Shape);
+                payload if let Some(each) = call.each() => {
+                    let typed = item_shape(payload, each.keeps_going, types).map(Returned::Shape);
                     typed
                         .or(result_schemas.first().copied().map(Returned::Untyped))
                         .or(Some(Returned::Shape(Shape::Any)))

@@ -26,8 +26,9 @@ use self::types::Types;
 use self::typing::Typing;
 use self::variables::VariablePlan;
 use crate::analysis::calls::{CallSite, Calls};
+use crate::analysis::logic::stored_form;
 use crate::analysis::{Analysis, Facts, Graph, Privacy};
-use crate::check::Proved;
+use crate::check::{Proofs, Proved};
 use crate::diagnostic::{Code, Diagnostic, Finding, Level, Report};
 use crate::parse::syntax::{DocumentId, ExprId};
 use crate::resolve::code::builtins::Type;
@@ -40,6 +41,7 @@ pub(crate) struct Plan<'a> {
     /// The root chart comes first.
     pub(crate) charts: Vec<ChartPlan<'a>>,
     pub(crate) analysis: &'a Analysis<'a>,
+    pub(crate) proofs: &'a Proofs,
     pub(crate) schemas: &'a Schemas,
     pub(crate) calls: &'a Calls<'a>,
     pub(crate) types: Types,
@@ -93,6 +95,15 @@ impl ChartPlan<'_> {
             .then(|| (id, notation::notation(json) + &description))
     }
 
+    /// What checkpoints and lock files know a limit's `sum` by. Spacing does not change it.
+    pub(crate) fn sum_name(&self, sum: ExprId) -> String {
+        let mut reads = Vec::new();
+        let form = stored_form(&self.chart.code[sum].term, &mut reads);
+        reads
+            .into_iter()
+            .fold(form, |name, own| format!("{name} {}", self.chart.variables[own].name))
+    }
+
     /// The error for a build without the `script` feature, if the chart needs it.
     pub(crate) fn script_error(&self, sources: &Sources) -> Option<Diagnostic> {
         let (span, what) = self.facts.script.as_ref()?;
@@ -132,10 +143,9 @@ impl ChartPlan<'_> {
     }
 }
 
-/// `policies` has what was proved of each chart.
 pub(crate) fn lower<'a>(
     analysis: &'a Analysis<'a>,
-    policies: &'a [Vec<Proved>],
+    proofs: &'a Proofs,
     report: &mut Report,
 ) -> Plan<'a> {
     let (schemas, calls) = (analysis.schemas, &analysis.calls);
@@ -143,12 +153,12 @@ pub(crate) fn lower<'a>(
     let senders = events::senders(&analysis.charts[0], &analysis.facts[0], &mut types);
     let host_names = interface::claim_names(calls, &mut types);
     let charts: Vec<_> = (0..analysis.charts.len())
-        .map(|id| lower_chart(id, analysis, &policies[id], &mut types, report))
+        .map(|id| lower_chart(id, analysis, &proofs.of_states[id], &mut types, report))
         .collect();
     let host = interface::host(&charts, &host_names, schemas, &mut types, report);
     types.name_definitions();
     let outputs = charts[0].outputs(&types);
-    Plan { charts, analysis, schemas, calls, types, host, senders, outputs }
+    Plan { charts, analysis, proofs, schemas, calls, types, host, senders, outputs }
 }
 
 fn lower_chart<'a>(

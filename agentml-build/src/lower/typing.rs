@@ -49,7 +49,11 @@ impl<'a> Typing<'a> {
             Some(self.type_of(one, site)).filter(|it| *it == self.type_of(other, site))
         };
         match &term.kind {
-            Kind::Bool(_) | Kind::In(_) | Kind::InComputed(_) | Kind::Unary("!", _) => Type::Bool,
+            Kind::Bool(_)
+            | Kind::Untainted
+            | Kind::In(_)
+            | Kind::InComputed(_)
+            | Kind::Unary("!", _) => Type::Bool,
             Kind::Binary("==" | "!=" | "===" | "!==" | "<" | "<=" | ">" | ">=" | "in", ..) => {
                 Type::Bool
             }

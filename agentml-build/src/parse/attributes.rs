@@ -24,6 +24,11 @@ impl<'e> Attributes<'e> {
         self.left.extract_if(.., |attribute| wanted(attribute)).collect()
     }
 
+    /// Whether the element has an attribute, be it taken or not.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.element.attributes.iter().any(|attribute| attribute.name.written.as_str() == name)
+    }
+
     pub(super) fn optional(&mut self, name: &str) -> Option<&'e Text> {
         self.asked.push(name.to_owned());
         self.take_all(|attribute| attribute.name.written.as_str() == name).pop().map(|it| &it.value)

@@ -120,6 +120,11 @@ impl Builder<'_, '_> {
                 callee.result.take().or_else(|| all.iter().find_map(|own| own.result.clone()));
             all.iter().find_map(|own| own.description.clone())
         };
+        let mut is_trusted = std::collections::HashMap::new();
+        for tool in &tools {
+            *is_trusted.entry(tool.name.to_string()).or_insert(true) &=
+                tool.callee.invoke.is_trusted;
+        }
         for tool in &mut tools {
             let description = complete(&tool.name, &mut tool.callee);
             tool.description = tool.description.take().or(description);
@@ -141,6 +146,7 @@ impl Builder<'_, '_> {
                 if let Condition::Let { value: LetValue::Fetched(callee), .. } = condition
                     && let Service::Host(name) = &callee.invoke.service
                 {
+                    callee.invoke.is_trusted |= is_trusted.get(name.as_str()) == Some(&true);
                     complete(&name.clone(), callee);
                 }
             }

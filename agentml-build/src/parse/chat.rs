@@ -20,7 +20,7 @@ pub(super) fn place_of(name: &str) -> Option<&'static str> {
         "let" | "check" | "approve" => "directly in an <rs:tool>",
         "note" | "say" => "among executable content, such as in <onentry>",
         "instructions" => "directly in the root or in a state",
-        "tools" => "directly in the root",
+        "tools" | "require" | "limit" => "directly in the root",
         _ => return None,
     })
 }
@@ -34,8 +34,8 @@ impl Builder<'_, '_> {
         is_final: bool,
     ) -> bool {
         match (element.name.local(), state) {
-            ("require", ROOT) => self.policy(element),
-            ("limit", ROOT) => self.call_policy(element),
+            ("require", ROOT) => self.require(element),
+            ("limit", ROOT) => self.limit(element),
             ("tools", ROOT) => self.catalog(element),
             ("instructions", _) => self.instructions(element, state),
             ("chat", 1..) if !is_final => self.chat(element, state),
@@ -52,13 +52,6 @@ impl Builder<'_, '_> {
             _ => return false,
         }
         true
-    }
-
-    pub(super) fn call_policy(&mut self, element: &Element) {
-        let message = format!("<{}> on a `call` is not supported yet", element.name.written);
-        self.report().error(Code::Unsupported, element.name.span(), message).help(
-            "guard the tool with <rs:check> and <rs:approve>, or a state with <rs:require enter>",
-        );
     }
 
     fn chat(&mut self, element: &Element, state: StateId) {

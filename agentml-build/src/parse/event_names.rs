@@ -11,3 +11,8 @@ pub(crate) fn is_error(name: &str) -> bool {
 pub(crate) fn is_platform(name: &str) -> bool {
     is_error(name) || name.starts_with("done.")
 }
+
+/// Whether `name` is `prefix`, or that and more parts.
+pub(crate) fn has_prefix(name: &str, prefix: &str) -> bool {
+    name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}

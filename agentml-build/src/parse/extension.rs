@@ -43,6 +43,8 @@ impl Builder<'_, '_> {
         let (declaration, rule) = self.rule(element, placement)?;
         let (mut holes, mut events, mut location, mut private) =
             (Vec::new(), declaration.events.clone(), None, false);
+        // The operator sets the environment.
+        let mut is_trusted = declaration.name == "env";
         let mut skeleton = self.describe(
             element,
             &declaration,
@@ -51,6 +53,8 @@ impl Builder<'_, '_> {
             &mut holes,
             &mut events,
             |this, attributes| {
+                let default = if is_trusted { ["true", "false"] } else { ["false", "true"] };
+                is_trusted = choose(attributes.rust("trusted"), &default, this.report()) == "true";
                 let Some(own) =
                     rule.attributes.get(LOCATION).filter(|_| placement == Placement::Block)
                 else {
@@ -75,6 +79,7 @@ impl Builder<'_, '_> {
             holes,
             location,
             private,
+            is_trusted,
             result: rule.result,
             events,
             is_communication: declaration.failure == Failure::Communication,

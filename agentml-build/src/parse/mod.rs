@@ -12,6 +12,7 @@ mod generate;
 mod invoke;
 mod layout;
 mod namespace;
+mod policy;
 mod prompt;
 mod send;
 mod states;
@@ -126,6 +127,7 @@ impl Loader<'_> {
             generates: Vec::new(),
             element_calls: Vec::new(),
             policies: Vec::new(),
+            call_policies: Vec::new(),
             chats: Vec::new(),
             tools: Vec::new(),
             instructions: Vec::new(),

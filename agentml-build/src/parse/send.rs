@@ -138,6 +138,7 @@ impl Builder<'_, '_> {
             holes,
             location: None,
             private: false,
+            is_trusted: false,
             result: None,
             events: Vec::new(),
             is_communication: true,

@@ -3,7 +3,7 @@
 use super::attributes::{Attributes, choose};
 use super::namespace::Namespace;
 use super::syntax::{
-    Data, Default, Form, History, Kind, Policy, ROOT, Site, State, StateId, Transition, Written,
+    Data, Default, Form, History, Kind, ROOT, Site, State, StateId, Transition, Written,
 };
 use super::xml::Element;
 use super::{Builder, is_id_char};
@@ -259,6 +259,8 @@ impl Builder<'_, '_> {
             let events = attributes.optional("event");
             let events = this.list(events, "an event");
             let target = attributes.optional("target");
+            let untrusted = attributes.rust("untrusted");
+            let is_untrusted = choose(untrusted, &["false", "true"], this.report()) == "true";
             Transition {
                 source,
                 span: element.name.span(),
@@ -271,10 +273,20 @@ impl Builder<'_, '_> {
                     == "internal",
                 schema: attributes.schema(this.report()),
                 role: attributes.rust("from").and_then(|role| this.id(role)),
+                untrusted: untrusted.filter(|_| is_untrusted).map(Text::span),
                 actions: this.block(element),
                 tool: None,
             }
         });
+        if let Some(mark) = transition.untrusted.filter(|_| transition.events.is_empty()) {
+            self.report()
+                .error(
+                    Code::InvalidAttribute,
+                    mark,
+                    "`rs:untrusted` marks an event, and this transition has none",
+                )
+                .help("put it on the transition that takes the event");
+        }
         if transition.reason.is_some() && transition.cond.is_none() {
             self.report().warning(
                 Code::NoEffect,
@@ -348,36 +360,6 @@ impl Builder<'_, '_> {
                 private,
             });
         });
-    }
-
-    pub(super) fn policy(&mut self, element: &Element) {
-        if element.attributes.iter().any(|attribute| attribute.name.written.as_str() == "call") {
-            return self.call_policy(element);
-        }
-        let policy = self.empty_element(element, |this, attributes| {
-            let enter = attributes.required("enter", this.report()).and_then(|it| this.id(it));
-            let [after, by] =
-                ["after", "by"].map(|name| attributes.optional(name).and_then(|it| this.id(it)));
-            let unless = attributes.optional("unless").map(|unless| this.value(unless));
-            let covers = attributes.optional("covers").map(Text::words).unwrap_or_default();
-            match (&after, &by, unless) {
-                (Some(_), None, _) => {
-                    attributes.missing("`by`, the role that sends its `after`", this.report())
-                }
-                (None, Some(_), _) | (None, _, None) => {
-                    attributes.missing("`after` and `by`, or `unless`", this.report())
-                }
-                _ => {}
-            }
-            Some(Policy {
-                span: element.name.span(),
-                enter: enter?,
-                approval: after.zip(by),
-                unless,
-                covers,
-            })
-        });
-        self.document.policies.extend(policy);
     }
 
     pub(super) fn targets(&mut self, list: Option<&Text>) -> Vec<Text> {

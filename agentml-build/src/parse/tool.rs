@@ -51,7 +51,7 @@ impl Builder<'_, '_> {
         let args = self.write(&implied(ARGS, name.span()), Form::Local, Written::Returned);
         let mut flag = |name| attributes.choice(name, &["false", "true"], self.report()) == "true";
         let (is_readonly, is_trusted) = (flag("readonly"), flag("trusted"));
-        let service = self.tool_service(&name, attributes);
+        let service = self.tool_service(&name, attributes, is_trusted);
         let mut callee = self.callee(element, attributes, service, state);
         (callee.schema, callee.invoke.is_trusted) = (attributes.schema(self.report()), is_trusted);
         if callee.invoke.attempts > 1
@@ -111,6 +111,7 @@ impl Builder<'_, '_> {
             internal: true,
             schema: None,
             role: None,
+            untrusted: None,
             actions,
             tool: self.tool,
         });
@@ -145,7 +146,12 @@ impl Builder<'_, '_> {
         Some(name)
     }
 
-    fn tool_service(&mut self, name: &Text, attributes: &mut Attributes<'_>) -> Service {
+    fn tool_service(
+        &mut self,
+        name: &Text,
+        attributes: &mut Attributes<'_>,
+        is_trusted: bool,
+    ) -> Service {
         let service = match attributes.one_of("src", "mcp", self.report()) {
             (Some(src), _) => self.chart_file(&src.trimmed(), false).map(Service::Chart),
             (_, Some(server)) => {
@@ -164,6 +170,7 @@ impl Builder<'_, '_> {
                     }],
                     location: None,
                     private: false,
+                    is_trusted,
                     result: None,
                     events: Vec::new(),
                     is_communication: false,
@@ -214,10 +221,10 @@ impl Builder<'_, '_> {
                         this.unexpected(child, element, &["param"]);
                     }
                     let service = Service::Host(this.id(function)?);
-                    (
-                        LetValue::Fetched(this.callee(element, attributes, service, state).into()),
-                        Written::Returned,
-                    )
+                    let mut callee = this.callee(element, attributes, service, state);
+                    callee.invoke.is_trusted =
+                        attributes.choice("trusted", &["false", "true"], this.report()) == "true";
+                    (LetValue::Fetched(callee.into()), Written::Returned)
                 }
                 (None, None) => {
                     attributes.missing("`expr` or `call`", this.report());

@@ -22,8 +22,8 @@ pub(crate) struct ResolvedTool {
     pub(crate) visible: SchemaId,
     /// The names of those arguments.
     pub(crate) written: Vec<String>,
-    /// Whether a model can give any argument, named or not.
-    pub(crate) takes_arguments: bool,
+    /// Whether a model can give others too.
+    pub(crate) takes_other_arguments: bool,
     /// That of `_args`, which also names the params.
     pub(crate) bound: SchemaId,
     /// In the order of [`Tool::callees`].
@@ -285,15 +285,23 @@ fn resolve_tool(
     }
     let written =
         visible["properties"].as_object().into_iter().flat_map(|own| own.keys().cloned()).collect();
-    let others =
-        ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "then", "else"];
-    let takes_arguments = visible["properties"] != json!({})
-        || others.iter().any(|keyword| visible.get(keyword).is_some_and(|own| *own != false));
+    let others = [
+        "additionalProperties",
+        "patternProperties",
+        "allOf",
+        "anyOf",
+        "oneOf",
+        "then",
+        "else",
+        "$ref",
+    ];
+    let takes_other_arguments =
+        others.iter().any(|keyword| visible.get(keyword).is_some_and(|own| *own != false));
     let [visible, bound] = [visible, bound].map(|json| match callees[0].arguments {
         Some(whole) => schemas.add_derived(json, whole),
         None => schemas.add_inferred(json, tool.name.span()),
     });
-    ResolvedTool { chat, visible, written, takes_arguments, bound, callees }
+    ResolvedTool { chat, visible, written, takes_other_arguments, bound, callees }
 }
 
 /// `bundle` with `type` and `properties` at its root, as the APIs want a tool's arguments, if it is of an object.

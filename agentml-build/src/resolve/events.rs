@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::chats::Declared;
 use super::schema::{SchemaId, Schemas};
 use crate::diagnostic::{Code, Report};
-use crate::parse::event_names::{is_error, is_platform};
+use crate::parse::event_names::{has_prefix, is_error, is_platform};
 use crate::parse::syntax::{Document, Either, TransitionId};
 use crate::source::{Span, Text};
 
@@ -73,6 +73,13 @@ impl Events {
     pub(crate) fn matching(&self, name: &str) -> impl Iterator<Item = EventId> {
         let prefixes = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
         prefixes.filter_map(|prefix| self.find(prefix)).chain([UNNAMED])
+    }
+
+    /// The events that one of this name, or of a longer one, can be.
+    pub(crate) fn arriving_as(&self, name: &str) -> impl Iterator<Item = EventId> {
+        let nearest = self.resolve(name);
+        self.family(nearest)
+            .filter(move |&own| own == nearest || has_prefix(&self.all[own].name, name))
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<EventId> {

@@ -17,7 +17,7 @@ use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};
 use crate::diagnostic::{self, Report};
 use crate::parse::event_names::is_error;
-use crate::parse::syntax::{Document, TransitionId};
+use crate::parse::syntax::{Document, ExprId, Site, TransitionId};
 use crate::source::Sources;
 
 /// The runtime numbers states, transitions, events and instructions in 16 bits.
@@ -66,6 +66,13 @@ impl Chart {
         }
         schemas.dedup();
         Some(schemas)
+    }
+
+    /// The expressions of the tool at this position that run before its call.
+    pub(crate) fn before_call(&self, tool: usize) -> impl Iterator<Item = ExprId> {
+        let expressions = &self.document.expressions;
+        (self.document.tools[tool].args..expressions.len())
+            .take_while(move |&id| expressions[id].site == Site::Tool(tool))
     }
 
     /// The names that its scripts assign, at once or in a function.

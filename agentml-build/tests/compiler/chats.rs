@@ -143,17 +143,6 @@ fn nothing_private_gets_to_a_model_or_a_question() {
 }
 
 #[test]
-fn a_policy_on_calls_says_that_it_is_not_supported_yet() {
-    for policy in [r#"<rs:require call="pay" by="staff"/>"#, r#"<rs:limit call="pay" times="1"/>"#]
-    {
-        let error = only_error(expand(
-            &tool("", "").replace("<datamodel>", &format!("{policy}<datamodel>")),
-        ));
-        assert!(error.to_string().contains("on a `call` is not supported yet"), "{error}");
-    }
-}
-
-#[test]
 fn tools_come_from_a_file_in_any_of_its_forms_however_it_was_saved() {
     let schema = r#"{"type": "object", "properties": {"cents": {"type": "integer"}}}"#;
     let function = format!(r#""name": "pay", "description": "Pay é", "parameters": {schema}"#);

@@ -14,7 +14,7 @@ use crate::codes::matches_snapshot;
 use crate::{document, folder};
 
 /// Locks each version but the last, and gives the last one's errors.
-fn after(versions: &[&str]) -> Vec<Diagnostic> {
+pub(crate) fn after(versions: &[&str]) -> Vec<Diagnostic> {
     let folder = folder(&[]);
     let path = folder.path().join("agent.aml");
     for (number, version) in versions.iter().enumerate() {

@@ -1,6 +1,7 @@
 //! The compiler, through the API that build scripts use.
 
 mod approvals;
+mod call_policies;
 mod callbacks;
 mod chats;
 mod codes;

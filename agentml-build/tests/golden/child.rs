@@ -199,6 +199,7 @@ pub mod child {
         const TABLES: Tables = Tables {
             name: "child",
             file: "child.aml",
+            number: 0,
             states: &STATES,
             histories: &HISTORIES,
             events: &EVENTS,
@@ -212,6 +213,7 @@ pub mod child {
             elements: &[],
             policies: &POLICIES,
             guarded_functions: &[],
+            call_policies: &CALL_POLICIES,
             chats: &CHATS,
             has_chats: false,
             reasons: &[],
@@ -235,12 +237,14 @@ pub mod child {
                 default_actions: false,
                 activities: true,
                 policies: false,
+                orders: false,
                 chats: false,
                 blocking: false,
                 system_objects: false,
             },
         };
         static POLICIES: [Policy; 0usize] = [];
+        pub(super) static CALL_POLICIES: [CallPolicy; 0usize] = [];
         static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "";
         static HISTORIES: [History; 0usize] = [];
@@ -583,6 +587,7 @@ pub mod child {
             const TABLES: Tables = Tables {
                 name: "doubler",
                 file: "child.aml",
+                number: 1,
                 states: &STATES,
                 histories: &HISTORIES,
                 events: &EVENTS,
@@ -596,6 +601,7 @@ pub mod child {
                 elements: &[],
                 policies: &POLICIES,
                 guarded_functions: &[],
+                call_policies: &CALL_POLICIES,
                 chats: &CHATS,
                 has_chats: false,
                 reasons: &[],
@@ -619,12 +625,14 @@ pub mod child {
                     default_actions: false,
                     activities: false,
                     policies: false,
+                    orders: false,
                     chats: false,
                     blocking: false,
                     system_objects: false,
                 },
             };
             static POLICIES: [Policy; 0usize] = [];
+            use super::super::tables::CALL_POLICIES;
             static CHATS: [Chat; 0usize] = [];
             static PREFIX: &str = "";
             static HISTORIES: [History; 0usize] = [];

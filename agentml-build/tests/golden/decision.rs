@@ -216,6 +216,7 @@ pub mod decision {
         const TABLES: Tables = Tables {
             name: "decision",
             file: "decision.aml",
+            number: 0,
             states: &STATES,
             histories: &HISTORIES,
             events: &EVENTS,
@@ -229,6 +230,7 @@ pub mod decision {
             elements: &[],
             policies: &POLICIES,
             guarded_functions: &[],
+            call_policies: &CALL_POLICIES,
             chats: &CHATS,
             has_chats: false,
             reasons: &[],
@@ -252,12 +254,14 @@ pub mod decision {
                 default_actions: false,
                 activities: true,
                 policies: false,
+                orders: false,
                 chats: false,
                 blocking: true,
                 system_objects: false,
             },
         };
         static POLICIES: [Policy; 0usize] = [];
+        pub(super) static CALL_POLICIES: [CallPolicy; 0usize] = [];
         static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "Sorts a support ticket.\n\nStates:\nsorting: ticket.bug -> filed; error -> unsorted\nfiled (final)\nunsorted (final)\n\nEvents:\nSomething is broken:\n{\"event\": \"ticket.bug\", \"data\": {severity: \"low\"|\"high\" /* How bad it is */}}\n\nReply with one of the offered events, as JSON: {\"event\": NAME, \"data\": {...}}";
         static HISTORIES: [History; 0usize] = [];

@@ -175,6 +175,7 @@ pub mod extension {
         const TABLES: Tables = Tables {
             name: "extension",
             file: "extension.aml",
+            number: 0,
             states: &STATES,
             histories: &HISTORIES,
             events: &EVENTS,
@@ -188,6 +189,7 @@ pub mod extension {
             elements: &["env:get"],
             policies: &POLICIES,
             guarded_functions: &[],
+            call_policies: &CALL_POLICIES,
             chats: &CHATS,
             has_chats: false,
             reasons: &[],
@@ -211,12 +213,14 @@ pub mod extension {
                 default_actions: false,
                 activities: false,
                 policies: false,
+                orders: false,
                 chats: false,
                 blocking: true,
                 system_objects: false,
             },
         };
         static POLICIES: [Policy; 0usize] = [];
+        pub(super) static CALL_POLICIES: [CallPolicy; 0usize] = [];
         static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "";
         static HISTORIES: [History; 0usize] = [];

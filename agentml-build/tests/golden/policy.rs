@@ -223,6 +223,7 @@ pub mod policy {
         const TABLES: Tables = Tables {
             name: "policy",
             file: "policy.aml",
+            number: 0,
             states: &STATES,
             histories: &HISTORIES,
             events: &EVENTS,
@@ -236,6 +237,7 @@ pub mod policy {
             elements: &[],
             policies: &POLICIES,
             guarded_functions: &["pay"],
+            call_policies: &CALL_POLICIES,
             chats: &CHATS,
             has_chats: false,
             reasons: &[],
@@ -259,6 +261,7 @@ pub mod policy {
                 default_actions: false,
                 activities: true,
                 policies: true,
+                orders: false,
                 chats: false,
                 blocking: false,
                 system_objects: false,
@@ -298,6 +301,7 @@ pub mod policy {
                 ],
             },
         ];
+        pub(super) static CALL_POLICIES: [CallPolicy; 0usize] = [];
         static CHATS: [Chat; 0usize] = [];
         static PREFIX: &str = "";
         static HISTORIES: [History; 0usize] = [];

@@ -31,7 +31,19 @@ pub struct Chat {
     pub events: &'static [ModelEvent],
     /// Whether something that the model writes fills a private variable.
     pub writes_private: bool,
+    /// There is none unless a chart calls `Untainted()`, and the chat then counts as tainted.
+    pub exposure: Option<Exposure>,
     pub line: u32,
+}
+
+/// What can bring untrusted text into a chat, besides attachments and what is marked where it stands.
+pub struct Exposure {
+    pub prompt: bool,
+    /// Messages and denials.
+    pub events: &'static [EventId],
+    pub shows: &'static [VariableId],
+    /// The transitions whose `rs:reason` can.
+    pub reasons: &'static [TransitionId],
 }
 
 /// A tool as a model sees it.
@@ -87,6 +99,8 @@ pub struct Tool {
     /// The transition on its result.
     pub transition: TransitionId,
     pub tell: Option<Expr>,
+    /// Whether what the model is told of its result can hold untrusted text.
+    pub taints: bool,
     pub is_readonly: bool,
     /// Whether one of the arguments that the model writes fills a private variable.
     pub has_private_args: bool,
@@ -99,11 +113,13 @@ pub struct Callee {
     /// The schema of all its arguments, params included.
     pub arguments: Option<&'static Schema>,
     pub result: Option<&'static Schema>,
+    /// Whether its errors can hold untrusted text.
+    pub taints: bool,
 }
 
 pub enum Condition {
     Let { name: &'static str, store: Store, value: LetValue },
-    Check { test: Test, reason: &'static [Piece] },
+    Check { test: Test, reason: &'static [Piece], taints: bool },
 }
 
 pub enum LetValue {
@@ -125,6 +141,10 @@ impl Chat {
         let is_private = self.tools.iter().any(|own| own.name == name && own.has_private_args)
             || self.events.iter().any(|own| own.name == name && tables.event(own.event).private);
         if is_private { without_values(args) } else { args.clone() }
+    }
+
+    pub(crate) fn is_exposed_by(&self, test: impl FnOnce(&Exposure) -> bool) -> bool {
+        self.exposure.as_ref().is_some_and(test)
     }
 
     /// Whether the person in the chat is among those who can give this approval.

@@ -43,6 +43,8 @@ pub struct Uses {
     /// Decisions, invocations or policies, which have work to do when a macrostep ends.
     pub activities: bool,
     pub policies: bool,
+    /// `since` or `until`, in any of the conversation's charts.
+    pub orders: bool,
     /// Chats, or approvals in a child's.
     pub chats: bool,
     /// Elements that wait in the middle of a block.

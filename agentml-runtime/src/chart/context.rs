@@ -26,6 +26,8 @@ pub(crate) struct System {
     pub(crate) session: Box<str>,
     /// Time since the Unix epoch.
     pub(crate) now: Duration,
+    /// Whether a call is being judged whose chat has seen nothing untrusted.
+    pub(crate) is_untainted: bool,
     /// Only a chart that reads them whole has them.
     objects: Option<Box<SystemObjects>>,
 }
@@ -42,6 +44,7 @@ impl System {
         Self {
             session: Box::default(),
             now: Duration::ZERO,
+            is_untainted: false,
             objects: has_objects.then(Box::default),
         }
     }
@@ -201,6 +204,11 @@ impl<C: Chart> Context<C> {
     /// `In(id)`, where the id is computed.
     pub fn is_id_active(&self, id: &str) -> bool {
         self.active.iter().any(|state| C::TABLES.state(state).id == id)
+    }
+
+    /// `Untainted()`
+    pub fn is_untainted(&self) -> bool {
+        self.system.is_untainted
     }
 
     /// `Date.now()`

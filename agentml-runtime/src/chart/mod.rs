@@ -1,6 +1,7 @@
 //! What generated code implements, and the public view of its transition table.
 
 pub(crate) mod admit;
+pub(crate) mod call_policy;
 pub(crate) mod chat;
 pub(crate) mod code;
 pub(crate) mod context;

@@ -64,10 +64,13 @@ pub enum Op {
         chat: u16,
         text: &'static [Piece],
         wakes: bool,
+        /// Whether the text can be untrusted.
+        taints: bool,
     },
     Say {
         chat: u16,
         text: &'static [Piece],
+        taints: bool,
     },
     /// Starts a block that has this write.
     WillWrite(&'static WatchedWrite),

@@ -8,6 +8,7 @@ use std::fmt;
 use serde_json::Value as Json;
 
 use super::Provider;
+use super::call_policy::CallPolicy;
 use super::chat::{Callee, Chat, Tool};
 use super::policy::Policy;
 use super::program::{Block, Decision, Invoke, Op, Payload, Piece};
@@ -29,6 +30,8 @@ pub(crate) const UNNAMED: EventId = 0;
 pub struct Tables {
     pub name: &'static str,
     pub file: &'static str,
+    /// Its position among the conversation's charts. The root is the first.
+    pub number: u16,
     pub states: &'static [StateNode],
     pub histories: &'static [History],
     pub events: &'static [EventInfo],
@@ -50,6 +53,8 @@ pub struct Tables {
     pub policies: &'static [Policy],
     /// The host functions that a policy guards, here or in any other of the conversation's charts.
     pub guarded_functions: &'static [&'static str],
+    /// Those of all the conversation's charts.
+    pub call_policies: &'static [CallPolicy],
     pub chats: &'static [Chat],
     /// Whether there is a chat here or in a child chart.
     pub has_chats: bool,

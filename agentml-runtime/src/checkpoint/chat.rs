@@ -33,6 +33,8 @@ record! {
         owes_reply: bool,
         /// The model has failed, and is not asked until something new comes.
         is_stalled: bool,
+        /// Whether it is known to have seen nothing untrusted.
+        is_untainted: bool,
         /// Since the last message or prompt.
         model_calls: u32,
         model: Option<String>,

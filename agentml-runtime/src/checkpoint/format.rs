@@ -61,9 +61,23 @@ record! {
         notices: Vec<(u64, Notice)>,
         /// The host calls of tools that change something, whose charts have been abandoned.
         orphaned_writes: Vec<u64>,
+        precedents: Precedents,
         /// The turns of all its chats, oldest first. They follow the JSON, one to a line.
         #[serde(skip)]
         log: Vec<Line>,
+    }
+}
+
+record! {
+    /// The facts from which policies on calls are enforced. Events are numbered from 1, in their order.
+    #[derive(Clone, Default)]
+    Precedents {;
+        /// When a transition last took each event that a `since` names, or 0.
+        taken: BTreeMap<Name, u64>,
+        /// When each event that an `until` names last arrived.
+        arrived: BTreeMap<Name, u64>,
+        /// For each function that has a limit, how often it has been called, and each of its sums.
+        tallies: BTreeMap<Name, f64>,
     }
 }
 

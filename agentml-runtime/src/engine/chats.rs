@@ -18,11 +18,12 @@ impl<C: Chart> Engine<C> {
         self.typed.context.bind(envelope.downcast());
         self.worker(world).tell_result(ending);
         let others = self.enabled(Some(id));
+        let all = Selection::of(&[&[ending.transition], others.ids()].concat());
+        self.note_event(&all, world);
         self.open_step(&others);
         if ending.takes_target {
             self.take_transitions(&others.after(ending.transition), world);
         } else {
-            let all = Selection::of(&[&[ending.transition], others.ids()].concat());
             let step = self.plan(&others, world);
             self.carry_on(&all, step, world);
         }
@@ -39,6 +40,7 @@ impl<C: Chart> Engine<C> {
         self.typed.context.bind(envelope.downcast());
         let selection = self.enabled(Some(id));
         if self.worker(world).settle_choice(choice, selection.ids()) {
+            self.note_event(&selection, world);
             self.worker(world).finalize_and_forward();
             self.open_step(&selection);
             self.take_transitions(&selection, world);

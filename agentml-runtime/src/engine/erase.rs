@@ -41,7 +41,10 @@ impl<C: Chart> Actor for Engine<C> {
             self.worker(world).screen(&envelope)?;
         }
         if !self.work.is_running() {
-            return self.work.hold(envelope);
+            let name = C::CODE.uses.orders.then(|| envelope.view(C::TABLES).name().to_owned());
+            let disposition = self.work.hold(envelope)?;
+            name.into_iter().for_each(|name| self.worker(world).note_arrival(&name));
+            return Ok(disposition);
         }
         let taken = self.take_external(envelope, world);
         self.settle(world)?;

@@ -55,7 +55,7 @@ impl<C: Chart> Engine<C> {
         envelope: Envelope<C::Event>,
         world: &mut World,
     ) -> Result<Disposition, Error> {
-        if C::CODE.uses.chats {
+        if C::CODE.uses.chats || C::CODE.uses.orders {
             return Actor::take(self, envelope.erase(), world);
         }
         if !self.work.is_running() {
@@ -173,6 +173,7 @@ impl<C: Chart> Engine<C> {
         let is_withheld =
             self.typed.context.current_event().is_some_and(|event| world.withholds(event));
         let selection = if is_withheld { Selection::new() } else { self.enabled(Some(id)) };
+        self.note_event(&selection, world);
         let is_heard = C::CODE.uses.chats && self.worker(world).hear(selection.ids());
         if is_heard || !selection.is_empty() {
             self.open_step(&selection);
@@ -191,11 +192,19 @@ impl<C: Chart> Engine<C> {
         self.typed.context.bind(envelope.downcast());
         let selection = self.enabled(Some(id));
         if choice.is_among(C::TABLES, selection.ids()) {
+            self.note_event(&selection, world);
             self.worker(world).finalize_and_forward();
             self.open_step(&selection);
             self.take_transitions(&selection, world);
         } else if let Some(failure) = self.worker(world).refuse_choice(choice) {
             self.take_internal(failure, world);
+        }
+    }
+
+    #[inline(always)]
+    fn note_event(&mut self, enabled: &Selection<C>, world: &mut World) {
+        if C::CODE.uses.orders {
+            self.worker(world).note_event(enabled.ids());
         }
     }
 

@@ -1,4 +1,7 @@
-//! `Same` and `Public`, for scripts.
+//! `Same`, `Public` and `Untainted`, for scripts.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rquickjs::{Ctx, Exception, Function};
 
@@ -7,10 +10,15 @@ use crate::value::js::globals;
 
 /// Declares each built-in whose name is not among the chart's `own_names`. They are constants, and no
 /// properties of the global object, so the compiler can rely on what a call of one does.
-pub(super) fn install<'js>(js: &Ctx<'js>, own_names: &[&str]) -> rquickjs::Result<()> {
+pub(super) fn install<'js>(
+    js: &Ctx<'js>,
+    own_names: &[&str],
+    is_untainted: Arc<AtomicBool>,
+) -> rquickjs::Result<()> {
     let builtins = [
         ("Same", Function::new(js.clone(), same)?),
         ("Public", js.eval::<Function<'js>, _>(include_str!("public.js"))?),
+        ("Untainted", Function::new(js.clone(), move || is_untainted.load(Ordering::Relaxed))?),
     ];
     for (name, function) in builtins.into_iter().filter(|(name, _)| !own_names.contains(name)) {
         js.globals().set("__builtin", function)?;

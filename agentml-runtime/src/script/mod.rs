@@ -4,7 +4,7 @@ mod builtins;
 mod persist;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use rquickjs::context::EvalOptions;
 use rquickjs::{Array, Coerced, Ctx, Function, IntoJs, Object, Runtime, Type};
@@ -41,6 +41,7 @@ type Js<'js> = rquickjs::Value<'js>;
 pub struct Script {
     context: rquickjs::Context,
     polls_left: Arc<AtomicU32>,
+    is_untainted: Arc<AtomicBool>,
     /// The `_event` that the script was last given.
     event: Option<Value>,
     has_secrets: bool,
@@ -52,7 +53,7 @@ impl Script {
     /// An environment with these variables.
     pub fn new(variables: &[(&str, Value)], declared: &'static [&'static str]) -> Self {
         let polls_left = Arc::new(AtomicU32::new(FOR_SCRIPTS.polls));
-        let polls = Arc::clone(&polls_left);
+        let (polls, is_untainted) = (Arc::clone(&polls_left), Arc::default());
         let context = Runtime::new().and_then(|runtime| {
             runtime.set_max_stack_size(MAX_STACK_BYTES);
             let spend = move || {
@@ -68,7 +69,7 @@ impl Script {
                 js.eval::<Function<'_>, _>(PRELUDE)?.call::<_, ()>((parse,))?;
                 persist::install(&js, eval)?;
                 let names = variables.iter().map(|(name, _)| *name).chain(declared.iter().copied());
-                builtins::install(&js, &names.collect::<Vec<_>>())?;
+                builtins::install(&js, &names.collect::<Vec<_>>(), Arc::clone(&is_untainted))?;
                 variables.iter().try_for_each(|(name, value)| js.globals().set(*name, value))
             })?;
             Ok(context)
@@ -76,6 +77,7 @@ impl Script {
         Self {
             context: context.expect("QuickJS fails to start only when memory has run out"),
             polls_left,
+            is_untainted,
             event: None,
             has_secrets: true,
             declared,
@@ -186,6 +188,7 @@ impl Script {
         cx: &Context<C>,
         work: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<T>,
     ) -> Eval<T> {
+        self.is_untainted.store(cx.is_untainted(), Ordering::Relaxed);
         let event = cx.event();
         let previous = self.event.replace(event.clone());
         self.has_secrets = C::TABLES.variables.iter().any(|variable| variable.private)

@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use super::call_policies::Backing;
 use super::invoke::{Launch, Owner};
 use super::raise::Failure;
 use super::{Arrival, Worker};
@@ -151,6 +152,7 @@ impl Worker<'_> {
             params: Value::from(&params),
             key: None,
             is_first: position == 0,
+            backing: Backing::default(),
         };
         let prepared = self.prepare(launch).map_err(|refusal| {
             batch.end(position, Ending::Failed(refusal.message));

@@ -7,6 +7,7 @@ use super::calls::Address;
 use super::invoke::{Invocation, Owner};
 use super::raise::{BUDGET, EXECUTION};
 use super::{Actor, Work, Worker};
+use crate::chart::call_policy::Outlook;
 use crate::chart::envelope::{Envelope, Parcel, Source};
 use crate::chart::program::Child;
 use crate::checkpoint::format::Ending;
@@ -30,6 +31,8 @@ pub(super) struct Parent {
     pub(super) failures: Vec<Error>,
     /// Whether one of those may be of a call that has done its work.
     pub(super) is_in_doubt: bool,
+    /// What policies read of the charts above it, the root first.
+    pub(super) outlooks: Vec<Outlook>,
 }
 
 impl dyn Actor {
@@ -127,12 +130,14 @@ impl Worker<'_> {
             outbox: Vec::new(),
             failures: Vec::new(),
             is_in_doubt: false,
+            outlooks: Vec::new(),
         }));
         Ok(child)
     }
 
     /// Lets each child take its queued events, and collects what it has sent.
     pub(super) fn run_children(&mut self) -> Result<(), Error> {
+        self.brief_children();
         let mut endings = Vec::new();
         for position in 0..self.work.invocations.len() {
             let Invocation { child: Some(child), serial, id, owner, .. } =

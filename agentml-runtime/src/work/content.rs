@@ -167,8 +167,8 @@ impl Worker<'_> {
                 return Ok(After::Wait);
             }
             Op::EnterChat(position) => self.enter_chat(position)?,
-            Op::Note { chat, text, wakes } => self.add_note(chat, text, wakes)?,
-            Op::Say { chat, text } => self.say(chat, text)?,
+            Op::Note { chat, text, wakes, taints } => self.add_note(chat, text, wakes, taints)?,
+            Op::Say { chat, text, taints } => self.say(chat, text, taints)?,
             Op::WillWrite(write) => self.work.note_made_good(write, false),
             Op::Wrote(write) if write.is_whole => self.work.note_made_good(write, true),
             Op::Wrote(_) => {}

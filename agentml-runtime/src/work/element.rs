@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 
 use super::Worker;
+use super::call_policies::Backing;
 use super::calls::Purpose;
 use super::gate::Proposal;
 use super::raise::{COMMUNICATION, EXECUTION, Failure};
@@ -64,6 +65,7 @@ impl Worker<'_> {
             state: call.state,
             key,
             is_first: true,
+            backing: Backing::default(),
             result_schemas: call.result.as_slice(),
             is_element: true,
             line,

@@ -6,6 +6,7 @@
 use serde_json::Value as Json;
 
 use super::Worker;
+use super::call_policies::{Backing, Repeat};
 use super::calls::Purpose;
 use super::permit::difference;
 use super::raise::{BUDGET, Failure, POLICY};
@@ -23,6 +24,7 @@ pub(super) struct Proposal {
     pub(super) key: String,
     /// If not, it is a later item of an `rs:each`, all of which count as one call.
     pub(super) is_first: bool,
+    pub(super) backing: Backing,
     pub(super) result_schemas: &'static [&'static Schema],
     pub(super) is_element: bool,
     pub(super) line: u32,
@@ -32,6 +34,10 @@ fn refusal(what: &str, reason: &str) -> Failure {
     Failure { event: POLICY, message: format!("{what} was refused: {reason}") }
 }
 
+fn call_refusal(function: &str, reason: &str) -> Failure {
+    refusal(&format!("the call of `{function}`"), reason)
+}
+
 impl Worker<'_> {
     /// Records a host call and asks the driver to make it, unless that would break a policy.
     pub(super) fn call_host(
@@ -39,26 +45,45 @@ impl Worker<'_> {
         proposal: Proposal,
         purpose: Purpose,
     ) -> Result<EffectId, Failure> {
-        let Proposal { function, args, state, key, is_first, result_schemas, is_element, line } =
-            proposal;
-        self.check_repeats(Site::Call(function, line))?;
-        self.check_permits(state)
-            .and_then(|()| if is_first { self.count_call(function, state) } else { Ok(()) })
-            .map_err(|reason| refusal(&format!("the call of `{function}`"), &reason))?;
+        self.check_repeats(Site::Call(proposal.function, proposal.line))?;
+        self.admit(&proposal).map_err(|reason| call_refusal(proposal.function, &reason))?;
+        let Proposal { function, args, key, result_schemas, is_element, .. } = proposal;
         let call = Call::new(key).in_conversation(self.conversation_id());
         Ok(self
             .emit_host_call(HostCall { function, args, call, result_schemas, is_element }, purpose))
     }
 
-    /// Lets a call be made again. With its old key it is the same call, so its permit is not spent twice.
-    pub(super) fn admit_again(
-        &mut self,
-        function: &'static str,
-        state: StateId,
-    ) -> Result<(), Failure> {
+    /// Nothing is counted unless all is well.
+    fn admit(&mut self, proposal: &Proposal) -> Result<(), String> {
+        let &Proposal { function, ref args, state, is_element, ref backing, .. } = proposal;
+        self.check_permits(state)?;
+        let charges = self.judge_call(function, args, is_element, backing)?;
+        if proposal.is_first {
+            self.count_call(function, state)?;
+        }
+        self.charge(charges);
+        Ok(())
+    }
+
+    /// Lets a call be made again. With its old key it is the same call, so it is not counted twice.
+    pub(super) fn admit_again(&mut self, call: &HostCall, state: StateId) -> Result<(), Failure> {
+        let backing = Backing { repeat: Repeat::Attempt, ..Backing::default() };
         self.check_permits(state)
-            .and_then(|()| self.policies_of(function, state).map(drop))
-            .map_err(|reason| refusal(&format!("the call of `{function}`"), &reason))
+            .and_then(|()| self.policies_of(call.function, state))
+            .and_then(|_| self.judge_call(call.function, &call.args, call.is_element, &backing))
+            .map(drop)
+            .map_err(|reason| call_refusal(call.function, &reason))
+    }
+
+    /// Lets a tool that is a child chart start.
+    pub(super) fn admit_tool(
+        &mut self,
+        name: &str,
+        args: &Json,
+        backing: &Backing,
+    ) -> Result<(), Failure> {
+        let charges = self.judge_call(name, args, false, backing);
+        charges.map(|charges| self.charge(charges)).map_err(|reason| call_refusal(name, &reason))
     }
 
     pub(super) fn call_host_again(
@@ -67,7 +92,7 @@ impl Worker<'_> {
         state: StateId,
         purpose: Purpose,
     ) -> Result<(), Failure> {
-        self.admit_again(call.function, state).map(|()| _ = self.emit_host_call(call, purpose))
+        self.admit_again(&call, state).map(|()| _ = self.emit_host_call(call, purpose))
     }
 
     pub(super) fn idempotency_key(&self, serial: u64) -> String {
@@ -81,7 +106,7 @@ impl Worker<'_> {
         id
     }
 
-    /// Lets `state` start a child, which could make calls that this chart's policies never see.
+    /// Lets `state` start a child, whose calls are held to none of this chart's permits.
     pub(super) fn admit_child(&mut self, name: &str, state: StateId) -> Result<(), Failure> {
         self.check_permits(state).map_err(|reason| refusal(&format!("the child `{name}`"), &reason))
     }

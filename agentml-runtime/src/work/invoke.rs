@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::attempts::Attempts;
 use super::batch::Batch;
+use super::call_policies::Backing;
 use super::calls::Purpose;
 use super::gate::Proposal;
 use super::queue::Queued;
@@ -56,6 +57,7 @@ pub(super) struct Launch {
     pub(super) key: Option<String>,
     /// As in a [`Proposal`].
     pub(super) is_first: bool,
+    pub(super) backing: Backing,
 }
 
 /// What the limit on repeats calls it.
@@ -153,12 +155,13 @@ impl Worker<'_> {
             });
         }
         let params = self.evaluate_payload(&invoke.params)?;
-        self.prepare(Launch { invoke, state, serial, id, owner, params, key: None, is_first: true })
+        let (key, is_first, backing) = (None, true, Backing::default());
+        self.prepare(Launch { invoke, state, serial, id, owner, params, key, is_first, backing })
     }
 
     /// Makes an invocation's call, or its child, if the gate lets it.
     pub(super) fn prepare(&mut self, launch: Launch) -> Result<Invocation, Failure> {
-        let Launch { invoke, state, serial, id, owner, params, key, is_first } = launch;
+        let Launch { invoke, state, serial, id, owner, params, key, is_first, backing } = launch;
         let (tables, line) = (self.work.tables, invoke.line);
         let key = key.unwrap_or_else(|| self.idempotency_key(serial));
         let mut effect = None;
@@ -178,6 +181,7 @@ impl Worker<'_> {
                     state,
                     key,
                     is_first,
+                    backing,
                     result_schemas,
                     is_element,
                     line,
@@ -186,7 +190,7 @@ impl Worker<'_> {
                 None
             }
             Service::Extension(call) if owner == Owner::Tool => {
-                let proposal = self.propose_element(call, line, key)?;
+                let proposal = Proposal { backing, ..self.propose_element(call, line, key)? };
                 effect = Some(self.call_host(proposal, Purpose::Invocation(serial))?);
                 None
             }
@@ -194,22 +198,23 @@ impl Worker<'_> {
                 self.call_element(call, line, Purpose::Invocation(serial))?;
                 None
             }
-            Service::Chart(chart) => Some(chart),
+            Service::Chart(chart) => Some((chart, backing)),
             Service::Chosen(source, known) => {
                 let source = self.scope.value(source)?;
                 let chosen = known.iter().find(|(key, _)| *key == source.to_text());
                 let unknown = || Fault::new("<invoke> names a document that was not compiled in");
-                Some(chosen.ok_or_else(unknown)?.1)
+                Some((chosen.ok_or_else(unknown)?.1, backing))
             }
         };
-        if let Some(chart) = chart {
+        let mut child = None;
+        if let Some((chart, backing)) = chart {
             self.admit_child(chart.name, state)?;
-        }
-        let mut child =
-            chart.map(|chart| self.new_child(chart, self.path(serial), serial, &id)).transpose()?;
-        if let Some(child) = &mut child {
+            let child = child.insert(self.new_child(chart, self.path(serial), serial, &id)?);
             let preset = child.worker(self.world).preset(&params);
             preset.map_err(|error| Fault::new(error.to_string()))?;
+            if let Some((tool, ..)) = tables.tool_of(invoke) {
+                self.admit_tool(tool.name, &params.to_json()?, &backing)?;
+            }
         }
         let call = effect.filter(|_| invoke.attempts > 1 || invoke.timeout.is_some());
         let call = call.and_then(|effect| self.world.calls_mut().host_call_mut(effect)).cloned();
@@ -221,7 +226,9 @@ impl Worker<'_> {
     pub(super) fn begin(&mut self, invocation: Invocation) -> Result<(), Error> {
         let (serial, is_batch) = (invocation.serial, invocation.batch.is_some());
         let is_late = invocation.owner != Owner::State;
-        if let Some(child) = &mut self.work.invocations.push_mut(invocation).child {
+        self.work.invocations.push(invocation);
+        self.brief_children();
+        if let Some(child) = self.work.invocations.last_mut().and_then(|own| own.child.as_mut()) {
             child.start(self.world)?;
             self.world.ledger().has_news_for_children |= is_late;
         }
@@ -255,6 +262,7 @@ impl Worker<'_> {
     /// Stops waiting for an invocation's call, or abandons its child.
     pub(super) fn stop_invocation(&mut self, serial: u64) {
         self.work.cancel_alarm(serial);
+        self.brief_children();
         let Some(Invocation { invoke, id, child, .. }) = self.work.invocation_mut(serial) else {
             return;
         };

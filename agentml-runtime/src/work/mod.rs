@@ -6,6 +6,7 @@
 
 mod attempts;
 mod batch;
+mod call_policies;
 mod calls;
 mod chat;
 mod child;
@@ -24,6 +25,7 @@ mod lazy;
 mod news;
 mod permit;
 mod persist;
+mod precedents;
 mod prompt;
 mod queue;
 mod raise;

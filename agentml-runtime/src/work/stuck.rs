@@ -149,8 +149,8 @@ impl Conversation {
         let Self { world, root } = self;
         let stood_still = present.duration_since(SystemTime::UNIX_EPOCH + root.system().now);
         root.work_mut().postpone_timers(stood_still.unwrap_or_default());
-        let function = world.calls_mut().host_call_mut(id).map(|call| call.function);
-        let (Some(function), Some(waiter)) = (function, world.calls().waiter(id)) else {
+        let call = world.calls_mut().host_call_mut(id).cloned();
+        let (Some(call), Some(waiter)) = (call, world.calls().waiter(id)) else {
             return Ok(());
         };
         let Some(chart) = root.descendant(&waiter.chart) else { return Ok(()) };
@@ -164,9 +164,9 @@ impl Conversation {
                 .map(|own| own.state),
         };
         let mut worker = chart.worker(world);
-        let admitted = worker.admit_again(function, state.unwrap_or(ROOT));
+        let admitted = worker.admit_again(&call, state.unwrap_or(ROOT));
         admitted.map_err(|failure| Error::NotRetried { reason: failure.message })?;
-        worker.note(Incident::Retried { name: function.into() });
+        worker.note(Incident::Retried { name: call.function.into() });
         Ok(())
     }
 

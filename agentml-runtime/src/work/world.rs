@@ -8,6 +8,7 @@ use super::calls::Calls;
 use super::incidents::Incident;
 use super::lazy::Lazy;
 use super::setbacks::Setback;
+use crate::checkpoint::format::Precedents;
 use crate::protocol::{Account, Budget, Effect, EffectId, EffectKind, HostCall};
 
 /// How many steps a chart may take on one input, unless
@@ -30,6 +31,7 @@ pub(crate) struct Ledger {
     calls: Calls,
     /// For each forwarded event, by its receipt, the guarded functions that it has approved in some child.
     pub(super) claims: Vec<Vec<String>>,
+    pub(super) precedents: Precedents,
     /// Tells a stored conversation from an earlier one of the same id. The driver of a stored conversation
     /// finishes every host call, even one whose state has been left.
     pub(super) incarnation: Option<String>,

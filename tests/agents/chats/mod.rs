@@ -3,9 +3,11 @@
 mod approvals;
 mod batches;
 mod calls;
+mod gate;
 pub(crate) mod misbehaviour;
 mod safety;
 mod sessions;
+mod taint;
 mod turns;
 
 use std::time::Duration;

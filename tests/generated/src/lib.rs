@@ -1,6 +1,7 @@
 //! Tests that need documents made by a build script, or the `script` feature.
 #![cfg(test)]
 
+mod assistants;
 #[path = "../generate/chart.rs"]
 mod chart;
 #[path = "../generate/chart_xml.rs"]
@@ -17,6 +18,8 @@ mod own_types;
 mod payment_agents;
 mod payments;
 mod policies;
+#[path = "../generate/assistants.rs"]
+mod random_assistants;
 mod saving;
 #[path = "../generate/schema.rs"]
 mod schema;

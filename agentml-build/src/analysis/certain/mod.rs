@@ -136,7 +136,12 @@ impl<'a> Certain<'a> {
             && !self.chart.code.iter().any(is_assigned)
     }
 
-    fn is_bound_at_start(&self, variable: VariableId) -> bool {
+    /// Whether a script assigns it, or a parent gives it a param.
+    pub(crate) fn is_set_elsewhere(&self, variable: VariableId) -> bool {
+        self.set_elsewhere.contains(&*self.chart.variables[variable].name)
+    }
+
+    pub(crate) fn is_bound_at_start(&self, variable: VariableId) -> bool {
         let document = &self.chart.document;
         document.data.get(variable).is_some_and(|data| !document.late_binding || data.state == ROOT)
     }
@@ -191,7 +196,7 @@ impl<'a> Certain<'a> {
         let initial = initial.filter(|_| self.is_bound_at_start(variable));
         let mut candidates = match chart.variables[variable].schema {
             Some(schema) => Candidate::of(&schemas[schema].json, &schemas[schema].json),
-            None if self.set_elsewhere.contains(&*chart.variables[variable].name) => {
+            None if self.is_set_elsewhere(variable) => {
                 vec![Candidate::Unknown]
             }
             None => {
@@ -207,13 +212,15 @@ impl<'a> Certain<'a> {
                 candidates.extend([Candidate::Undefined, Candidate::Constant(initial)]);
             }
             (Some(_), _) => {}
+            // No expression sees a tool's local before it has its value.
+            (None, _) if chart.variables[variable].local.is_some() => {}
             (None, _) => candidates.push(Candidate::Undefined),
         }
         candidates
     }
 
     /// What a variable that has no schema can hold after `write`.
-    fn written(&self, write: &Write) -> Candidates<'a> {
+    pub(crate) fn written(&self, write: &Write) -> Candidates<'a> {
         let chart = self.chart;
         let value = match write.value {
             _ if !matches!(chart.code[write.location].term.kind, Kind::Variable(_)) => None,
@@ -262,7 +269,7 @@ impl<'a> Certain<'a> {
             Kind::EventName => setting.payload.as_ref().and(typed("string")),
             Kind::SessionId | Kind::ChartName => typed("string"),
             Kind::Now => typed("integer"),
-            Kind::In(_) => typed("boolean"),
+            Kind::In(_) | Kind::Untainted => typed("boolean"),
             Kind::Chain(inner) => value(inner),
             Kind::Member { object, key, optional } => {
                 let (key, mut members) = (value(key).and(Some(key.constant()))?, Vec::new());
@@ -324,7 +331,11 @@ impl<'a> Certain<'a> {
             }
             Kind::Function(builtin, _) if is_native => operands().and(of_type(builtin.returns)),
             Kind::Method { builtin, this, .. } => {
+                let is_array = |own: &Candidate<'_>| own.kind() == Some("array");
                 let wanted = match builtin.name {
+                    "includes" if value(this).is_some_and(|all| all.iter().all(is_array)) => {
+                        "array"
+                    }
                     "trim" | "toLowerCase" | "toUpperCase" | "startsWith" | "endsWith"
                     | "includes" | "slice" | "substring" => "string",
                     "hasOwnProperty" => "object",

@@ -125,6 +125,11 @@ impl<'a, T: Tracker> Paths<'a, T> {
         Some(self.during_all(states.iter().copied(), false)?.run)
     }
 
+    /// What is possible while all of `states` are active, if they can be.
+    pub(crate) fn while_all(&self, states: &[StateId]) -> Option<Point<T>> {
+        self.during_all(states.iter().copied(), false)
+    }
+
     fn plan(&self, graphs: &[Graph<'_>], id: TransitionId) -> Move<T::Effect> {
         let graph = self.graph;
         let entering = |id: TransitionId| {

@@ -18,6 +18,11 @@ impl<F: Copy + Ord, N: Copy> Possible<F, N> {
         Self { run: Trail::start(), facts: BTreeMap::new() }
     }
 
+    /// A shortest run on which `fact` holds here, if it may.
+    pub(crate) fn trail(&self, fact: F) -> Option<&Trail<N>> {
+        self.facts.get(&fact)
+    }
+
     /// `fact` holds on every run to this point, with no cause to show.
     pub(crate) fn assume(&mut self, fact: F) {
         self.add(fact, self.run.clone());

@@ -51,11 +51,38 @@ impl<N: Copy> Trail<N> {
             .filter_map(|step| if let Step::Note(note) = step { Some(note) } else { None })
     }
 
+    /// The transitions that it takes, in order.
+    pub(crate) fn transitions(&self) -> Vec<TransitionId> {
+        let taken = self.backwards().filter_map(|step| match step {
+            Step::Take(id) | Step::Meanwhile(id) => Some(id),
+            Step::Start | Step::Note(_) => None,
+        });
+        taken.collect::<Vec<_>>().into_iter().rev().collect()
+    }
+
+    /// Its beginning, as far as the last note that `is_end` picks.
+    pub(crate) fn up_to(&self, is_end: impl Fn(N) -> bool) -> Self {
+        let mut trails = std::iter::successors(Some(self), |trail| trail.0.before.as_ref());
+        trails
+            .find(|own| matches!(own.0.step, Step::Note(note) if is_end(note)))
+            .unwrap_or(self)
+            .clone()
+    }
+
     /// A line for each step, from the start.
     pub(crate) fn describe(
         &self,
         graph: &Graph<'_>,
         describe_note: impl Fn(N) -> (Span, String),
+    ) -> Vec<(Span, String)> {
+        self.describe_all(graph, |note| vec![describe_note(note)])
+    }
+
+    /// As [`Self::describe`], with any number of lines for a note.
+    pub(crate) fn describe_all(
+        &self,
+        graph: &Graph<'_>,
+        describe_note: impl Fn(N) -> Vec<(Span, String)>,
     ) -> Vec<(Span, String)> {
         let (states, transitions) = (&graph.document.states, &graph.document.transitions);
         let line = |step| match step {
@@ -63,17 +90,18 @@ impl<N: Copy> Trail<N> {
                 let first = graph.chart.states.initial[ROOT]
                     .first()
                     .map_or(ROOT, |target| target.state(graph.document));
-                (states[first].span, format!("start in `{}`", graph.id(first)))
+                vec![(states[first].span, format!("start in `{}`", graph.id(first)))]
             }
-            Step::Take(id) => (transitions[id].span, describe_transition(graph, id)),
+            Step::Take(id) => vec![(transitions[id].span, describe_transition(graph, id))],
             Step::Meanwhile(id) => {
-                (transitions[id].span, format!("meanwhile, {}", describe_transition(graph, id)))
+                vec![(
+                    transitions[id].span,
+                    format!("meanwhile, {}", describe_transition(graph, id)),
+                )]
             }
             Step::Note(note) => describe_note(note),
         };
-        let mut lines: Vec<_> = self.backwards().map(line).collect();
-        lines.reverse();
-        lines
+        self.backwards().collect::<Vec<_>>().into_iter().rev().flat_map(line).collect()
     }
 
     fn backwards(&self) -> impl Iterator<Item = Step<N>> {

@@ -80,7 +80,7 @@ fn results<'a>(id: DocumentId, analysis: &'a Analysis<'_>) -> HashMap<EventId, T
             .or_insert(Type::NEVER);
         let result = call
             .fixed_child()
-            .filter(|_| !call.is_each())
+            .filter(|_| call.each().is_none())
             .map_or(Type::Unknown, |child| endings(&analysis.charts[child]));
         *known = Type::union([known.clone(), result]);
     }

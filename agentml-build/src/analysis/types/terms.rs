@@ -75,7 +75,9 @@ impl<'a> Inference<'a> {
             Kind::Template(_) | Kind::EventName | Kind::SessionId | Kind::Unary("typeof", _) => {
                 Type::of(Sort::String)
             }
-            Kind::In(_) | Kind::InComputed(_) | Kind::Unary("!", _) => Type::of(Sort::Boolean),
+            Kind::Untainted | Kind::In(_) | Kind::InComputed(_) | Kind::Unary("!", _) => {
+                Type::of(Sort::Boolean)
+            }
             Kind::Member { object, key, .. } => match key.constant() {
                 Some(Json::String(key)) => of(object).member(&key),
                 Some(Json::Number(index)) if index.is_u64() => {
@@ -121,7 +123,7 @@ impl<'a> Inference<'a> {
                 known.cloned().unwrap_or(Type::Unknown)
             }
             Kind::Now | Kind::End | Kind::Unary(..) => Type::of(Sort::Number),
-            Kind::ChartName | Kind::Arrow(_) | Kind::Fail(_) => Type::Unknown,
+            Kind::Args | Kind::ChartName | Kind::Arrow(_) | Kind::Fail(_) => Type::Unknown,
         }
     }
 

@@ -3,6 +3,7 @@
 //! The order in which code runs is left aside. A variable is followed whole, and a payload by field.
 
 mod contents;
+pub(crate) mod flow;
 mod incoming;
 mod reads;
 mod routes;
@@ -54,6 +55,16 @@ pub(crate) enum Place {
     Spelling(Span),
 }
 
+impl Place {
+    /// Where a value that starts here is put.
+    pub(super) fn as_source(self) -> Self {
+        match self {
+            Self::Payload(id, event) => Self::Written(Record::Event(id, event), WHOLE),
+            other => other,
+        }
+    }
+}
+
 /// Something whose fields are followed one by one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Record {
@@ -73,13 +84,15 @@ pub(crate) type PathId = usize;
 
 /// The path of no keys.
 const WHOLE: PathId = 0;
+/// That of the files in a person's message.
+const ATTACHMENTS: PathId = 1;
 
 /// Each list of keys that is in use, and each that one of them starts with.
 pub(super) struct Paths(pub(super) IndexSet<Vec<String>>);
 
 impl Paths {
     fn new() -> Self {
-        Self(IndexSet::from([Vec::new()]))
+        Self(IndexSet::from([Vec::new(), vec!["attachments".to_owned()]]))
     }
 
     fn add(&mut self, keys: &[impl AsRef<str>]) -> PathId {
@@ -106,11 +119,13 @@ struct Flow {
     at: Option<Span>,
     keeps_private: bool,
     keeps_untrusted: bool,
+    /// The value only decides which of some others goes there.
+    only_chooses: bool,
 }
 
 impl Flow {
     fn new(to: Place, at: Option<Span>) -> Self {
-        Self { to, at, keeps_private: true, keeps_untrusted: true }
+        Self { to, at, keeps_private: true, keeps_untrusted: true, only_chooses: false }
     }
 
     /// A flow that private values are not followed along.
@@ -122,8 +137,9 @@ impl Flow {
         Self {
             to,
             at: Some(read.span),
-            keeps_private: !read.is_public,
-            keeps_untrusted: read.can_hold_text,
+            keeps_private: !read.is_public && !read.only_chooses,
+            keeps_untrusted: read.can_hold_text && !read.only_chooses,
+            only_chooses: read.only_chooses,
         }
     }
 }
@@ -271,6 +287,10 @@ impl Values {
             self.read_below.entry((record, prefix)).or_default().insert(path);
         }
         Place::Read(record, path)
+    }
+
+    pub(super) fn attachments(&self, id: DocumentId, message: EventId) -> Place {
+        Place::Written(Record::Event(id, message), ATTACHMENTS)
     }
 
     /// The keys of a path, as an expression would write them after the payload.

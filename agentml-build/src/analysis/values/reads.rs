@@ -19,12 +19,14 @@ pub(super) struct Read {
     pub(super) is_public: bool,
     /// Whether its schema, if it has one, leaves room for a text of someone's choosing.
     pub(super) can_hold_text: bool,
+    /// Whether it stands in the test of a `?:`.
+    pub(super) only_chooses: bool,
 }
 
 impl Read {
     /// A read that the code does not write out. No private value is followed through it.
     fn unnamed(place: Place, term: &Term) -> Self {
-        Self { place, span: term.span, is_public: true, can_hold_text: true }
+        Self { place, span: term.span, is_public: true, can_hold_text: true, only_chooses: false }
     }
 }
 
@@ -182,34 +184,21 @@ impl<'a> Reads<'a> {
         values: &mut Values,
     ) -> Vec<Read> {
         let (mut reads, mut pending) = (Vec::new(), vec![(term, false)]);
+        let mut tests = Vec::new();
         while let Some((term, is_public)) = pending.pop() {
-            let mut add = |place, can_hold_text| {
-                reads.push(Read { place, span: term.span, is_public, can_hold_text });
-            };
-            if let Some((root, keys)) = path_of(term) {
-                let place = match root {
-                    Root::Variable(variable) => Place::Variable(id, variable),
-                    Root::Payload => {
-                        let payload = self.payload(id, expression, values);
-                        values.field(payload, &keys)
-                    }
-                };
-                add(place, !self.rules_out(id, expression, root, &keys, Content::Text));
-                for param in params_read(&self.charts[id], expression, root, &keys) {
-                    let inside = self.of_value(id, param, values).into_iter();
-                    reads.extend(inside.map(|read| Read {
-                        span: term.span,
-                        is_public: is_public || read.is_public,
-                        ..read
-                    }));
-                }
+            if path_of(term).is_some() {
+                let own = self.of_path(id, expression, term, values).into_iter();
+                reads.extend(
+                    own.map(|read| Read { is_public: is_public || read.is_public, ..read }),
+                );
                 continue;
             }
+            let mut add = |place| reads.push(Read { is_public, ..Read::unnamed(place, term) });
             match &term.kind {
-                _ if is_heading(term) => add(Place::Heading, true),
+                _ if is_heading(term) => add(Place::Heading),
                 Kind::Event => {
                     let payload = self.payload(id, expression, values);
-                    add(values.field(payload, &[""; 0]), true);
+                    add(values.field(payload, &[""; 0]));
                 }
                 _ if let Some(inner) = term.made_public() => {
                     pending.push((inner, is_public || !has_effects(inner)));
@@ -217,22 +206,55 @@ impl<'a> Reads<'a> {
                 // A test only chooses.
                 Kind::Conditional(test, then, otherwise) if !has_effects(test) => {
                     pending.extend([(&**otherwise, is_public), (then, is_public)]);
+                    tests.push(&**test);
                 }
                 _ => {
                     pending.extend(term.children().into_iter().rev().map(|part| (part, is_public)));
                 }
             }
         }
-        if self.charts[id].code[expression].changes.spells && !reads.is_empty() {
+        let parts = || reads.iter().filter(|read| !read.only_chooses);
+        if self.charts[id].code[expression].changes.spells && parts().next().is_some() {
             let spelling = Place::Spelling(term.span);
             values.spellings.insert(term.span);
-            for read in &reads {
+            for read in parts() {
                 values.add(
                     read.place,
                     Flow { keeps_untrusted: false, ..Flow::public(spelling, None) },
                 );
             }
             reads.push(Read::unnamed(spelling, term));
+        }
+        for (read, _) in tests.into_iter().flat_map(Term::reads) {
+            let chooser = self.of_path(id, expression, read, values).into_iter();
+            reads.extend(chooser.map(|read| Read { only_chooses: true, ..read }));
+        }
+        reads
+    }
+
+    /// The place that a path reads, and what the params that it names are made of.
+    fn of_path(
+        &mut self,
+        id: DocumentId,
+        expression: ExprId,
+        path: &Term,
+        values: &mut Values,
+    ) -> Vec<Read> {
+        let Some((root, keys)) = path_of(path) else { return Vec::new() };
+        let place = match root {
+            Root::Variable(variable) => Place::Variable(id, variable),
+            Root::Payload => {
+                let payload = self.payload(id, expression, values);
+                values.field(payload, &keys)
+            }
+        };
+        let can_hold_text = !self.rules_out(id, expression, root, &keys, Content::Text);
+        let (span, is_public, only_chooses) = (path.span, false, false);
+        let mut reads = vec![Read { place, span, is_public, can_hold_text, only_chooses }];
+        for param in params_read(&self.charts[id], expression, root, &keys) {
+            reads.extend(
+                self.of_value(id, param, values).into_iter().map(|read| Read { span, ..read }),
+            );
         }
         reads
     }

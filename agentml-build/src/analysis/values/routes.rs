@@ -157,7 +157,7 @@ impl<'a> Routes<'a> {
         let record =
             |id: DocumentId, event: String| Record::Event(id, charts[id].events.resolve(&event));
         let result = |call: &&CallSite<'_>| {
-            (record(call.chart, call.result_name(&charts[call.chart])), call.is_each())
+            (record(call.chart, call.result_name(&charts[call.chart])), call.each().is_some())
         };
         for state in chart.document.states.iter().filter(|state| state.kind == StateKind::Final) {
             let records = match state.parent {

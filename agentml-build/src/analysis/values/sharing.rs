@@ -31,6 +31,7 @@ fn add_script(id: DocumentId, expression: ExprId, reads: &mut Reads<'_>, values:
     for read in reads.of_effects(id, expression, values) {
         values.add(read.place, Flow::of_read(&read, script));
         if let Place::Variable(_, variable) = read.place
+            && !read.only_chooses
             && mentioned.insert(variable)
         {
             for depth in 0..=MAX_DEPTH {
@@ -96,7 +97,7 @@ fn add_aliases(
     }
     let keys = location.split_members().1.len();
     let (mut sources, mut plainly_read) = (Vec::new(), HashSet::new());
-    for read in &values.reads[id][value] {
+    for read in values.reads[id][value].iter().filter(|read| !read.only_chooses) {
         if let Place::Variable(_, variable) = read.place {
             sources.push(variable);
             plainly_read.extend((!read.is_public).then_some(variable));

@@ -9,8 +9,10 @@ use crate::source::Span;
 /// What is followed, which decides where it stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Taint {
-    /// Any influence on a value. Nothing stops it.
+    /// All that a value is made of. Nothing stops it.
     Any,
+    /// That, and the test of a `?:` too.
+    Injected,
     /// It stops at `Public`.
     Private,
     /// It stops where a schema allows only constants, booleans and numbers.
@@ -20,7 +22,8 @@ pub(crate) enum Taint {
 impl Taint {
     fn survives(self, flow: &Flow) -> bool {
         match self {
-            Self::Any => true,
+            Self::Any => !flow.only_chooses,
+            Self::Injected => true,
             Self::Private => flow.keeps_private,
             Self::Untrusted => flow.keeps_untrusted,
         }
@@ -62,10 +65,7 @@ impl Values {
         }
         let mut arrivals = HashMap::new();
         for (origin, at) in origins.into_iter().rev() {
-            let origin = match origin {
-                Place::Payload(id, event) => Place::Written(Record::Event(id, event), WHOLE),
-                other => other,
-            };
+            let origin = origin.as_source();
             // Breadth first, so that each path is a shortest one from its origin.
             let start = Arrival { from: None, at: Some(at), origin: (origin, at), copies: 0 };
             let mut pending = VecDeque::from([(origin, start)]);

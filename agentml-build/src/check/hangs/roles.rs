@@ -38,7 +38,9 @@ pub(super) fn check(charts: &[Chart], report: &mut Report) {
             let mut parts = transition.events.iter().flat_map(|event| event.as_str().split('.'));
             role.is_confirmed |= parts.any(|part| part == name.as_str());
         }
-        for (_, name) in document.policies.iter().filter_map(|policy| policy.approval.as_ref()) {
+        for name in
+            document.policies.iter().flat_map(|own| &own.approval).flat_map(|own| &own.roles)
+        {
             roles.entry(name.as_str()).or_default().is_confirmed = true;
         }
     }

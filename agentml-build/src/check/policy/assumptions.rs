@@ -11,9 +11,8 @@ use super::permits::Fact;
 use super::writes::CoveredWrite;
 use crate::analysis::logic::stored_form;
 use crate::parse::syntax::{ExprId, StateId, TransitionId};
-use crate::resolve::EventId;
 use crate::resolve::code::term::VariableId;
-use crate::source::Span;
+use crate::source::{Span, Text};
 
 /// No conversation comes to the state.
 pub(crate) const UNREACHABLE: &str = "unreachable";
@@ -48,7 +47,6 @@ pub(crate) struct Enforcement {
     pub(crate) writes: Vec<(ExprId, VariableId)>,
     /// The elements of the guarded state that run on the way out of it, and need no permit.
     pub(crate) unguarded: Vec<Span>,
-    pub(crate) event: Option<EventId>,
     pub(crate) waiting: Vec<StateId>,
     /// Each with whether its permit can come to be used.
     pub(crate) approvals: Vec<(Approval, bool)>,
@@ -63,7 +61,9 @@ impl<'a> Proof<'a> {
             span: self.policy.span,
             enter: self.rule.guarded,
             approval: approval
-                .map(|(event, role)| format!("{event} by {role}"))
+                .map(|own| {
+                    format!("{} by {}", Text::join(&own.events, " "), Text::join(&own.roles, " "))
+                })
                 .unwrap_or_default(),
             unless: self
                 .rule
@@ -96,7 +96,6 @@ impl<'a> Proof<'a> {
             unless: self.policy.unless,
             writes: writes.map(|write| (write.expression, write.variable)).collect(),
             unguarded: unguarded.map(|call| call.span).collect(),
-            event: self.rule.approval,
             waiting: states.filter(|&state| self.rule.waits_in(state)).collect(),
             approvals: approvals.map(|own| (own.clone(), self.is_useful(own.transition))).collect(),
         }

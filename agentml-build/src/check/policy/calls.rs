@@ -85,6 +85,10 @@ impl<'a> Proof<'a> {
                 continue;
             }
             let message = format!("`{function}` is invoked outside `{}`", self.guarded_id());
+            let help = format!(
+                "every function that `{0}` invokes needs its permit: remove this call, or if `{function}` needs none, invoke it from a state after `{0}`",
+                self.guarded_id()
+            );
             if call.chart != self.id {
                 let (graph, mut path) = (&graphs[call.chart], Vec::new());
                 let paths = Paths::solve(graphs, call.chart, Reachability);
@@ -92,9 +96,9 @@ impl<'a> Proof<'a> {
                     path = run.describe(graph, |note| match note {});
                     path.push(Note::Call(call.span).describe(graph));
                 }
-                self.violation(call.span, message, None, report).path(path);
+                self.violation(call.span, message, None, report).path(path).help(help);
             } else if !self.rule.guards(call.state) {
-                self.violation(call.span, message, self.run_to_call(call), report);
+                self.violation(call.span, message, self.run_to_call(call), report).help(help);
             }
         }
     }
@@ -116,11 +120,9 @@ impl<'a> Proof<'a> {
             };
             if let Some(trail) = first_call {
                 let message = format!("`{function}` can be invoked twice on one permit");
+                let help = self.other_way_to_repeat(call, function, &trail);
                 self.violation(call.span, message, Some(trail.then(Note::Call(call.span))), report)
-                    .help(format!(
-                        "to try again, leave `{}` and get a new permit",
-                        self.guarded_id()
-                    ));
+                    .help(help);
             }
         }
     }
@@ -128,7 +130,9 @@ impl<'a> Proof<'a> {
     fn check_params(self, Group { function, calls }: &Group<'_>, report: &mut Report) {
         let code = &self.graph().chart.code;
         for call in calls {
-            if let Some((tool, _)) = call.tool.filter(|(_, own)| own.takes_arguments) {
+            if let Some((tool, _)) =
+                call.tool.filter(|(_, own)| own.takes_other_arguments || !own.written.is_empty())
+            {
                 let message =
                     format!("a model chooses arguments of `{function}`, which no approval covers");
                 self.violation(tool.name.span(), message, self.run_to_call(call), report).help(
@@ -136,7 +140,7 @@ impl<'a> Proof<'a> {
                 );
             }
             // The list of an `rs:each` says how many calls there are, and its item is as covered as the list.
-            let each = call.invoke.and_then(|invoke| invoke.each.as_ref());
+            let each = call.each();
             let item = each.and_then(|each| code[each.item].term.root_variable());
             let is_uncovered = |term: &&Term| match &term.kind {
                 Kind::Variable(variable) => {

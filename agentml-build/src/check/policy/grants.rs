@@ -1,5 +1,7 @@
 //! The transitions that grant a policy's permit.
 
+use std::collections::HashMap;
+
 use super::edits::{self, Edit};
 use super::rule::Rule;
 use crate::analysis::Analysis;
@@ -25,6 +27,7 @@ pub(super) struct Grant<'a> {
 #[derive(Clone)]
 pub(crate) struct Approval {
     pub(crate) transition: TransitionId,
+    pub(crate) event: EventId,
     /// The covered variables that it neither compares with the payload nor copies from it. It is good only if
     /// none of them has changed during the wait.
     pub(crate) unbound: Vec<VariableId>,
@@ -48,8 +51,11 @@ pub(super) fn find<'a>(
     rule: &Rule<'a>,
 ) -> Vec<Grant<'a>> {
     let (chart, graph) = (&analysis.charts[id], &analysis.graphs[id]);
-    let foreign =
-        rule.approval.and_then(|approval| foreign_impostor(analysis.charts, id, approval));
+    let foreign: HashMap<_, _> = rule
+        .approvals
+        .iter()
+        .map(|&event| (event, foreign_impostor(analysis.charts, id, event)))
+        .collect();
     let grant = |transition| {
         let premises = || Premises::of(chart, analysis.schemas, certain, transition);
         let mut grant = Grant {
@@ -57,11 +63,9 @@ pub(super) fn find<'a>(
             ..Grant::default()
         };
         let descriptors = &chart.events.descriptors[transition];
-        if descriptors.is_empty()
-            || descriptors.iter().any(|own| Some(own.events.start) != rule.approval)
-        {
-            return grant;
-        }
+        let event = descriptors.first().map(|own| own.events.start);
+        let event = event.filter(|&event| descriptors.iter().all(|own| own.events.start == event));
+        let Some(&foreign) = event.and_then(|event| foreign.get(&event)) else { return grant };
         grant.impostor = own_impostor(chart, transition).or(foreign);
         if grant.impostor.is_none() {
             let edits = edits::find(graph, certain, &rule.covered, transition);
@@ -89,7 +93,11 @@ fn own_impostor(chart: &Chart, transition: TransitionId) -> Option<&Event> {
 }
 
 /// A longer name that the chart `id` cannot tell from the approval, in a chart that hears the same events.
-fn foreign_impostor(charts: &[Chart], id: DocumentId, approval: EventId) -> Option<&Event> {
+pub(in crate::check) fn foreign_impostor(
+    charts: &[Chart],
+    id: DocumentId,
+    approval: EventId,
+) -> Option<&Event> {
     let audiences = (0..charts.len()).map(|top| [vec![top], hearers(charts, top)].concat());
     let others = audiences.filter(|audience| audience.contains(&id)).flatten();
     let (chart, mut named) = (&charts[id], others.flat_map(|other| &charts[other].events.all));
@@ -128,7 +136,8 @@ fn approval<'a>(
     let whole = comparisons.iter().filter(|(_, keys, _)| keys.is_empty());
     let compared = whole
         .map(|(variable, _, field)| (*variable, field.iter().map(|&key| key.to_owned()).collect()));
-    Approval { transition, unbound, compared: compared.collect(), edits }
+    let event = chart.events.descriptors[transition][0].events.start;
+    Approval { transition, event, unbound, compared: compared.collect(), edits }
 }
 
 /// The variable, its keys and the payload's, if `own` is a part of a variable and `field` one of the payload.

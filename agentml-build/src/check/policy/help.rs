@@ -8,6 +8,7 @@ use crate::analysis::certain::{Candidate, Cause};
 use crate::analysis::paths::{Entry, Trail};
 use crate::parse::syntax::{Site, TransitionId};
 use crate::resolve::code::term::{Kind, Term, VariableId};
+use crate::source::Text;
 
 impl Proof<'_> {
     pub(super) fn name(self, variable: VariableId) -> String {
@@ -69,7 +70,8 @@ impl Proof<'_> {
     fn how_to_get_a_permit(self) -> String {
         let expressions = &self.graph().document.expressions;
         let approval = self.policy.approval.as_ref();
-        let approval = approval.map(|(event, _)| format!("a transition on `{event}` alone"));
+        let approval = approval
+            .map(|own| format!("a transition on `{}` alone", Text::join(&own.events, "` or `")));
         let guard = self.policy.unless.map(|unless| expressions[unless].text.trimmed());
         let guard = guard.map(|unless| format!("a `cond` that implies `{unless}`"));
         let ways: Vec<_> = approval.into_iter().chain(guard).collect();

@@ -1,5 +1,6 @@
 //! The proof of `<rs:require>`. What cannot be proved is an error. `docs/policies.md` has the rules.
 
+mod alternatives;
 mod assumptions;
 mod calls;
 mod edits;
@@ -10,7 +11,7 @@ mod kept;
 mod permits;
 mod restarts;
 mod rule;
-mod writes;
+pub(super) mod writes;
 
 use std::collections::BTreeSet;
 use std::mem::discriminant;
@@ -20,6 +21,7 @@ use self::calls::Group;
 pub(crate) use self::edits::Edit;
 pub(crate) use self::grants::Approval;
 use self::grants::Grant;
+pub(super) use self::grants::foreign_impostor;
 use self::permits::{Fact, Note, Permits, Restart};
 use self::rule::Rule;
 use self::writes::CoveredWrite;
@@ -194,7 +196,10 @@ impl<'a> Proof<'a> {
                 Entry::Start => graph.document.states[self.rule.guarded].span,
                 Entry::By(transition) => graph.document.transitions[transition].span,
             };
-            let help = self.how_to_route(entry).unwrap_or_else(|| self.how_to_mend(&trail));
+            let help = self
+                .how_to_route(entry)
+                .or_else(|| self.other_way_in(entry, &trail))
+                .unwrap_or_else(|| self.how_to_mend(&trail));
             self.violation(
                 span,
                 format!("`{state}` can be entered without a permit"),
@@ -239,11 +244,8 @@ impl<'a> Proof<'a> {
 
     /// No approval is taken by two runs of this chart.
     fn check_twins(self, report: &mut Report) {
-        let (Some(first), Some((event, _))) =
-            (self.useful_approvals().next(), &self.policy.approval)
-        else {
-            return;
-        };
+        let Some(first) = self.useful_approvals().next() else { return };
+        let event = &self.graph().chart.events.all[first.event].name;
         let is_always_compared =
             |pair| self.useful_approvals().all(|own| own.compared.contains(pair));
         let keys: Vec<_> = (first.compared.iter())

@@ -123,13 +123,10 @@ impl<'a> Permits<'a> {
 
 /// Whether `site` is a tool's content, and the tool's state can be left while its call runs.
 fn can_come_late(graph: &Graph<'_>, site: Site) -> bool {
-    let tool_of =
-        |id: TransitionId| Some(&graph.document.tools[graph.document.transitions[id].tool?]);
     let Site::Transition(own) = site else { return false };
-    let Some(tool) = tool_of(own) else { return false };
-    // Two calls that change something never run together.
-    let can_overlap = |other| tool.is_readonly || tool_of(other).is_none_or(|it| it.is_readonly);
-    graph.alongside(tool.state).any(|other| graph.exits(other, tool.state) && can_overlap(other))
+    graph.document.transitions[own]
+        .tool
+        .is_some_and(|tool| graph.interruptions(tool).next().is_some())
 }
 
 impl<'a> Tracker for Permits<'a> {

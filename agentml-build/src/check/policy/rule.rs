@@ -9,14 +9,14 @@ use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Policy, StateId};
 use crate::resolve::code::term::{Term, VariableId};
 use crate::resolve::{Chart, EventId, Target};
-use crate::source::Span;
+use crate::source::{Span, Text};
 
 pub(super) struct Rule<'a> {
     chart: &'a Chart,
     pub(super) guarded: StateId,
     pub(super) covered: BTreeSet<VariableId>,
-    /// The approving event, if the right role sends it.
-    pub(super) approval: Option<EventId>,
+    /// The approving events that a right role sends.
+    pub(super) approvals: Vec<EventId>,
     pub(super) role_fault: Option<(Span, String)>,
     pub(super) unless: Option<&'a Term>,
 }
@@ -68,20 +68,23 @@ impl<'a> Rule<'a> {
             }
         }
 
-        let (mut approval, mut role_fault) = (None, None);
-        if let Some((name, role)) = &policy.approval {
+        let (mut approvals, mut role_fault) = (Vec::new(), None);
+        let roles = policy.approval.as_ref().map_or(&[][..], |own| &own.roles);
+        if let Some(model) = roles.iter().find(|role| role.as_str() == MODEL_ROLE) {
+            report.error(Code::InvalidPolicy, model.span(), "a model cannot give an approval");
+            return None;
+        }
+        let role = Text::join(roles, "` or `");
+        for name in policy.approval.iter().flat_map(|own| &own.events) {
             match chart
                 .events
                 .find(name.as_str())
                 .map(|event| (event, &chart.events.all[event].role))
             {
-                _ if role.as_str() == MODEL_ROLE => drop(report.error(
-                    Code::InvalidPolicy,
-                    role.span(),
-                    "a model cannot give an approval",
-                )),
-                Some((event, Some(actual))) if actual.as_str() == role.as_str() => {
-                    approval = Some(event)
+                Some((event, Some(actual)))
+                    if roles.iter().any(|own| own.as_str() == actual.as_str()) =>
+                {
+                    approvals.push(event)
                 }
                 Some((_, Some(actual))) => {
                     role_fault = Some((
@@ -108,7 +111,7 @@ impl<'a> Rule<'a> {
             }
         }
         let guarded = guarded.filter(|_| report.errors().count() == errors_before)?;
-        Some(Self { chart, guarded, covered, approval, role_fault, unless })
+        Some(Self { chart, guarded, covered, approvals, role_fault, unless })
     }
 
     /// Covers the constants that the guarded calls are given, which the author need not list.
@@ -133,6 +136,6 @@ impl<'a> Rule<'a> {
             .flat_map(|&id| &self.chart.events.descriptors[id]);
         descriptors
             .filter(|descriptor| descriptor.text.as_str() != "*")
-            .any(|descriptor| self.approval.is_some_and(|event| descriptor.events.contains(&event)))
+            .any(|descriptor| self.approvals.iter().any(|event| descriptor.events.contains(event)))
     }
 }

@@ -8,16 +8,16 @@ use crate::resolve::code::builtins::Type;
 use crate::resolve::code::term::{Base, Kind, Term, VariableId};
 use crate::source::Span;
 
-pub(super) struct CoveredWrite {
-    pub(super) site: Site,
-    pub(super) span: Span,
-    pub(super) variable: VariableId,
+pub(in crate::check) struct CoveredWrite {
+    pub(in crate::check) site: Site,
+    pub(in crate::check) span: Span,
+    pub(in crate::check) variable: VariableId,
     /// The location that it writes, or the script that does.
-    pub(super) expression: ExprId,
+    pub(in crate::check) expression: ExprId,
 }
 
 /// Fails with a place and a reason if a script could change one where the proof cannot see it.
-pub(super) fn find(
+pub(in crate::check) fn find(
     id: DocumentId,
     analysis: &Analysis<'_>,
     covered: &BTreeSet<VariableId>,

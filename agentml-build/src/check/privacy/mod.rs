@@ -1,12 +1,10 @@
 //! No private value reaches a prompt or a log, by any chain of variables, events and charts.
 
-pub(super) mod flow;
-
 use std::collections::HashMap;
 
 use crate::analysis::Analysis;
 use crate::analysis::calls::Slot;
-use crate::analysis::values::{Incoming, Place};
+use crate::analysis::values::{Incoming, Place, flow};
 use crate::diagnostic::{Code, Report};
 use crate::parse::syntax::{Condition, DocumentId, Either, ExprId, Piece};
 use crate::resolve::code::term::{Kind, Term};
@@ -44,6 +42,12 @@ fn check_sinks(id: DocumentId, analysis: &Analysis<'_>, report: &mut Report) {
             }
             None => {
                 let source = flow::name(origin, analysis);
+                if matches!(place, Place::Variable(own, it) if analysis.charts[own].variables[it].is_script_global && analysis.charts[own].variables[it].local.is_none())
+                {
+                    if_no_secret = format!(
+                        "; all that one <script> declares counts as one, so if {name} never reads {source}, give it a <script> of its own"
+                    );
+                }
                 let reason = match source == name {
                     true => format!("{name} is private"),
                     false => format!("{name} can hold a part of {source}"),

@@ -1,6 +1,7 @@
 //! A document as it was written. Names are still text, and code is not parsed yet.
 
 mod chats;
+mod policies;
 
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use serde_json::Value as Json;
 pub(crate) use self::chats::{
     Approve, Chat, Condition, Instructions, LetValue, Tool, ToolCallee, Utterance,
 };
+pub(crate) use self::policies::{Approvers, CallPolicy, Clause, Policy};
 use crate::source::{FileId, Span, Text};
 
 pub(crate) type DocumentId = usize;
@@ -44,6 +46,7 @@ pub(crate) struct Document {
     pub(crate) generates: Vec<Generate>,
     pub(crate) element_calls: Vec<ElementCall>,
     pub(crate) policies: Vec<Policy>,
+    pub(crate) call_policies: Vec<CallPolicy>,
     pub(crate) chats: Vec<Chat>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) instructions: Vec<Instructions>,
@@ -79,6 +82,17 @@ impl Document {
     pub(crate) fn children(&self, parent: StateId) -> impl Iterator<Item = StateId> {
         let inside = move |state: StateId| (state < self.states[parent].end).then_some(state);
         std::iter::successors(inside(parent + 1), move |&child| inside(self.states[child].end))
+    }
+
+    /// The blocks that run at `site`, leaving out those of `<initial>` and `<history>`.
+    pub(crate) fn blocks(&self, site: Site) -> &[Block] {
+        match site {
+            Site::Entry(state) => &self.states[state].on_entry,
+            Site::Exit(state) => &self.states[state].on_exit,
+            Site::Transition(id) => std::slice::from_ref(&self.transitions[id].actions),
+            Site::Finalize(id) => std::slice::from_ref(&self.invokes[id].finalize),
+            Site::Invoke(_) | Site::Tool(_) => &[],
+        }
     }
 
     /// The state that code at `site` belongs to.
@@ -143,6 +157,8 @@ pub(crate) struct Transition {
     pub(crate) internal: bool,
     pub(crate) schema: Option<Text>,
     pub(crate) role: Option<Text>,
+    /// Its `rs:untrusted`, if that says that a third party wrote its events.
+    pub(crate) untrusted: Option<Span>,
     pub(crate) actions: Block,
     /// The tool whose content and target it holds. It is then taken beside any other on that result.
     pub(crate) tool: Option<usize>,
@@ -158,16 +174,6 @@ pub(crate) struct Data {
     pub(crate) initial: Option<ExprId>,
     pub(crate) schema: Option<Text>,
     pub(crate) private: bool,
-}
-
-/// `<rs:require>`
-pub(crate) struct Policy {
-    pub(crate) span: Span,
-    pub(crate) enter: Text,
-    /// The event, and the role that must send it.
-    pub(crate) approval: Option<(Text, Text)>,
-    pub(crate) unless: Option<ExprId>,
-    pub(crate) covers: Vec<Text>,
 }
 
 pub(crate) struct Expression {
@@ -188,6 +194,8 @@ pub(crate) enum Form {
     LoopVariable,
     /// `_args`, or the name of a let, where it is declared.
     Local,
+    /// Of a policy on calls, in which `_args` is the arguments of any of them.
+    Formula,
     Script,
     /// Inline content, or that of a file.
     Constant(Json),
@@ -265,6 +273,12 @@ pub(crate) enum ActionKind {
 pub(crate) enum Either<T = Text> {
     Fixed(T),
     Computed(ExprId),
+}
+
+impl<T> Either<T> {
+    pub(crate) fn computed(&self) -> Option<ExprId> {
+        if let Self::Computed(expression) = self { Some(*expression) } else { None }
+    }
 }
 
 pub(crate) enum Payload {
@@ -387,6 +401,8 @@ pub(crate) struct ElementCall {
     pub(crate) location: Option<ExprId>,
     /// Whether its result is private.
     pub(crate) private: bool,
+    /// Whether what it gives holds no text that a third party wrote.
+    pub(crate) is_trusted: bool,
     /// The schema of its result.
     pub(crate) result: Option<Json>,
     /// Those that it may send.

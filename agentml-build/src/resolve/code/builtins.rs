@@ -167,6 +167,7 @@ pub(super) const GLOBALS: &[&str] = &[
     "Uint16Array",
     "Uint32Array",
     "Uint8Array",
+    "Untainted",
     "WeakMap",
     "WeakSet",
     "arguments",
@@ -193,7 +194,7 @@ pub(super) fn method(name: &str, arguments: usize) -> Option<&'static Builtin> {
     METHODS.iter().find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)
 }
 
-pub(super) fn iterating_method(name: &str, arguments: usize) -> Option<&'static Builtin> {
+pub(crate) fn iterating_method(name: &str, arguments: usize) -> Option<&'static Builtin> {
     ITERATING_METHODS
         .iter()
         .find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)

@@ -41,6 +41,7 @@ pub(super) struct Converter<'a> {
     needs_script: Option<(Span, String)>,
     /// The code is `x.reverse()`, and is assigned to `x`.
     pub(super) reverses_in_place: bool,
+    pub(super) is_formula: bool,
 }
 
 impl<'a> Converter<'a> {
@@ -63,6 +64,7 @@ impl<'a> Converter<'a> {
             is_too_deep: false,
             needs_script: None,
             reverses_in_place: false,
+            is_formula: false,
         }
     }
 
@@ -310,6 +312,7 @@ impl<'a> Converter<'a> {
     fn name(&mut self, identifier: &ast::IdentifierReference<'_>) -> Kind {
         match identifier.name.as_str() {
             name if let Some(parameter) = self.parameter(name) => parameter,
+            "_args" if self.is_formula => Kind::Args,
             name if let Some(variable) = self.variables.get_index_of(name) => {
                 Kind::Variable(variable)
             }
@@ -428,6 +431,11 @@ impl<'a> Converter<'a> {
 
         match (global.as_deref(), &arguments[..], method) {
             (Some("Date.now"), [], _) => Ok(Kind::Now),
+            (Some("Untainted"), [], _) => Ok(Kind::Untainted),
+            (Some("Untainted"), ..) => Ok(self.wrong_arguments(
+                call,
+                "`Untainted` takes no value: it is about all that the chat has seen",
+            )),
             (Some("In"), [E::StringLiteral(id)], _) => Ok(self.in_state(id)),
             (Some("In"), [id], _) => Ok(Kind::InComputed(self.boxed(id))),
             (Some("Same"), [] | [_] | [_, _, _, ..], _) => {

@@ -20,7 +20,6 @@ use oxc_ast::ast;
 use oxc_ast_visit::Visit;
 use oxc_parser::Parser;
 use oxc_span::SourceType;
-use serde_json::Value as Json;
 
 use self::bindings::Bindings;
 use self::changes::{Changes, OwnCode};
@@ -144,7 +143,9 @@ fn resolve_all(
                 effects: Effects::default(),
             };
             match (&expression.form, tree) {
-                (Form::Constant(json), _) => plain(literal(json)),
+                (Form::Constant(json), _) => {
+                    plain(Term::of_json(expression.text.span(), json).kind)
+                }
                 (_, Err((span, _))) if expression.text.as_str().len() > MAX_CODE_BYTES => {
                     report.error(
                         Fault::Limit,
@@ -174,6 +175,7 @@ fn resolve_all(
                         let mut converter =
                             Converter::new(&expression.text, variables, states, report);
                         converter.reverses_in_place = reversals.contains(&id);
+                        converter.is_formula = matches!(form, Form::Formula);
                         converter.convert(source, tree, &own_code)
                     });
                     match form {
@@ -292,16 +294,6 @@ fn declare(
         }
     }
     variables
-}
-
-fn literal(json: &Json) -> Kind {
-    match json {
-        Json::Null => Kind::Null,
-        Json::Bool(value) => Kind::Bool(*value),
-        Json::Number(number) => Kind::Number(number.as_f64().unwrap_or(f64::NAN)),
-        Json::String(text) => Kind::Text(text.clone()),
-        Json::Array(_) | Json::Object(_) => Kind::Json(json.clone()),
-    }
 }
 
 /// Makes sure that `code` is a variable or a member of one.

@@ -8,11 +8,13 @@ use crate::source::Span;
 
 pub(crate) type VariableId = usize;
 
+#[derive(Clone)]
 pub(crate) struct Term {
     pub(crate) span: Span,
     pub(crate) kind: Kind,
 }
 
+#[derive(Clone)]
 pub(crate) enum Kind {
     Undefined,
     Null,
@@ -38,6 +40,10 @@ pub(crate) enum Kind {
     ChartName,
     Processors,
     Now,
+    /// `_args` in a policy. In a tool it is a variable.
+    Args,
+    /// `Untainted()`
+    Untainted,
     In(StateId),
     InComputed(Box<Term>),
     Member {
@@ -109,6 +115,91 @@ impl Term {
             Kind::Conditional(test, then, otherwise) => vec![test, then, otherwise],
             _ => Vec::new(),
         }
+    }
+
+    fn children_mut(&mut self) -> Vec<&mut Term> {
+        match &mut self.kind {
+            Kind::Template(parts) | Kind::Function(_, parts) | Kind::Opaque(parts) => {
+                parts.iter_mut().collect()
+            }
+            Kind::Array(items) => items.iter_mut().map(|(item, _)| item).collect(),
+            Kind::Object(properties) => properties
+                .iter_mut()
+                .flat_map(|(key, value)| key.iter_mut().chain([value]))
+                .collect(),
+            Kind::InComputed(inner)
+            | Kind::Chain(inner)
+            | Kind::Arrow(inner)
+            | Kind::Unary(_, inner) => vec![inner],
+            Kind::Member { object, key, .. } => vec![object, key],
+            Kind::Method { this, arguments, .. } => {
+                std::iter::once(&mut **this).chain(arguments).collect()
+            }
+            Kind::Binary(_, left, right) => vec![left, right],
+            Kind::Conditional(test, then, otherwise) => vec![test, then, otherwise],
+            _ => Vec::new(),
+        }
+    }
+
+    /// A copy in which each outermost part that `replacement` gives a term for is that term.
+    pub(crate) fn replaced(&self, mut replacement: impl FnMut(&Term) -> Option<Term>) -> Term {
+        let mut copy = self.clone();
+        let mut pending = vec![&mut copy];
+        while let Some(term) = pending.pop() {
+            match replacement(term) {
+                Some(other) => *term = other,
+                None => pending.extend(term.children_mut()),
+            }
+        }
+        copy
+    }
+
+    pub(crate) fn of_json(span: Span, json: &Json) -> Self {
+        let kind = match json {
+            Json::Null => Kind::Null,
+            Json::Bool(value) => Kind::Bool(*value),
+            Json::Number(number) => Kind::Number(number.as_f64().unwrap_or(f64::NAN)),
+            Json::String(text) => Kind::Text(text.clone()),
+            Json::Array(_) | Json::Object(_) => Kind::Json(json.clone()),
+        };
+        Self { span, kind }
+    }
+
+    /// The keys of an object literal, if none is computed or spread.
+    pub(crate) fn keys(&self) -> Option<Vec<&str>> {
+        let Kind::Object(properties) = &self.kind else { return None };
+        let keys = properties.iter().map(|(key, _)| match &key.as_ref()?.kind {
+            Kind::Text(key) => Some(key.as_str()),
+            _ => None,
+        });
+        keys.collect()
+    }
+
+    /// `self.key`, or of a literal the value that it has there.
+    pub(crate) fn member(&self, key: &str) -> Self {
+        let (span, missing) = (self.span, Self { span: self.span, kind: Kind::Undefined });
+        match (&self.kind, self.keys()) {
+            (Kind::Json(Json::Object(fields)), _) => {
+                fields.get(key).map_or(missing, |it| Self::of_json(span, it))
+            }
+            (Kind::Object(properties), Some(keys)) => keys
+                .iter()
+                .rposition(|own| *own == key)
+                .map_or(missing, |at| properties[at].1.clone()),
+            _ => {
+                let key = Box::new(Self { span, kind: Kind::Text(key.to_owned()) });
+                Self {
+                    span,
+                    kind: Kind::Member { object: Box::new(self.clone()), key, optional: false },
+                }
+            }
+        }
+    }
+
+    /// The object and the key, if this is `object.key`.
+    pub(crate) fn as_member(&self) -> Option<(&Term, &str)> {
+        let Kind::Member { object, key, .. } = &self.kind else { return None };
+        if let Kind::Text(key) = &key.kind { Some((object, key)) } else { None }
     }
 
     /// This term and all those inside it.
@@ -212,6 +303,11 @@ impl Term {
             .filter_map(|term| if let Kind::Variable(id) = term.kind { Some(id) } else { None })
     }
 
+    /// Whether it reads a variable or a state, which are those of the chart that it stands in.
+    pub(crate) fn reads_its_chart(&self) -> bool {
+        self.descendants().any(|term| matches!(term.kind, Kind::Variable(_) | Kind::In(_)))
+    }
+
     /// Whether this is a literal, a variable, or an operation that depends on its operands alone.
     pub(crate) fn is_plain(&self) -> bool {
         use Kind::*;
@@ -223,6 +319,7 @@ impl Term {
                 | SessionId
                 | Processors
                 | Now
+                | Untainted
                 | In(_)
                 | InComputed(_)
                 | Opaque(_)

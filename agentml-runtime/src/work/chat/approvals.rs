@@ -180,7 +180,7 @@ impl Worker<'_> {
     /// Takes the current event, which is an `allow` or a `deny`.
     pub(super) fn hear_answer(&mut self) {
         let Some(event) = self.scope.event() else { return };
-        let (answer, parcel) = (answer_in(event), event.to_parcel());
+        let (id, answer, parcel) = (event.id, answer_in(event), event.to_parcel());
         let denial = (self.work.tables.event(event.id).purpose == EventPurpose::Deny).then(|| {
             let reason = event.data().and_then(|data| data.member("reason").ok()?.to_json().ok());
             match reason
@@ -205,6 +205,7 @@ impl Worker<'_> {
                     None => this.grant(call),
                 }
                 run.progress.model_calls = 0;
+                run.taint_if(run.chat.is_exposed_by(|own| own.events.contains(&id)));
             }
         });
     }
@@ -241,15 +242,19 @@ impl Worker<'_> {
         is_yes
     }
 
-    /// Voids each approval whose tool's state has been left, or one of whose params has changed.
+    /// Voids each approval whose tool's state has been left, or whose params or approvers have changed.
     pub(super) fn void_stale_approvals(&mut self, run: &mut Run) {
         for position in 0..run.progress.calls.len() {
             let call = &run.progress.calls[position];
-            if approval_of(call).is_none() {
-                continue;
-            }
+            let Some(approval) = approval_of(call) else { continue };
             let why = match self.view().tool_for(run.chat, call).filter(|_| !call.is_state_left) {
                 None => Some("its tool was taken off offer"),
+                // After a deploy, those whom it asks may have no way left to answer.
+                Some(tool)
+                    if tool.approvals.get(call.asked).is_none_or(|own| approval.by != own.by) =>
+                {
+                    Some("others must approve it now")
+                }
                 Some(tool) => {
                     let args = self.arguments(tool, call);
                     self.unbind_locals(run.chat, call);

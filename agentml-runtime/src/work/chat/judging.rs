@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::protocol::quoted_name;
 use crate::value::js::{Eval, Fault, Value};
 use crate::value::payload;
+use crate::work::call_policies::{Backing, Repeat};
 use crate::work::invoke::{Invocation, Launch, Owner};
 use crate::work::{Arrival, Worker};
 
@@ -38,6 +39,21 @@ enum Need {
 /// A fault's text may quote a private value, and the developer finds the place by its line.
 fn unevaluated(what: &str, invoke: &Invoke) -> impl FnOnce(Fault) -> String {
     move |_| format!("{what} of the tool on line {} could not be evaluated.", invoke.line)
+}
+
+/// The call of `tool`, or of one of its lets.
+fn launch(tool: &Tool, invoke: &'static Invoke, serial: u64, args: &Json) -> Launch {
+    Launch {
+        invoke,
+        state: tool.state,
+        serial,
+        id: format!("{}#{serial}", tool.name),
+        owner: Owner::Tool,
+        params: Value::from(args),
+        key: None,
+        is_first: true,
+        backing: Backing::default(),
+    }
 }
 
 impl Worker<'_> {
@@ -81,7 +97,10 @@ impl Worker<'_> {
         }
         let need = args.and_then(|args| {
             run.progress.calls[position].args = args;
-            self.next_need(tool, run, position, unsettled)
+            self.scope.system_mut().is_untainted = run.progress.is_untainted;
+            let need = self.next_need(tool, run, position, unsettled);
+            self.scope.system_mut().is_untainted = false;
+            need
         });
         let call = &mut run.progress.calls[position];
         self.unbind_locals(run.chat, call);
@@ -164,8 +183,9 @@ impl Worker<'_> {
             .map_err(unevaluated("`_args`", invoke))?;
         for condition in tool.conditions {
             match condition {
-                Condition::Check { test, reason } => {
+                Condition::Check { test, reason, taints } => {
                     if !self.scope.test(*test).map_err(unevaluated("a check", invoke))? {
+                        run.taint_if(*taints);
                         return Err(self
                             .bounded_text(reason)
                             .unwrap_or_else(unevaluated("a failed check's reason", invoke)));
@@ -200,31 +220,18 @@ impl Worker<'_> {
             return Ok(Need::Approval(asked));
         }
         let call = &run.progress.calls[position];
+        let backing = Backing {
+            approvals: call.granted.iter().map(|(_, roles)| roles.clone()).collect(),
+            repeat: if key.is_some() { Repeat::ByModel } else { Repeat::First },
+        };
         let key = key.unwrap_or_else(|| self.idempotency_key(call.serial));
+        let launch = launch(tool, invoke, call.serial, &call.args);
         let invocation =
-            self.prepare_for_tool(tool, invoke, call.serial, &call.args, Some(key.clone()))?;
+            self.prepare_for_tool(Launch { key: Some(key.clone()), backing, ..launch })?;
         Ok(Need::Invocation(invocation, UseStage::Running(key)))
     }
 
-    fn prepare_for_tool(
-        &mut self,
-        tool: &Tool,
-        invoke: &'static Invoke,
-        serial: u64,
-        args: &Json,
-        key: Option<String>,
-    ) -> Result<Box<Invocation>, String> {
-        let (id, params) = (format!("{}#{serial}", tool.name), Value::from(args));
-        let launch = Launch {
-            invoke,
-            state: tool.state,
-            serial,
-            id,
-            owner: Owner::Tool,
-            params,
-            key,
-            is_first: true,
-        };
+    fn prepare_for_tool(&mut self, launch: Launch) -> Result<Box<Invocation>, String> {
         self.prepare(launch).map(Box::new).map_err(|failure| failure.message)
     }
 
@@ -259,7 +266,7 @@ impl Worker<'_> {
             return Err(format!("the params of the let `{name}` keep changing."));
         }
         let serial = self.work.next_serial();
-        let invocation = self.prepare_for_tool(tool, &callee.invoke, serial, &args, None)?;
+        let invocation = self.prepare_for_tool(launch(tool, &callee.invoke, serial, &args))?;
         call.lets.retain(|own| own.name != name);
         call.lets.push(LetResult { name: name.into(), value: None, args: Some(args) });
         Ok(Err(Need::Invocation(invocation, UseStage::Fetching(serial))))

@@ -66,6 +66,8 @@ impl Worker<'_> {
                         this.cancel_unstarted(run, "the person wrote again before it started");
                     }
                     if !is_withheld {
+                        let is_marked = run.chat.is_exposed_by(|own| own.events.contains(&id));
+                        run.taint_if(is_marked || !attachments.is_empty());
                         let (text, attachments) = (text.clone(), attachments.clone());
                         this.take_message(run, Turn::Message { text, attachments });
                     }
@@ -102,6 +104,7 @@ impl Worker<'_> {
         self.with_chat(position.into(), |this, run| {
             (run.progress.model, run.progress.is_stalled) = (model, false);
             if !settings.prompt.is_empty() {
+                run.taint_if(run.chat.is_exposed_by(|own| own.prompt));
                 this.append(run, Turn::Prompt(prompt));
                 run.progress.model_calls = 0;
                 run.wake();
@@ -110,9 +113,16 @@ impl Worker<'_> {
         Ok(())
     }
 
-    pub(in crate::work) fn add_note(&mut self, chat: u16, text: &[Piece], wakes: bool) -> Eval<()> {
+    pub(in crate::work) fn add_note(
+        &mut self,
+        chat: u16,
+        text: &[Piece],
+        wakes: bool,
+        taints: bool,
+    ) -> Eval<()> {
         let text = self.bounded_text(text)?;
         self.with_chat(chat.into(), |this, run| {
+            run.taint_if(taints);
             this.append(run, Turn::Note(text));
             if wakes {
                 this.wake_by_note(run);
@@ -130,7 +140,7 @@ impl Worker<'_> {
         run.wake();
     }
 
-    pub(in crate::work) fn say(&mut self, chat: u16, text: &[Piece]) -> Eval<()> {
+    pub(in crate::work) fn say(&mut self, chat: u16, text: &[Piece], taints: bool) -> Eval<()> {
         let text = self.bounded_text(text)?;
         if text.trim().is_empty() || self.work.chats.runs.iter().any(|run| run.progress.is_saying) {
             return Ok(());
@@ -140,6 +150,7 @@ impl Worker<'_> {
             if !this.scope.is_active(run.chat.state) {
                 run.progress.is_spoken_for |= std::mem::take(&mut run.progress.owes_reply);
             }
+            run.taint_if(taints);
             this.append(run, Turn::Say(text.clone()));
             run.progress.says.push(text);
         });
@@ -173,6 +184,9 @@ impl Worker<'_> {
             let name = self.work.tables.variable(id).name;
             let value = self.view().variable_json(id);
             if run.progress.shown.get(name) != Some(&value) {
+                // A variable that can be untrusted is not, while it holds what the document gave it.
+                let is_blank = self.scope.blank_variable(id).to_json().is_ok_and(|it| it == value);
+                run.taint_if(!is_blank && run.chat.is_exposed_by(|own| own.shows.contains(&id)));
                 lines.push(format!("{name} = {}", quoted_value(&value, MAX_TEXT_BYTES)));
                 run.progress.shown.insert(name.to_owned(), value);
             }

@@ -58,14 +58,19 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn new(chat: &'static Chat, number: u64) -> Self {
-        let progress =
-            saved::Chat { id: chat.id.into(), number, stamp: stamp(chat), ..Default::default() };
+        let (id, stamp, is_untainted) = (chat.id.into(), stamp(chat), chat.exposure.is_some());
+        let progress = saved::Chat { id, number, stamp, is_untainted, ..Default::default() };
         Self { chat, progress, transcript: Transcript::new(number) }
     }
 
     /// Whether the model is at work, or the calls of its last reply are.
     fn is_busy(&self) -> bool {
         self.progress.asking.is_some() || self.progress.calls.iter().any(|call| !call.is_detached)
+    }
+
+    /// Nothing clears a chat again, not even a summary.
+    fn taint_if(&mut self, is_untrusted: bool) {
+        self.progress.is_untainted &= !is_untrusted;
     }
 
     /// Has the model speak next.

@@ -122,8 +122,11 @@ impl Worker<'_> {
     }
 
     /// `error.tool.NAME`, if an active state names it. A plain `error` must not end a chat over "no such order".
-    fn tool_error(&self, tool: &str, message: &str) -> Option<Envelope> {
-        let error = self.work.error(&format!("{TOOL_ERRORS}.{tool}"), message);
+    /// For an `until`, it has arrived either way.
+    fn tool_error(&mut self, tool: &str, message: &str) -> Option<Envelope> {
+        let name = format!("{TOOL_ERRORS}.{tool}");
+        self.note_arrival(&name);
+        let error = self.work.error(&name, message);
         let mut descriptors = self.view().active_transitions().flat_map(|own| own.descriptors);
         descriptors
             .any(|own| own.text.starts_with(TOOL_ERRORS) && own.matches(error.id))
@@ -142,6 +145,7 @@ impl Worker<'_> {
                     (format!("The call was made, but its result cannot be shown: {why}."), true)
                 }
             };
+            run.taint_if(tool.taints);
             this.tell(run, &call, text, is_error);
         });
     }

@@ -142,8 +142,11 @@ impl Worker<'_> {
         ending: Ending,
     ) {
         let Some((_, let_name, callee)) = self.work.tables.tool_of(invoke) else { return };
-        let mut ending = Some(super::results::validated(ending, callee));
+        let ending = super::results::validated(ending, callee);
+        let taints = callee.taints && !matches!(ending, Ending::Done(_));
+        let mut ending = Some(ending);
         self.with_each_chat(|this, run| {
+            let was_open = ending.is_some();
             for call in &mut run.progress.calls {
                 match (&call.stage, let_name) {
                     (UseStage::Running(key), None) if call.serial == serial => {
@@ -160,6 +163,7 @@ impl Worker<'_> {
                     _ => {}
                 }
             }
+            run.taint_if(taints && was_open && ending.is_none());
         });
     }
 
@@ -167,17 +171,20 @@ impl Worker<'_> {
     pub(crate) fn settle_choice(&mut self, choice: &ChatChoice, enabled: &[TransitionId]) -> bool {
         let tables = self.work.tables;
         let is_taken = choice.transitions(tables).any(|own| enabled.contains(&own));
+        let mut refusers = Vec::new();
         let text = if is_taken {
             "Done.".to_owned()
         } else {
             let is_active =
                 |&own: &TransitionId| self.scope.is_active(tables.transition(own).source);
-            let refusers: Vec<_> = choice.transitions(tables).filter(is_active).collect();
+            refusers.extend(choice.transitions(tables).filter(is_active));
             self.explain_refusal(choice.event, &refusers)
         };
         self.with_chat(choice.chat, |this, run| {
             if let Some(position) = run.position_of(choice.serial) {
                 let call = run.progress.calls.remove(position);
+                let is_told = |id| refusers.contains(id);
+                run.taint_if(run.chat.is_exposed_by(|own| own.reasons.iter().any(is_told)));
                 this.tell(run, &call, text, !is_taken);
             }
         });

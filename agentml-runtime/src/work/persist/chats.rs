@@ -71,6 +71,7 @@ impl Worker<'_> {
         if std::mem::replace(&mut run.progress.stamp, stamp(run.chat)) != run.progress.stamp {
             run.transcript.forget_reasoning();
         }
+        run.progress.is_untainted &= run.chat.exposure.is_some();
         run.progress.instructed =
             tables.state_names(&tables.remaining_states(&run.progress.instructed));
         for call in &mut run.progress.calls {

@@ -52,6 +52,9 @@ pub(in crate::work) fn save(root: View<'_>) -> Result<format::Conversation, Erro
             .flat_map(|ledger| &ledger.orphaned_writes)
             .map(|id| id.0)
             .collect(),
+        precedents: ledger
+            .map_or(&Default::default(), |ledger| &ledger.precedents)
+            .to_save(root.work.tables),
         log,
     })
 }
@@ -87,6 +90,10 @@ pub(in crate::work) fn restore(
         root.world.ledger().orphaned_writes =
             saved.orphaned_writes.into_iter().map(EffectId).collect();
     }
+    let precedents = saved.precedents.restored(tables);
+    if precedents != Default::default() {
+        root.world.ledger().precedents = precedents;
+    }
     if !saved.claims.is_empty() {
         root.world.ledger().claims = saved.claims;
     }
@@ -110,6 +117,7 @@ pub(in crate::work) fn restore(
         root.world.calls_mut().set_host_call(id, call);
     }
     root.restore(own, &mut charts).map_err(incompatible)?;
+    root.brief_children();
 
     let calls = root.world.calls().host_calls();
     let calls = calls.map(|(id, call)| Effect { id, kind: EffectKind::Host(call.clone()) });

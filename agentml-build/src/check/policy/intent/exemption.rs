@@ -9,22 +9,23 @@ use crate::diagnostic::Report;
 use crate::parse::syntax::{DocumentId, ExprId, Site, TransitionId, Written};
 use crate::resolve::code::term::{Kind, Term, VariableId};
 use crate::source::Span;
+use crate::source::Text;
 
 /// The roles whose senders a policy is there to check.
 const OUTSIDERS: &[&str] = &[MODEL_ROLE, "customer", "user"];
 
 impl Proof<'_> {
     pub(super) fn check_exemption(self, report: &mut Report) {
-        let (Some(unless), Some((_, approver))) = (self.rule.unless, &self.policy.approval) else {
+        let (Some(unless), Some(approvers)) = (self.rule.unless, &self.policy.approval) else {
             return;
         };
+        let approver = Text::join(&approvers.roles, "` or `");
         let given: BTreeSet<_> = self.given_out().flat_map(|(_, term)| term.variables()).collect();
         let is_asked_for = |variable: &VariableId| {
             given.contains(variable) || (given.is_empty() && is_compared(unless, *variable))
         };
         let judged: BTreeSet<_> = unless.variables().filter(|own| !is_asked_for(own)).collect();
-        for role in
-            OUTSIDERS.iter().filter(|role| !judged.is_empty() && **role != approver.as_str())
+        for role in OUTSIDERS.iter().filter(|role| !judged.is_empty() && !approvers.has_role(role))
         {
             let chosen = self.analysis.values.spread(
                 (0..self.analysis.charts.len()).flat_map(|id| self.chosen_by(role, id)).collect(),

@@ -6,6 +6,7 @@ mod growth;
 mod leftovers;
 mod order;
 mod payloads;
+mod revocations;
 mod words;
 
 use super::Proof;
@@ -25,6 +26,7 @@ impl<'a> Proof<'a> {
         self.check_leftovers(report);
         self.check_growth(report);
         self.check_order(report);
+        self.check_revocations(report);
         for (_, term) in
             self.given_out().filter(|(site, term)| self.reads_outside_event(*site, term))
         {

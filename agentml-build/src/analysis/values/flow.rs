@@ -8,7 +8,7 @@ use crate::source::Span;
 const MAX_LINES: usize = 20;
 
 /// How a message refers to what an expression reads.
-pub(in crate::check) fn name(place: Place, analysis: &Analysis<'_>) -> String {
+pub(crate) fn name(place: Place, analysis: &Analysis<'_>) -> String {
     match place {
         Place::Variable(id, variable) | Place::Inside(id, variable, _) => {
             format!("`{}`", analysis.charts[id].variables[variable].name)
@@ -25,7 +25,7 @@ fn field(path: PathId, analysis: &Analysis<'_>) -> String {
 }
 
 /// The lines by which a value gets to `place`, starting with `origin`. There are none if it starts there.
-pub(in crate::check) fn lines(
+pub(crate) fn lines(
     place: Place,
     spread: &Spread,
     origin: String,
@@ -58,6 +58,6 @@ fn arrival(place: Place, analysis: &Analysis<'_>) -> String {
     }
 }
 
-pub(in crate::check) fn event_name(name: &str) -> String {
+pub(crate) fn event_name(name: &str) -> String {
     if name.is_empty() { "an event".to_owned() } else { format!("`{name}`") }
 }

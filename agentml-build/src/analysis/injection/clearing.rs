@@ -1,0 +1,421 @@
+//! When a value is trusted again: a check has made it equal to a trusted one, or has shown that its model had
+//! seen nothing untrusted.
+
+use std::cell::{Cell, RefCell};
+
+use super::path::{Path, Subject};
+use super::{Injection, Tainted};
+use crate::analysis::Analysis;
+use crate::analysis::call_routes::{Route, Via, tool_premises};
+use crate::analysis::certain::{Candidate, Certain, Setting};
+use crate::analysis::hazards::Lines;
+use crate::analysis::values::Place;
+use crate::parse::syntax::{Approve, Condition, DocumentId, Each, ExprId, LetValue, Tool, Written};
+use crate::resolve::Chart;
+use crate::resolve::code::term::{Kind, Term};
+use crate::source::Text;
+
+/// How many values one question may look at. Checks can compare arguments with one another in any order.
+const MAX_VISITS: usize = 2000;
+
+pub(crate) struct Clearing<'a, 'c> {
+    analysis: &'a Analysis<'a>,
+    injection: &'c Injection,
+    certain: &'c Certain<'a>,
+    id: DocumentId,
+    /// The tool whose call is being judged.
+    tool: Option<usize>,
+    premises: Vec<(&'a Term, bool)>,
+    is_tampered_with: bool,
+    /// Whether the case at hand is that `Untainted()` is true.
+    is_untainted: Cell<bool>,
+    open: RefCell<Vec<(Path, bool)>>,
+    visits: Cell<usize>,
+}
+
+impl Injection {
+    /// The approvals of a tool that make its arguments trusted. One that an untrusted party can give does not.
+    pub(crate) fn vouching<'t>(
+        &self,
+        id: DocumentId,
+        tool: &'t Tool,
+        chart: &Chart,
+    ) -> Vec<&'t Approve> {
+        let can_vouch = |role| self.can_vouch(id, role, chart);
+        tool.approvals.iter().filter(|approve| approve.by.iter().all(can_vouch)).collect()
+    }
+
+    pub(crate) fn can_vouch(&self, id: DocumentId, role: &Text, chart: &Chart) -> bool {
+        let events = ["message", "allow"].map(|name| chart.events.find(&format!("{role}.{name}")));
+        !events.into_iter().flatten().any(|event| self.marked.contains(&(id, event)))
+    }
+}
+
+impl<'a, 'c> Clearing<'a, 'c> {
+    pub(crate) fn new(
+        injection: &'c Injection,
+        (id, tool): (DocumentId, Option<usize>),
+        premises: Vec<(&'a Term, bool)>,
+        analysis: &'a Analysis<'a>,
+        certain: &'c Certain<'a>,
+    ) -> Self {
+        let is_tampered_with = is_tampered_with(&analysis.charts[id]);
+        let (is_untainted, open, visits) = Default::default();
+        Self {
+            analysis,
+            injection,
+            certain,
+            id,
+            tool,
+            premises,
+            is_tampered_with,
+            is_untainted,
+            open,
+            visits,
+        }
+    }
+
+    /// There is none for a call that a person is sure to have allowed.
+    pub(crate) fn of_route(
+        injection: &'c Injection,
+        route: &Route<'a>,
+        analysis: &'a Analysis<'a>,
+        certain: &'c Certain<'a>,
+    ) -> Option<Self> {
+        let (id, chart) = (route.chart, &analysis.charts[route.chart]);
+        let waivers: Vec<_> = match route.via {
+            Via::Tool(tool) => {
+                let approvals = injection.vouching(id, &chart.document.tools[tool], chart);
+                approvals.into_iter().map(|approve| approve.unless).collect::<Option<_>>()?
+            }
+            _ => Vec::new(),
+        };
+        // Such a policy has shown that the call's params are what the approval was for.
+        let is_permitted = chart.document.policies.iter().any(|policy| {
+            let guarded = chart.states.by_id.get(policy.enter.as_str());
+            let is_unmarked = |event: &Text| {
+                chart
+                    .events
+                    .find(event.as_str())
+                    .is_some_and(|own| !injection.marked.contains(&(id, own)))
+            };
+            policy.unless.is_none()
+                && policy.approval.as_ref().is_some_and(|own| own.events.iter().all(is_unmarked))
+                && guarded.is_some_and(|(own, _)| {
+                    chart.document.contains(own.state(&chart.document), route.state)
+                })
+        });
+        let premises = route.premises(chart, waivers.into_iter());
+        (!is_permitted || route.call.function().is_none())
+            .then(|| Self::new(injection, (id, route.tool()), premises, analysis, certain))
+    }
+
+    /// Whether all that the model writes for a tool is trusted by the time that its call is made.
+    pub(super) fn clears_all_of(
+        tool: usize,
+        injection: &'c Injection,
+        id: DocumentId,
+        analysis: &'a Analysis<'a>,
+        certain: &'c Certain<'a>,
+    ) -> bool {
+        let chart = &analysis.charts[id];
+        let (own, resolved) = (&chart.document.tools[tool], &chart.chats.tools[tool]);
+        // A script in a check can keep the arguments of a call that is then refused.
+        if chart.before_call(tool).any(|id| chart.code[id].mutates) {
+            return false;
+        }
+        let waivers = injection.vouching(id, own, chart).into_iter().map(|approve| approve.unless);
+        let Some(waivers) = waivers.collect::<Option<Vec<_>>>() else { return true };
+        let premises = tool_premises(chart, tool, usize::MAX, waivers.into_iter());
+        let clearing = Self::new(injection, (id, Some(tool)), premises, analysis, certain);
+        let args = &chart.code[own.args].term;
+        clearing.is_chosen_freely()
+            || (!resolved.takes_other_arguments
+                && resolved.written.iter().all(|name| clearing.doubt(&args.member(name)).is_none()))
+    }
+
+    fn chart(&self) -> &'a Chart {
+        &self.analysis.charts[self.id]
+    }
+
+    fn tainted(&self) -> &'c Tainted {
+        let chat = self.tool.and_then(|tool| self.chart().chats.tools[tool].chat);
+        let by_others = chat.filter(|_| self.is_untainted.get());
+        by_others
+            .map_or(&self.injection.tainted, |chat| &self.injection.by_others[&(self.id, chat)])
+    }
+
+    /// How the tool's model can have seen something untrusted.
+    pub(crate) fn exposure(&self) -> Option<&'c Lines> {
+        self.injection
+            .exposed_tools
+            .get(&(self.id, self.tool?))
+            .filter(|_| !self.is_untainted.get())
+    }
+
+    /// Whether the model is sure to have seen nothing untrusted when the call is made.
+    pub(crate) fn is_chosen_freely(&self) -> bool {
+        let is_untainted = |term: &Term, holds| holds && matches!(term.kind, Kind::Untainted);
+        self.exposure().is_none()
+            || self.premises.iter().any(|&(term, holds)| forces(term, holds, &mut { is_untainted }))
+    }
+
+    /// How untrusted text can get into the value of `term`, if no premise rules that out.
+    pub(crate) fn doubt(&self, term: &Term) -> Option<Lines> {
+        self.visits.set(0);
+        self.doubt_of(term)
+    }
+
+    /// As [`Self::doubt`], for a part of the arguments of `route`.
+    pub(crate) fn doubt_argument(&self, route: &Route<'_>, value: &Term) -> Option<Lines> {
+        self.doubt(value).or_else(|| self.unnamed_doubt(route, value))
+    }
+
+    /// How such a part can get untrusted text other than from the variables that it names. No check clears that.
+    pub(crate) fn unnamed_doubt(&self, route: &Route<'_>, value: &Term) -> Option<Lines> {
+        let (chart, each) = (self.chart(), route.call.each());
+        let uses_item = |each: &&Each| {
+            chart.code[each.item]
+                .term
+                .variables()
+                .any(|item| value.variables().any(|it| it == item))
+        };
+        let list = each.filter(uses_item).map(|each| each.items);
+        let has_part = |id: &ExprId| {
+            let whole = chart.code[*id].term.span;
+            value.descendants().any(|part| whole.contains(part.span))
+        };
+        let reads_more = |id: &ExprId| {
+            let mut parts = chart.code[*id].term.descendants();
+            parts.any(|it| {
+                matches!(it.kind, Kind::Event | Kind::EventName | Kind::Payload | Kind::Opaque(_))
+            }) || self.is_tampered_with
+        };
+        let expressions =
+            route.call.arguments.iter().map(|argument| argument.value).filter(has_part);
+        expressions
+            .chain(list)
+            .filter(reads_more)
+            .find_map(|id| self.tainted().flow_into(self.id, id, self.analysis))
+    }
+
+    /// Whether the premises pin `path` down to a trusted value.
+    pub(crate) fn pins(&self, path: &Path) -> bool {
+        let mut premises = self.premises.iter();
+        premises.any(|&(term, holds)| self.is_pinned_by(term, holds, Subject::Path(path), 0))
+    }
+
+    fn doubt_of(&self, term: &Term) -> Option<Lines> {
+        term.reads().into_iter().find_map(|(read, _)| self.doubt_path(&Path::of(read)?))
+    }
+
+    /// As [`Self::doubt`], for a whole expression, which can also read what it does not name.
+    fn doubt_expression(&self, expression: ExprId) -> Option<Lines> {
+        let is_unseen = self.is_tampered_with;
+        let unseen = || self.tainted().flow_into(self.id, expression, self.analysis);
+        self.doubt_of(&self.chart().code[expression].term).or_else(|| is_unseen.then(unseen)?)
+    }
+
+    fn doubt_path(&self, path: &Path) -> Option<Lines> {
+        let case = (path.clone(), self.is_untainted.get());
+        self.visits.update(|visits| visits + 1);
+        // A value cannot vouch for itself.
+        if self.open.borrow().contains(&case) || self.visits.get() > MAX_VISITS {
+            return Some(self.exposure().cloned().unwrap_or_default());
+        }
+        self.open.borrow_mut().push(case);
+        let doubt = self.origin(path).filter(|_| !self.pins(path));
+        self.open.borrow_mut().pop();
+        doubt
+    }
+
+    /// How `path` can be untrusted, if no premise is about it.
+    fn origin(&self, path: &Path) -> Option<Lines> {
+        let (chart, place) = (self.chart(), Place::Variable(self.id, path.variable));
+        let Some(local) = chart.variables[path.variable].local else {
+            return self.tainted().flow_to(place, self.analysis);
+        };
+        let tool = &chart.document.tools[local.tool];
+        let computed = tool.conditions.iter().find_map(|condition| match condition {
+            Condition::Let { location, value: LetValue::Computed(value) } => {
+                (*location == local.location).then_some(*value)
+            }
+            _ => None,
+        });
+        let mut params = tool.callee.invoke.params.iter();
+        match (computed, path.keys.first()) {
+            // In a tool's content, what its checks have cleared is in the flows already.
+            _ if self.tool != Some(local.tool) => {
+                let own = params.filter(|_| local.location == tool.args);
+                let mut own = own
+                    .filter(|(name, _)| path.keys.first().is_none_or(|key| key == name.as_str()));
+                let by_param = own.find_map(|(_, value)| {
+                    self.tainted().flow_into(self.id, *value, self.analysis)
+                });
+                by_param.or_else(|| self.tainted().flow_to(place, self.analysis))
+            }
+            (Some(value), _) => self.doubt_expression(value),
+            _ if local.location != tool.args => self.tainted().flow_to(place, self.analysis),
+            (_, Some(key)) => match params.rfind(|(name, _)| name.as_str() == key) {
+                Some((_, value)) => self.doubt_expression(*value),
+                None => self.exposure().cloned(),
+            },
+            (_, None) => {
+                let (resolved, args) =
+                    (&chart.chats.tools[local.tool], &chart.code[tool.args].term);
+                let names = resolved
+                    .written
+                    .iter()
+                    .map(String::as_str)
+                    .chain(params.map(|(name, _)| name.as_str()));
+                let others = self.exposure().filter(|_| resolved.takes_other_arguments).cloned();
+                others.or_else(|| {
+                    names.into_iter().find_map(|name| self.doubt_of(&args.member(name)))
+                })
+            }
+        }
+    }
+
+    /// `level` is that of the next arrow function in `term`.
+    fn is_pinned_by(
+        &self,
+        term: &'a Term,
+        holds: bool,
+        subject: Subject<'_>,
+        level: usize,
+    ) -> bool {
+        forces(term, holds, &mut |term, holds| self.is_pinned_by_test(term, holds, subject, level))
+    }
+
+    fn is_pinned_by_test(
+        &self,
+        test: &'a Term,
+        holds: bool,
+        subject: Subject<'_>,
+        level: usize,
+    ) -> bool {
+        let is_trusted = |term: &Term| self.is_trusted(term, subject);
+        let is_pair = |one, other| {
+            (subject.is(one) && is_trusted(other)) || (subject.is(other) && is_trusted(one))
+        };
+        let is_among =
+            |list: &'a Term, item| subject.is(item) && self.is_array(list) && is_trusted(list);
+        match (&test.kind, holds, subject) {
+            (Kind::Untainted, true, Subject::Path(path)) if !self.is_untainted.replace(true) => {
+                let is_clean = self.doubt_path(path).is_none();
+                self.is_untainted.set(false);
+                is_clean
+            }
+            // No gate enforces `trusted`, so a comparison counts only if no script can have changed its meaning.
+            _ if self.is_tampered_with => false,
+            (Kind::Binary("===", left, right), true, _)
+            | (Kind::Binary("!==", left, right), false, _)
+                if is_pair(left, right) =>
+            {
+                true
+            }
+            (Kind::Binary("in", key, object), true, _) => subject.is(key) && is_trusted(object),
+            (Kind::Binary(..), ..) => {
+                found_item(test, holds).is_some_and(|(list, item)| is_among(list, item))
+            }
+            (Kind::Function(builtin, arguments), true, _) => {
+                builtin.name == "Same"
+                    && matches!(&arguments[..], [one, other] if is_pair(one, other))
+            }
+            (Kind::Method { builtin, this, arguments, .. }, true, _) => {
+                match (builtin.name, test.callback(), &arguments[..]) {
+                    ("includes", _, [item]) => is_among(this, item),
+                    ("hasOwnProperty", _, [key]) => subject.is(key) && is_trusted(this),
+                    ("some", Some(body), _) => {
+                        is_trusted(this) && self.is_pinned_by(body, true, subject, level + 1)
+                    }
+                    ("every", Some(body), _) => subject
+                        .item_of(this, level)
+                        .is_some_and(|item| self.is_pinned_by(body, true, item, level + 1)),
+                    _ => false,
+                }
+            }
+            _ => false,
+        }
+    }
+
+    /// The parameters of arrow functions are items of trusted arrays, but for the one that is the subject.
+    fn is_trusted(&self, term: &Term, subject: Subject<'_>) -> bool {
+        let is_known = |part: &Term| match (&part.kind, subject) {
+            (Kind::Parameter { level, .. }, Subject::Item(own, _)) => *level > own,
+            _ => part.is_plain(),
+        };
+        term.descendants().all(is_known) && self.doubt_of(term).is_none()
+    }
+
+    /// A string also `includes` things, which need not be whole values of it.
+    fn is_array(&self, term: &'a Term) -> bool {
+        let fits = |values: Vec<Candidate<'_>>| {
+            values.iter().all(|own| own.is_nullish() || own.kind() == Some("array"))
+        };
+        let chart = self.chart();
+        match &term.kind {
+            Kind::Function(builtin, _) => matches!(builtin.name, "Object.keys" | "Object.values"),
+            Kind::Method { builtin, .. } if matches!(builtin.name, "map" | "filter" | "split") => true,
+            Kind::Method { builtin, this, .. } => matches!(builtin.name, "concat" | "slice") && self.is_array(this),
+            _ if self.certain.value(term, &Setting::default()).is_some_and(fits) => true,
+            // To push to an array, or to assign an item, leaves it one.
+            &Kind::Variable(variable) if !self.certain.is_set_elsewhere(variable) => {
+                chart.document.writes.iter().all(|write| {
+                    let is_whole = matches!(chart.code[write.location].term.kind, Kind::Variable(own) if own == variable);
+                    let is_longer = |value: ExprId| {
+                        matches!(&chart.code[value].term.kind, Kind::Method { builtin, this, .. }
+                            if matches!(builtin.name, "concat" | "slice" | "filter") && matches!(this.kind, Kind::Variable(own) if own == variable))
+                    };
+                    !is_whole
+                        || fits(self.certain.written(write))
+                        || matches!(write.value, Written::Expr(value) if is_longer(value))
+                })
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Whether `term` cannot have the truth `holds` without some test in it that `is_enough` picks.
+fn forces<'t>(
+    term: &'t Term,
+    holds: bool,
+    is_enough: &mut dyn FnMut(&'t Term, bool) -> bool,
+) -> bool {
+    match (&term.kind, holds) {
+        (Kind::Unary("!", inner), _) => forces(inner, !holds, is_enough),
+        (Kind::Chain(inner), true) => forces(inner, holds, is_enough),
+        (Kind::Binary("&&", left, right), true) | (Kind::Binary("||", left, right), false) => {
+            forces(left, holds, is_enough) || forces(right, holds, is_enough)
+        }
+        (Kind::Binary("&&" | "||", left, right), _) => {
+            forces(left, holds, is_enough) && forces(right, holds, is_enough)
+        }
+        _ => is_enough(term, holds),
+    }
+}
+
+/// The list and the item, if `test` having this truth shows that `list.indexOf(item)` has found it.
+fn found_item(test: &Term, holds: bool) -> Option<(&Term, &Term)> {
+    let Kind::Binary(operator, left, right) = &test.kind else { return None };
+    let Kind::Method { builtin, this, arguments, .. } = &left.kind else { return None };
+    let is_found = matches!(
+        (*operator, right.constant()?.as_i64()?, holds),
+        ("!==" | "!=" | ">", -1, true)
+            | (">=", 0, true)
+            | ("===" | "==", -1, false)
+            | ("<", 0, false)
+    );
+    (is_found && builtin.name == "indexOf").then_some((&**this, arguments.first()?))
+}
+
+/// Whether some script can change a built-in function, or reach a variable without naming it.
+fn is_tampered_with(chart: &Chart) -> bool {
+    chart.code.iter().any(|code| {
+        code.effects.reaches_globals
+            || code.effects.reaches_prototypes
+            || code.changes.changes_builtin
+            || code.changes.hides_members
+    })
+}
