@@ -56,6 +56,44 @@ fn states_under_a_policy(states: usize) -> String {
     ))
 }
 
+/// One chat that offers half its tools before a sign-in and half after, with a policy for every two.
+/// The policies are of each kind in turn, and every tool reads untrusted text and writes a variable.
+fn tools_under_policies(tools: usize) -> String {
+    let policy = |number: usize| {
+        let (early, late) = (number, number + tools / 2);
+        let clause = match number % 5 {
+            0 => format!("call='t{late}' since='done.tool.sign_in' until='sign_out'"),
+            1 => format!("call='t{early} t{late}' holds='_args.cents &lt;= 900'"),
+            2 => format!("call='t{early} t{late}' by='staff' unless='_args.cents &lt;= 500'"),
+            3 => format!("call='t{early} t{late}' trusted='to'"),
+            _ => format!("call='t{late}' since='done.tool.sign_in'"),
+        };
+        format!("<rs:require {clause}/>\n")
+    };
+    let tool = |number: usize| {
+        format!(
+            r#"<rs:tool name='t{number}' schema='{{"type": "object", "required": ["to", "cents"],
+                "properties": {{"to": {{"type": "string"}}, "cents": {{"type": "integer"}}}}}}'>
+              <rs:check cond='_args.cents &lt;= 800 &amp;&amp; payees.includes(_args.to)' reason='No.'/>
+              <rs:approve by='staff' unless='_args.cents &lt;= 100'/>
+              <assign location='v{number}' expr='_event.data'/>
+            </rs:tool>"#
+        )
+    };
+    document(&format!(
+        "{policies}<datamodel><data id='payees' expr='[\"al\"]'/>{variables}</datamodel>
+        <state id='serving'><rs:chat model='openai/m' with='user' prompt='Help.'/>
+          <state id='anonymous'><rs:tool name='sign_in' target='known'/>{early}</state>
+          <state id='known'>{late}</state>
+          <transition event='sign_out' rs:from='user' target='end'/>
+        </state><final id='end'/>",
+        policies = (0..tools / 2).map(policy).collect::<String>(),
+        variables = (0..tools).map(|number| format!("<data id='v{number}'/>")).collect::<String>(),
+        early = (0..tools / 2).map(tool).collect::<String>(),
+        late = (tools / 2..tools).map(tool).collect::<String>(),
+    ))
+}
+
 /// The least CPU time, in seconds, that it takes to check a document with this many errors.
 fn time(document: &str, errors: usize) -> f64 {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -95,4 +133,7 @@ fn main() {
 
     let [tenth, whole] = [300, 3000].map(|states| time(&states_under_a_policy(states), 0));
     report("300 and 3,000 states under one policy", tenth, whole);
+
+    let [tenth, whole] = [10, 100].map(|tools| time(&tools_under_policies(tools), 0));
+    report("10 tools under 5 policies, and 100 under 50", tenth, whole);
 }

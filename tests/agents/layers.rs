@@ -16,6 +16,7 @@ const COMPILER: &[&str] = &[
     "lower",
     "lock",
     "outline",
+    "review",
     "emit",
     "compile",
     "builder",

@@ -78,6 +78,37 @@ fn check_writes_one_json_object_a_line() {
 }
 
 #[test]
+fn check_explains_policies_as_the_manual_shows() {
+    let (status, out, errors) =
+        agentml(&["check", "--explain-policies", "../../examples/assistant/assistant.aml"]);
+    assert_eq!((status, &*errors), (0, ""));
+    let out = out.replace("../../examples/assistant/", "");
+    let manual = std::fs::read_to_string("../../docs/cli.md").unwrap();
+    let shown = manual.split("```text\n").nth(1).and_then(|rest| rest.split("```").next());
+    assert!(shown.is_some_and(|own| own.starts_with("pay\n") && out.contains(own)), "{out}");
+}
+
+#[test]
+fn check_explains_every_route_in_json_and_no_broken_policy() {
+    let explain = |file: &str| agentml(&["check", "--explain-policies", "--format", "json", file]);
+    let (_, out, _) = explain("../../examples/support/support.aml");
+    let document: Value = serde_json::from_str(&out).unwrap();
+    let functions = document["calls"].as_array().unwrap();
+    let named = |name: &str| functions.iter().find(|own| own["name"] == name).unwrap();
+    assert_eq!(named("sign_in")["limits"], json!(["at most 5 in a conversation"]));
+    assert_eq!(named("get_order")["routes"].as_array().unwrap().len(), 3);
+    let refund = &named("refund")["routes"][0];
+    assert_eq!(
+        json!([refund["state"], refund["approvals"]]),
+        json!(["known", ["staff, unless `refunded + _args.cents <= 10000`"]])
+    );
+    assert!(refund["untrusted"].as_array().unwrap().contains(&json!("cents")), "{refund}");
+
+    let (status, out, _) = explain(&failing("policy-violation"));
+    assert!(status == 1 && !out.contains(r#""routes""#), "{out}");
+}
+
+#[test]
 fn expand_prints_a_module_whose_rustdoc_lists_states_and_transitions() {
     let (status, code, _) = agentml(&["expand", REFUND]);
     assert!(

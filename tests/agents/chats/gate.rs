@@ -20,7 +20,7 @@ fn signed_in() -> Bursar {
 }
 
 /// The conversation of an earlier chart, under the present one.
-fn deployed(checkpoint: &str) -> Bursar {
+fn deployed(checkpoint: &[u8]) -> Bursar {
     let machine = Machine::builder("").record_steps().restore(checkpoint).unwrap();
     let mut scene = Bursar { machine, waiting: Vec::new(), steps: Vec::new() };
     scene.restore();
@@ -155,14 +155,14 @@ fn a_fact_that_a_checkpoint_could_not_have_counts_as_met() {
     let mut scene = Scene::<bursar_before::Chart>::new();
     scene.send("slip", Value::Null);
     scene.write("Hello");
-    let checkpoint = scene.machine.checkpoint().unwrap();
+    let checkpoint = String::from_utf8(scene.machine.checkpoint().unwrap()).unwrap();
     let body = checkpoint
         .split_once('\n')
         .unwrap()
         .1
         .replace(r#","precedents":{"taken":{"login":0}}"#, "");
     let older = format!("agentml-checkpoint 2 {:08x}\n{body}", crc32fast::hash(body.as_bytes()));
-    assert_eq!(deployed(&older).paying(50), "Paid.");
+    assert_eq!(deployed(older.as_bytes()).paying(50), "Paid.");
 }
 
 #[test]

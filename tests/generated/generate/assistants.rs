@@ -39,17 +39,18 @@ pub(crate) const POLICIES: [Policy; 8] = [
 ];
 
 impl Policy {
-    fn attributes(self) -> &'static str {
-        match self {
+    fn attributes(self) -> String {
+        let attributes = match self {
             Self::Since => r#"since="done.tool.login""#,
             Self::SinceUntil => r#"since="done.tool.login" until="logout""#,
             Self::Until => r#"until="done.tool.read""#,
-            Self::Small => r#"holds="_args.cents &lt;= 100""#,
+            Self::Small => r#"holds="SMALL""#,
             Self::Verified => r#"holds="verified""#,
-            Self::ByStaff => r#"by="staff" unless="_args.cents &lt;= 100""#,
+            Self::ByStaff => r#"by="staff" unless="SMALL""#,
             Self::TrustedPayee => r#"trusted="to""#,
             Self::TrustedCall => r#"trusted="*""#,
-        }
+        };
+        attributes.replace("SMALL", &format!("_args.cents &lt;= {SMALL}"))
     }
 }
 
