@@ -106,11 +106,13 @@ enum Effect<'a> {
     Probe { question: usize, hazard: usize, site: Site },
 }
 
+/// The hazards that a transition ends, in their order, and those that it causes.
+type Choice<'a> = (Vec<usize>, Vec<(usize, &'a Lines)>);
+
 struct Watch<'a> {
     graph: &'a Graph<'a>,
     hazards: &'a [Hazard],
-    /// For each transition, the hazards that it ends, in their order, and those that it causes.
-    chosen: Vec<(Vec<usize>, Vec<(usize, &'a Lines)>)>,
+    chosen: Vec<Choice<'a>>,
     /// In the order in which they happen.
     effects: HashMap<Site, Vec<(usize, Effect<'a>)>>,
     resting: HashMap<StateId, Vec<Effect<'a>>>,

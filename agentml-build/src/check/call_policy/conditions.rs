@@ -209,7 +209,7 @@ impl<'a> Prover<'a> {
                     let goal = self
                         .known(owner, wanted, &points, 0)
                         .unwrap_or_else(|| self.goals.unmet(&own, analysis));
-                    goals.push(self.goals.into_child(goal, start));
+                    goals.push(self.goals.hand_down(goal, start));
                 }
             }
             next += 1;

@@ -110,7 +110,7 @@ impl Goals {
     }
 
     /// `goal`, which is about the parent, on a run that goes on into the child that `start` starts.
-    pub(super) fn into_child(&mut self, goal: GoalId, start: &CallSite<'_>) -> GoalId {
+    pub(super) fn hand_down(&mut self, goal: GoalId, start: &CallSite<'_>) -> GoalId {
         self.add(Goal::Then(goal, vec![(start.span, "this starts a child".to_owned())]))
     }
 
@@ -125,7 +125,7 @@ impl Goals {
             }
             let mut own = self.ask(id, &key, &points);
             if let Some(start) = start {
-                own = self.into_child(own, start);
+                own = self.hand_down(own, start);
             }
             goal = Some(goal.map_or(own, |below| self.joined(own, below)));
             seen.push(id);

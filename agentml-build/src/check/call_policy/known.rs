@@ -66,7 +66,7 @@ impl<'a> Prover<'a> {
                 ),
                 false => self.goals.unmet(&route, analysis),
             };
-            inherited.push(self.goals.into_child(goal, start));
+            inherited.push(self.goals.hand_down(goal, start));
         }
         let inherited = self.goals.all(inherited);
         Some(self.goals.any(vec![inherited, own]))

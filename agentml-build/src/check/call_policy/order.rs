@@ -69,7 +69,7 @@ impl<'a> Prover<'a> {
             let mut above = |points_of: &dyn Fn(&CallSite<'_>) -> Vec<Point>| {
                 let of_start = |start: &CallSite<'_>| {
                     let goal = self.in_order(order, start.chart, points_of(start));
-                    self.goals.into_child(goal, start)
+                    self.goals.hand_down(goal, start)
                 };
                 let goals = analysis.calls.starting(id).map(of_start).collect();
                 self.goals.all(goals)

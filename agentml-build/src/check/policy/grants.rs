@@ -101,8 +101,9 @@ pub(in crate::check) fn foreign_impostor(
     let audiences = (0..charts.len()).map(|top| [vec![top], hearers(charts, top)].concat());
     let others = audiences.filter(|audience| audience.contains(&id)).flatten();
     let (chart, mut named) = (&charts[id], others.flat_map(|other| &charts[other].events.all));
+    let name = &chart.events.all[approval].name;
     named.find(|event| {
-        event.name != chart.events.all[approval].name
+        event.name.strip_prefix(name).is_some_and(|rest| !rest.is_empty())
             && chart.events.resolve(&event.name) == approval
     })
 }
