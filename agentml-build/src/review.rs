@@ -255,16 +255,22 @@ impl<'a> Reviewer<'a, '_> {
         let (id, certain) = (route.chart, &self.certain[route.chart]);
         let unchecked =
             Clearing::new(self.injection, (id, route.tool()), Vec::new(), self.analysis, certain);
-        let checked = Clearing::of_route(self.injection, route, self.analysis, certain);
-        let names = route.argument_names(&self.analysis.charts[id]).into_iter();
-        let is_reached = |clearing: &Clearing<'a, '_>, name: &str| {
-            clearing.doubt_argument(route, &route.args.member(name)).is_some()
+        // A guard on the way to the call is left to the proof, which has succeeded.
+        let is_proved = |name: &str| {
+            self.analysis.call_policies().any(|(_, policy)| {
+                policy.calls.iter().any(|own| Some(own.as_str()) == route.name.as_deref())
+                    && matches!(&policy.clause, Clause::Trusted(names) if names.iter().any(|own| [name, "*"].contains(&own.as_str())))
+            })
         };
+        let names = route.argument_names(&self.analysis.charts[id]).into_iter();
         let reached = names
             .chain(route.is_open.then_some("any other"))
-            .filter(|name| is_reached(&unchecked, name));
-        reached
-            .map(str::to_owned)
-            .partition(|name| checked.as_ref().is_some_and(|own| is_reached(own, name)))
+            .filter(|name| unchecked.doubt_argument(route, &route.args.member(name)).is_some());
+        reached.map(str::to_owned).partition(|name| {
+            let value = route.args.member(name);
+            !is_proved(name)
+                && Clearing::doubt_call(self.injection, route, &value, self.analysis, certain)
+                    .is_some()
+        })
     }
 }

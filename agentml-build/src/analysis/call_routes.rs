@@ -220,7 +220,7 @@ impl<'a> Route<'a> {
             written.filter(|&own| Some(own) != self.call.location || self.is_in_loop(chart));
         let written: Vec<_> =
             written.filter_map(|own| chart.code[own].term.root_variable()).collect();
-        let has_script = (0..chart.code.len()).filter(is_here).any(|id| chart.code[id].mutates);
+        let has_script = (0..chart.code.len()).filter(is_here).any(|id| chart.code[id].may_alter());
         let is_still =
             |term: &&Term| !has_script && !term.variables().any(|it| written.contains(&it));
         tests
@@ -290,7 +290,7 @@ pub(crate) fn tool_premises(
 ) -> Vec<(&Term, bool)> {
     let conditions = &chart.document.tools[tool].conditions;
     // A script could change what an earlier check has tested.
-    let last_script = chart.before_call(tool).filter(|&id| chart.code[id].mutates).last();
+    let last_script = chart.before_call(tool).filter(|&id| chart.code[id].may_alter()).last();
     let checks = conditions.iter().take(end).filter_map(|condition| match condition {
         Condition::Check { test, .. } => Some(*test),
         Condition::Let { .. } => None,

@@ -148,9 +148,13 @@ impl<'a, 'c> Premises<'a, 'c> {
             match term.kind {
                 Kind::Binary("&&" | "||", ..) => choices.push((term, holds)),
                 _ => {
-                    literals.push(self.literal(term, holds));
-                    if self.contradicts_last(&literals) {
-                        return true;
+                    for literal in
+                        [self.literal(term, holds)].into_iter().chain(exclusions(term, holds))
+                    {
+                        literals.push(literal);
+                        if self.contradicts_last(&literals) {
+                            return true;
+                        }
                     }
                 }
             }
@@ -214,8 +218,14 @@ impl<'a, 'c> Premises<'a, 'c> {
             }
             _ => None,
         });
-        let values = stated.unwrap_or_else(|| self.values(last.subject));
-        !values.iter().any(|value| may_meet(value, &own))
+        let (values, none_meets) = (self.values(last.subject), |values: &[Candidate<'_>]| {
+            !values.iter().any(|value| may_meet(value, &own))
+        });
+        let is_listed = values.iter().all(|value| matches!(value, Candidate::Constant(_)));
+        stated.map_or_else(
+            || none_meets(&values),
+            |it| none_meets(&it) || (is_listed && none_meets(&values)),
+        )
     }
 
     /// Whether the literals that compare these two terms leave no way for them to stand to each other.
@@ -245,6 +255,18 @@ impl<'a, 'c> Premises<'a, 'c> {
         // With `NaN` on one side, every comparison is false.
         !["<", "=", ">"].into_iter().chain((!are_numbers).then_some("NaN")).any(is_possible)
     }
+}
+
+/// If `['a', 'b'].includes(x)` is false, so are `x === 'a'` and `x === 'b'`.
+fn exclusions(term: &Term, holds: bool) -> Vec<Literal<'_>> {
+    let Kind::Method { builtin, this, arguments, .. } = &term.kind else { return Vec::new() };
+    let (false, "includes", [subject], Some(Json::Array(items))) =
+        (holds, builtin.name, &arguments[..], this.constant())
+    else {
+        return Vec::new();
+    };
+    let plain = items.into_iter().filter(|item| item.is_string() || item.is_number());
+    plain.take(MAX_CASES).map(|item| Literal { subject, test: Test::Is(item), holds }).collect()
 }
 
 /// The claims that are all right if `pending` are, without any `!`, true `&&` or false `||` around them.

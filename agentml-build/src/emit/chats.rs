@@ -125,13 +125,7 @@ impl Emitter<'_> {
             callee.invoke.params.iter().filter(|(_, value)| self.chart.privacy.expressions[*value]);
         let (invoke, private) =
             (self.invoke(&callee.invoke, None), private.map(|(name, _)| name.as_str()));
-        // A schema that is closed would refuse the params that it does not name.
-        let names_params = |&schema: &SchemaId| {
-            let properties = &self.plan.schemas[schema].json["properties"];
-            callee.invoke.params.iter().all(|(name, _)| properties.get(name.as_str()).is_some())
-        };
-        let [arguments, result] =
-            [signature.arguments.filter(names_params), signature.result].map(schema_reference);
+        let [arguments, result] = [signature.arguments, signature.result].map(schema_reference);
         let taints = callee.has_untrusted_errors();
         quote!(Callee { invoke: #invoke, private_params: &[#(#private),*], arguments: #arguments, result: #result, taints: #taints })
     }

@@ -110,7 +110,7 @@ pub struct Tool {
 pub struct Callee {
     pub invoke: Invoke,
     pub private_params: &'static [&'static str],
-    /// The schema of all its arguments, params included.
+    /// The schema of its arguments, which the params that it names must fit too.
     pub arguments: Option<&'static Schema>,
     pub result: Option<&'static Schema>,
     /// Whether its errors can hold untrusted text.

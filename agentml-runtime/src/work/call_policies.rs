@@ -79,6 +79,17 @@ impl Worker<'_> {
         Ok(charges)
     }
 
+    /// Says which limit a new call would break. Nothing is counted.
+    pub(super) fn check_limits(&mut self, function: &str, args: &Json) -> Result<(), String> {
+        let policies = self.work.tables.call_policies.iter();
+        policies
+            .filter(|own| matches!(own.clause, Clause::Times(_) | Clause::Sum { .. }))
+            .filter(|limit| limit.calls.contains(&function))
+            .try_for_each(|limit| {
+                self.judge_clause(limit, function, &args.into(), &Backing::default()).map(drop)
+            })
+    }
+
     pub(super) fn charge(&mut self, charges: Charges) {
         for (name, amount) in charges.0 {
             *self.world.ledger().precedents.tallies.entry(name).or_default() += amount;

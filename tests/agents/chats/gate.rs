@@ -9,6 +9,7 @@ use super::{Scene, pay};
 
 agentml_runtime::agentml!("../charts/bursar.aml");
 agentml_runtime::agentml!("../charts/bursar_before.aml");
+agentml_runtime::agentml!("../charts/mailer.aml");
 
 type Bursar = Scene<bursar::Chart>;
 
@@ -175,4 +176,30 @@ fn an_approval_that_nobody_can_give_any_more_is_void() {
     scene.send("user.message", json!({"text": "Well?"}));
     assert!(scene.machine.approvals().is_empty());
     assert!(scene.notes().iter().any(|note| note.contains("others must approve it now")));
+}
+
+#[test]
+fn nobody_is_asked_to_allow_a_call_that_is_over_its_limit() {
+    let mut scene = signed_in();
+    assert!(scene.paying(251).ends_with("more than 250 in this conversation"));
+    assert!(scene.machine.approvals().is_empty());
+}
+
+#[test]
+fn a_check_sees_the_arguments_that_the_host_would_get() {
+    let mut scene = Scene::<mailer::Chart>::new();
+    scene.write("Hello");
+    scene.call(&[("send", json!({"to": ["eve", "al"]}))]);
+    assert_eq!(scene.results(), ["Refused: Only to Al, and not to eve."]);
+}
+
+#[test]
+fn a_param_must_fit_the_schema_although_another_is_not_in_it() {
+    let mut scene = Scene::<mailer::Chart>::new();
+    scene.write("Hello");
+    scene.call(&[("print", json!({}))]);
+    assert!(scene.results()[0].contains("break the schema"), "{:?}", scene.results());
+    scene.send("fewer", Value::Null);
+    scene.call(&[("print", json!({}))]);
+    assert_eq!(scene.running()[0].1.args, json!({"copies": 3, "tray": 1}));
 }

@@ -4,16 +4,16 @@
 use std::cell::{Cell, RefCell};
 
 use super::path::{Path, Subject};
-use super::{Injection, Tainted};
+use super::vouching::unseen_params;
+use super::{Injection, Tainted, Vouching};
 use crate::analysis::Analysis;
-use crate::analysis::call_routes::{Route, Via, tool_premises};
+use crate::analysis::call_routes::{Route, tool_premises};
 use crate::analysis::certain::{Candidate, Certain, Setting};
 use crate::analysis::hazards::Lines;
 use crate::analysis::values::Place;
-use crate::parse::syntax::{Approve, Condition, DocumentId, Each, ExprId, LetValue, Tool, Written};
+use crate::parse::syntax::{Condition, DocumentId, Each, ExprId, LetValue, Written};
 use crate::resolve::Chart;
-use crate::resolve::code::term::{Kind, Term};
-use crate::source::Text;
+use crate::resolve::code::term::{Kind, Term, VariableId};
 
 /// How many values one question may look at. Checks can compare arguments with one another in any order.
 const MAX_VISITS: usize = 2000;
@@ -26,29 +26,12 @@ pub(crate) struct Clearing<'a, 'c> {
     /// The tool whose call is being judged.
     tool: Option<usize>,
     premises: Vec<(&'a Term, bool)>,
+    /// Whether a script can change what a comparison means, or a value between a test and the call.
     is_tampered_with: bool,
     /// Whether the case at hand is that `Untainted()` is true.
     is_untainted: Cell<bool>,
     open: RefCell<Vec<(Path, bool)>>,
     visits: Cell<usize>,
-}
-
-impl Injection {
-    /// The approvals of a tool that make its arguments trusted. One that an untrusted party can give does not.
-    pub(crate) fn vouching<'t>(
-        &self,
-        id: DocumentId,
-        tool: &'t Tool,
-        chart: &Chart,
-    ) -> Vec<&'t Approve> {
-        let can_vouch = |role| self.can_vouch(id, role, chart);
-        tool.approvals.iter().filter(|approve| approve.by.iter().all(can_vouch)).collect()
-    }
-
-    pub(crate) fn can_vouch(&self, id: DocumentId, role: &Text, chart: &Chart) -> bool {
-        let events = ["message", "allow"].map(|name| chart.events.find(&format!("{role}.{name}")));
-        !events.into_iter().flatten().any(|event| self.marked.contains(&(id, event)))
-    }
 }
 
 impl<'a, 'c> Clearing<'a, 'c> {
@@ -59,7 +42,9 @@ impl<'a, 'c> Clearing<'a, 'c> {
         analysis: &'a Analysis<'a>,
         certain: &'c Certain<'a>,
     ) -> Self {
-        let is_tampered_with = is_tampered_with(&analysis.charts[id]);
+        let chart = &analysis.charts[id];
+        let is_tampered_with = is_tampered_with(chart)
+            || tool.is_some_and(|own| chart.before_call(own).any(|it| chart.code[it].may_alter()));
         let (is_untainted, open, visits) = Default::default();
         Self {
             analysis,
@@ -75,39 +60,36 @@ impl<'a, 'c> Clearing<'a, 'c> {
         }
     }
 
-    /// There is none for a call that a person is sure to have allowed.
+    /// For the case that no approval of the call is needed, as its `waivers` are all true.
     pub(crate) fn of_route(
         injection: &'c Injection,
         route: &Route<'a>,
+        waivers: Vec<ExprId>,
         analysis: &'a Analysis<'a>,
         certain: &'c Certain<'a>,
-    ) -> Option<Self> {
-        let (id, chart) = (route.chart, &analysis.charts[route.chart]);
-        let waivers: Vec<_> = match route.via {
-            Via::Tool(tool) => {
-                let approvals = injection.vouching(id, &chart.document.tools[tool], chart);
-                approvals.into_iter().map(|approve| approve.unless).collect::<Option<_>>()?
-            }
-            _ => Vec::new(),
+    ) -> Self {
+        let premises = route.premises(&analysis.charts[route.chart], waivers.into_iter());
+        Self::new(injection, (route.chart, route.tool()), premises, analysis, certain)
+    }
+
+    /// How untrusted text can get into `value`, a part of a call's arguments, past the call's own checks and
+    /// approvals. The guards on the way to the call are left aside.
+    pub(crate) fn doubt_call(
+        injection: &'c Injection,
+        route: &Route<'a>,
+        value: &Term,
+        analysis: &'a Analysis<'a>,
+        certain: &'c Certain<'a>,
+    ) -> Option<Lines> {
+        let with = |waivers| Self::of_route(injection, route, waivers, analysis, certain);
+        let unseen = || {
+            let params = unseen_params(route, value, analysis);
+            params.iter().find_map(|param| with(Vec::new()).doubt(param))
         };
-        // Such a policy has shown that the call's params are what the approval was for.
-        let is_permitted = chart.document.policies.iter().any(|policy| {
-            let guarded = chart.states.by_id.get(policy.enter.as_str());
-            let is_unmarked = |event: &Text| {
-                chart
-                    .events
-                    .find(event.as_str())
-                    .is_some_and(|own| !injection.marked.contains(&(id, own)))
-            };
-            policy.unless.is_none()
-                && policy.approval.as_ref().is_some_and(|own| own.events.iter().all(is_unmarked))
-                && guarded.is_some_and(|(own, _)| {
-                    chart.document.contains(own.state(&chart.document), route.state)
-                })
-        });
-        let premises = route.premises(chart, waivers.into_iter());
-        (!is_permitted || route.call.function().is_none())
-            .then(|| Self::new(injection, (id, route.tool()), premises, analysis, certain))
+        match injection.vouching(route, analysis) {
+            Vouching::Always => unseen(),
+            Vouching::Unless(waivers) => with(waivers).doubt_argument(route, value).or_else(unseen),
+        }
     }
 
     /// Whether all that the model writes for a tool is trusted by the time that its call is made.
@@ -121,11 +103,10 @@ impl<'a, 'c> Clearing<'a, 'c> {
         let chart = &analysis.charts[id];
         let (own, resolved) = (&chart.document.tools[tool], &chart.chats.tools[tool]);
         // A script in a check can keep the arguments of a call that is then refused.
-        if chart.before_call(tool).any(|id| chart.code[id].mutates) {
+        if chart.before_call(tool).any(|id| chart.code[id].may_alter()) {
             return false;
         }
-        let waivers = injection.vouching(id, own, chart).into_iter().map(|approve| approve.unless);
-        let Some(waivers) = waivers.collect::<Option<Vec<_>>>() else { return true };
+        let Vouching::Unless(waivers) = injection.vouching_for_tool(own) else { return true };
         let premises = tool_premises(chart, tool, usize::MAX, waivers.into_iter());
         let clearing = Self::new(injection, (id, Some(tool)), premises, analysis, certain);
         let args = &chart.code[own.args].term;
@@ -168,6 +149,9 @@ impl<'a, 'c> Clearing<'a, 'c> {
 
     /// As [`Self::doubt`], for a part of the arguments of `route`.
     pub(crate) fn doubt_argument(&self, route: &Route<'_>, value: &Term) -> Option<Lines> {
+        if self.is_filtered(route, value) {
+            return None;
+        }
         self.doubt(value).or_else(|| self.unnamed_doubt(route, value))
     }
 
@@ -205,6 +189,28 @@ impl<'a, 'c> Clearing<'a, 'c> {
         premises.any(|&(term, holds)| self.is_pinned_by(term, holds, Subject::Path(path), 0))
     }
 
+    /// Whether the premises pin down the part of the event's payload that `path` is, once it has been given `value`.
+    pub(crate) fn pins_copy(&self, value: &Term, path: &Path) -> bool {
+        let Some(steps) = value.payload_path() else { return false };
+        let keys = steps.iter().map(|step| step.key.to_owned()).chain(path.keys.clone());
+        let keys: Vec<_> = keys.collect();
+        // A script could change the payload after the guard.
+        self.analysis.facts[self.id].script.is_none()
+            && (self.premises.iter())
+                .any(|&(term, holds)| self.is_pinned_by(term, holds, Subject::Field(&keys), 0))
+    }
+
+    /// Whether `value` is a part of the item of an `rs:each`, whose list has been filtered by a test that pins it down.
+    fn is_filtered(&self, route: &Route<'_>, value: &Term) -> bool {
+        let (Some(each), Some(path)) = (route.call.each(), Path::of(value)) else { return false };
+        let (item, list) =
+            (&self.chart().code[each.item].term, &self.chart().code[each.items].term);
+        item.root_variable() == Some(path.variable)
+            && matches!(&list.kind, Kind::Method { builtin, .. } if builtin.name == "filter")
+            && (list.callback())
+                .is_some_and(|test| self.is_pinned_by(test, true, Subject::Item(0, &path.keys), 1))
+    }
+
     fn doubt_of(&self, term: &Term) -> Option<Lines> {
         term.reads().into_iter().find_map(|(read, _)| self.doubt_path(&Path::of(read)?))
     }
@@ -224,7 +230,10 @@ impl<'a, 'c> Clearing<'a, 'c> {
             return Some(self.exposure().cloned().unwrap_or_default());
         }
         self.open.borrow_mut().push(case);
-        let doubt = self.origin(path).filter(|_| !self.pins(path));
+        let place = Place::Variable(self.id, path.variable);
+        let by_script =
+            || self.is_tampered_with.then(|| self.tainted().flow_to(place, self.analysis))?;
+        let doubt = self.origin(path).or_else(by_script).filter(|_| !self.pins(path));
         self.open.borrow_mut().pop();
         doubt
     }
@@ -236,14 +245,8 @@ impl<'a, 'c> Clearing<'a, 'c> {
             return self.tainted().flow_to(place, self.analysis);
         };
         let tool = &chart.document.tools[local.tool];
-        let computed = tool.conditions.iter().find_map(|condition| match condition {
-            Condition::Let { location, value: LetValue::Computed(value) } => {
-                (*location == local.location).then_some(*value)
-            }
-            _ => None,
-        });
         let mut params = tool.callee.invoke.params.iter();
-        match (computed, path.keys.first()) {
+        match (self.let_value(path.variable), path.keys.first()) {
             // In a tool's content, what its checks have cleared is in the flows already.
             _ if self.tool != Some(local.tool) => {
                 let own = params.filter(|_| local.location == tool.args);
@@ -276,6 +279,24 @@ impl<'a, 'c> Clearing<'a, 'c> {
         }
     }
 
+    /// What `variable` is computed from, if it is such a let of the tool.
+    fn let_value(&self, variable: VariableId) -> Option<ExprId> {
+        let local =
+            self.chart().variables[variable].local.filter(|own| Some(own.tool) == self.tool)?;
+        self.chart().document.tools[local.tool].conditions.iter().find_map(|own| match own {
+            Condition::Let { location, value: LetValue::Computed(value) } => {
+                (*location == local.location).then_some(*value)
+            }
+            _ => None,
+        })
+    }
+
+    /// `term`, or what it stands for if it is the name of a let.
+    fn meaning(&self, term: &'a Term) -> &'a Term {
+        let Kind::Variable(variable) = term.kind else { return term };
+        self.let_value(variable).map_or(term, |own| self.meaning(&self.chart().code[own].term))
+    }
+
     /// `level` is that of the next arrow function in `term`.
     fn is_pinned_by(
         &self,
@@ -295,11 +316,12 @@ impl<'a, 'c> Clearing<'a, 'c> {
         level: usize,
     ) -> bool {
         let is_trusted = |term: &Term| self.is_trusted(term, subject);
+        let is_subject = |term| subject.is(term) || subject.is(self.meaning(term));
         let is_pair = |one, other| {
-            (subject.is(one) && is_trusted(other)) || (subject.is(other) && is_trusted(one))
+            (is_subject(one) && is_trusted(other)) || (is_subject(other) && is_trusted(one))
         };
         let is_among =
-            |list: &'a Term, item| subject.is(item) && self.is_array(list) && is_trusted(list);
+            |list: &'a Term, item| is_subject(item) && self.is_array(list) && is_trusted(list);
         match (&test.kind, holds, subject) {
             (Kind::Untainted, true, Subject::Path(path)) if !self.is_untainted.replace(true) => {
                 let is_clean = self.doubt_path(path).is_none();
@@ -314,7 +336,20 @@ impl<'a, 'c> Clearing<'a, 'c> {
             {
                 true
             }
-            (Kind::Binary("in", key, object), true, _) => subject.is(key) && is_trusted(object),
+            (Kind::Binary("!==" | "!=", found, missing), true, _)
+            | (Kind::Binary("===" | "==", found, missing), false, _)
+                if matches!(missing.kind, Kind::Undefined)
+                    && matches!(&self.meaning(found).kind, Kind::Method { builtin, .. } if builtin.name == "find") =>
+            {
+                self.is_pinned_by(found, true, subject, level)
+            }
+            (Kind::Binary("in", key, object), true, _) => is_subject(key) && is_trusted(object),
+            // Each let can name the last one twice.
+            (&Kind::Variable(own), ..) if level == 0 && self.visits.get() < MAX_VISITS => {
+                self.visits.update(|visits| visits + 1);
+                let value = self.let_value(own).map(|it| &self.chart().code[it].term);
+                value.is_some_and(|value| self.is_pinned_by(value, holds, subject, level))
+            }
             (Kind::Binary(..), ..) => {
                 found_item(test, holds).is_some_and(|(list, item)| is_among(list, item))
             }
@@ -325,8 +360,8 @@ impl<'a, 'c> Clearing<'a, 'c> {
             (Kind::Method { builtin, this, arguments, .. }, true, _) => {
                 match (builtin.name, test.callback(), &arguments[..]) {
                     ("includes", _, [item]) => is_among(this, item),
-                    ("hasOwnProperty", _, [key]) => subject.is(key) && is_trusted(this),
-                    ("some", Some(body), _) => {
+                    ("hasOwnProperty", _, [key]) => is_subject(key) && is_trusted(this),
+                    ("some" | "find", Some(body), _) => {
                         is_trusted(this) && self.is_pinned_by(body, true, subject, level + 1)
                     }
                     ("every", Some(body), _) => subject
@@ -349,7 +384,7 @@ impl<'a, 'c> Clearing<'a, 'c> {
     }
 
     /// A string also `includes` things, which need not be whole values of it.
-    fn is_array(&self, term: &'a Term) -> bool {
+    pub(crate) fn is_array(&self, term: &'a Term) -> bool {
         let fits = |values: Vec<Candidate<'_>>| {
             values.iter().all(|own| own.is_nullish() || own.kind() == Some("array"))
         };

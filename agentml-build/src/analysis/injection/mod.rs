@@ -7,13 +7,16 @@ mod clearing;
 mod models;
 mod path;
 mod sources;
+mod vouching;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
 pub(crate) use self::clearing::Clearing;
 pub(crate) use self::path::Path;
+use self::sources::Marks;
+pub(crate) use self::vouching::{Vouching, unseen_params};
 use super::Analysis;
 use super::certain::Certain;
 use super::hazards::Lines;
@@ -49,8 +52,7 @@ pub(crate) struct Injection {
     pub(crate) sheltered: HashMap<ChatId, Vec<usize>>,
     /// The events that untrusted text can choose to send, each with how.
     pub(crate) chosen: HashMap<(DocumentId, EventId), Lines>,
-    /// The events that are marked `rs:untrusted`.
-    pub(crate) marked: HashSet<(DocumentId, EventId)>,
+    pub(crate) marks: Marks,
 }
 
 impl Analysis<'_> {
@@ -68,10 +70,10 @@ impl Injection {
     pub(crate) fn of<'a>(analysis: &'a Analysis<'a>) -> Self {
         let certain: Vec<_> =
             (0..analysis.charts.len()).map(|id| Certain::of(analysis, id)).collect();
-        let (mut sources, marked, chosen) = sources::find(analysis);
+        let (mut sources, marks, chosen) = sources::find(analysis);
         let (by_others, exposed_tools, sheltered) = Default::default();
         let tainted = Tainted::by(analysis, &sources, None);
-        let mut injection = Self { tainted, by_others, exposed_tools, sheltered, chosen, marked };
+        let mut injection = Self { tainted, by_others, exposed_tools, sheltered, chosen, marks };
         loop {
             for (id, chart) in analysis.charts.iter().enumerate() {
                 // A child's chat can be told what an earlier run of it wrote.

@@ -5,6 +5,7 @@ use crate::analysis::Analysis;
 use crate::analysis::certain::Certain;
 use crate::analysis::hazards::{self, Hazard, Lines, Point};
 use crate::analysis::values::{Place, Values};
+use crate::parse::event_names::{has_prefix, is_error};
 use crate::parse::syntax::{Condition, DocumentId, Generate, Piece, Tool, ToolCallee};
 use crate::resolve::{EventId, Purpose};
 
@@ -105,11 +106,33 @@ impl Injection {
                 then(why, generate.span, "a model reads it, so all that it writes is untrusted");
             let content = generate.location.and_then(|own| Values::filled_by(id, chart, own));
             found.extend(content.map(|place| (place, Source { why: why.clone(), author: None })));
+            self.add_failures(id, None, &why, analysis);
             for candidate in candidates() {
                 self.add_choice((id, candidate.event), &why, None, analysis, &mut found);
             }
         }
         found
+    }
+
+    /// A hostile model can make its request fail, and in a `chat` a call fail or wait for approval.
+    fn add_failures(
+        &mut self,
+        id: DocumentId,
+        chat: Option<&str>,
+        why: &Lines,
+        analysis: &Analysis<'_>,
+    ) {
+        for (event, own) in analysis.charts[id].events.all.iter().enumerate() {
+            let is_its = (is_error(&own.name) && !has_prefix(&own.name, "error.invoke"))
+                || has_prefix(&own.name, "action")
+                || chat.is_some_and(|chat| {
+                    own.purpose == Purpose::Reserved && has_prefix(&own.name, chat)
+                });
+            if is_its {
+                let text = format!("the model can then bring about `{}`", own.name);
+                self.chosen.entry((id, event)).or_insert_with(|| then(why.clone(), own.span, text));
+            }
+        }
     }
 
     fn add_choice(
@@ -174,7 +197,16 @@ impl Injection {
         for (event, why) in candidates.map(|it| it.event).chain([reply]).zip(seen) {
             let Some(why) = why else { continue };
             let text = format!("the model then writes `{}`", chart.events.all[event].name);
-            self.add_choice((id, event), &then(why, own.span, text), Some(chat), analysis, found);
+            self.add_choice(
+                (id, event),
+                &then(why.clone(), own.span, text),
+                Some(chat),
+                analysis,
+                found,
+            );
+            if event == reply {
+                self.add_failures(id, Some(&own.id), &why, analysis);
+            }
         }
         // A say is a reply too, and can be said while the chat's state is not active.
         for (utterance, _) in document
@@ -201,10 +233,7 @@ impl Injection {
         let events = &analysis.charts[id].events.all;
         let is_speech =
             |event: &EventId| matches!(events[*event].purpose, Purpose::Message | Purpose::Deny);
-        (0..events.len())
-            .filter(is_speech)
-            .filter(|&own| self.marked.contains(&(id, own)))
-            .collect()
+        (0..events.len()).filter(is_speech).filter(|&own| self.marks.has_event(id, own)).collect()
     }
 
     /// That the chat's transcript holds something untrusted.

@@ -68,10 +68,10 @@ impl Path {
         chart.variables[self.variable].name.clone() + &dotted(&self.keys)
     }
 
-    /// A condition that would clear it, for an error's help.
-    pub(crate) fn test(&self, chart: &Chart) -> String {
-        let whole = self.text(chart);
-        match &self.item {
+    /// A condition that would clear it, for an error's help. `name` stands for its variable.
+    pub(crate) fn test(&self, name: &str, is_list: bool) -> String {
+        let whole = name.to_owned() + &dotted(&self.keys);
+        match self.item.as_deref().or((is_list && self.keys.is_empty()).then_some(&[])) {
             Some(keys) => format!("{whole}.every(item => ['…'].includes(item{}))", dotted(keys)),
             None => format!("['…'].includes({whole})"),
         }
@@ -84,6 +84,8 @@ pub(super) enum Subject<'s> {
     Path(&'s Path),
     /// A part of the item in the arrow function at this level.
     Item(usize, &'s [String]),
+    /// A part of the event's payload.
+    Field(&'s [String]),
 }
 
 impl Subject<'_> {
@@ -97,6 +99,7 @@ impl Subject<'_> {
             (Self::Item(own, wanted), &Kind::Parameter { level, position: 0 }) => {
                 own == level && wanted.starts_with(&keys)
             }
+            (Self::Field(wanted), Kind::Payload) => wanted.starts_with(&keys),
             _ => false,
         }
     }

@@ -1,6 +1,8 @@
 //! What is untrusted from the start, whatever any model has seen.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
 
 use super::{Source, Sources};
 use crate::analysis::Analysis;
@@ -11,15 +13,70 @@ use crate::analysis::values::{Place, Values};
 use crate::parse::event_names::is_error;
 use crate::parse::syntax::{Condition, DocumentId, Either, ROOT};
 use crate::resolve::{Chart, EventId, Purpose, UNNAMED};
-use crate::source::Span;
+use crate::source::{Span, Text};
 
-type Events = HashSet<(DocumentId, EventId)>;
+/// The events that are marked `rs:untrusted`, and the roles whose own words are.
+#[derive(Default)]
+pub(crate) struct Marks {
+    /// Each with its mark, and what that says of it.
+    events: IndexMap<(DocumentId, EventId), (Span, String)>,
+    roles: HashMap<String, Span>,
+}
 
-/// The sources, the events that are marked untrusted, and those that a third party can choose to send.
+impl Marks {
+    /// A mark holds in every chart, since any of them may be the one that takes the event.
+    fn of(charts: &[Chart]) -> Self {
+        let mut marks = Self::default();
+        for marker in charts {
+            for (position, transition) in marker.document.transitions.iter().enumerate() {
+                let Some(mark) = transition.untrusted else { continue };
+                for event in marker.events.matched(position) {
+                    marks.add(&marker.events.all[event].name, mark, charts);
+                }
+            }
+        }
+        // Whoever cannot be trusted in a message cannot be in a denial's reason, or in any other event.
+        for (id, chart) in charts.iter().enumerate() {
+            for (event, own) in chart.events.all.iter().enumerate() {
+                let Some(role) = &own.role else { continue };
+                if let Some(&mark) = marks.roles.get(role.as_str()) {
+                    let why = format!("`{role}` is marked untrusted, and sends `{}`", own.name);
+                    marks.events.entry((id, event)).or_insert((mark, why));
+                }
+            }
+        }
+        marks
+    }
+
+    fn add(&mut self, name: &str, mark: Span, charts: &[Chart]) {
+        let why = format!("`{}` is marked untrusted", if name.is_empty() { "*" } else { name });
+        for (id, chart) in charts.iter().enumerate() {
+            for event in chart.events.arriving_as(name) {
+                self.events.insert((id, event), (mark, why.clone()));
+                if let Some((role, "message" | "allow")) =
+                    chart.events.all[event].name.rsplit_once('.')
+                {
+                    self.roles.insert(role.to_owned(), mark);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn has_event(&self, id: DocumentId, event: EventId) -> bool {
+        self.events.contains_key(&(id, event))
+    }
+
+    pub(crate) fn has_role(&self, role: &Text) -> bool {
+        self.roles.contains_key(role.as_str())
+    }
+}
+
+/// The sources, the marks, and the events that a third party can choose to send.
 pub(super) fn find<'a>(
     analysis: &'a Analysis<'a>,
-) -> (Sources, Events, HashMap<(DocumentId, EventId), Lines>) {
-    let (mut sources, mut marked, mut chosen) = (Sources::new(), Events::new(), HashMap::new());
+) -> (Sources, Marks, HashMap<(DocumentId, EventId), Lines>) {
+    let (mut sources, marks, mut chosen) =
+        (Sources::new(), Marks::of(analysis.charts), HashMap::new());
     let mut add = |place: Place, span: Span, text: String| {
         let source = Source { why: vec![(span, text)], author: None };
         sources.entry((place.as_source(), None)).or_insert(source);
@@ -60,24 +117,10 @@ pub(super) fn find<'a>(
             }
         }
     }
-    // A mark holds in every chart, since any of them may be the one that takes the event.
-    for marker in analysis.charts {
-        for (position, transition) in marker.document.transitions.iter().enumerate() {
-            let Some(mark) = transition.untrusted else { continue };
-            for name in marker.events.matched(position).map(|own| &marker.events.all[own].name) {
-                let why = || {
-                    format!("`{}` is marked untrusted", if name.is_empty() { "*" } else { name })
-                };
-                add(Place::Heading, mark, why());
-                for (id, chart) in analysis.charts.iter().enumerate() {
-                    for event in chart.events.arriving_as(name) {
-                        add(Place::Payload(id, event), mark, why());
-                        marked.insert((id, event));
-                        chosen.insert((id, event), vec![(mark, why())]);
-                    }
-                }
-            }
-        }
+    for (&(id, event), (mark, why)) in &marks.events {
+        add(Place::Heading, *mark, why.clone());
+        add(Place::Payload(id, event), *mark, why.clone());
+        chosen.insert((id, event), vec![(*mark, why.clone())]);
     }
     for (id, chart) in analysis.charts.iter().enumerate() {
         let messages = chart.events.all.iter().enumerate();
@@ -95,7 +138,7 @@ pub(super) fn find<'a>(
             add(Place::Heading, chart.document.states[ROOT].span, why);
         }
     }
-    (sources, marked, chosen)
+    (sources, marks, chosen)
 }
 
 /// The events into which the runtime can copy any value: requests for approval, and all errors but those of

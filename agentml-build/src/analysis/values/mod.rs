@@ -2,6 +2,7 @@
 //!
 //! The order in which code runs is left aside. A variable is followed whole, and a payload by field.
 
+mod branches;
 mod contents;
 pub(crate) mod flow;
 mod incoming;
@@ -196,6 +197,7 @@ impl Values {
         }
         values.incoming =
             incoming::find(&routes, &stores::by_key(calls, charts), &reads, &mut values);
+        (0..charts.len()).for_each(|id| branches::add(id, &reads, &mut values));
         values
     }
 

@@ -11,7 +11,7 @@ use crate::source::Span;
 pub(crate) enum Taint {
     /// All that a value is made of. Nothing stops it.
     Any,
-    /// That, and the test of a `?:` too.
+    /// That, and the tests that choose it: of a `?:`, an `<if>` or a `<foreach>`.
     Injected,
     /// It stops at `Public`.
     Private,

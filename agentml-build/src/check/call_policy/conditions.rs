@@ -218,14 +218,16 @@ impl<'a> Prover<'a> {
     }
 }
 
+/// The part of `args` that `part` is, if it is a run of fixed keys from a policy's `_args`.
+pub(super) fn argument(part: &Term, args: &Term) -> Option<Term> {
+    match part.as_member() {
+        Some((object, key)) => Some(argument(object, args)?.member(key)),
+        None => matches!(part.kind, Kind::Args).then(|| args.clone()),
+    }
+}
+
 /// A policy's condition, with a call's arguments for its `_args`.
 fn applied(condition: &Term, route: &Route<'_>) -> Term {
-    fn argument(part: &Term, args: &Term) -> Option<Term> {
-        match part.as_member() {
-            Some((object, key)) => Some(argument(object, args)?.member(key)),
-            None => matches!(part.kind, Kind::Args).then(|| args.clone()),
-        }
-    }
     condition.replaced(|part| match &part.kind {
         Kind::Untainted if route.tool().is_none() => {
             Some(Term { span: part.span, kind: Kind::Bool(false) })
@@ -248,7 +250,7 @@ fn unfolded(term: &Term, definitions: &[(Term, Term)]) -> Term {
 /// The params and computed lets of a tool that would give the same again, each with its name.
 fn definitions(chart: &Chart, position: usize) -> Vec<(Term, Term)> {
     let (tool, mut all) = (&chart.document.tools[position], Vec::new());
-    if chart.before_call(position).any(|id| chart.code[id].mutates) {
+    if chart.before_call(position).any(|id| chart.code[id].may_alter()) {
         return all;
     }
     let is_steady =

@@ -1,10 +1,12 @@
 //! A policy on calls names things that exist, and says something that can be held to.
 
 use super::Owned;
+use super::conditions::argument;
 use super::order::{endings, is_ending};
 use super::trust::EVERYTHING;
 use crate::analysis::Analysis;
 use crate::analysis::call_routes::{Route, Routes, Via};
+use crate::analysis::certain::{Certain, Setting};
 use crate::diagnostic::{Code, Report};
 use crate::parse::event_names::has_prefix;
 use crate::parse::syntax::{Clause, Form, Site};
@@ -28,7 +30,15 @@ pub(super) fn check(
     let own: Vec<_> = routes.named_by(policy).collect();
     own.iter().for_each(|route| check_child(route, policy.span, analysis, &mut faults));
     match &policy.clause {
-        Clause::Order { since, until } => check_events(since, until, analysis, &mut faults),
+        Clause::Order { since, until } => {
+            check_events(since, until, analysis, &mut faults);
+            until
+                .iter()
+                .for_each(|name| check_silent_calls(name, until, routes, analysis, &mut faults));
+        }
+        Clause::Sum { of, .. } => {
+            check_sum(&analysis.charts[id].code[*of].term, &own, analysis, &mut faults)
+        }
         Clause::Trusted(names) => {
             for name in names.iter().filter(|name| name.as_str() != EVERYTHING) {
                 check_argument(name.as_str(), name.span(), &own, false, analysis, &mut faults);
@@ -121,6 +131,47 @@ fn check_events(since: &[Text], until: &[Text], analysis: &Analysis<'_>, report:
                 .error(Code::InvalidPolicy, name.span(), format!("no call ends in `{name}`"))
                 .suggest(name.as_str(), ends.iter().map(String::as_str));
         }
+    }
+}
+
+/// `until="done.tool.browse"` is about what has been read, and a let or an invoke of `browse` reads as much.
+fn check_silent_calls(
+    name: &Text,
+    until: &[Text],
+    routes: &Routes<'_>,
+    analysis: &Analysis<'_>,
+    report: &mut Report,
+) {
+    let Some(function) = name.as_str().strip_prefix("done.tool.") else { return };
+    let is_heard = |route: &&Route<'_>| {
+        let chart = &analysis.charts[route.chart];
+        let of_tool =
+            route.tool().map(|own| format!("done.tool.{}", chart.document.tools[own].name));
+        endings(chart, route.call)
+            .chain(of_tool)
+            .any(|end| until.iter().any(|own| has_prefix(&end, own.as_str())))
+    };
+    for route in routes.named(function).filter(|route| !is_heard(route)) {
+        let message = format!("this calls `{function}` too, and raises no `{name}`");
+        report
+            .warning(Code::WeakPolicy, route.span, message)
+            .related(name.span(), "the policy")
+            .help("add the event that ends this call to `until`, which for a let is its own tool's; or use `trusted`, which follows every route");
+    }
+}
+
+/// A sum that can never be a number would refuse every call.
+fn check_sum(sum: &Term, routes: &[&Route<'_>], analysis: &Analysis<'_>, report: &mut Report) {
+    let is_wrong = |route: &&&Route<'_>| {
+        let value = argument(sum, &route.args).or_else(|| sum.constant().map(|_| sum.clone()));
+        let certain = Certain::of(analysis, route.chart);
+        let values = value.as_ref().and_then(|own| certain.value(own, &Setting::default()));
+        values.is_some_and(|all| all.iter().all(|own| own.kind().is_some() && !own.is_numeric()))
+    };
+    if let Some(route) = routes.iter().find(is_wrong) {
+        report
+            .error(Code::InvalidPolicy, sum.span, "this sum is never a number")
+            .related(route.span, "so this call would always be refused");
     }
 }
 

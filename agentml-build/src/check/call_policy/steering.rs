@@ -1,13 +1,16 @@
 //! `trusted="*"`: no untrusted text can have chosen to make the call at all.
 
+use std::collections::HashSet;
+
 use super::Prover;
 use super::goals::{GoalId, Key, MET, throughout};
 use crate::analysis::call_routes::Route;
 use crate::analysis::hazards::{Hazard, Lines};
-use crate::analysis::injection::{Clearing, then};
-use crate::parse::syntax::{
-    Action, ActionKind, Document, DocumentId, Either, ExprId, Service, Site, StateId,
-};
+use crate::analysis::injection::{Clearing, Vouching, then};
+use crate::analysis::values::Place;
+use crate::parse::event_names::has_prefix;
+use crate::parse::syntax::{DocumentId, ExprId, Form, Site, StateId, Written};
+use crate::resolve::code::term::Kind;
 use crate::source::Span;
 
 /// Where untrusted text decides what a chart does.
@@ -26,12 +29,17 @@ impl<'a> Prover<'a> {
         // A child does what it does because its parent has started it.
         while let Some((route, points)) = pending.pop() {
             let id = route.chart;
-            let Some(clearing) =
-                Clearing::of_route(self.injection(), &route, analysis, &self.certain[id])
-            else {
+            let Vouching::Unless(waivers) = self.injection().vouching(&route, analysis) else {
                 continue;
             };
             if route.tool().is_some() {
+                let clearing = Clearing::of_route(
+                    self.injection(),
+                    &route,
+                    waivers,
+                    analysis,
+                    &self.certain[id],
+                );
                 let exposure = clearing.exposure().filter(|_| !clearing.is_chosen_freely());
                 goals.push(exposure.map_or(MET, |flow| self.goals.failed(flow.clone())));
                 continue;
@@ -89,19 +97,30 @@ impl<'a> Prover<'a> {
             Some(then(
                 injection.tainted.flow_into(id, expression, analysis)?,
                 span,
-                "it decides what happens here",
+                "it can decide what happens here",
             ))
         };
         for (position, transition) in document.transitions.iter().enumerate() {
-            forks.extend(
-                transition.cond.and_then(deciding).map(|why| (Fork::In(transition.source), why)),
-            );
+            // A result can fail its schema, and so take another transition.
+            let by_schema = || {
+                let mut events = chart.events.matched(position).filter(|&event| {
+                    let own = &chart.events.all[event];
+                    has_prefix(&own.name, "done.invoke") && !own.schemas.is_empty()
+                });
+                let why = events
+                    .find_map(|own| injection.tainted.flow_to(Place::Payload(id, own), analysis))?;
+                Some(then(why, transition.span, "it decides whether the result fits its schema"))
+            };
+            let by_guard = transition.cond.and_then(deciding).or_else(by_schema);
+            forks.extend(by_guard.map(|why| (Fork::In(transition.source), why)));
+            if transition.targets.is_empty() && transition.actions.is_empty() {
+                continue;
+            }
             let by_tool = transition.tool.and_then(|tool| {
-                let is_allowed = injection
-                    .vouching(id, &document.tools[tool], chart)
-                    .iter()
-                    .any(|own| own.unless.is_none());
-                injection.exposed_tools.get(&(id, tool)).filter(|_| !is_allowed)
+                match injection.vouching_for_tool(&document.tools[tool]) {
+                    Vouching::Always => None,
+                    Vouching::Unless(_) => injection.exposed_tools.get(&(id, tool)),
+                }
             });
             let by_event = || {
                 chart.events.matched(position).find_map(|event| injection.chosen.get(&(id, event)))
@@ -112,46 +131,18 @@ impl<'a> Prover<'a> {
                     .map(|why| (Fork::At(Site::Transition(position), 0), why.clone())),
             );
         }
-        for expression in branchings(document) {
-            let fork = Fork::At(document.expressions[expression].site, 0);
-            forks.extend(deciding(expression).map(|why| (fork, why)));
+        // Any code that handles it can branch on it, or fail because of it. In a tool, that only refuses the call.
+        let assigned = document.writes.iter().filter(|own| matches!(own.value, Written::Expr(_)));
+        let assigned: HashSet<_> = assigned.map(|own| own.location).collect();
+        let declared: HashSet<_> = document.data.iter().map(|own| own.location).collect();
+        for (expression, own) in document.expressions.iter().enumerate() {
+            let is_name = matches!(chart.code[expression].term.kind, Kind::Variable(_))
+                && (assigned.contains(&expression) || declared.contains(&expression));
+            if !is_name && !matches!(own.site, Site::Tool(_)) && !matches!(own.form, Form::Formula)
+            {
+                forks.extend(deciding(expression).map(|why| (Fork::At(own.site, 0), why)));
+            }
         }
         forks
     }
-}
-
-/// The expressions besides guards that decide what runs, or which event comes when.
-fn branchings(document: &Document) -> Vec<ExprId> {
-    let states = document.states.iter();
-    let blocks = (states.flat_map(|state| {
-        state.on_entry.iter().chain(&state.on_exit).chain([&state.initial.actions])
-    }))
-    .chain(document.histories.iter().map(|history| &history.default.actions))
-    .chain(document.transitions.iter().map(|transition| &transition.actions))
-    .chain(document.invokes.iter().map(|invoke| &invoke.finalize));
-    let (mut pending, mut found): (Vec<&Action>, _) = (blocks.flatten().collect(), Vec::new());
-    while let Some(action) = pending.pop() {
-        match &action.kind {
-            ActionKind::If(branches) => {
-                found.extend(branches.iter().filter_map(|(cond, _)| *cond));
-                pending.extend(branches.iter().flat_map(|(_, branch)| branch));
-            }
-            ActionKind::Foreach { array, body, .. } => {
-                found.push(*array);
-                pending.extend(body);
-            }
-            ActionKind::Cancel(Either::Computed(id)) => found.push(*id),
-            _ => {}
-        }
-    }
-    for send in &document.sends {
-        let texts = [Some(&send.event), send.target.as_ref()].into_iter().flatten();
-        found.extend(texts.filter_map(Either::computed).chain(send.delay.computed()));
-    }
-    let chosen = document
-        .invokes
-        .iter()
-        .filter_map(|own| if let Service::Chosen(id) = own.service { Some(id) } else { None });
-    found.extend(chosen);
-    found
 }

@@ -6,7 +6,7 @@ use crate::analysis::call_routes::Route;
 use crate::analysis::hazards::{Hazard, Point};
 use crate::analysis::injection::{Clearing, Injection, Path};
 use crate::analysis::values::Place;
-use crate::parse::syntax::{DocumentId, ExprId};
+use crate::parse::syntax::{DocumentId, ExprId, Site};
 use crate::resolve::code::term::Term;
 use crate::source::Text;
 
@@ -51,15 +51,14 @@ impl<'a> Prover<'a> {
     /// That `value`, which is in the terms of the call's chart, is trusted as the call is made.
     pub(super) fn trusted(&mut self, route: &Route<'a>, value: &Term, lifts: usize) -> GoalId {
         let (id, injection, analysis) = (route.chart, self.injection(), self.analysis);
-        let Some(clearing) = Clearing::of_route(injection, route, analysis, &self.certain[id])
-        else {
+        let certain = &self.certain[id];
+        let Some(doubt) = Clearing::doubt_call(injection, route, value, analysis, certain) else {
             return MET;
         };
         if route.tool().is_some() {
-            return clearing
-                .doubt_argument(route, value)
-                .map_or(MET, |flow| self.goals.failed(flow));
+            return self.goals.failed(doubt);
         }
+        let clearing = Clearing::of_route(injection, route, Vec::new(), analysis, certain);
         if let Some(flow) = clearing.unnamed_doubt(route, value) {
             return self.goals.failed(flow);
         }
@@ -117,9 +116,16 @@ impl<'a> Prover<'a> {
                 .filter(|(_, own)| pins(own.claims().collect()))
                 .map(|(at, _)| at)
                 .collect();
-            let is_trusted =
-                |value: ExprId| injection.tainted.first_read(id, value, analysis).is_none();
-            self.add_writes(id, &key.reads, &mut hazard, |_, value| is_trusted(value));
+            let is_guarded = |site, value: ExprId| {
+                let Site::Transition(own) = site else { return false };
+                let claims = self.transition_premises(id)[own].claims().collect();
+                Clearing::new(injection, (id, None), claims, analysis, certain)
+                    .pins_copy(&analysis.charts[id].code[value].term, path)
+            };
+            self.add_writes(id, &key.reads, &mut hazard, |write, value| {
+                injection.tainted.first_read(id, value, analysis).is_none()
+                    || is_guarded(write.site, value)
+            });
             self.goals.define(id, key.clone(), hazard);
         }
         self.goals.ask(id, key, points)

@@ -95,6 +95,16 @@ impl Document {
         }
     }
 
+    pub(crate) fn all_blocks(&self) -> impl Iterator<Item = &Block> {
+        let of_states = self.states.iter().flat_map(|state| {
+            state.on_entry.iter().chain(&state.on_exit).chain([&state.initial.actions])
+        });
+        of_states
+            .chain(self.histories.iter().map(|history| &history.default.actions))
+            .chain(self.transitions.iter().map(|transition| &transition.actions))
+            .chain(self.invokes.iter().map(|invoke| &invoke.finalize))
+    }
+
     /// The state that code at `site` belongs to.
     pub(crate) fn holder(&self, site: Site) -> StateId {
         match site {
@@ -273,12 +283,6 @@ pub(crate) enum ActionKind {
 pub(crate) enum Either<T = Text> {
     Fixed(T),
     Computed(ExprId),
-}
-
-impl<T> Either<T> {
-    pub(crate) fn computed(&self) -> Option<ExprId> {
-        if let Self::Computed(expression) = self { Some(*expression) } else { None }
-    }
 }
 
 pub(crate) enum Payload {

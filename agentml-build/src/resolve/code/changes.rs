@@ -20,6 +20,8 @@ pub(crate) struct Changes {
     pub(super) ranges: Vec<Range<usize>>,
     /// The names that it assigns, or whose objects it changes, now or in a function.
     pub(crate) targets: BTreeSet<String>,
+    /// Whether it can take items out of a collection or reorder them, which puts no value anywhere new.
+    pub(super) rearranges: bool,
     /// Whether it changes a member of a built-in, such as `Math.kept`, which any code can read.
     pub(crate) changes_builtin: bool,
     /// The `x` of each `globalThis.x`, and of each `this.x` outside a method or a constructor.
@@ -252,6 +254,8 @@ impl<'a> Visit<'a> for Finder<'_> {
         match call.callee.without_parentheses() {
             E::StaticMemberExpression(member) => {
                 let name = member.property.name.as_str();
+                self.changes.rearranges |=
+                    matches!(name, "clear" | "delete" | "pop" | "reverse" | "shift" | "sort");
                 if self.may_keep_arguments(name, call) {
                     self.note_change(call.span);
                     // `Object.assign(target, ..)` and the like change their first argument.

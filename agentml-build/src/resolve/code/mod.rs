@@ -66,6 +66,11 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    /// Whether a test of some value may have another answer once this has run.
+    pub(crate) fn may_alter(&self) -> bool {
+        self.mutates || (self.changes.rearranges && self.needs_script.is_some())
+    }
+
     /// Whether the part of it at `span` may change a variable.
     pub(crate) fn mutates_within(&self, span: Span) -> bool {
         let first = self.change_spans.partition_point(|change| change.start < span.start);

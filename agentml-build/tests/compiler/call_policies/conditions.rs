@@ -127,3 +127,18 @@ fn by() {
         ],
     );
 }
+
+#[test]
+fn an_enum_lists_what_an_argument_can_be() {
+    let tool = r#"<state id="a">CHAT<rs:tool name="pay" schema='{"required": ["to"], "properties": {"to": {"enum": ["al", "bo"]}}}'></rs:tool></state>"#;
+    let checking = ("</rs:tool>", "HELPOLD");
+    judge(
+        "enums",
+        &[
+            proved("a list of them", r#"holds="['al', 'bo', 'cy'].includes(_args.to)""#, tool),
+            proved("another value", r#"holds="_args.to !== 'cy'""#, tool),
+            refused("a shorter list", r#"holds="['al'].includes(_args.to)""#, tool, checking),
+            refused("one of them", r#"holds="_args.to !== 'bo'""#, tool, checking),
+        ],
+    );
+}

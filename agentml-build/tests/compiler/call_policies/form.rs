@@ -35,6 +35,7 @@ fn each_mistake_is_named() {
         (r#"<rs:limit call="pay" sum="_args.cents"/>"#, "needs `max`"),
         (r#"<rs:limit call="pay" times="-1"/>"#, "`times` must be a whole number"),
         (r#"<rs:limit call="pay" sum="_args.cents" max="NaN"/>"#, "`max` must be a number"),
+        (r#"<rs:limit call="pay" sum="_args.to" max="5"/>"#, "is never a number"),
         (r#"<rs:limit call="pay" sum="_args.euros" max="5"/>"#, "has no argument `euros`"),
         (
             r#"<rs:limit call="wire" times="1"/><state id="b"><invoke src="child.aml"/></state>"#,
@@ -76,5 +77,10 @@ fn what_a_proved_policy_leaves_open_is_warned_of() {
     warns(
         r#"<rs:require call="pay" since="login"/>DATA<state id="a"><onentry><rs:generate model="openai/m" prompt="Go."/></onentry><transition event="login" target="b"/></state><state id="b">PAY</state>"#,
         "can meet this policy by itself",
+    );
+    warns(
+        r#"<rs:require call="pay" until="done.tool.read"/>DATA<state id="a">CHAT<rs:tool name="peek" tell="it"><rs:let name="it" call="read"/></rs:tool>
+        <state id="b"><rs:tool name="pay" ARGS/><rs:tool name="read" target="c"/></state><state id="c"/></state>"#,
+        "raises no `done.tool.read`",
     );
 }

@@ -261,3 +261,151 @@ fn other_routes() {
         ],
     );
 }
+
+#[test]
+fn tests_that_are_written_another_way() {
+    let with = |parts: &str, test: &str| {
+        chat("READ", &format!(r#"{parts}<rs:check cond="{test}" reason="No."/>"#))
+    };
+    let naming = |value: &str| format!(r#"<rs:let name="it" expr="{value}"/>"#);
+    let copying = format!(
+        r#"<state id="a">{MAIL} target="c">FILL</transition></state><state id="c">PAY</state>"#
+    );
+    let each = r#"<invoke type="rust" src="pay" id="p" rs:each="items.filter(it => payees.includes(it.to))" rs:item="item"><param name="to" expr="item.to"/></invoke>"#;
+    let listing = |each: &str| {
+        mailed(r#"<transition target="c"/>"#, each)
+            .replace("FILL", r#"<assign location="items" expr="[_event.data]"/>"#)
+    };
+    let found = naming("payees.find(own => own === _args.to)");
+    judge(
+        "forms",
+        &[
+            proved("a let of the argument", TO, &with(&naming("_args.to"), "payees.includes(it)")),
+            proved("a let of the test", TO, &with(&naming("payees.includes(_args.to)"), "it")),
+            proved("what is found", TO, &with(&found, "it !== undefined")),
+            proved("a filtered list", TO, &listing(each)),
+            refused("what is not found", TO, &with(&found, "it === undefined"), APPROVING),
+            refused(
+                "another field is filtered",
+                TO,
+                &listing(&each.replace("it.to", "it.from")),
+                (r#"<transition target="c""#, "OLD HELP"),
+            ),
+            refused("a payload that is copied", TO, &copying, (r#" target="c""#, "OLD HELP")),
+            refused(
+                "a list with no schema",
+                TO,
+                &with(
+                    r#"<rs:let name="it" call="payees" trusted="true"/>"#,
+                    "it.includes(_args.to)",
+                ),
+                (r#"call="payees""#, r#"OLD result='{"type": "array"}'"#),
+            ),
+            refused(
+                "a list that a let has added to",
+                TO,
+                &with(
+                    &(naming("['al']") + r#"<rs:let name="size" expr="it.unshift(_args.to)"/>"#),
+                    "it.includes(_args.to)",
+                ),
+                APPROVING,
+            ),
+            refused(
+                "a list that loses an item once it is a param",
+                TO,
+                &chat(
+                    &format!(
+                        r#"{MAIL}><assign location="items" expr="[_event.data.to]"/></transition>"#
+                    ),
+                    &format!(
+                        r#"<param name="to" expr="items"/>{}<rs:check cond="items.every(own => payees.includes(own))" reason="No."/>"#,
+                        naming("items.shift()")
+                    ),
+                ),
+                APPROVING,
+            ),
+        ],
+    );
+}
+
+#[test]
+fn what_an_approval_does_not_clear() {
+    let marked = r#"<transition event="vendor.message" rs:from="vendor" rs:untrusted="true"/>"#;
+    let unmarking = (r#" rs:untrusted="true""#, "");
+    let hidden = chat(
+        r#"<datamodel><data id="secret" rs:private="true"/></datamodel><rs:tool name="read" tell="'Read.'"><assign location="secret" expr="_event.data"/></rs:tool>"#,
+        r#"<param name="to" expr="secret"/><rs:approve by="staff"/>"#,
+    );
+    judge("approvals", &[
+        proved("another argument", r#"trusted="cents""#, &hidden),
+        refused("a private param", TO, &hidden, ("<rs:approve", r#"<rs:check HELP reason="No."/>OLD"#)),
+        refused("a marked role, in a child", TO, &format!(r#"<state id="a">{marked}<invoke src="child.aml"/></state>"#), unmarking)
+            .with_child(r#"<state id="s">ALONEREAD<rs:tool name="pay" ARGS><rs:approve by="vendor"/></rs:tool></state>"#),
+        refused(
+            "a marked role's permit",
+            TO,
+            &format!(r#"<rs:require enter="c" after="vendor.ok" by="vendor" covers="to cents"/><state id="z">{marked}{}</state>"#, mailed(r#"<transition event="vendor.ok" rs:from="vendor" target="c"/>"#, "PAY")),
+            (r#"rs:from="vendor" rs:untrusted="true""#, r#"rs:from="vendor""#),
+        ),
+        refused(
+            "a marked role's denial",
+            TO,
+            &chat(&format!(r#"{marked}<rs:tool name="try" trusted="true"><rs:approve by="vendor"/></rs:tool>"#), ""),
+            APPROVING,
+        ),
+    ]);
+}
+
+#[test]
+fn what_untrusted_text_chooses_is_untrusted() {
+    let choosing = |name, content: &str| {
+        let body = mailed(r#"<transition target="c"/>"#, "PAY").replace("FILL", content);
+        refused(name, TO, &body, (r#"<transition target="c""#, "OLD HELP"))
+    };
+    let steering = |name, first: &str| {
+        let body = format!(r#"<state id="a">{first}</state><state id="c">PAY</state>"#);
+        refused(name, ALL, &body, (r#"target="c""#, r#"target="a""#))
+    };
+    judge(
+        "choices",
+        &[
+            choosing(
+                "an `<if>`",
+                r#"<if cond="_event.data.to === 'x'"><assign location="to" expr="'bo'"/></if>"#,
+            ),
+            choosing(
+                "an `<else>`",
+                r#"<if cond="_event.data.to === 'x'"><else/><script>to = 'bo'</script></if>"#,
+            ),
+            choosing(
+                "a count",
+                r#"<foreach array="_event.data.to.split('')" item="letter"><assign location="to" expr="to + 'a'"/></foreach>"#,
+            ),
+            choosing(
+                "an index",
+                r#"<foreach array="_event.data.to.split('')" item="letter" index="to"/>"#,
+            ),
+            steering(
+                "a result's schema",
+                r#"<invoke type="rust" src="read" id="r"/><transition event="done.invoke.r" schema='{"pattern": "now"}' target="c"/>"#,
+            ),
+            steering(
+                "an assignment that fails",
+                r#"<invoke type="rust" src="read" id="r"/><transition event="done.invoke.r"><assign location="vip" expr="_event.data"/></transition><transition event="error.execution" target="c"/>"#,
+            ),
+            steering(
+                "a model that fails",
+                r#"<onentry><rs:generate model="openai/m"><prompt>{{fetch "https://example.com"}}</prompt></rs:generate></onentry><transition event="fine" target="a"/><transition event="error" target="c"/>"#,
+            ),
+            steering(
+                "a request for approval",
+                r#"CHAT<rs:tool name="try"><rs:approve by="staff"/></rs:tool><transition event="chat.approval" target="c"/>"#,
+            ),
+            proved(
+                "a person's event, beside a tool that changes nothing",
+                ALL,
+                r#"<state id="a">CHATREAD<transition event="user.pay" rs:from="user" target="c"/></state><state id="c">PAY</state>"#,
+            ),
+        ],
+    );
+}

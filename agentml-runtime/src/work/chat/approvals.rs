@@ -97,6 +97,7 @@ impl Worker<'_> {
         let call = &run.progress.calls[position];
         let mut needed = None;
         for (number, approve) in tool.approvals.iter().enumerate() {
+            self.bind_arguments(tool, call);
             if !call.granted.iter().any(|(own, by)| *own == number && by == approve.by)
                 && (is_in_doubt
                     || !approve.unless.is_some_and(|test| self.scope.test(test).unwrap_or(false)))
@@ -119,6 +120,7 @@ impl Worker<'_> {
         if is_for_person && run.is_asking_its_person() {
             return Ok(Some(None));
         }
+        self.bind_arguments(tool, call);
         let approval = self.word_approval(tool, approve, run, call)?;
         let Approval { call: id, tool: name, args, ask, .. } = &approval;
         let data = json!({"call": id, "tool": name, "args": args, "ask": ask});

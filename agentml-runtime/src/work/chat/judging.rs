@@ -161,12 +161,21 @@ impl Worker<'_> {
             args.extend(params);
         }
         payload::normalize_privately(&mut args)?;
-        match callee.arguments.filter(|schema| !schema.accepts(&args)) {
-            Some(schema) => Err(format!(
+        let Some(schema) = callee.arguments else { return Ok(args) };
+        // A schema that is closed would refuse the params that it does not name.
+        let (mut named, root) = (args.clone(), schema.json());
+        if let Some(named) = named.as_object_mut() {
+            let required = root["required"].as_array().map_or(&[][..], Vec::as_slice);
+            named.retain(|key, _| {
+                has_place(root, root, key) || required.iter().any(|own| own == key)
+            });
+        }
+        match schema.accepts(&named) {
+            true => Ok(args),
+            false => Err(format!(
                 "the arguments that the chart supplies break the schema: {}",
-                schema.explain_privately(&args)
+                schema.explain_privately(&named)
             )),
-            None => Ok(args),
         }
     }
 
@@ -178,10 +187,8 @@ impl Worker<'_> {
         unsettled: &[Unsettled],
     ) -> Result<Need, String> {
         let (call, invoke) = (&mut run.progress.calls[position], &tool.callee.invoke);
-        self.scope
-            .store(tool.args, Value::from(&call.args))
-            .map_err(unevaluated("`_args`", invoke))?;
         for condition in tool.conditions {
+            self.bind_arguments(tool, call);
             match condition {
                 Condition::Check { test, reason, taints } => {
                     if !self.scope.test(*test).map_err(unevaluated("a check", invoke))? {
@@ -216,6 +223,10 @@ impl Worker<'_> {
         }
         let key = first.map(|first| first.key.clone());
         let is_in_doubt = unknown.any(|own| own.args != call.args);
+        // Nobody is asked to allow a call that could not be made.
+        if key.is_none() && !tool.approvals.is_empty() {
+            self.check_limits(tool.name, &call.args)?;
+        }
         if let Some(asked) = self.ask_next_approval(tool, run, position, is_in_doubt)? {
             return Ok(Need::Approval(asked));
         }
@@ -287,10 +298,15 @@ impl Worker<'_> {
         }
     }
 
+    /// Each test gets the arguments afresh, so that none is shown what a script has made of them.
+    pub(super) fn bind_arguments(&mut self, tool: &Tool, call: &ToolUse) {
+        // It is a plain variable with no schema, as each let is, so it takes any value.
+        _ = self.scope.store(tool.args, Value::from(&call.args));
+    }
+
     /// Gives `_args` and the lets the values with which `call` was judged.
     pub(in crate::work) fn bind_locals(&mut self, tool: &Tool, call: &ToolUse) {
-        // These are plain variables with no schema, so they take any value.
-        _ = self.scope.store(tool.args, Value::from(&call.args));
+        self.bind_arguments(tool, call);
         for (name, store, _) in tool.lets() {
             let value =
                 call.lets.iter().find(|own| own.name == name).and_then(|own| own.value.as_ref());

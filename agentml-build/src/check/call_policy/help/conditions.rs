@@ -1,10 +1,11 @@
 //! How to meet `holds` and `by`.
 
+use super::super::conditions::argument;
 use super::super::{Owned, Prover};
 use super::either;
 use crate::analysis::call_routes::{Route, Via};
 use crate::analysis::injection::Path;
-use crate::parse::syntax::{DocumentId, ExprId};
+use crate::parse::syntax::{Clause, DocumentId, ExprId};
 use crate::resolve::Chart;
 use crate::resolve::code::term::{Kind, Term};
 use crate::source::{Text, as_attribute};
@@ -17,12 +18,22 @@ fn arguments_in(condition: &Term) -> impl Iterator<Item = (&Term, &str)> {
     })
 }
 
+/// Each longest run of fixed keys from `_args` in a policy's condition, in order, with what it is for a call.
+fn parts_in<'t>(term: &'t Term, args: &Term) -> Vec<(&'t Term, Term)> {
+    match argument(term, args) {
+        Some(value) => vec![(term, value)],
+        None => term.children().into_iter().flat_map(|child| parts_in(child, args)).collect(),
+    }
+}
+
 /// Code for an argument of `route`, which can stand as an operand.
 fn source_of(value: &Term, route: &Route<'_>, chart: &Chart) -> String {
     if let Some(path) = Path::of(value) {
         return path.text(chart);
     } else if let Some(constant) = value.constant() {
         return constant.to_string();
+    } else if let Some((object, key)) = value.as_member() {
+        return format!("{}.{key}", source_of(object, route, chart));
     }
     let mut sources =
         route.call.arguments.iter().map(|own| &chart.document.expressions[own.value].text);
@@ -42,10 +53,8 @@ impl<'a> Prover<'a> {
             return None;
         }
         let (mut words, mut end) = (String::new(), text.span().start);
-        for (part, name) in arguments_in(term) {
-            words = words
-                + text.at(end..part.span.start)
-                + &source_of(&route.args.member(name), route, chart);
+        for (part, value) in parts_in(term, &route.args) {
+            words = words + text.at(end..part.span.start) + &source_of(&value, route, chart);
             end = part.span.end;
         }
         Some(words + text.at(end..text.span().end))
@@ -123,7 +132,20 @@ impl<'a> Prover<'a> {
             (false, Some(wider), _) => {
                 let others: Vec<_> =
                     wider.by.iter().filter(|role| !is_named(role)).cloned().collect();
-                format!("take {} out of the `by` of this tool's <rs:approve>", either(&others))
+                let is_needed = |(_, policy): Owned<'_>| {
+                    policy.calls.iter().any(|own| Some(own.as_str()) == route.name.as_deref())
+                        && matches!(&policy.clause, Clause::Approved { by, .. } if !by.iter().any(is_named))
+                };
+                match self.analysis.call_policies().any(is_needed) {
+                    true => format!(
+                        r#"one role's answer meets an <rs:approve>, so have one for each policy: for this, <rs:approve by="{}"/>"#,
+                        Text::join(by, " ")
+                    ),
+                    false => format!(
+                        "take {} out of the `by` of this tool's <rs:approve>",
+                        either(&others)
+                    ),
+                }
             }
             (false, None, unless) => {
                 let unless = unless.map(|own| format!(" {own}")).unwrap_or_default();

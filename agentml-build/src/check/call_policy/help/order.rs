@@ -5,6 +5,8 @@ use super::super::order::opening;
 use super::either;
 use crate::analysis::call_routes::{Route, Via};
 use crate::analysis::hazards::Run;
+use crate::diagnostic::closest;
+use crate::parse::event_names::has_prefix;
 use crate::parse::syntax::{StateId, TransitionId};
 use crate::source::Text;
 
@@ -111,6 +113,24 @@ impl Prover<'_> {
         let is_left = |own: &TransitionId| {
             document.transitions[*own].cond.is_none() && graph.exits(*own, state)
         };
+        let names = |own: TransitionId| document.transitions[own].events.iter().map(Text::as_str);
+        let is_longer = |name: &&str| {
+            until.iter().any(|own| *name != own.as_str() && has_prefix(name, own.as_str()))
+        };
+        let staying = graph.chain(state).filter(|&own| !graph.exits(own, state));
+        if let Some(longer) = staying.flat_map(names).find(is_longer) {
+            return format!(
+                "`{longer}` counts as {events}, so let its transition lead to {target} too"
+            );
+        }
+        // No transition has to name such an event, so a misspelt one is no error by itself.
+        let is_unknown = |name: &&Text| chart.events.find(name.as_str()).is_none();
+        let meant = until.iter().find(is_unknown).and_then(|unknown| {
+            let leaving = || graph.chain(state).filter(is_left).flat_map(names);
+            let is_akin = |own: &&str| own.split('.').next() == unknown.as_str().split('.').next();
+            closest(unknown.as_str(), leaving()).or_else(|| leaving().find(is_akin))
+        });
+        let or = meant.map(|own| format!("; or if you mean `{own}`, correct the policy"));
         let mut calls = self.analysis.calls.in_chart(route.chart).iter();
         match tool.map(|own| &document.tools[own]) {
             Some(tool)
@@ -132,9 +152,10 @@ impl Prover<'_> {
                 )
             }
             _ => format!(
-                r#"have `{id}`, or a state around it, always be left for {target}: add <transition event="{}" target="{}"/>"#,
+                r#"have `{id}`, or a state around it, always be left for {target}: add <transition event="{}" target="{}"/>{}"#,
                 Text::join(until, " "),
                 before.unwrap_or("…"),
+                or.unwrap_or_default(),
             ),
         }
     }
