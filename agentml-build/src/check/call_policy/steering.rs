@@ -73,6 +73,9 @@ impl<'a> Prover<'a> {
             ))
         });
         for (fork, why) in self.forks(id).into_iter().chain(of_children) {
+            // It is a way of its own, which is set in under the step that it explains.
+            let why: Lines =
+                why.into_iter().map(|(span, text)| (span, format!("  {text}"))).collect();
             match fork {
                 Fork::At(site, offset) => hazard.cause_at(graph, site, offset, why),
                 Fork::In(state) => {
