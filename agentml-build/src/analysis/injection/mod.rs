@@ -16,7 +16,7 @@ use indexmap::IndexMap;
 pub(crate) use self::clearing::Clearing;
 pub(crate) use self::path::Path;
 use self::sources::Marks;
-pub(crate) use self::vouching::{Vouching, unseen_params};
+pub(crate) use self::vouching::{Vouching, hides_arguments, unseen_params};
 use super::Analysis;
 use super::certain::Certain;
 use super::hazards::Lines;

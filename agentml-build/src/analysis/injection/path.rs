@@ -10,7 +10,7 @@ pub(crate) struct Path {
     pub(crate) variable: VariableId,
     pub(super) keys: Vec<String>,
     /// If it is about each item of that part, the keys from there.
-    item: Option<Vec<String>>,
+    pub(super) item: Option<Vec<String>>,
 }
 
 /// What a run of fixed keys starts from, and those keys.
@@ -71,7 +71,7 @@ impl Path {
     /// A condition that would clear it, for an error's help. `name` stands for its variable.
     pub(crate) fn test(&self, name: &str, is_list: bool) -> String {
         let whole = name.to_owned() + &dotted(&self.keys);
-        match self.item.as_deref().or((is_list && self.keys.is_empty()).then_some(&[])) {
+        match self.item.as_deref().or(is_list.then_some(&[])) {
             Some(keys) => format!("{whole}.every(item => ['…'].includes(item{}))", dotted(keys)),
             None => format!("['…'].includes({whole})"),
         }
@@ -84,8 +84,8 @@ pub(super) enum Subject<'s> {
     Path(&'s Path),
     /// A part of the item in the arrow function at this level.
     Item(usize, &'s [String]),
-    /// A part of the event's payload.
-    Field(&'s [String]),
+    /// A part of the event's payload, and as in a [`Path`], of each of its items.
+    Field(&'s [String], Option<&'s [String]>),
 }
 
 impl Subject<'_> {
@@ -99,7 +99,7 @@ impl Subject<'_> {
             (Self::Item(own, wanted), &Kind::Parameter { level, position: 0 }) => {
                 own == level && wanted.starts_with(&keys)
             }
-            (Self::Field(wanted), Kind::Payload) => wanted.starts_with(&keys),
+            (Self::Field(wanted, _), Kind::Payload) => wanted.starts_with(&keys),
             _ => false,
         }
     }
@@ -108,6 +108,7 @@ impl Subject<'_> {
     pub(super) fn item_of(self, list: &Term, level: usize) -> Option<Self> {
         let keys = match self {
             Self::Path(path) if split(list).1 == path.keys => path.item.as_deref(),
+            Self::Field(keys, item) if split(list).1 == keys => item,
             _ => None,
         };
         self.is(list).then_some(Self::Item(level, keys.unwrap_or_default()))

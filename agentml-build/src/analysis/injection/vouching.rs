@@ -3,7 +3,7 @@
 use super::Injection;
 use crate::analysis::Analysis;
 use crate::analysis::call_routes::{Route, Via};
-use crate::parse::syntax::{Approve, ExprId, Policy, Tool};
+use crate::parse::syntax::{Approve, DocumentId, ExprId, Policy, Tool};
 use crate::resolve::code::term::Term;
 use crate::source::Text;
 
@@ -23,7 +23,15 @@ impl Injection {
         tool.approvals.iter().filter(|own| !own.by.iter().any(|role| self.marks.has_role(role)))
     }
 
-    pub(crate) fn vouching_for_tool(&self, tool: &Tool) -> Vouching {
+    pub(crate) fn vouching_for_tool(
+        &self,
+        id: DocumentId,
+        tool: &Tool,
+        analysis: &Analysis<'_>,
+    ) -> Vouching {
+        if hides_arguments(id, tool, analysis) {
+            return Vouching::Unless(Vec::new());
+        }
         let waivers = self.trusted_approvals(tool).map(|own| own.unless).collect::<Option<_>>();
         waivers.map_or(Vouching::Always, Vouching::Unless)
     }
@@ -45,10 +53,15 @@ impl Injection {
             _ if route.call.function().is_some() && chart.document.policies.iter().any(permits) => {
                 Vouching::Always
             }
-            Via::Tool(tool) => self.vouching_for_tool(&chart.document.tools[tool]),
+            Via::Tool(tool) => self.vouching_for_tool(id, &chart.document.tools[tool], analysis),
             _ => Vouching::Unless(Vec::new()),
         }
     }
+}
+
+/// Whether one of the model's arguments fills a private variable, so that an approval shows none of them.
+pub(crate) fn hides_arguments(id: DocumentId, tool: &Tool, analysis: &Analysis<'_>) -> bool {
+    analysis.first_read(id, tool.args, &analysis.private).is_some()
 }
 
 /// The private params of a tool's call that are in `value`, each as a part of `_args`. An approval does not show them.

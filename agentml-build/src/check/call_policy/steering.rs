@@ -120,7 +120,7 @@ impl<'a> Prover<'a> {
                 continue;
             }
             let by_tool = transition.tool.and_then(|tool| {
-                match injection.vouching_for_tool(&document.tools[tool]) {
+                match injection.vouching_for_tool(id, &document.tools[tool], analysis) {
                     Vouching::Always => None,
                     Vouching::Unless(_) => injection.exposed_tools.get(&(id, tool)),
                 }

@@ -155,6 +155,18 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    /// Whether nothing else can hold this array, as in `text.split('.').pop()`.
+    fn is_fresh_array(&self, array: &E<'_>) -> bool {
+        let E::CallExpression(call) = array.without_parentheses() else {
+            return matches!(array.without_parentheses(), E::ArrayExpression(_));
+        };
+        let name = call.callee.as_member_expression().and_then(|own| own.static_property_name());
+        name.is_some_and(|name| {
+            matches!(name, "concat" | "filter" | "map" | "slice" | "split")
+                && !self.own.may_define(name)
+        })
+    }
+
     fn builtin<'e>(&self, expression: &'e E<'_>) -> Option<&'e str> {
         let E::Identifier(name) = expression.without_parentheses() else { return None };
         Some(name.name.as_str()).filter(|name| GLOBALS.contains(name) && !(self.is_declared)(name))
@@ -255,7 +267,8 @@ impl<'a> Visit<'a> for Finder<'_> {
             E::StaticMemberExpression(member) => {
                 let name = member.property.name.as_str();
                 self.changes.rearranges |=
-                    matches!(name, "clear" | "delete" | "pop" | "reverse" | "shift" | "sort");
+                    matches!(name, "clear" | "delete" | "pop" | "reverse" | "shift" | "sort")
+                        && !self.is_fresh_array(&member.object);
                 if self.may_keep_arguments(name, call) {
                     self.note_change(call.span);
                     // `Object.assign(target, ..)` and the like change their first argument.

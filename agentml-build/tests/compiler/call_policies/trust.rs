@@ -283,13 +283,28 @@ fn tests_that_are_written_another_way() {
             proved("a let of the argument", TO, &with(&naming("_args.to"), "payees.includes(it)")),
             proved("a let of the test", TO, &with(&naming("payees.includes(_args.to)"), "it")),
             proved("what is found", TO, &with(&found, "it !== undefined")),
+            proved("what is not null", TO, &with(&found, "it != null")),
+            proved("a let that changes a copy", TO, &with(&naming("_args.to.split('.').pop()"), "payees.includes(_args.to)")),
+            refused("what is not strictly null", TO, &with(&found, "it !== null"), APPROVING),
+            refused(
+                "a list that is copied",
+                TO,
+                &format!(r#"<state id="a">{MAIL} target="c"><assign location="items" expr="_event.data"/></transition></state><state id="c">{}</state>"#, each.replace(".filter(it => payees.includes(it.to))", ""))
+                    .replace("ARGS", r#"schema='{"type": "array"}'"#),
+                (r#" target="c""#, "OLD HELP"),
+            ),
+            refused(
+                "a payload that is changed",
+                TO,
+                &copying.replace("FILL", r#"<assign location="to" expr="_event.data.to.trim()"/>"#).replace(r#" target="c""#, r#" target="b""#).replace(r#"<state id="c">PAY"#, r#"<state id="b">PAY"#),
+                (r#"<state id="b">"#, r#"OLD<transition HELP target="c"/></state><state id="c">"#),
+            ),
             proved("a filtered list", TO, &listing(each)),
             refused("what is not found", TO, &with(&found, "it === undefined"), APPROVING),
-            refused(
-                "another field is filtered",
+            refused("another field is filtered",
                 TO,
                 &listing(&each.replace("it.to", "it.from")),
-                (r#"<transition target="c""#, "OLD HELP"),
+                ("(it.from))", "OLD.filter(item => ['…'].includes(item.to))"),
             ),
             refused("a payload that is copied", TO, &copying, (r#" target="c""#, "OLD HELP")),
             refused(

@@ -33,7 +33,7 @@ pub(crate) struct Clearing<'a, 'c> {
     tool: Option<usize>,
     premises: Vec<(&'a Term, bool)>,
     /// Whether a script can change what a comparison means, or a value between a test and the call.
-    is_tampered_with: bool,
+    pub(crate) is_tampered_with: bool,
     /// Set while a value is judged under a true `Untainted()`, when its own model's words are trusted.
     is_untainted: Cell<bool>,
     open: RefCell<Vec<(Path, bool)>>,
@@ -112,7 +112,9 @@ impl<'a, 'c> Clearing<'a, 'c> {
         if chart.before_call(tool).any(|id| chart.code[id].may_alter()) {
             return false;
         }
-        let Vouching::Unless(waivers) = injection.vouching_for_tool(own) else { return true };
+        let Vouching::Unless(waivers) = injection.vouching_for_tool(id, own, analysis) else {
+            return true;
+        };
         let premises = tool_premises(chart, tool, usize::MAX, waivers.into_iter());
         let clearing = Self::new(injection, (id, Some(tool)), premises, analysis, certain);
         let args = &chart.code[own.args].term;

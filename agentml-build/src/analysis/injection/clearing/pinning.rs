@@ -4,7 +4,7 @@ use super::super::path::{Path, Subject};
 use super::{Clearing, MAX_VISITS};
 use crate::analysis::call_routes::Route;
 use crate::analysis::certain::{Candidate, Setting};
-use crate::parse::syntax::{ExprId, Written};
+use crate::parse::syntax::{ExprId, Site, Written};
 use crate::resolve::code::term::{Kind, Term};
 
 impl<'a> Clearing<'a, '_> {
@@ -20,9 +20,14 @@ impl<'a> Clearing<'a, '_> {
         let keys = steps.iter().map(|step| step.key.to_owned()).chain(path.keys.clone());
         let keys: Vec<_> = keys.collect();
         // A script could change the payload after the guard.
-        self.analysis.facts[self.id].script.is_none()
-            && (self.premises.iter())
-                .any(|&(term, holds)| self.is_pinned_by(term, holds, Subject::Field(&keys), 0))
+        let (chart, subject) = (self.chart(), Subject::Field(&keys, path.item.as_deref()));
+        let mut code = chart.document.expressions.iter().zip(&chart.code);
+        !code.any(|(own, code)| {
+            code.may_alter()
+                && code.needs_script.is_some()
+                && matches!(own.site, Site::Transition(_) | Site::Exit(_))
+        }) && (self.premises.iter())
+            .any(|&(term, holds)| self.is_pinned_by(term, holds, subject, 0))
     }
 
     /// Whether `value` is a part of the item of an `rs:each`, whose list has been filtered by a test that pins it down.
@@ -81,9 +86,11 @@ impl<'a> Clearing<'a, '_> {
             {
                 true
             }
-            (Kind::Binary("!==" | "!=", found, missing), true, _)
-            | (Kind::Binary("===" | "==", found, missing), false, _)
-                if matches!(missing.kind, Kind::Undefined)
+            (Kind::Binary(operator @ ("!==" | "!="), found, missing), true, _)
+            | (Kind::Binary(operator @ ("===" | "=="), found, missing), false, _)
+                if (matches!(missing.kind, Kind::Undefined)
+                    || (matches!(*operator, "!=" | "==")
+                        && missing.constant().is_some_and(|own| own.is_null())))
                     && matches!(&self.meaning(found).kind, Kind::Method { builtin, .. } if builtin.name == "find") =>
             {
                 self.is_pinned_by(found, true, subject, level)
@@ -111,6 +118,7 @@ impl<'a> Clearing<'a, '_> {
                     }
                     ("every", Some(body), _) => subject
                         .item_of(this, level)
+                        .or_else(|| subject.item_of(self.meaning(this), level))
                         .is_some_and(|item| self.is_pinned_by(body, true, item, level + 1)),
                     _ => false,
                 }

@@ -5,9 +5,11 @@ use indexmap::IndexSet;
 use super::super::trust::EVERYTHING;
 use super::super::{Demand, Prover};
 use crate::analysis::call_routes::{Route, Via};
-use crate::analysis::injection::{Clearing, Path, unseen_params};
+use crate::analysis::certain::Setting;
+use crate::analysis::injection::{Clearing, Path, hides_arguments, unseen_params};
 use crate::analysis::values::Place;
-use crate::parse::syntax::ActionKind;
+use crate::parse::syntax::{ExprId, Site, Written};
+use crate::resolve::Chart;
 use crate::resolve::code::term::{Kind, Term};
 use crate::source::{Text, as_attribute};
 
@@ -22,18 +24,33 @@ impl<'a> Prover<'a> {
         let chart = &self.analysis.charts[route.chart];
         let value = name.map(|name| route.args.member(name));
         let paths = value.iter().flat_map(|value| Path::all_in(value, route, chart));
-        let tests: IndexSet<_> = paths.filter_map(|path| self.test_of(&path, route)).collect();
+        let certain = &self.certain[route.chart];
+        let clearing =
+            Clearing::of_route(self.injection(), route, Vec::new(), self.analysis, certain);
+        // No comparison counts where a script can change its meaning.
+        let paths: Vec<_> = paths
+            .filter(|path| !clearing.is_tampered_with && self.is_doubted(path, route))
+            .collect();
+        let tests: IndexSet<_> = paths.iter().map(|path| self.test_of(path, route)).collect();
         let test = (!tests.is_empty()).then(|| as_attribute(&Vec::from_iter(tests).join(" && ")));
-        if let Some(list) = self.doubtful_list(route) {
+        if let Some(list) = doubtful_list(&clearing, route, chart) {
             return format!(
                 r#"`{list}` may be a string, which includes any part of itself: give it a schema with "type": "array""#
             );
         }
         let state = &chart.states.ids[route.state];
-        let is_unseen = |value: &Term| !unseen_params(route, value, self.analysis).is_empty();
+        let is_unseen = |tool: usize| {
+            hides_arguments(route.chart, &chart.document.tools[tool], self.analysis)
+                || value
+                    .as_ref()
+                    .is_some_and(|own| !unseen_params(route, own, self.analysis).is_empty())
+        };
+        let is_computed =
+            |path: &Path| self.writes_on_entry(path, route).any(|copied| copied.is_none());
         match (route.tool(), test) {
-            (Some(_), Some(test)) if value.as_ref().is_some_and(is_unseen) => format!(
-                "no approval shows a private param, so list what is allowed, in a check with cond={test}"
+            (Some(tool), test) if is_unseen(tool) => format!(
+                "this is private, so no approval shows it: add a check with cond={}",
+                test.unwrap_or_else(|| as_attribute("Untainted()"))
             ),
             (Some(tool), test) => {
                 let or = test
@@ -44,6 +61,15 @@ impl<'a> Prover<'a> {
             (None, Some(test)) if route.via == Via::Element => {
                 format!("list what is allowed: put this element in <if cond={test}>")
             }
+            (None, Some(_))
+                if let Some(test) =
+                    value.as_ref().and_then(|own| filter_for(own, route, chart)) =>
+            {
+                format!("list what is allowed: end its `rs:each` with `.filter({test})`")
+            }
+            (None, Some(test)) if paths.iter().any(is_computed) => format!(
+                "a guard comes before its transition's content: lead to a new state first, and from there to `{state}` with cond={test}"
+            ),
             (None, Some(test)) => format!(
                 "list what is allowed: enter `{state}` only by a transition with cond={test}"
             ),
@@ -53,49 +79,49 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// A test that would clear `path`, unless it needs none.
-    fn test_of(&self, path: &Path, route: &Route<'a>) -> Option<String> {
-        let (id, graph) = (route.chart, &self.analysis.graphs[route.chart]);
-        let (variable, document) = (&graph.chart.variables[path.variable], graph.document);
-        if variable.local.is_none()
-            && !self.injection().tainted.reaches(Place::Variable(id, path.variable))
-        {
-            return None;
-        }
-        // A transition's guard comes before its content, and so has to test what that copies.
-        let entering = graph.entering[route.state].iter().filter(|_| route.via == Via::Invoke);
-        let copied = entering.flat_map(|&own| &document.transitions[own].actions).find_map(|action| {
-            let ActionKind::Assign { location, value } = action.kind else { return None };
-            let is_copy = matches!(graph.chart.code[location].term.kind, Kind::Variable(own) if own == path.variable)
-                && graph.chart.code[value].term.payload_path().is_some();
-            is_copy.then(|| document.expressions[value].text.trimmed())
-        });
-        let name = copied.as_ref().map_or(variable.name.as_str(), Text::as_str);
-        let is_list =
-            self.certain[id].variable(path.variable).iter().any(|own| own.kind() == Some("array"));
-        Some(path.test(name, is_list))
+    fn is_doubted(&self, path: &Path, route: &Route<'_>) -> bool {
+        self.analysis.charts[route.chart].variables[path.variable].local.is_some()
+            || self.injection().tainted.reaches(Place::Variable(route.chart, path.variable))
     }
 
-    /// The name of a trusted let that a check takes for a list, although nothing says that it is one.
-    fn doubtful_list(&self, route: &Route<'a>) -> Option<&'a str> {
-        let (analysis, chart) = (self.analysis, &self.analysis.charts[route.chart]);
-        let clearing = Clearing::of_route(
-            self.injection(),
-            route,
-            Vec::new(),
-            analysis,
-            &self.certain[route.chart],
-        );
-        let checks = route.premises(chart, std::iter::empty());
-        checks.into_iter().flat_map(|(check, _)| check.descendants()).find_map(|test| {
-            let Kind::Method { builtin, this, .. } = &test.kind else { return None };
-            let Kind::Variable(list) = this.kind else { return None };
-            let is_doubtful = builtin.name == "includes"
-                && chart.variables[list].local.is_some()
-                && !clearing.is_array(this)
-                && clearing.doubt(this).is_none();
-            is_doubtful.then_some(chart.variables[list].name.as_str())
+    /// Each write to the variable of `path` by a transition into an invoke's state, with its value if that is a
+    /// part of the payload which fills the whole variable.
+    fn writes_on_entry(
+        &self,
+        path: &Path,
+        route: &Route<'_>,
+    ) -> impl Iterator<Item = Option<ExprId>> {
+        let graph = &self.analysis.graphs[route.chart];
+        let (chart, entering) = (graph.chart, &graph.entering[route.state]);
+        chart.document.writes.iter().filter_map(move |write| {
+            let Site::Transition(own) = chart.document.expressions[write.location].site else {
+                return None;
+            };
+            let location = &chart.code[write.location].term;
+            let is_its = route.via == Via::Invoke
+                && entering.contains(&own)
+                && location.root_variable() == Some(path.variable);
+            is_its.then(|| match (write.value, &location.kind) {
+                (Written::Expr(value), Kind::Variable(_)) => {
+                    chart.code[value].term.payload_path().map(|_| value)
+                }
+                _ => None,
+            })
         })
+    }
+
+    /// A test that would clear `path`.
+    fn test_of(&self, path: &Path, route: &Route<'a>) -> String {
+        let (chart, certain) = (&self.analysis.charts[route.chart], &self.certain[route.chart]);
+        // A transition's guard comes before its content, and so has to test what that copies.
+        let copied: Option<Vec<_>> = self.writes_on_entry(path, route).collect();
+        let copied =
+            copied.and_then(|all| Some(chart.document.expressions[*all.first()?].text.trimmed()));
+        let name =
+            copied.as_ref().map_or(chart.variables[path.variable].name.as_str(), Text::as_str);
+        let whole = Term { span: route.span, kind: Kind::Variable(path.variable) };
+        let values = certain.value(self.terms.alloc(path.within(whole)), &Setting::default());
+        path.test(name, values.into_iter().flatten().any(|own| own.kind() == Some("array")))
     }
 
     /// `value` is the argument that is in doubt, unless it is the whole call.
@@ -141,4 +167,30 @@ impl<'a> Prover<'a> {
             (_, false, None) => format!(r#"add <rs:approve by="{role}"/> to {the_tool}"#),
         }
     }
+}
+
+/// The test for a `filter`, if `value` is a part of the item of an `rs:each` whose list is computed.
+fn filter_for(value: &Term, route: &Route<'_>, chart: &Chart) -> Option<String> {
+    let (each, path) = (route.call.each()?, Path::of(value)?);
+    let is_of_item = chart.code[each.item].term.root_variable() == Some(path.variable);
+    (is_of_item && Path::of(&chart.code[each.items].term).is_none())
+        .then(|| format!("item => {}", path.test("item", false)))
+}
+
+/// The name of a trusted let that a check takes for a list, although nothing says that it is one.
+fn doubtful_list<'a>(
+    clearing: &Clearing<'a, '_>,
+    route: &Route<'a>,
+    chart: &'a Chart,
+) -> Option<&'a str> {
+    let checks = route.premises(chart, std::iter::empty());
+    checks.into_iter().flat_map(|(check, _)| check.descendants()).find_map(|test| {
+        let Kind::Method { builtin, this, .. } = &test.kind else { return None };
+        let Kind::Variable(list) = this.kind else { return None };
+        let is_doubtful = builtin.name == "includes"
+            && chart.variables[list].local.is_some()
+            && !clearing.is_array(this)
+            && clearing.doubt(this).is_none();
+        is_doubtful.then_some(chart.variables[list].name.as_str())
+    })
 }
