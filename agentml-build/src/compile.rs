@@ -38,7 +38,7 @@ pub fn outline(path: &Path, lenient: bool) -> Compilation<Outline> {
 
 /// Compiles a document as far as what a reviewer is told of its calls.
 pub fn review(path: &Path, lenient: bool) -> Compilation<Vec<Reviewed>> {
-    run(path, lenient, |plan, sources, _| crate::review::review(plan.analysis, sources))
+    run(path, lenient, |plan, sources, _| crate::review::review(plan, sources))
 }
 
 /// The text for a document's lock file. It keeps what the present one lists, unless `force` is set.

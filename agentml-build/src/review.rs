@@ -6,6 +6,7 @@ use crate::analysis::call_routes::{Route, Routes, Via};
 use crate::analysis::certain::Certain;
 use crate::analysis::injection::{Clearing, Injection};
 use crate::analysis::{Analysis, MODEL_ROLE, Trigger};
+use crate::lower::Plan;
 use crate::parse::syntax::{
     Clause, Condition, DocumentId, ExprId, LetValue, Policy, Service, Site, Tool, TransitionId,
 };
@@ -45,10 +46,14 @@ pub struct ReviewedRoute {
     pub cleared: Vec<String>,
 }
 
-pub(crate) fn review<'a>(analysis: &'a Analysis<'a>, sources: &Sources) -> Vec<Reviewed> {
-    let (routes, injection) = (Routes::of(analysis), Injection::of(analysis));
-    let certain: Vec<_> = (0..analysis.charts.len()).map(|id| Certain::of(analysis, id)).collect();
-    let reviewer = Reviewer { analysis, injection: &injection, certain: &certain, sources };
+pub(crate) fn review(plan: &Plan<'_>, sources: &Sources) -> Vec<Reviewed> {
+    let (analysis, routes) = (plan.analysis, Routes::of(plan.analysis));
+    let injection = match &plan.proofs.injection {
+        Some(known) => known,
+        None => &Injection::of(analysis),
+    };
+    let certain = Certain::of_each(analysis);
+    let reviewer = Reviewer { analysis, injection, certain: &certain, sources };
     routes.names().map(|name| reviewer.function(name, &routes)).collect()
 }
 
@@ -77,10 +82,7 @@ impl<'a> Reviewer<'a, '_> {
 
     fn function(&self, name: &str, routes: &Routes<'a>) -> Reviewed {
         let (mut policies, mut limits) = (Vec::new(), Vec::new());
-        let named = self
-            .analysis
-            .call_policies()
-            .filter(|(_, own)| own.calls.iter().any(|it| it.as_str() == name));
+        let named = self.analysis.call_policies().filter(|(_, own)| own.names(name));
         for (id, policy) in named {
             let others: Vec<_> =
                 policy.calls.iter().map(Text::as_str).filter(|own| *own != name).collect();
@@ -258,7 +260,7 @@ impl<'a> Reviewer<'a, '_> {
         // A guard on the way to the call is left to the proof, which has succeeded.
         let is_proved = |name: &str| {
             self.analysis.call_policies().any(|(_, policy)| {
-                policy.calls.iter().any(|own| Some(own.as_str()) == route.name.as_deref())
+                route.name.as_ref().is_some_and(|own| policy.names(own))
                     && matches!(&policy.clause, Clause::Trusted(names) if names.iter().any(|own| [name, "*"].contains(&own.as_str())))
             })
         };

@@ -75,6 +75,11 @@ impl Chart {
             .take_while(move |&id| expressions[id].site == Site::Tool(tool))
     }
 
+    /// Whether any of [that code](Self::before_call) can change a value.
+    pub(crate) fn may_alter_before_call(&self, tool: usize) -> bool {
+        self.before_call(tool).any(|id| self.code[id].may_alter())
+    }
+
     /// The names that its scripts assign, at once or in a function.
     pub(crate) fn scripted_names(&self) -> impl Iterator<Item = &str> {
         let effects = self.code.iter().map(|code| &code.effects);

@@ -31,7 +31,7 @@ pub struct Chat {
     pub events: &'static [ModelEvent],
     /// Whether something that the model writes fills a private variable.
     pub writes_private: bool,
-    /// There is none unless a chart calls `Untainted()`, and the chat then counts as tainted.
+    /// There is none unless a chart has `trusted` or calls `Untainted()`. With none, the chat counts as tainted.
     pub exposure: Option<Exposure>,
     pub line: u32,
 }

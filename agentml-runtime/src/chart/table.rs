@@ -96,6 +96,11 @@ impl fmt::Debug for Tables {
     }
 }
 
+/// Whether the event `name` is `prefix`, or a dotted descendant of it.
+pub(crate) fn has_prefix(name: &str, prefix: &str) -> bool {
+    name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 impl Tables {
     #[inline]
     pub(crate) fn state(&self, id: StateId) -> &'static StateNode {
@@ -152,11 +157,9 @@ impl Tables {
     #[cfg(feature = "session")]
     pub(crate) fn is_own_event(&self, name: &str) -> bool {
         let id = self.resolve(name);
-        self.own_events.iter().any(|own| {
-            let rest = name.strip_prefix(own);
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-                || (id != UNNAMED && id == self.resolve(own))
-        })
+        self.own_events
+            .iter()
+            .any(|own| has_prefix(name, own) || (id != UNNAMED && id == self.resolve(own)))
     }
 
     /// The longest name in the chart that is `name` or a dotted prefix of it.

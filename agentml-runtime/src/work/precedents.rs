@@ -5,7 +5,7 @@ use super::Worker;
 use super::queue::Queued;
 use crate::chart::call_policy::{CallPolicy, Formula, Outlook};
 use crate::chart::envelope::Source;
-use crate::chart::table::{Tables, TransitionId};
+use crate::chart::table::{Tables, TransitionId, has_prefix};
 use crate::checkpoint::format::{Name, Precedents};
 
 impl Precedents {
@@ -16,11 +16,8 @@ impl Precedents {
 
     /// Notes each `until` that `event` is, or is a longer name for.
     fn note_arrival(&mut self, tables: &Tables, event: &str) {
-        let is_named = |name: &&str| {
-            event.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
         let names = tables.call_policies.iter().flat_map(CallPolicy::until).copied();
-        for name in names.filter(is_named) {
+        for name in names.filter(|name| has_prefix(event, name)) {
             self.arrived.insert(name.into(), self.next());
         }
     }

@@ -98,6 +98,11 @@ impl<'a> Certain<'a> {
         Self { analysis, id, chart, writes, set_elsewhere, variables, open }
     }
 
+    /// One for each chart.
+    pub(crate) fn of_each(analysis: &'a Analysis<'a>) -> Vec<Self> {
+        (0..analysis.charts.len()).map(|id| Self::of(analysis, id)).collect()
+    }
+
     /// The setting while `transition` is being chosen.
     pub(crate) fn choosing(&self, transition: TransitionId) -> Setting<'a> {
         let is_eventless = self.chart.document.transitions[transition].events.is_empty();

@@ -22,8 +22,8 @@ use super::certain::Certain;
 use super::hazards::Lines;
 use super::values::{Place, Spread, Taint, flow};
 use crate::parse::syntax::{Clause, DocumentId, ExprId, Piece};
-use crate::resolve::EventId;
 use crate::resolve::code::term::Kind;
+use crate::resolve::{Chart, EventId};
 use crate::source::Span;
 
 /// A chart's id, and the position of one of its chats.
@@ -53,6 +53,8 @@ pub(crate) struct Injection {
     /// The events that untrusted text can choose to send, each with how.
     pub(crate) chosen: HashMap<(DocumentId, EventId), Lines>,
     pub(crate) marks: Marks,
+    /// For each chart, whether it [`is_tampered_with`].
+    tampered: Vec<bool>,
 }
 
 impl Analysis<'_> {
@@ -68,12 +70,13 @@ impl Analysis<'_> {
 
 impl Injection {
     pub(crate) fn of<'a>(analysis: &'a Analysis<'a>) -> Self {
-        let certain: Vec<_> =
-            (0..analysis.charts.len()).map(|id| Certain::of(analysis, id)).collect();
+        let certain = Certain::of_each(analysis);
         let (mut sources, marks, chosen) = sources::find(analysis);
         let (by_others, exposed_tools, sheltered) = Default::default();
         let tainted = Tainted::by(analysis, &sources, None);
-        let mut injection = Self { tainted, by_others, exposed_tools, sheltered, chosen, marks };
+        let tampered = analysis.charts.iter().map(is_tampered_with).collect();
+        let mut injection =
+            Self { tainted, by_others, exposed_tools, sheltered, chosen, marks, tampered };
         loop {
             for (id, chart) in analysis.charts.iter().enumerate() {
                 // A child's chat can be told what an earlier run of it wrote.
@@ -161,4 +164,14 @@ impl Tainted {
 pub(crate) fn then(mut lines: Lines, span: Span, text: impl Into<String>) -> Lines {
     lines.push((span, text.into()));
     lines
+}
+
+/// Whether some script can change a built-in function, or reach a variable without naming it.
+fn is_tampered_with(chart: &Chart) -> bool {
+    chart.code.iter().any(|code| {
+        code.effects.reaches_globals
+            || code.effects.reaches_prototypes
+            || code.changes.changes_builtin
+            || code.changes.hides_members
+    })
 }

@@ -19,7 +19,7 @@ pub(super) struct Read {
     pub(super) is_public: bool,
     /// Whether its schema, if it has one, leaves room for a text of someone's choosing.
     pub(super) can_hold_text: bool,
-    /// Whether it stands in the test of a `?:`.
+    /// Whether it stands in the test of a `?:`, or of an `<if>` or a `<foreach>` around the code.
     pub(super) only_chooses: bool,
 }
 

@@ -250,7 +250,7 @@ fn unfolded(term: &Term, definitions: &[(Term, Term)]) -> Term {
 /// The params and computed lets of a tool that would give the same again, each with its name.
 fn definitions(chart: &Chart, position: usize) -> Vec<(Term, Term)> {
     let (tool, mut all) = (&chart.document.tools[position], Vec::new());
-    if chart.before_call(position).any(|id| chart.code[id].may_alter()) {
+    if chart.may_alter_before_call(position) {
         return all;
     }
     let is_steady =

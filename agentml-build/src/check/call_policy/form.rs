@@ -1,12 +1,12 @@
 //! A policy on calls names things that exist, and says something that can be held to.
 
-use super::Owned;
 use super::conditions::argument;
 use super::order::{endings, is_ending};
 use super::trust::EVERYTHING;
+use super::{Owned, Prover};
 use crate::analysis::Analysis;
 use crate::analysis::call_routes::{Route, Routes, Via};
-use crate::analysis::certain::{Certain, Setting};
+use crate::analysis::certain::Setting;
 use crate::diagnostic::{Code, Report};
 use crate::parse::event_names::has_prefix;
 use crate::parse::syntax::{Clause, Form, Site};
@@ -17,9 +17,10 @@ use crate::source::{Span, Text};
 pub(super) fn check(
     owned: Owned<'_>,
     routes: &Routes<'_>,
-    analysis: &Analysis<'_>,
+    prover: &Prover<'_>,
     report: &mut Report,
 ) -> bool {
+    let analysis = prover.analysis;
     let ((id, policy), mut faults) = (owned, Report::new(false));
     for name in policy.calls.iter().filter(|name| routes.named(name.as_str()).next().is_none()) {
         faults
@@ -37,7 +38,7 @@ pub(super) fn check(
                 .for_each(|name| check_silent_calls(name, until, routes, analysis, &mut faults));
         }
         Clause::Sum { of, .. } => {
-            check_sum(&analysis.charts[id].code[*of].term, &own, analysis, &mut faults)
+            check_sum(&analysis.charts[id].code[*of].term, &own, prover, &mut faults)
         }
         Clause::Trusted(names) => {
             for name in names.iter().filter(|name| name.as_str() != EVERYTHING) {
@@ -161,11 +162,12 @@ fn check_silent_calls(
 }
 
 /// A sum that can never be a number would refuse every call.
-fn check_sum(sum: &Term, routes: &[&Route<'_>], analysis: &Analysis<'_>, report: &mut Report) {
+fn check_sum(sum: &Term, routes: &[&Route<'_>], prover: &Prover<'_>, report: &mut Report) {
     let is_wrong = |route: &&&Route<'_>| {
         let value = argument(sum, &route.args).or_else(|| sum.constant().map(|_| sum.clone()));
-        let certain = Certain::of(analysis, route.chart);
-        let values = value.as_ref().and_then(|own| certain.value(own, &Setting::default()));
+        let certain = &prover.certain[route.chart];
+        let values =
+            value.and_then(|own| certain.value(prover.terms.alloc(own), &Setting::default()));
         values.is_some_and(|all| all.iter().all(|own| own.kind().is_some() && !own.is_numeric()))
     };
     if let Some(route) = routes.iter().find(is_wrong) {

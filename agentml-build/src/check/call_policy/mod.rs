@@ -74,10 +74,7 @@ pub(super) fn check<'a>(
         return nothing();
     }
     let (routes, terms) = (Routes::of(analysis), Arena::new());
-    let policies = analysis.call_policies();
-    let policies: Vec<_> =
-        policies.filter(|&own| form::check(own, &routes, analysis, report)).collect();
-    let certain: Vec<_> = (0..analysis.charts.len()).map(|id| Certain::of(analysis, id)).collect();
+    let certain = Certain::of_each(analysis);
     let premises = Arena::new();
     let mut prover = Prover {
         analysis,
@@ -88,6 +85,9 @@ pub(super) fn check<'a>(
         goals: Goals::new(analysis.charts.len()),
         orders: HashMap::new(),
     };
+    let policies = analysis.call_policies();
+    let policies: Vec<_> =
+        policies.filter(|&own| form::check(own, &routes, &prover, report)).collect();
     let mut claims = Vec::new();
     for &owned in &policies {
         prover.goals.policy = Some(owned.1.span);

@@ -1,4 +1,4 @@
-//! The proof of `<rs:require>`. What cannot be proved is an error. `docs/policies.md` has the rules.
+//! The proof of `<rs:require>`. What cannot be proved is an error. `docs/guarded-states.md` has the rules.
 
 mod alternatives;
 mod assumptions;

@@ -51,6 +51,10 @@ pub(crate) enum Clause {
 }
 
 impl CallPolicy {
+    pub(crate) fn names(&self, call: &str) -> bool {
+        self.calls.iter().any(|own| own.as_str() == call)
+    }
+
     pub(crate) fn expression(&self) -> Option<ExprId> {
         match self.clause {
             Clause::Holds(expression) | Clause::Sum { of: expression, .. } => Some(expression),

@@ -49,8 +49,8 @@ impl<'a, 'c> Clearing<'a, 'c> {
         certain: &'c Certain<'a>,
     ) -> Self {
         let chart = &analysis.charts[id];
-        let is_tampered_with = is_tampered_with(chart)
-            || tool.is_some_and(|own| chart.before_call(own).any(|it| chart.code[it].may_alter()));
+        let is_tampered_with =
+            injection.tampered[id] || tool.is_some_and(|own| chart.may_alter_before_call(own));
         let (is_untainted, open, visits) = Default::default();
         Self {
             analysis,
@@ -109,7 +109,7 @@ impl<'a, 'c> Clearing<'a, 'c> {
         let chart = &analysis.charts[id];
         let (own, resolved) = (&chart.document.tools[tool], &chart.chats.tools[tool]);
         // A script in a check can keep the arguments of a call that is then refused.
-        if chart.before_call(tool).any(|id| chart.code[id].may_alter()) {
+        if chart.may_alter_before_call(tool) {
             return false;
         }
         let Vouching::Unless(waivers) = injection.vouching_for_tool(id, own, analysis) else {
@@ -270,14 +270,4 @@ impl<'a, 'c> Clearing<'a, 'c> {
             _ => None,
         })
     }
-}
-
-/// Whether some script can change a built-in function, or reach a variable without naming it.
-fn is_tampered_with(chart: &Chart) -> bool {
-    chart.code.iter().any(|code| {
-        code.effects.reaches_globals
-            || code.effects.reaches_prototypes
-            || code.changes.changes_builtin
-            || code.changes.hides_members
-    })
 }

@@ -133,7 +133,7 @@ impl<'a> Prover<'a> {
                 let others: Vec<_> =
                     wider.by.iter().filter(|role| !is_named(role)).cloned().collect();
                 let is_needed = |(_, policy): Owned<'_>| {
-                    policy.calls.iter().any(|own| Some(own.as_str()) == route.name.as_deref())
+                    route.name.as_ref().is_some_and(|own| policy.names(own))
                         && matches!(&policy.clause, Clause::Approved { by, .. } if !by.iter().any(is_named))
                 };
                 match self.analysis.call_policies().any(is_needed) {
