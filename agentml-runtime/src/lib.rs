@@ -42,6 +42,8 @@
 //! | `extract` | yes | `extract`, for structured output with no chart |
 //! | `testing` | no | recordings, a random model and walks |
 //! | `sqlite` | no | a store for durable conversations, with SQLite built in |
+//! | `postgres` | no | a store for them in Postgres |
+//! | `metrics` | no | counts and times, through the `metrics` facade |
 //! | `memory` | no | the `memory` namespace, on SQLite and sqlite-vec |
 //! | `mcp` | no | the `mcp` namespace |
 //! | `inbox` | no | a server that takes events over HTTP |

@@ -40,9 +40,20 @@ pub use crate::{
 pub mod driver {
     pub use crate::durable::backend::{Answered, Backend};
     pub use crate::durable::error_text::{read_error, write_error};
+    pub use crate::durable::follow::{Cue, Version, Watch};
     pub use crate::durable::pace::{DEFAULT_CATCH_UP_RATE, Pace};
     pub use crate::durable::turn::*;
-    pub use crate::services::{Feed, to_stderr};
+    pub use crate::services::to_stderr;
+}
+
+/// What `agentml-serve` uses.
+#[cfg(feature = "session")]
+pub mod serving {
+    pub use crate::durable::follow::{Follower, Sight};
+    pub use crate::durable::remote::*;
+    pub use crate::durable::standing::Standing;
+    pub use crate::durable::turn::chart_name;
+    pub use crate::services::to_stderr;
 }
 
 /// Stands in for a private value in `Debug` output.

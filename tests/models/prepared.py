@@ -32,6 +32,9 @@ REPLIES: dict[str, object] = {
     'the event "answer"': event("answer", text="You get 28 days.", title="Leave"),
     "The task: What is 12 times 12?": event("solution", approach="Add them.", answer="24"),
     "The task: Multiply twelve by itself": event("solution", approach="Multiply them.", answer="144"),
+    "Cancel A-17": Call("cancel_order", order_id="A-17"),
+    "Cancelled.": "That order is cancelled.",
+    "Denied by customer": "I have left it as it is.",
     "the code 4711": Call("sign_in", email="ada@example.com", code="4711"),
     "can be called now: get_order": Call("refund", order_id="B-42", cents=48000),
     "Waiting: this call needs": "I have asked our staff.",
@@ -59,8 +62,10 @@ class Provider(BaseHTTPRequestHandler):
         text = reply if isinstance(reply, str) else json.dumps(reply)
         message = reply if isinstance(reply, Call) else {"content": text}
         if request.get("stream"):
-            piece = json.dumps({"choices": [{"finish_reason": "stop", "delta": message}]})
-            self.answer(HTTPStatus.OK, f"data: {piece}\n\ndata: [DONE]\n\n")
+            deltas: list[object] = [message] if isinstance(reply, Call) else [{"content": text[:8]}, {"content": text[8:]}]
+            choices = [*({"delta": delta} for delta in deltas), {"finish_reason": "stop", "delta": {}}]
+            pieces = "".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices)
+            self.answer(HTTPStatus.OK, f"{pieces}data: [DONE]\n\n")
         else:
             choice = {"finish_reason": "stop", "message": message}
             self.answer(HTTPStatus.OK, {"choices": [choice]})

@@ -11,6 +11,7 @@ use super::common::{former_names, ident, number, option, schema_name};
 use crate::analysis::Trigger;
 use crate::analysis::calls::CallSite;
 use crate::lower::blocks::Instructions;
+use crate::lower::interface::OutputData;
 use crate::lower::tables::Route;
 use crate::parse::syntax::{Kind, Piece, ROOT, StateId, TransitionId};
 use crate::resolve::code::term;
@@ -138,14 +139,14 @@ impl Emitter<'_> {
             Some(quote!((#id, #reason)))
         });
         let (position, call_policies) = (number(self.id), self.call_policies());
-        let chat_count = chats.len();
+        let (chat_count, private_outputs) = (chats.len(), self.private_outputs());
         let (dropped, own_events) = (former_names(&document.dropped), self.own_events());
         let (policy_count, script) =
             (policies.len(), option(self.is_script().then(|| quote!(|data| &data.__script))));
         quote! {
             const TABLES: Tables = Tables {
                 name: #name, file: #file, number: #position, states: &STATES, histories: &HISTORIES, events: &EVENTS, variables: &VARIABLES,
-                dropped: #dropped, own_events: &[#(#own_events),*],
+                dropped: #dropped, own_events: &[#(#own_events),*], private_outputs: &[#(#private_outputs),*],
                 prefix: PREFIX, providers: &[#(#providers),*], fetches: #fetches, functions: &[#(#functions),*],
                 elements: &[#(#elements),*], policies: &POLICIES, guarded_functions: &[#(#guarded_functions),*],
                 call_policies: &CALL_POLICIES, chats: &CHATS, has_chats: #has_chats, reasons: &[#(#reasons),*], code: &CODE,
@@ -174,6 +175,22 @@ impl Emitter<'_> {
             to_itself.chain(to_parent.filter(|send| self.id == 0 && send.may_reach_other_charts()));
         let names = own.raises.iter().chain(sends.filter_map(|send| send.fixed_event()));
         names.map(ToString::to_string).collect()
+    }
+
+    fn private_outputs(self) -> Vec<TokenStream> {
+        let mut rows = Vec::new();
+        for (state, data) in self.plan.outputs.iter().map(|own| &own.value).filter(|_| self.id == 0)
+        {
+            match data {
+                OutputData::Fields(fields) => {
+                    let keys = fields.iter().filter(|field| field.private).map(|field| &field.key);
+                    rows.extend(keys.map(|key| quote!((#state, Some(#key)))));
+                }
+                OutputData::Value(_, true) => rows.push(quote!((#state, None))),
+                OutputData::Value(_, false) | OutputData::None => {}
+            }
+        }
+        rows
     }
 
     fn has_chats(self) -> bool {

@@ -143,6 +143,16 @@ impl Chat {
         if is_private { without_values(args) } else { args.clone() }
     }
 
+    /// The role of the person in it.
+    pub(crate) fn with(&self) -> Option<&'static str> {
+        self.person.map(|(role, _)| role)
+    }
+
+    /// Whether a front end may show what its model says. Words that are addressed to a person are no secret.
+    pub(crate) fn shows_text(&self) -> bool {
+        self.with().is_some() || !self.writes_private
+    }
+
     pub(crate) fn is_exposed_by(&self, test: impl FnOnce(&Exposure) -> bool) -> bool {
         self.exposure.as_ref().is_some_and(test)
     }

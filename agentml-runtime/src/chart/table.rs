@@ -40,6 +40,8 @@ pub struct Tables {
     pub dropped: &'static [&'static str],
     /// The events that the chart raises or sends itself, or that its children send it.
     pub own_events: &'static [&'static str],
+    /// Each final state whose output is private, with the field that is, unless it has no fields.
+    pub private_outputs: &'static [(&'static str, Option<&'static str>)],
     /// The part of every model request that never changes.
     pub prefix: &'static str,
     /// The provider of each `generate` here and in child charts, where it has one.
@@ -151,6 +153,16 @@ impl Tables {
                 tool.callees().find(|(_, own)| std::ptr::eq(&own.invoke, invoke))?;
             Some((tool, name, callee))
         })
+    }
+
+    /// Whether a sender in this role may send the event `name`. In a chart with no roles, that is any event but
+    /// those that the chart sends itself.
+    #[cfg(feature = "session")]
+    pub(crate) fn takes_from(&self, role: &str, name: &str) -> bool {
+        match self.events.iter().any(|event| event.role.is_some()) {
+            true => self.event(self.resolve(name)).role == Some(role),
+            false => !self.is_own_event(name),
+        }
     }
 
     /// Whether `name` would pass for one of [`Self::own_events`].

@@ -4,13 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 
+use super::follow::Watch;
 use super::turn::Input;
-use super::{Entry, Stuck};
+use super::{ApprovalQuery, Entry, Stuck, Waiting};
 use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
-use crate::services::Updates;
 
 /// A backend's answer on its way.
 pub type Answered<'a, T> = BoxFuture<'a, Result<T, Error>>;
@@ -37,8 +37,11 @@ pub trait Backend<C: Chart>: Send + Sync + 'static {
     /// The entries whose number is above `after`.
     fn history<'a>(&'a self, id: &'a str, after: u64) -> Answered<'a, Vec<Entry>>;
 
-    /// What happens from now on.
-    fn updates<'a>(&'a self, id: &'a str) -> Answered<'a, Updates>;
+    /// Keeps an eye on the conversation from now on, whether or not it exists.
+    fn watch(&self, id: &str) -> Box<dyn Watch>;
+
+    /// The approvals that `query` asks for, in its order.
+    fn approvals(&self, query: ApprovalQuery) -> Answered<'_, Vec<Waiting>>;
 
     /// The ids in ascending order, of all conversations or of those in a state that has one of these names.
     fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>>;

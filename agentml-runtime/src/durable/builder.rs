@@ -22,9 +22,9 @@ impl<C: Chart> ConversationsBuilder<C> {
     pub(super) fn new(agent: Agent<C>, store: Box<dyn Store>) -> Self {
         let settings = Settings {
             lease: Duration::from_secs(30),
-            poll_interval: Duration::from_millis(250),
+            poll_interval: None,
             catch_up_rate: DEFAULT_CATCH_UP_RATE,
-            clock: Box::new(SystemTime::now),
+            clock: None,
             on_error: Box::new(|id, error| {
                 to_stderr(format_args!("{}: {error}", id.unwrap_or(C::TABLES.name)))
             }),
@@ -38,9 +38,10 @@ impl<C: Chart> ConversationsBuilder<C> {
         self
     }
 
-    /// Sets how often the store is asked what is due, which is how late a timer can be. The default is 250 ms.
+    /// Sets how often the store is asked what is due and what other processes have done. The default is 250 ms, which
+    /// is how late a timer can be. With a store that sends word of both, as Postgres does, it is five seconds.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
-        self.settings.poll_interval = interval;
+        self.settings.poll_interval = Some(interval);
         self
     }
 
@@ -51,9 +52,9 @@ impl<C: Chart> ConversationsBuilder<C> {
         self
     }
 
-    /// Reads the time from `clock` in place of the system's, so that a test can let days pass.
+    /// Reads the time from `clock` in place of the store's, so that a test can let days pass.
     pub fn clock(mut self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.settings.clock = Box::new(clock);
+        self.settings.clock = Some(Box::new(clock));
         self
     }
 

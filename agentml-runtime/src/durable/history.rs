@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use crate::chart::chat::Chat;
 use crate::chart::envelope::MODEL_ROLE;
 use crate::chart::table::Tables;
 use crate::protocol::Update;
@@ -14,7 +15,7 @@ use crate::work::{Conversation, Incident, News, Record};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Entry {
-    /// Its place in the conversation, from 1.
+    /// Its place in the conversation, from 1. The numbers that a history skips are those of its chats' turns.
     pub number: u64,
     /// Whether it is an event that was taken, or what else.
     #[serde(default, skip_serializing_if = "EntryKind::is_taken")]
@@ -51,6 +52,12 @@ pub enum EntryKind {
     },
     /// A call that [`retry`](super::Conversations::retry) made again. Its name is the function's, or `model`.
     Retried,
+    /// What a front end shows of the chat that it names, with an [`Update`] as its data. A [`Store`](super::Store)
+    /// keeps these as it does the others, and [`history`](super::Conversations::history) leaves them out.
+    Shown {
+        /// The role of the chat's person.
+        with: Option<String>,
+    },
 }
 
 impl EntryKind {
@@ -60,25 +67,14 @@ impl EntryKind {
     }
 }
 
-/// What has happened since `conversation` was started or restored: its entries, not yet numbered, and its updates.
-pub(super) fn take_news(conversation: &mut Conversation) -> (Vec<Entry>, Vec<Update>) {
+/// What has happened since `conversation` was started or restored. The entries are not yet numbered.
+pub(super) fn take_news(conversation: &mut Conversation) -> Vec<Entry> {
     let (tables, now) = (conversation.tables(), conversation.now());
-    let (mut entries, mut updates) = (Vec::new(), Vec::new());
-    for news in conversation.take_news() {
-        match news {
-            News::Step(step) => {
-                updates.push(step_update(entries.push_mut(of_step(tables, step)).clone()))
-            }
-            News::Incident(Incident::Update(update)) => updates.push(update),
-            News::Incident(incident) => entries.extend(of_incident(incident, now)),
-        }
-    }
-    (entries, updates)
-}
-
-/// The update for the entry of an event that was taken.
-pub fn step_update(entry: Entry) -> Update {
-    Update::step(&entry.name, &entry.sender, entry.data, entry.entered)
+    let entry = |news| match news {
+        News::Step(step) => of_step(tables, step),
+        News::Incident(incident) => of_incident(incident, now),
+    };
+    conversation.take_news().into_iter().map(entry).collect()
 }
 
 fn of_step(tables: &Tables, step: Record) -> Entry {
@@ -93,8 +89,12 @@ fn of_step(tables: &Tables, step: Record) -> Entry {
     }
 }
 
-fn of_incident(incident: Incident, time: SystemTime) -> Option<Entry> {
+fn of_incident(incident: Incident, time: SystemTime) -> Entry {
     let error = |message: String| json!({"message": message});
+    let shown = |chat: &Chat, update: Update| {
+        let kind = EntryKind::Shown { with: chat.with().map(Into::into) };
+        (kind, chat.id.into(), "chart", json!(update))
+    };
     let (kind, name, sender, data) = match incident {
         Incident::Untaken { event, message } => {
             (EntryKind::Untaken, event, "platform", error(message))
@@ -106,8 +106,9 @@ fn of_incident(incident: Incident, time: SystemTime) -> Option<Entry> {
             (EntryKind::Late { key }, name, "platform", result.unwrap_or_else(error))
         }
         Incident::Retried { name } => (EntryKind::Retried, name, "host", Json::Null),
-        Incident::Update(_) => return None,
+        Incident::Update(chat, update) => shown(chat, update),
+        Incident::Replied(chat, text) => shown(chat, Update::Text { chat: chat.id.into(), text }),
     };
     let data = Some(data).filter(|data| !data.is_null());
-    Some(Entry { number: 0, kind, name, sender: sender.into(), time, data, entered: Vec::new() })
+    Entry { number: 0, kind, name, sender: sender.into(), time, data, entered: Vec::new() }
 }

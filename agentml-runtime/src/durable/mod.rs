@@ -1,12 +1,20 @@
 //! Conversations that outlive the processes that run them, in a [`Store`] or on Temporal.
 
+mod approvals;
 pub(crate) mod backend;
 mod builder;
 pub(crate) mod error_text;
+pub(crate) mod follow;
 mod history;
+mod listener;
+mod measures;
 pub(crate) mod pace;
+#[cfg(feature = "postgres")]
+mod postgres;
+pub(crate) mod remote;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+pub(crate) mod standing;
 mod store;
 mod stored;
 pub(crate) mod turn;
@@ -17,9 +25,14 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value as Json;
 
+pub use self::approvals::{ApprovalQuery, Approvals, Waiting};
 use self::backend::Backend;
 pub use self::builder::ConversationsBuilder;
+use self::follow::Follower;
 pub use self::history::{Entry, EntryKind};
+pub use self::listener::Listener;
+#[cfg(feature = "postgres")]
+pub use self::postgres::Postgres;
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::Sqlite;
 pub use self::store::{
@@ -27,9 +40,13 @@ pub use self::store::{
 };
 use self::turn::Input;
 use crate::chart::Chart;
+#[cfg(feature = "metrics")]
+use crate::chart::table::EventPurpose;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
+#[cfg(feature = "metrics")]
+use crate::services::meter;
 use crate::services::{Agent, Updates};
 
 /// A shorter age is more likely a slip than a wish, and would forget message ids that are still being retried.
@@ -165,19 +182,67 @@ impl<C: Chart> Conversations<C> {
     ///
     /// If there is no such conversation, or the store fails.
     pub async fn history(&self, id: &str, after: u64) -> Result<Vec<Entry>, Error> {
-        self.0.history(id, after).await
+        let mut entries = self.0.history(id, after).await?;
+        entries.retain(|entry| !matches!(entry.kind, EntryKind::Shown { .. }));
+        Ok(entries)
     }
 
-    /// What happens in the conversation from now on, for a front end.
+    /// What happens in the conversation from now on, in any process, for a front end.
     ///
-    /// With a store, that is what this process does: text as the model writes it, and all else once it is durable.
-    /// On Temporal it is all that any worker does, and each reply comes in one piece.
+    /// Text comes as the model writes it if this process has asked the model, and otherwise in one piece. All else
+    /// comes once it is durable.
     ///
     /// # Errors
     ///
-    /// If there is no such conversation, or the store fails.
+    /// As for [`Self::machine`].
     pub async fn updates(&self, id: &str) -> Result<Updates, Error> {
-        self.0.updates(id).await
+        let follower = self.follow(id, None).await?;
+        Ok(Updates::fed_by(|feed| follower.feed(feed)))
+    }
+
+    /// Follows the conversation from the entry after this one, or else from now.
+    #[doc(hidden)]
+    pub async fn follow(&self, id: &str, after: Option<u64>) -> Result<Follower, Error> {
+        Follower::new::<C>(id, self.0.watch(id), after).await
+    }
+
+    /// The oldest 100 calls, in all conversations, that `role` can allow or deny.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
+    pub async fn approvals(&self, role: &str) -> Result<Approvals, Error> {
+        self.0.approvals(ApprovalQuery::new(C::TABLES.name, role, None)?).await.map(Approvals::new)
+    }
+
+    /// The page of [`Self::approvals`] after the one whose [`next`](Approvals::next) this is.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`] if no page has given `next`, and if the store fails.
+    pub async fn approvals_after(&self, role: &str, next: &str) -> Result<Approvals, Error> {
+        let query = ApprovalQuery::new(C::TABLES.name, role, Some(next))?;
+        self.0.approvals(query).await.map(Approvals::new)
+    }
+
+    /// Sets the gauges of waiting approvals and of stuck conversations. It reads every conversation.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
+    #[cfg(feature = "metrics")]
+    pub async fn update_gauges(&self) -> Result<(), Error> {
+        let answers = C::TABLES.events.iter().filter(|event| event.purpose == EventPurpose::Allow);
+        for role in answers.filter_map(|event| event.role) {
+            let (mut page, mut count) = (self.approvals(role).await?, 0);
+            while let Some(next) = &page.next {
+                count += page.len();
+                page = self.approvals_after(role, next).await?;
+            }
+            meter::approvals_waiting(C::TABLES.name, role, count + page.len());
+        }
+        meter::stuck(C::TABLES.name, self.stuck().await?.len());
+        Ok(())
     }
 
     /// The ids of the conversations in which `state` is active, or of all of them, in ascending order.

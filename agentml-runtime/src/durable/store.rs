@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
-use crate::protocol::Disposition;
+use super::{ApprovalQuery, Entry, Listener, Waiting};
+use crate::protocol::{Approval, Disposition};
 
 /// Why a store failed.
 pub type StoreError = Box<dyn std::error::Error + Send + Sync>;
@@ -17,7 +17,7 @@ pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>>
 
 /// Keeps conversations. It knows nothing of charts: all it must get right is [`Self::commit`].
 ///
-/// The last three methods have defaults. A store that wraps another should pass them on.
+/// The methods from [`Self::amend`] on have defaults. A store that wraps another should pass them on.
 pub trait Store: Send + Sync + 'static {
     /// The conversation as it was last committed.
     fn load(&self, key: Key) -> StoreFuture<'_, Option<Record>>;
@@ -66,6 +66,42 @@ pub trait Store: Send + Sync + 'static {
     fn trim(&self, _key: Key, _before: SystemTime) -> StoreFuture<'_, ()> {
         Box::pin(std::future::ready(Ok(())))
     }
+
+    /// The version of what [`Self::load`] would give. The default loads it.
+    fn version(&self, key: Key) -> StoreFuture<'_, Option<i64>> {
+        Box::pin(async { Ok(self.load(key).await?.map(|record| record.version)) })
+    }
+
+    /// The start of what [`Self::history`] would give: a few dozen entries, and none only if there are none. The
+    /// default gives them all.
+    fn history_page(&self, key: Key, after: u64) -> StoreFuture<'_, Vec<Entry>> {
+        self.history(key, after)
+    }
+
+    /// What `query` asks for, of all [`Commit::approvals`]. The default gives `None`, and every conversation is read.
+    fn approvals(&self, _query: ApprovalQuery) -> StoreFuture<'_, Option<Vec<Waiting>>> {
+        Box::pin(std::future::ready(Ok(None)))
+    }
+
+    /// The time that all processes on this store go by. The default is this machine's.
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    /// Says whether `listener` will be told of others' commits and deletions. If so, the store is seldom polled, and
+    /// must have [`Self::next_due`]. The default says no.
+    fn listen(&self, _listener: Listener) -> bool {
+        false
+    }
+
+    /// The chart's first `wake_at` that is later than `after`.
+    fn next_due(
+        &self,
+        _chart: &'static str,
+        _after: SystemTime,
+    ) -> StoreFuture<'_, Option<SystemTime>> {
+        Box::pin(std::future::ready(Ok(None)))
+    }
 }
 
 /// Names a conversation in a store.
@@ -109,6 +145,8 @@ pub struct Commit {
     pub time: SystemTime,
     /// Its active states, for [`Filter::In`], unless they stay as they are.
     pub states: Option<Vec<&'static str>>,
+    /// Its calls that wait for a person, for [`Store::approvals`], unless they stay as they are.
+    pub approvals: Option<Vec<Approval>>,
     /// What to add to its history.
     pub entries: Vec<Entry>,
     /// A message's id and what became of it, for [`Store::receipt`].
@@ -145,6 +183,7 @@ impl Commit {
             wake_at,
             time,
             states: None,
+            approvals: None,
             entries: Vec::new(),
             receipt: None,
         }
@@ -249,5 +288,33 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     fn trim(&self, key: Key, before: SystemTime) -> StoreFuture<'_, ()> {
         (**self).trim(key, before)
+    }
+
+    fn version(&self, key: Key) -> StoreFuture<'_, Option<i64>> {
+        (**self).version(key)
+    }
+
+    fn history_page(&self, key: Key, after: u64) -> StoreFuture<'_, Vec<Entry>> {
+        (**self).history_page(key, after)
+    }
+
+    fn approvals(&self, query: ApprovalQuery) -> StoreFuture<'_, Option<Vec<Waiting>>> {
+        (**self).approvals(query)
+    }
+
+    fn now(&self) -> SystemTime {
+        (**self).now()
+    }
+
+    fn listen(&self, listener: Listener) -> bool {
+        (**self).listen(listener)
+    }
+
+    fn next_due(
+        &self,
+        chart: &'static str,
+        after: SystemTime,
+    ) -> StoreFuture<'_, Option<SystemTime>> {
+        (**self).next_due(chart, after)
     }
 }

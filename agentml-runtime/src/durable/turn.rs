@@ -3,13 +3,12 @@
 //! Stores and Temporal both drive conversations with this. Its types are in Temporal's histories.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-pub use super::history::step_update;
-use super::{Entry, TranscriptBytes, history};
+use super::{Entry, TranscriptBytes, history, measures};
 use crate::chart::Chart;
 use crate::chart::admit::encoded;
 use crate::chart::envelope::Envelope;
@@ -20,7 +19,7 @@ use crate::checkpoint::values::is_shallow;
 use crate::error::Error;
 use crate::machine::{Machine, starting_data};
 use crate::protocol::{
-    Disposition, Effect, EffectId, EffectKind, Fate, HostError, Log, Outcome, Update,
+    Approval, Disposition, Effect, EffectId, EffectKind, Fate, HostError, Log, Outcome,
 };
 use crate::services::{Agent, missing_answer};
 use crate::work::{Conversation, stored_name};
@@ -99,8 +98,12 @@ pub struct Turn {
     pub deadline: Option<SystemTime>,
     /// What to add to the history, not yet numbered.
     pub entries: Vec<Entry>,
-    /// What to show front ends, once it is stored.
-    pub updates: Vec<Update>,
+    /// The calls that wait for a person.
+    pub approvals: Vec<Approval>,
+    /// How long after its time the first timer fired, if one did.
+    lateness: Option<Duration>,
+    /// Whether its input was an event from the host.
+    is_for_event: bool,
     /// The ids of the active states.
     pub states: Vec<&'static str>,
     /// Whether the chart has ended.
@@ -124,21 +127,6 @@ pub struct Turn {
 /// The chart's name in checkpoints.
 pub fn chart_name<C: Chart>() -> &'static str {
     C::TABLES.name
-}
-
-/// The ids of the root chart's chats.
-pub fn chat_ids<C: Chart>() -> impl Iterator<Item = &'static str> {
-    C::TABLES.chats.iter().map(|chat| chat.id)
-}
-
-/// What a front end may show of the arguments of a call in one of those.
-pub fn shown_arguments<C: Chart>(
-    chat: &str,
-    call: &crate::protocol::ToolCall,
-) -> serde_json::Value {
-    let chat = C::TABLES.chats.iter().find(|own| own.id == chat);
-    chat.map(|chat| chat.shown_arguments(C::TABLES, &call.name, &call.arguments))
-        .unwrap_or_default()
 }
 
 /// `agent`, with its chats summarised once a transcript takes about this many bytes.
@@ -251,7 +239,9 @@ fn apply(
     conversation.set_clock(now);
     let has_offered = !matches!(input, Input::Start { .. }) && conversation.offer_errors_again()?;
     // More results may be held, which came before the timers too.
+    let mut lateness = None;
     if !matches!(input, Input::Held(_)) {
+        lateness = conversation.next_deadline().and_then(|due| now.duration_since(due).ok());
         conversation.catch_up(now)?;
     }
     match input {
@@ -282,10 +272,11 @@ fn apply(
             _ => effects.push(effect),
         }
     }
-    let (entries, updates) = history::take_news(conversation);
     Ok(Turn {
-        entries,
-        updates,
+        entries: history::take_news(conversation),
+        approvals: conversation.approvals(),
+        lateness,
+        is_for_event: matches!(input, Input::Event { .. }),
         is_pausing: conversation.is_pausing(),
         checkpoint: conversation.checkpoint()?,
         deadline: conversation.next_deadline(),
@@ -326,8 +317,9 @@ fn complete(
     conversation.complete(effect, outcome).map(|()| missing)
 }
 
-/// Writes a turn's logs, and tells the extensions if it was the last. The turn stands even if they panic.
+/// Writes a turn's logs and metrics, and tells the extensions if it was the last. The turn stands even if they panic.
 pub fn publish<C: Chart>(agent: &Agent<C>, turn: &Turn) {
+    measures::count(C::TABLES.name, turn.is_for_event, &turn.entries, turn.lateness);
     for log in &turn.logs {
         _ = catch_unwind(AssertUnwindSafe(|| agent.services.log(log)));
     }

@@ -30,6 +30,16 @@ pub struct Approval {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Update {
+    /// What the person wrote has joined the chat.
+    Message {
+        /// The chat's id.
+        chat: String,
+        /// As it was sent.
+        text: String,
+        /// The media type of each attachment.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<String>,
+    },
     /// The next piece of what the agent is saying. The step of `ID.reply` has all of it.
     Text {
         /// The chat's id.

@@ -8,6 +8,8 @@ pub(crate) mod extension;
 #[cfg(any(feature = "sqlite", feature = "memory"))]
 pub(crate) mod files;
 pub(crate) mod host;
+#[cfg(feature = "session")]
+pub(crate) mod meter;
 pub(crate) mod model;
 #[cfg(feature = "session")]
 mod mutex;
@@ -17,7 +19,7 @@ mod namespaces;
 mod occupancy;
 #[cfg(feature = "session")]
 mod perform;
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "postgres"))]
 pub(crate) mod tls;
 #[cfg(feature = "session")]
 mod updates;
@@ -32,8 +34,8 @@ pub(crate) use self::mutex::lock;
 #[cfg(feature = "session")]
 pub use self::perform::to_stderr;
 #[cfg(feature = "session")]
-pub(crate) use self::perform::{Services, Supplied};
+pub(crate) use self::perform::{Readers, Services, Supplied};
 #[cfg(feature = "session")]
-pub(crate) use self::updates::Audience;
+pub use self::updates::Updates;
 #[cfg(feature = "session")]
-pub use self::updates::{Feed, Updates};
+pub(crate) use self::updates::{Audience, Feed};

@@ -9,25 +9,27 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value as Json};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span, info_span};
 
 use super::extension::Extension;
 use super::host::AnyHost;
 use super::model::{DEFAULT_TIME_LIMIT, Model, OnText, choice, traced};
-use super::namespaces;
 use super::occupancy::Occupancy;
-use super::updates::Audience;
+use super::{meter, namespaces};
+use crate::chart::chat::Chat;
 use crate::chart::table::Tables;
 use crate::error::Error;
 use crate::protocol::{
     EffectKind, Expects, Fate, HostCall, HostError, Log, ModelError, ModelErrorKind, Outcome,
-    Request, Tools, Update, namespace_of,
+    Request, namespace_of,
 };
 
 type Fetcher =
     Box<dyn Fn(&'static str) -> BoxFuture<'static, Result<String, HostError>> + Send + Sync>;
-type TextHandler = Box<dyn Fn(&str) + Send + Sync>;
+pub(crate) type TextHandler = Box<dyn Fn(&str) + Send + Sync>;
+/// Gives what passes a chat's text on to its readers, if it has any.
+pub(crate) type Readers = Box<dyn FnOnce(&'static Chat) -> Option<TextHandler> + Send>;
 type LogHandler = Box<dyn Fn(&Log) + Send + Sync>;
 
 /// What the user has supplied, besides the host.
@@ -122,15 +124,11 @@ impl Services {
         self: &Arc<Self>,
         call: EffectKind,
         span: &Span,
-        audience: Option<(&Arc<Audience>, &str)>,
+        readers: Option<Readers>,
     ) -> BoxFuture<'static, Outcome> {
         let services = Arc::clone(self);
         match call {
-            EffectKind::Model(request) => services.ask_model(
-                request,
-                span,
-                audience.map(|(all, id)| (Arc::clone(all), id.to_owned())),
-            ),
+            EffectKind::Model(request) => services.ask_model(request, span, readers),
             EffectKind::Host(call) => services.call_host(call, span),
             EffectKind::Fetch(url) => {
                 let text = async move {
@@ -147,29 +145,30 @@ impl Services {
         self: Arc<Self>,
         request: Box<Request>,
         span: &Span,
-        audience: Option<(Arc<Audience>, String)>,
+        readers: Option<Readers>,
     ) -> BoxFuture<'static, Outcome> {
         let reply = async move {
-            let chat = request.tools().filter(|tools| !tools.is_for_summary).map(Tools::chat);
-            let readers = chat.zip(audience).filter(|(_, (all, id))| all.is_there(id));
+            let chat =
+                request.tools().filter(|tools| !tools.is_for_summary).map(|tools| tools.chat);
+            let readers = chat.filter(|chat| chat.shows_text()).and_then(|chat| readers?(chat));
             let handler = self
                 .on_text
                 .as_deref()
                 .filter(|_| chat.is_some() || request.expects == Expects::Text);
             let show = |text: &str| {
                 handler.inspect(|handler| handler(text));
-                if let Some((chat, (all, id))) = &readers {
-                    all.send(id, &Update::Text { chat: (*chat).into(), text: text.into() });
-                }
+                readers.as_ref().inspect(|readers| readers(text));
             };
             let on_text = (handler.is_some() || readers.is_some()).then_some(&show as OnText<'_>);
-            let limit = self.model.time_limit();
-            timeout(limit, traced::call(&*self.model, &request, on_text)).await.unwrap_or_else(
-                |_| {
+            let (limit, started) = (self.model.time_limit(), Instant::now());
+            let result = timeout(limit, traced::call(&*self.model, &request, on_text))
+                .await
+                .unwrap_or_else(|_| {
                     let message = format!("the model did not answer within {limit:?}");
                     Err(ModelError::new(ModelErrorKind::Timeout, message))
-                },
-            )
+                });
+            meter::model_call(self.chart, started.elapsed(), &result);
+            result
         };
         unwinding(reply.instrument(span.clone()), || ModelError::transport("the model panicked"))
             .map(Outcome::Model)
@@ -186,7 +185,8 @@ impl Services {
             gen_ai.tool.call.id = call.call.idempotency_key(),
             otel.status_code = tracing::field::Empty,
         );
-        let listens = call.listens();
+        let (listens, chart, function, started) =
+            (call.listens(), self.chart, call.function, Instant::now());
         let work = match (call.element(), self.extensions.get(namespace_of(call.function)).cloned())
         {
             (Some(element), Some(extension)) => {
@@ -198,7 +198,8 @@ impl Services {
             }
             _ => self.host.call(call),
         };
-        let work = work.inspect(|result| {
+        let work = work.inspect(move |result| {
+            meter::host_call(chart, function, started.elapsed(), result.is_ok());
             Span::current().record("otel.status_code", result.is_err().then_some("ERROR"));
         });
         if listens {

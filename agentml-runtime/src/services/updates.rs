@@ -1,14 +1,16 @@
 //! Passing a conversation's updates on to the front ends that read them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
 use futures_util::Stream;
+use tokio::task::AbortHandle;
 
 use super::lock;
+use super::perform::{Readers, TextHandler};
 use crate::protocol::Update;
 
 /// How many updates a reader can be behind. Past that it loses the oldest.
@@ -19,7 +21,11 @@ const MAX_BACKLOG: usize = 4096;
 ///
 /// A reader that falls 4,096 updates behind loses the oldest, and gets [`Update::Missed`].
 #[must_use]
-pub struct Updates(Arc<Mutex<Backlog>>);
+pub struct Updates {
+    backlog: Arc<Mutex<Backlog>>,
+    /// The task that feeds it, if it has one of its own.
+    feeder: Option<AbortHandle>,
+}
 
 #[derive(Default)]
 struct Backlog {
@@ -30,11 +36,11 @@ struct Backlog {
 }
 
 /// The writing end of an [`Updates`], which ends when this is dropped.
-pub struct Feed(Weak<Mutex<Backlog>>);
+pub(crate) struct Feed(Weak<Mutex<Backlog>>);
 
-/// The readers of each conversation, by its id.
+/// The readers of a session.
 #[derive(Default)]
-pub(crate) struct Audience(Mutex<HashMap<String, Vec<Feed>>>);
+pub(crate) struct Audience(Mutex<Vec<Feed>>);
 
 impl Updates {
     /// The next update, once there is one. This is cancel-safe.
@@ -44,7 +50,23 @@ impl Updates {
 
     /// The next update, if there is one already.
     pub fn try_next(&mut self) -> Option<Update> {
-        lock(&self.0).pop()
+        lock(&self.backlog).pop()
+    }
+
+    /// Runs `feed` in a task for as long as there is a reader.
+    pub(crate) fn fed_by<F>(feed: impl FnOnce(Feed) -> F) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (writer, mut updates) = Feed::new();
+        updates.feeder = Some(tokio::spawn(feed(writer)).abort_handle());
+        updates
+    }
+}
+
+impl Drop for Updates {
+    fn drop(&mut self) {
+        self.feeder.iter().for_each(AbortHandle::abort);
     }
 }
 
@@ -61,7 +83,7 @@ impl Stream for Updates {
     type Item = Update;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Update>> {
-        let mut backlog = lock(&self.0);
+        let mut backlog = lock(&self.backlog);
         match backlog.pop() {
             None if !backlog.has_ended => {
                 backlog.reader = Some(context.waker().clone());
@@ -79,19 +101,17 @@ impl fmt::Debug for Updates {
 }
 
 impl Feed {
-    /// A feed and its reader.
-    pub fn new() -> (Self, Updates) {
+    fn new() -> (Self, Updates) {
         let backlog = Arc::default();
-        (Self(Arc::downgrade(&backlog)), Updates(backlog))
+        (Self(Arc::downgrade(&backlog)), Updates { backlog, feeder: None })
     }
 
-    /// Whether the reader is still there.
-    pub fn is_read(&self) -> bool {
+    fn is_read(&self) -> bool {
         self.0.strong_count() > 0
     }
 
     /// Never waits for the reader.
-    pub fn send(&self, update: Update) {
+    pub(crate) fn send(&self, update: Update) {
         self.change(|backlog| {
             if backlog.updates.len() == MAX_BACKLOG {
                 backlog.updates.pop_front();
@@ -119,33 +139,33 @@ impl Drop for Feed {
 }
 
 impl Audience {
-    pub(crate) fn subscribe(&self, id: &str) -> Updates {
-        let ((feed, updates), mut all) = (Feed::new(), lock(&self.0));
-        // Before the map grows, it drops the conversations whose readers have gone.
-        if all.len() == all.capacity() {
-            all.retain(|_, feeds| feeds.iter().any(Feed::is_read));
-        }
-        let feeds = all.entry(id.to_owned()).or_default();
+    pub(crate) fn subscribe(&self) -> Updates {
+        let ((feed, updates), mut feeds) = (Feed::new(), lock(&self.0));
         feeds.retain(Feed::is_read);
         feeds.push(feed);
         updates
     }
 
-    pub(crate) fn is_there(&self, id: &str) -> bool {
-        lock(&self.0).get(id).is_some_and(|feeds| feeds.iter().any(Feed::is_read))
+    pub(crate) fn is_there(&self) -> bool {
+        lock(&self.0).iter().any(Feed::is_read)
     }
 
-    pub(crate) fn send(&self, id: &str, update: &Update) {
-        for feed in lock(&self.0).get(id).into_iter().flatten() {
-            feed.send(update.clone());
-        }
+    pub(crate) fn send(&self, update: &Update) {
+        lock(&self.0).iter().for_each(|feed| feed.send(update.clone()));
     }
 
-    pub(crate) fn end(&self, id: &str) {
-        lock(&self.0).remove(id);
+    pub(crate) fn readers(self: &Arc<Self>) -> Readers {
+        let this = Arc::clone(self);
+        Box::new(move |chat| {
+            this.is_there().then(|| -> TextHandler {
+                Box::new(move |text| {
+                    this.send(&Update::Text { chat: chat.id.into(), text: text.into() })
+                })
+            })
+        })
     }
 
-    pub(crate) fn end_all(&self) {
+    pub(crate) fn end(&self) {
         lock(&self.0).clear();
     }
 }

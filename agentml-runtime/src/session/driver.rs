@@ -18,9 +18,6 @@ use crate::work::{Conversation, Incident, News, Record};
 
 type NextStep<'a> = Pin<Box<dyn Future<Output = Result<Option<Record>, Error>> + Send + Sync + 'a>>;
 
-/// A session's audience has only its own conversation.
-const OWN: &str = "";
-
 pub(super) struct Driver {
     services: Arc<Services>,
     pub(super) mailbox: Arc<Mailbox>,
@@ -110,24 +107,24 @@ impl Driver {
     }
 
     pub(super) fn updates(&self) -> Updates {
-        self.audience.subscribe(OWN)
+        self.audience.subscribe()
     }
 
     pub(super) fn end_updates(&self) {
-        self.audience.end_all();
+        self.audience.end();
     }
 
     fn share_news(&mut self, conversation: &mut Conversation) {
-        let (tables, is_read) = (conversation.tables(), self.audience.is_there(OWN));
+        let (tables, is_read) = (conversation.tables(), self.audience.is_there());
         for news in conversation.take_news() {
             match news {
                 News::Step(step) => {
                     if is_read {
-                        self.audience.send(OWN, &step.to_update(tables));
+                        self.audience.send(&step.to_update(tables));
                     }
                     self.steps.push_back(step);
                 }
-                News::Incident(Incident::Update(update)) => self.audience.send(OWN, &update),
+                News::Incident(Incident::Update(_, update)) => self.audience.send(&update),
                 News::Incident(_) => {}
             }
         }
@@ -209,7 +206,7 @@ impl Driver {
                 EffectKind::Unhandled(error) => self.errors.push_back(error),
                 call => {
                     let outcome =
-                        self.services.perform(call, &self.span, Some((&self.audience, OWN)));
+                        self.services.perform(call, &self.span, Some(self.audience.readers()));
                     self.running.insert(id, self.tasks.spawn(async move { (id, outcome.await) }));
                 }
             }

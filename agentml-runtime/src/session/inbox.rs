@@ -159,12 +159,7 @@ fn admit(
     data: Option<Json>,
     raw: String,
 ) -> Result<(), Refusal> {
-    let has_roles = tables.events.iter().any(|event| event.role.is_some());
-    let may_send = match has_roles {
-        true => tables.event(tables.resolve(name)).role == Some(role),
-        false => !tables.is_own_event(name),
-    };
-    if !may_send {
+    if !tables.takes_from(role, name) {
         return Err((
             StatusCode::FORBIDDEN,
             format!("this is not an event that `{role}` may send"),

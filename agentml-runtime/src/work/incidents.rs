@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Work, Worker, World};
+use crate::chart::chat::Chat;
 use crate::checkpoint::format::Left;
 use crate::protocol::{HostCall, HostError, Update};
 
@@ -19,8 +20,10 @@ pub(crate) enum Incident {
     Late { name: String, key: String, result: Result<Json, String> },
     /// An operator has had a failed call made again.
     Retried { name: String },
-    /// It is for front ends, and no part of the history.
-    Update(Update),
+    /// What front ends show of a chat.
+    Update(&'static Chat, Update),
+    /// All the text of a model's reply, for the front ends that have not seen it being written.
+    Replied(&'static Chat, String),
 }
 
 impl Left {
@@ -42,7 +45,7 @@ pub(super) fn late_call(call: &HostCall, result: &Result<Json, HostError>) -> In
 
 impl Work {
     pub(super) fn note(&mut self, incident: Incident, world: &mut World) {
-        if world.is_stored() || matches!(incident, Incident::Update(_)) {
+        if world.is_stored() || matches!(incident, Incident::Update(..)) {
             world.ledger().incidents.push(incident);
             self.collect_incidents(world);
         }

@@ -150,6 +150,12 @@ impl World {
         self.ledger.as_ref().map_or("", |ledger| &ledger.conversation)
     }
 
+    /// What tells a stored conversation from another that has had its id.
+    #[cfg(feature = "session")]
+    pub(crate) fn incarnation(&self) -> Option<&str> {
+        self.ledger.as_ref()?.incarnation.as_deref()
+    }
+
     pub(super) fn idempotency_key(&self, path: String) -> String {
         match self.ledger.as_ref().and_then(|ledger| ledger.incarnation.as_ref()) {
             Some(incarnation) => stored_name(&path, incarnation),

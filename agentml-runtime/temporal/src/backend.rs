@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use agentml_runtime::__private::driver::{
-    Answered, Backend, Input, read_error, saved_states, why_stuck,
+    Answered, Backend, Input, Watch, read_error, saved_states, why_stuck,
 };
-use agentml_runtime::durable::{Entry, Stuck};
-use agentml_runtime::{Chart, Disposition, Error, Machine, Updates};
+use agentml_runtime::durable::{ApprovalQuery, Entry, Stuck, Waiting};
+use agentml_runtime::{Chart, Disposition, Error, Machine};
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use temporalio_client::errors::{WorkflowQueryError, WorkflowStartError, WorkflowUpdateError};
@@ -22,8 +21,9 @@ use tokio::time::{sleep, timeout};
 use crate::protocol::{
     Beginning, CLOSING, Carried, MAX_INPUT_BYTES, Update, View, check_size, json_bytes,
 };
+use crate::watch::Polling;
 use crate::workflow::Conversation;
-use crate::{POLL_INTERVAL, failed, runs, task_queue, updates, workflow_id};
+use crate::{POLL_INTERVAL, failed, runs, task_queue, workflow_id};
 
 /// The latest run of every conversation, of any chart.
 const LATEST_RUNS: &str =
@@ -33,7 +33,7 @@ const QUERIES_AT_ONCE: usize = 16;
 
 pub(crate) struct Temporal<C> {
     client: Client,
-    is_shut_down: AtomicBool,
+    is_shut_down: watch::Sender<bool>,
     /// Each input that is on its way holds a receiver.
     inputs: watch::Sender<()>,
     chart: PhantomData<fn() -> C>,
@@ -53,13 +53,13 @@ fn refused(text: &str) -> Error {
 
 impl<C: Chart> Temporal<C> {
     pub(crate) fn new(client: Client) -> Self {
-        let (is_shut_down, inputs) = (AtomicBool::new(false), watch::Sender::new(()));
+        let (is_shut_down, inputs) = (watch::Sender::new(false), watch::Sender::new(()));
         Self { client, is_shut_down, inputs, chart: PhantomData }
     }
 
     fn admit(&self) -> Result<watch::Receiver<()>, Error> {
         let input = self.inputs.subscribe();
-        if self.is_shut_down.load(Ordering::SeqCst) { Err(Error::ShutDown) } else { Ok(input) }
+        if *self.is_shut_down.borrow() { Err(Error::ShutDown) } else { Ok(input) }
     }
 
     fn handle(&self, id: &str) -> WorkflowHandle<Client, Conversation> {
@@ -145,6 +145,10 @@ impl<C: Chart> Temporal<C> {
         }
     }
 
+    pub(crate) async fn started_view(&self, id: &str) -> Result<View, Error> {
+        self.view_when(id, |view| !view.checkpoint.is_empty() || view.is_settled).await
+    }
+
     /// Each conversation's id and the status of its workflow, as the server's index has them.
     async fn all(&self) -> Result<BTreeMap<String, WorkflowExecutionStatus>, Error> {
         let (prefix, queue) = (workflow_id::<C>(""), task_queue::<C>());
@@ -191,6 +195,22 @@ impl<C: Chart> Temporal<C> {
                 .then(|| format!("its workflow has closed as {stopped:?}")),
         };
         Ok(reason.map(|reason| Stuck::new(id, reason)))
+    }
+
+    async fn find_approvals(
+        &self,
+        id: String,
+        status: WorkflowExecutionStatus,
+        query: &ApprovalQuery,
+    ) -> Result<Option<Vec<Waiting>>, Error> {
+        if status != WorkflowExecutionStatus::Running {
+            return Ok(None);
+        }
+        match self.view(&id).await {
+            Ok(view) => Ok(Some(query.find_in(&id, view.checkpoint.as_bytes()))),
+            Err(Error::UnknownConversation { .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     /// Gives something if it has deleted the conversation.
@@ -255,10 +275,7 @@ impl<C: Chart> Backend<C> for Temporal<C> {
     }
 
     fn machine<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>> {
-        Box::pin(async {
-            let has_started = |view: &View| !view.checkpoint.is_empty() || view.is_settled;
-            Machine::restore(self.view_when(id, has_started).await?.checkpoint.as_bytes())
-        })
+        Box::pin(async { Machine::restore(self.started_view(id).await?.checkpoint.as_bytes()) })
     }
 
     fn settled<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>> {
@@ -278,8 +295,16 @@ impl<C: Chart> Backend<C> for Temporal<C> {
         })
     }
 
-    fn updates<'a>(&'a self, id: &'a str) -> Answered<'a, Updates> {
-        Box::pin(updates::follow(Self::new(self.client.clone()), id.to_owned()))
+    fn watch(&self, id: &str) -> Box<dyn Watch> {
+        Box::new(Polling::new(Self::new(self.client.clone()), id, self.is_shut_down.subscribe()))
+    }
+
+    fn approvals(&self, query: ApprovalQuery) -> Answered<'_, Vec<Waiting>> {
+        Box::pin(async move {
+            let found =
+                self.visit_all(|id, status| self.find_approvals(id, status, &query)).await?;
+            Ok(query.first_of(found.concat()))
+        })
     }
 
     fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>> {
@@ -310,7 +335,7 @@ impl<C: Chart> Backend<C> for Temporal<C> {
     /// The calls are the workers', which have a shutdown of their own.
     fn shutdown(&self, grace: Duration) -> BoxFuture<'_, ()> {
         Box::pin(async move {
-            self.is_shut_down.store(true, Ordering::SeqCst);
+            self.is_shut_down.send_replace(true);
             _ = timeout(grace, self.inputs.closed()).await;
         })
     }

@@ -22,7 +22,7 @@ mod backend;
 mod client;
 mod protocol;
 mod runs;
-mod updates;
+mod watch;
 mod workflow;
 
 use std::time::Duration;

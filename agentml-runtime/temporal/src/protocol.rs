@@ -251,4 +251,7 @@ pub struct View {
     /// Why the chart has not taken a timer or a result, as the text of `write_error`.
     #[serde(default)]
     pub(crate) refusal: Option<String>,
+    /// How many entries its history has had.
+    #[serde(default)]
+    pub(crate) entries: u64,
 }

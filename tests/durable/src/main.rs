@@ -1,17 +1,18 @@
 //! A process that serves refunds for the tests, which kill it and race it against others.
 //!
-//! `refund-worker TEST_ADDRESS sqlite FILE LEASE_MS`, or `refund-worker TEST_ADDRESS temporal URL`. With `chat` in
-//! place of `sqlite`, it serves a chat.
+//! `refund-worker TEST_ADDRESS refunds STORE LEASE_MS`, or `refund-worker TEST_ADDRESS temporal URL`. With `chat` in
+//! place of `refunds`, it serves a chat. STORE is an SQLite file or a Postgres URL.
 //! It reports all that it does to the test, one line on a connection, and waits for the answer.
 
 mod chat;
 
 use std::io::{self, BufRead, Read, Write};
 use std::net::TcpStream;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use agentml_runtime::durable::{
-    Commit, Conversations, Entry, Key, Query, Record, Sqlite, Store, StoreFuture,
+    Commit, Conversations, Entry, Key, Listener, Postgres, Query, Record, Sqlite, Store,
+    StoreFuture,
 };
 use agentml_runtime::model::{ModelFuture, Reply, Request};
 use agentml_runtime::serde_json::json;
@@ -69,7 +70,7 @@ impl Model for Test {
 }
 
 /// Reports before and after each commit.
-struct Watched(Sqlite, Test);
+struct Watched(Box<dyn Store>, Test);
 
 impl Store for Watched {
     fn commit(&self, commit: Commit) -> StoreFuture<'_, bool> {
@@ -106,6 +107,22 @@ impl Store for Watched {
     fn delete(&self, key: Key) -> StoreFuture<'_, bool> {
         self.0.delete(key)
     }
+
+    fn now(&self) -> SystemTime {
+        self.0.now()
+    }
+
+    fn listen(&self, listener: Listener) -> bool {
+        self.0.listen(listener)
+    }
+
+    fn next_due(
+        &self,
+        chart: &'static str,
+        after: SystemTime,
+    ) -> StoreFuture<'_, Option<SystemTime>> {
+        self.0.next_due(chart, after)
+    }
 }
 
 async fn obey(
@@ -126,6 +143,10 @@ async fn obey(
             "{:?}",
             conversations.send_once(id, message_id, StaffEvent::StaffApproved).await?
         ),
+        "history" => {
+            let history = conversations.history(id, 0).await?;
+            history.into_iter().map(|entry| entry.name).collect::<Vec<_>>().join(",")
+        }
         _ => conversations.settled(id).await?.active().map(|state| state.id()).collect(),
     })
 }
@@ -152,10 +173,14 @@ async fn serve<C: Chart>(
     test: Test,
     arguments: &[String],
 ) -> anyhow::Result<()> {
-    let store = Watched(Sqlite::open(&arguments[3])?, test.clone());
-    let builder =
-        Conversations::builder(agent, store).lease(Duration::from_millis(arguments[4].parse()?));
-    let conversations = builder.poll_interval(Duration::from_millis(5)).start();
+    let (store, poll): (Box<dyn Store>, _) = match &arguments[3] {
+        // Only its notifications can move things on in time.
+        url if url.starts_with("postgres:") => (Box::new(Postgres::connect(url).await?), 600_000),
+        file => (Box::new(Sqlite::open(file)?), 5),
+    };
+    let builder = Conversations::builder(agent, Watched(store, test.clone()));
+    let builder = builder.lease(Duration::from_millis(arguments[4].parse()?));
+    let conversations = builder.poll_interval(Duration::from_millis(poll)).start();
     for command in io::stdin().lock().lines() {
         let command = command?;
         let words = command.split(' ').collect::<Vec<_>>()[..].try_into()?;

@@ -12,11 +12,15 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use self::thread::{Job, Write};
-use super::{Amendment, Commit, Entry, Key, Query, Record, Store, StoreError, StoreFuture};
+use super::{
+    Amendment, ApprovalQuery, Commit, Entry, Key, Query, Record, Store, StoreError, StoreFuture,
+    Waiting,
+};
 use crate::error::Error;
 use crate::protocol::Disposition;
 
 const DEFAULT_BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+const ENTRIES_OF_A_PAGE: i64 = 64;
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -109,7 +113,7 @@ impl Store for Sqlite {
     }
 
     fn history(&self, key: Key, after: u64) -> StoreFuture<'_, Vec<Entry>> {
-        self.read(move |connection| tables::history(connection, &key, after))
+        self.read(move |connection| tables::history(connection, &key, after, i64::MAX))
     }
 
     fn delete(&self, key: Key) -> StoreFuture<'_, bool> {
@@ -127,5 +131,17 @@ impl Store for Sqlite {
     fn trim(&self, key: Key, before: SystemTime) -> StoreFuture<'_, ()> {
         let trimmed = self.erase(move |connection| tables::trim(connection, &key, before));
         Box::pin(async { trimmed.await.map(drop) })
+    }
+
+    fn version(&self, key: Key) -> StoreFuture<'_, Option<i64>> {
+        self.read(move |connection| tables::version(connection, &key))
+    }
+
+    fn history_page(&self, key: Key, after: u64) -> StoreFuture<'_, Vec<Entry>> {
+        self.read(move |connection| tables::history(connection, &key, after, ENTRIES_OF_A_PAGE))
+    }
+
+    fn approvals(&self, query: ApprovalQuery) -> StoreFuture<'_, Option<Vec<Waiting>>> {
+        self.read(move |connection| tables::approvals(connection, &query).map(Some))
     }
 }

@@ -45,6 +45,15 @@ const TRANSCRIPTS: &str = "
         start INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (conversation, start)
     ) STRICT;";
 
+/// The calls that wait, once for each role that can answer. `since` is in nanoseconds.
+const APPROVALS: &str = "
+    CREATE TABLE IF NOT EXISTS approvals (
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        chart TEXT NOT NULL, role TEXT NOT NULL, since INTEGER NOT NULL, call TEXT NOT NULL, approval TEXT NOT NULL,
+        PRIMARY KEY (conversation, role, call)
+    ) STRICT;
+    CREATE INDEX IF NOT EXISTS by_role ON approvals (chart, role, since, call);";
+
 pub(super) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection> {
     let mut connection = open_private(path)?;
     connection.busy_timeout(busy_timeout)?;
@@ -79,6 +88,7 @@ pub(super) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection> {
             .execute_batch(&format!("VACUUM; {ARRIVALS} PRAGMA wal_checkpoint(TRUNCATE);"))?;
     }
     connection.execute_batch(TRANSCRIPTS)?;
+    connection.execute_batch(APPROVALS)?;
     // A batch's savepoints would otherwise copy pages to a temporary file. A cache of up to 64 MiB and a log of
     // up to 32 MiB keep a large store's indexes from being read and written back page by page.
     connection.execute_batch(

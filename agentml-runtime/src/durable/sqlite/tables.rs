@@ -5,7 +5,10 @@ use std::time::SystemTime;
 use rusqlite::{Connection, OptionalExtension, Params, ToSql, params};
 
 use super::Result;
-use crate::durable::{Amendment, Commit, Entry, Filter, Key, Query, Record};
+use crate::durable::approvals::nanos;
+use crate::durable::{
+    Amendment, ApprovalQuery, Commit, Entry, Filter, Key, Query, Record, Waiting,
+};
 use crate::protocol::Disposition;
 
 /// A filter that finds up to this many pages is answered from its own index.
@@ -46,6 +49,11 @@ pub(super) fn load(connection: &Connection, Key { chart, id }: &Key) -> Result<O
     }))
 }
 
+pub(super) fn version(connection: &Connection, Key { chart, id }: &Key) -> Result<Option<i64>> {
+    let sql = "SELECT version FROM conversations WHERE chart = ? AND id = ?";
+    Ok(connection.prepare_cached(sql)?.query_row((chart, id), |row| row.get(0)).optional()?)
+}
+
 /// Writes what is new in the end of a record.
 fn append_transcript(
     connection: &Connection,
@@ -79,6 +87,7 @@ pub(super) fn commit(connection: &Connection, commit: &Commit) -> Result<bool> {
         wake_at,
         time,
         states,
+        approvals,
         entries,
         receipt,
         transcript,
@@ -105,6 +114,20 @@ pub(super) fn commit(connection: &Connection, commit: &Commit) -> Result<bool> {
         execute(connection, "DELETE FROM states WHERE conversation = ?", [serial])?;
         for state in states {
             execute(connection, "INSERT INTO states VALUES (?, ?)", (serial, state))?;
+        }
+    }
+    if let Some(approvals) = approvals {
+        execute(connection, "DELETE FROM approvals WHERE conversation = ?", [serial])?;
+        for approval in approvals {
+            let (since, json) = (nanos(approval.since), serde_json::to_string(approval)?);
+            for role in &approval.by {
+                let values = (serial, chart, role, since, &approval.call, &json);
+                execute(
+                    connection,
+                    "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?)",
+                    values,
+                )?;
+            }
         }
     }
     for entry in entries {
@@ -189,10 +212,24 @@ pub(super) fn history(
     connection: &Connection,
     Key { chart, id }: &Key,
     after: u64,
+    limit: i64,
 ) -> Result<Vec<Entry>> {
-    let sql = "SELECT entry FROM history JOIN conversations ON conversation = serial WHERE chart = ? AND id = ? AND number > ? ORDER BY number";
-    let entries = texts(connection, sql, (chart, id, i64::try_from(after).unwrap_or(i64::MAX)))?;
+    let sql = "SELECT entry FROM history JOIN conversations ON conversation = serial WHERE chart = ? AND id = ? AND number > ? ORDER BY number LIMIT ?";
+    let entries =
+        texts(connection, sql, (chart, id, i64::try_from(after).unwrap_or(i64::MAX), limit))?;
     entries.iter().map(|entry| Ok(serde_json::from_str(entry)?)).collect()
+}
+
+pub(super) fn approvals(connection: &Connection, query: &ApprovalQuery) -> Result<Vec<Waiting>> {
+    let sql = "SELECT id, approval FROM approvals JOIN conversations ON conversation = serial
+               WHERE approvals.chart = ? AND role = ? AND (since, call) > (?, ?) ORDER BY since, call LIMIT ?";
+    let (since, call) = query.bound();
+    let mut select = connection.prepare_cached(sql)?;
+    let rows = select.query((query.chart, &query.role, since, call, query.limit))?;
+    rows.and_then(|row| {
+        Ok(Waiting::new(row.get(0)?, serde_json::from_str(row.get_ref(1)?.as_str()?)?))
+    })
+    .collect()
 }
 
 /// With a `version`, it deletes only that one.

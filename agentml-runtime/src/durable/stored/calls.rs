@@ -15,8 +15,10 @@ use crate::durable::Amendment;
 use crate::durable::turn::{Held, SavedOutcome, lasting_key};
 use crate::error::Error;
 use crate::protocol::{EffectKind, Outcome};
-use crate::services::lock;
-use crate::services::missing_answer;
+use crate::services::{Readers, lock, missing_answer};
+
+/// A larger checkpoint is not held in memory for as long as a call may take.
+const MAX_KEPT_BYTES: usize = 256 << 10;
 
 /// An effect of one incarnation of a conversation.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -31,13 +33,30 @@ pub(super) struct Running {
     claims: HashMap<Claim, Arc<Notify>>,
     /// As this process last saw it, so that a renewal need not read the conversation either.
     head: Head,
+    /// The checkpoint that goes with it, so that recording a result need not.
+    checkpoint: Option<Arc<[u8]>>,
 }
 
 impl<C: Chart> Driver<C> {
-    pub(super) fn remember_head(&self, id: &str, head: Head) {
+    pub(super) fn remember_head(&self, id: &str, head: Head, has_same_checkpoint: bool) {
         if let Some(running) = lock(&self.running).get_mut(id) {
             running.head = head;
+            running.checkpoint.take_if(|_| !has_same_checkpoint);
         }
+    }
+
+    /// `checkpoint` is that of the head that was last remembered.
+    pub(super) fn keep_checkpoint(&self, id: &str, checkpoint: &[u8]) {
+        if let Some(running) = lock(&self.running).get_mut(id) {
+            running.checkpoint = (checkpoint.len() <= MAX_KEPT_BYTES).then(|| checkpoint.into());
+        }
+    }
+
+    /// The conversation as this process last wrote it. It is given once, so that a commit which fails reads it afresh.
+    pub(super) fn take_known(&self, id: &str) -> Option<(Head, Arc<[u8]>)> {
+        let mut all = lock(&self.running);
+        let running = all.get_mut(id)?;
+        Some((running.head.clone(), running.checkpoint.take()?))
     }
 
     /// Ends the calls that `head` no longer leases, so that a model which was interrupted writes no more.
@@ -58,7 +77,7 @@ impl<C: Chart> Driver<C> {
         call: EffectKind,
         is_overdue: bool,
     ) {
-        let fresh = || Running { claims: HashMap::new(), head: head.clone() };
+        let fresh = || Running { claims: HashMap::new(), head: head.clone(), checkpoint: None };
         // Its lease can run out while it is still running here, if the store has been out of reach.
         let unwanted = match lock(&self.running)
             .entry(id.to_owned())
@@ -71,11 +90,12 @@ impl<C: Chart> Driver<C> {
         };
         let (this, id, task) = (Arc::clone(self), id.to_owned(), self.tasks.subscribe());
         let start = is_overdue.then(|| self.pace.reserve());
+        let readers = self.watchers.readers(&id, head.header.entries);
         tokio::spawn(async move {
             let outcome = tokio::select! {
                 biased;
                 () = unwanted.notified() => None,
-                outcome = this.see_through(&id, &claim, call, start) => outcome,
+                outcome = this.see_through(&id, &claim, call, readers, start) => outcome,
             };
             if let Some(outcome) = outcome {
                 this.record(&id, &claim, &outcome).await;
@@ -97,6 +117,7 @@ impl<C: Chart> Driver<C> {
         id: &str,
         claim: &Claim,
         call: EffectKind,
+        readers: Readers,
         start: Option<Instant>,
     ) -> Option<Outcome> {
         let mut lease = Box::pin(self.keep_lease(id, claim));
@@ -111,11 +132,8 @@ impl<C: Chart> Driver<C> {
             }
         }
         let runs_to_its_end = lasting_key(&call).is_some();
-        let mut work = self.agent.services.perform(
-            call,
-            &self.agent.services.span(id),
-            Some((&self.audience, id)),
-        );
+        let mut work =
+            self.agent.services.perform(call, &self.agent.services.span(id), Some(readers));
         tokio::select! {
             outcome = &mut work => return Some(outcome),
             () = self.reaches(Phase::Stopped) => {}
@@ -171,7 +189,7 @@ impl<C: Chart> Driver<C> {
             };
             *until = self.now() + lease;
             match (head.rewritten(), record) {
-                (Some(line), _) => {
+                (Some(line), reread) => {
                     let expected = std::mem::replace(&mut head.version, line.version);
                     let amendment = Amendment::new(
                         self.access.key(id),
@@ -181,7 +199,7 @@ impl<C: Chart> Driver<C> {
                         self.now(),
                     );
                     if self.access.ask(|store| store.amend(amendment)).await? {
-                        self.remember_head(id, head);
+                        self.remember_head(id, head, reread.is_none());
                         return Ok(true);
                     }
                 }

@@ -9,28 +9,35 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 use super::access::Access;
 use super::agenda::Agenda;
+use super::alarm::Alarm;
 use super::calls::{Claim, Running};
 use super::locks::Locks;
 use super::record::{Head, Header};
+use super::watchers::Watchers;
 use crate::chart::Chart;
 use crate::durable::pace::Pace;
 use crate::durable::turn::{self, Held, Input, Turn};
-use crate::durable::{Commit, Record, Store, TranscriptBytes};
+use crate::durable::{Commit, Listener, Record, Store, TranscriptBytes};
 use crate::error::Error;
 use crate::protocol::Disposition;
-use crate::services::{Agent, Audience, lock};
+use crate::services::{Agent, lock};
+
+/// How often a store is polled, unless it sends word of what happens.
+pub(super) const QUICK_POLL: Duration = Duration::from_millis(250);
+/// How often one that does is polled, in case its word has been lost.
+const SLOW_POLL: Duration = Duration::from_secs(5);
 
 type ErrorHandler = Box<dyn Fn(Option<&str>, &Error) + Send + Sync>;
 
 pub(in crate::durable) struct Settings {
     pub(in crate::durable) lease: Duration,
-    pub(in crate::durable) poll_interval: Duration,
+    pub(in crate::durable) poll_interval: Option<Duration>,
     pub(in crate::durable) catch_up_rate: u32,
-    pub(in crate::durable) clock: Box<dyn Fn() -> SystemTime + Send + Sync>,
+    pub(in crate::durable) clock: Option<Box<dyn Fn() -> SystemTime + Send + Sync>>,
     pub(in crate::durable) on_error: ErrorHandler,
 }
 
@@ -51,8 +58,11 @@ pub(super) struct Driver<C: Chart> {
     pub(super) phase: watch::Sender<Phase>,
     /// Each task that a shutdown waits for holds a receiver.
     pub(super) tasks: watch::Sender<()>,
-    pub(super) committed: Notify,
-    pub(super) audience: Arc<Audience>,
+    pub(super) poll_interval: Duration,
+    /// Whether the store sends word of what other processes do.
+    pub(super) is_notified: bool,
+    pub(super) alarm: Arc<Alarm>,
+    pub(super) watchers: Arc<Watchers>,
     pub(super) locks: Locks,
     pub(super) agenda: Mutex<Agenda>,
     pub(super) pace: Pace,
@@ -79,19 +89,44 @@ struct Loaded {
     checkpoint: Arc<[u8]>,
 }
 
+fn listener(chart: &'static str, alarm: &Arc<Alarm>, watchers: &Arc<Watchers>) -> Listener {
+    let (alarm, watchers) = (Arc::downgrade(alarm), Arc::downgrade(watchers));
+    Listener::new(chart, move |change| {
+        let (Some(alarm), Some(watchers)) = (alarm.upgrade(), watchers.upgrade()) else {
+            return false;
+        };
+        match change {
+            Some((id, wake_at)) => {
+                alarm.bring_forward(wake_at);
+                watchers.tell(id, false);
+            }
+            None => {
+                alarm.bring_forward(Some(SystemTime::UNIX_EPOCH));
+                watchers.tell_all();
+            }
+        }
+        true
+    })
+}
+
 impl<C: Chart> Driver<C> {
     pub(super) fn new(agent: Agent<C>, store: Box<dyn Store>, settings: Settings) -> Self {
-        let started = (settings.clock)();
+        let started = settings.clock.as_ref().map_or_else(|| store.now(), |clock| clock());
+        let (alarm, watchers) = (Arc::<Alarm>::default(), Arc::<Watchers>::default());
+        let is_notified = store.listen(listener(C::TABLES.name, &alarm, &watchers));
+        let usual_poll = if is_notified { SLOW_POLL } else { QUICK_POLL };
         Self {
             agent,
             access: Access { store, chart: C::TABLES.name },
             pace: Pace::new(settings.catch_up_rate),
+            poll_interval: settings.poll_interval.unwrap_or(usual_poll),
             settings,
             started,
             phase: watch::Sender::new(Phase::Serving),
             tasks: watch::Sender::new(()),
-            committed: Notify::new(),
-            audience: Arc::default(),
+            is_notified,
+            alarm,
+            watchers,
             locks: Locks::default(),
             agenda: Mutex::new(Agenda::new(started)),
             running: Mutex::default(),
@@ -100,7 +135,7 @@ impl<C: Chart> Driver<C> {
     }
 
     pub(super) fn now(&self) -> SystemTime {
-        (self.settings.clock)()
+        self.settings.clock.as_ref().map_or_else(|| self.access.store.now(), |clock| clock())
     }
 
     pub(super) fn phase(&self) -> Phase {
@@ -109,7 +144,6 @@ impl<C: Chart> Driver<C> {
 
     pub(super) fn stop(&self) {
         self.phase.send_replace(Phase::Stopped);
-        self.audience.end_all();
     }
 
     /// Waits until it has got at least as far as `phase`.
@@ -183,10 +217,17 @@ impl<C: Chart> Driver<C> {
                 .map(Some)
                 .ok_or_else(|| Error::ConversationExists { id: id.to_owned() });
         }
-        let (head, record) = self.access.load(id).await?;
-        let checkpoint = head.checkpoint(&record).into();
+        // A result is either committed or no longer wanted, so an outdated copy can do no harm.
+        let known = matches!(change, Change::Complete(..)).then(|| self.take_known(id)).flatten();
+        let (head, checkpoint) = match known {
+            Some(known) => known,
+            None => {
+                let (head, record) = self.access.load(id).await?;
+                let checkpoint = head.checkpoint(&record).into();
+                (head, checkpoint)
+            }
+        };
         let mut loaded = Loaded { expected: Some(head.version), header: head.header, checkpoint };
-        drop(record);
         let (input, message_id) = match change {
             Change::Complete(incarnation, result) => {
                 return self.complete(id, loaded, incarnation, result).await;
@@ -253,6 +294,7 @@ impl<C: Chart> Driver<C> {
         if !self.commit(id, head, commit).await? {
             return Ok(None);
         }
+        self.watchers.tell(id, false);
         refusal.inspect(|error| self.note_trouble(id, error));
         Ok(Some(Disposition::Queued))
     }
@@ -290,6 +332,7 @@ impl<C: Chart> Driver<C> {
         let (is_serving, lease) = (self.phase() == Phase::Serving, self.settings.lease);
         let was_overdue =
             header.deadline.is_some_and(|due| due < self.started || due + lease < now);
+        let has_approvals = header.has_approvals || !turn.approvals.is_empty();
         // A lease that has run out already leaves the call to another process.
         let claimed = header.follow(&mut turn, now, if is_serving { now + lease } else { now });
         let (head, record) = header.write(turn.checkpoint.as_bytes());
@@ -297,7 +340,8 @@ impl<C: Chart> Driver<C> {
         let commit = Commit {
             transcript: TranscriptBytes { start: head.bytes + 1 + log.start, ..log },
             states: Some(std::mem::take(&mut turn.states)),
-            entries: std::mem::take(&mut turn.entries),
+            approvals: has_approvals.then(|| std::mem::take(&mut turn.approvals)),
+            entries: turn.entries.clone(),
             receipt: message_id.zip(turn.result.clone().ok()),
             ..self.plain_commit(id, expected, &head, record)
         };
@@ -305,14 +349,12 @@ impl<C: Chart> Driver<C> {
             return Ok(None);
         }
         self.stop_unwanted(id, &head);
-        turn.updates.iter().for_each(|update| self.audience.send(id, update));
-        if turn.is_done {
-            self.audience.end(id);
-        }
+        self.watchers.tell(id, turn.awaits_call && head.header.held.is_empty());
         for (effect, is_taken_over) in claimed.into_iter().filter(|_| is_serving) {
             let claim = Claim { incarnation: head.header.incarnation.clone(), effect: effect.id.0 };
             self.run(id, &head, claim, effect.kind, was_overdue || is_taken_over);
         }
+        self.keep_checkpoint(id, turn.checkpoint.as_bytes());
         turn::publish(&self.agent, &turn);
         turn.errors.iter().for_each(|error| self.report(Some(id), error));
         turn.result.map(Some)
@@ -344,8 +386,8 @@ impl<C: Chart> Driver<C> {
         let is_stored = self.access.ask(|store| store.commit(commit)).await?;
         if is_stored {
             lock(&self.agenda).note_progress(id, head.header.wake_at());
-            self.remember_head(id, head);
-            self.committed.notify_waiters();
+            self.alarm.bring_forward(head.header.wake_at());
+            self.remember_head(id, head, false);
         }
         Ok(is_stored)
     }

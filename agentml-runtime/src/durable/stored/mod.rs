@@ -2,12 +2,15 @@
 
 mod access;
 mod agenda;
+mod alarm;
 mod calls;
 mod driver;
 mod locks;
 mod record;
 mod upkeep;
 mod waking;
+mod watch;
+mod watchers;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -17,14 +20,17 @@ use tokio::time::timeout;
 
 pub(super) use self::driver::Settings;
 use self::driver::{Change, Driver, Phase};
+use self::watch::StoreWatch;
+use self::watchers::Interest;
 use super::backend::{Answered, Backend};
+use super::follow::Watch;
 use super::turn::Input;
-use super::{Entry, Filter, Store, Stuck};
+use super::{ApprovalQuery, Entry, Filter, Store, Stuck, Waiting};
 use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
-use crate::services::{Agent, Updates, lock};
+use crate::services::{Agent, lock};
 
 /// The driver serves for as long as this lives.
 pub(super) struct Stored<C: Chart>(Arc<Driver<C>>);
@@ -79,9 +85,9 @@ impl<C: Chart> Backend<C> for Stored<C> {
 
     fn settled<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>> {
         Box::pin(async {
-            let mut seen = None;
+            let (mut seen, watcher) = (None, self.0.watchers.add(id, Interest::Rest));
             loop {
-                let (committed, phase) = (self.0.committed.notified(), self.0.phase());
+                let phase = self.0.phase();
                 let (head, record) = self.0.access.load(id).await?;
                 if let Some(error) = lock(&self.0.missing_answers).remove(id) {
                     return Err(error);
@@ -100,7 +106,7 @@ impl<C: Chart> Backend<C> for Stored<C> {
                 if phase == Phase::Stopped {
                     return Err(Error::ShutDown);
                 }
-                _ = timeout(self.0.settings.poll_interval, committed).await;
+                self.0.wait_for(&watcher).await;
             }
         })
     }
@@ -113,16 +119,12 @@ impl<C: Chart> Backend<C> for Stored<C> {
         })
     }
 
-    fn updates<'a>(&'a self, id: &'a str) -> Answered<'a, Updates> {
-        Box::pin(async move {
-            let updates = self.0.audience.subscribe(id);
-            if self.0.access.load(id).await?.0.header.ended.is_some()
-                || self.0.phase() == Phase::Stopped
-            {
-                self.0.audience.end(id);
-            }
-            Ok(updates)
-        })
+    fn watch(&self, id: &str) -> Box<dyn Watch> {
+        Box::new(StoreWatch::new(Arc::clone(&self.0), id))
+    }
+
+    fn approvals(&self, query: ApprovalQuery) -> Answered<'_, Vec<Waiting>> {
+        Box::pin(self.0.approvals(query))
     }
 
     fn list(&self, state: Option<Vec<&'static str>>) -> Answered<'_, Vec<String>> {

@@ -30,6 +30,9 @@ pub(super) struct Header {
     pub(super) troubled: Option<SystemTime>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) ended: Option<SystemTime>,
+    /// Whether the store has approvals of it listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_approvals: bool,
 }
 
 /// A record without its checkpoint, which is all that renewing a lease needs.
@@ -118,7 +121,7 @@ impl Header {
             self.entries += 1;
             entry.number = self.entries;
         }
-        self.deadline = turn.deadline;
+        (self.deadline, self.has_approvals) = (turn.deadline, !turn.approvals.is_empty());
         self.troubled = (turn.has_untaken_error || !self.held.is_empty()).then_some(now);
         // A late result is part of the end, and must stay in the history for as long.
         self.ended = self.ended.filter(|_| turn.entries.is_empty()).or(turn.is_done.then_some(now));

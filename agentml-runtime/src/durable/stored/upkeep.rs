@@ -1,4 +1,4 @@
-//! What an operator does with stored conversations: finding the stuck ones, deleting and pruning.
+//! What an operator does with stored conversations: finding those that are stuck or wait, deleting and pruning.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -10,7 +10,7 @@ use super::record::Head;
 use crate::chart::Chart;
 use crate::checkpoint;
 use crate::durable::turn::{self, Input};
-use crate::durable::{Filter, Record, Stuck};
+use crate::durable::{ApprovalQuery, Filter, Record, Stuck, Waiting};
 use crate::error::Error;
 use crate::services::lock;
 
@@ -51,6 +51,19 @@ impl<C: Chart> Driver<C> {
         self.visit_all(visit).await
     }
 
+    pub(super) async fn approvals(&self, query: ApprovalQuery) -> Result<Vec<Waiting>, Error> {
+        if let Some(listed) = self.access.ask(|store| store.approvals(query.clone())).await? {
+            return Ok(listed);
+        }
+        let query = &query;
+        let visit = |id: String| async move {
+            let Some(record) = self.access.find(&id).await? else { return Ok(None) };
+            let head = Head::of(&record).ok().filter(|head| head.header.has_approvals);
+            Ok(head.map(|head| query.find_in(&id, head.checkpoint(&record))))
+        };
+        Ok(query.first_of(self.visit_all(visit).await?.concat()))
+    }
+
     async fn why_stuck(&self, record: &Record) -> Option<String> {
         let head = match Head::of(record) {
             Ok(head) => head,
@@ -72,8 +85,9 @@ impl<C: Chart> Driver<C> {
             self.erase(&record).await?;
         }
         lock(&self.missing_answers).remove(id);
-        self.audience.end(id);
-        self.access.ask(|store| store.delete(self.access.key(id))).await
+        let was_there = self.access.ask(|store| store.delete(self.access.key(id))).await?;
+        self.watchers.tell(id, false);
+        Ok(was_there)
     }
 
     /// It comes before the deletion, after which nothing would say what is left to erase.

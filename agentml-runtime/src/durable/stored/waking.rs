@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::access::PAGE;
-use super::driver::{Change, Driver, Phase};
+use super::driver::{Change, Driver, Phase, QUICK_POLL};
 use crate::chart::Chart;
 use crate::durable::Filter;
 use crate::error::Error;
@@ -21,6 +21,8 @@ use crate::services::lock;
 const BACKLOG_AT_ONCE: usize = 64;
 /// No more of the backlog is woken while overdue calls have this long to wait for their start.
 const LONGEST_QUEUE: Duration = Duration::from_millis(500);
+/// Timers that fall due close together are looked for together.
+const LEAST_PAUSE: Duration = Duration::from_millis(20);
 /// Listing the backlog again and again takes at most one part in this many of the time.
 const LISTING_SHARE: u32 = 20;
 
@@ -40,7 +42,7 @@ impl<C: Chart> Driver<C> {
     async fn serve_newly_due(self: &Arc<Self>) {
         let room = Arc::new(Semaphore::new(PAGE));
         loop {
-            sleep(self.settings.poll_interval).await;
+            self.until_next_look().await;
             // A store may round to the millisecond, and would then list what is not due yet.
             let until = self.now() - Duration::from_millis(1);
             let since = std::mem::replace(&mut lock(&self.agenda).asked_until, until);
@@ -52,14 +54,33 @@ impl<C: Chart> Driver<C> {
                 agenda.asked_until = if page.is_ok() { until } else { since };
                 std::mem::take(&mut agenda.missed)
             };
+            if page.as_ref().is_ok_and(|ids| ids.as_ref().is_some_and(|ids| ids.len() >= PAGE)) {
+                self.alarm.backlog.notify_one();
+            }
             for id in page.into_iter().flatten().flatten().chain(missed) {
                 // What finds no room is part of the backlog.
                 if let Ok(permit) = Arc::clone(&room).try_acquire_owned()
                     && lock(&self.agenda).begin(&id, true)
                 {
                     self.wake(id, permit, true);
+                } else {
+                    self.alarm.backlog.notify_one();
                 }
             }
+        }
+    }
+
+    async fn until_next_look(&self) {
+        if !self.is_notified {
+            return sleep(self.poll_interval).await;
+        }
+        let asked_until = lock(&self.agenda).asked_until;
+        let next = self.access.ask(|store| store.next_due(self.access.chart, asked_until)).await;
+        self.alarm.bring_forward(next.unwrap_or_else(|_| Some(self.now() + QUICK_POLL)));
+        sleep(LEAST_PAUSE.min(self.poll_interval)).await;
+        let due = self.alarm.wait(|| self.now(), self.poll_interval).await;
+        if due.is_some_and(|due| due <= asked_until) {
+            self.alarm.backlog.notify_one();
         }
     }
 
@@ -67,26 +88,37 @@ impl<C: Chart> Driver<C> {
         let room = Arc::new(Semaphore::new(BACKLOG_AT_ONCE));
         loop {
             let (start, mut listing) = (Instant::now(), Duration::ZERO);
-            match self.pass_over_backlog(&room, &mut listing).await {
-                Ok(()) => lock(&self.agenda).forget_unseen(start),
-                Err(error) => self.note_outage(Some(&error)),
+            let was_empty = self.pass_over_backlog(&room, &mut listing).await;
+            match &was_empty {
+                Ok(_) => lock(&self.agenda).forget_unseen(start),
+                Err(error) => self.note_outage(Some(error)),
             }
             let pause = (listing * LISTING_SHARE).min(Duration::from_secs(10));
-            sleep(self.settings.poll_interval.max(pause)).await;
+            let quick = if self.is_notified {
+                self.poll_interval.min(QUICK_POLL)
+            } else {
+                self.poll_interval
+            };
+            sleep(quick.max(pause)).await;
+            if self.is_notified && was_empty == Ok(true) {
+                _ = timeout(self.poll_interval - quick, self.alarm.backlog.notified()).await;
+            }
         }
     }
 
     /// A large backlog is taken newest first, since those that nothing can move stay in it, and so are its oldest.
+    /// It says whether there was none.
     async fn pass_over_backlog(
         self: &Arc<Self>,
         room: &Arc<Semaphore>,
         listing: &mut Duration,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let now = self.now();
         let first = self.access.pages(Filter::Due(now), None).next().await?.unwrap_or_default();
         if first.len() < PAGE {
+            let is_empty = first.is_empty();
             self.wake_in_turn(first, room).await;
-            return Ok(());
+            return Ok(is_empty);
         }
         let ages = (0..8).map(|power| Duration::from_secs(8_u64.pow(power)));
         let mut until = now;
@@ -100,7 +132,7 @@ impl<C: Chart> Driver<C> {
             }
             until = since.unwrap_or(until);
         }
-        Ok(())
+        Ok(false)
     }
 
     async fn wake_in_turn(self: &Arc<Self>, ids: Vec<String>, room: &Arc<Semaphore>) {
@@ -125,6 +157,7 @@ impl<C: Chart> Driver<C> {
                 Ok(_) | Err(Error::UnknownConversation { .. }) => {}
                 Err(error) => {
                     this.note_trouble(&id, &error);
+                    this.alarm.backlog.notify_one();
                     if is_newly_due && matches!(error, Error::Store(_)) {
                         lock(&this.agenda).missed.insert(id.clone());
                     }

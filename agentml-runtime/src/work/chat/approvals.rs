@@ -136,7 +136,7 @@ impl Worker<'_> {
             self.tell(run, &call.clone(), text, false);
             run.progress.calls[position].is_detached = true;
         }
-        self.publish(|| Update::Approval(approval.clone()));
+        self.publish(run.chat, || Update::Approval(approval.clone()));
         let call = &mut run.progress.calls[position];
         (call.stage, call.asked) = (UseStage::Waiting(approval.into()), number);
         Ok(Some(Some(Arrival::Internal(event))))

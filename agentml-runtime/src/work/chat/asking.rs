@@ -18,7 +18,7 @@ use crate::value::payload;
 use crate::work::calls::Purpose;
 use crate::work::raise::{BUDGET, Failure};
 use crate::work::repeats::Site;
-use crate::work::{Arrival, View, Worker};
+use crate::work::{Arrival, Incident, View, Worker};
 
 /// The later calls of a reply are refused.
 const MAX_CALLS_OF_A_REPLY: usize = 64;
@@ -123,7 +123,7 @@ impl Worker<'_> {
         if let Some(asking) = run.progress.asking.take() {
             self.world.cancel(EffectId(asking.effect));
             run.progress.owes_reply = true;
-            self.publish(|| Update::Retracted { chat: run.chat.id.into() });
+            self.publish(run.chat, || Update::Retracted { chat: run.chat.id.into() });
         }
     }
 
@@ -146,7 +146,7 @@ impl Worker<'_> {
             });
             taken.unwrap_or_else(|error| {
                 run.progress.owes_reply = true;
-                this.publish(|| Update::Retracted { chat: run.chat.id.into() });
+                this.publish(run.chat, || Update::Retracted { chat: run.chat.id.into() });
                 match error.kind() {
                     ModelErrorKind::Overflow => this.make_room(position, run, &asking, error).err(),
                     ModelErrorKind::Status(400 | 413 | 415 | 422)
@@ -192,6 +192,9 @@ impl Worker<'_> {
         let (text, written) = reply.as_turn().map_err(empty)?;
         if written.is_empty() && text.trim().is_empty() {
             return Err(empty("the reply has no text".into()));
+        }
+        if !text.trim().is_empty() && run.chat.shows_text() && self.world.is_stored() {
+            self.note(Incident::Replied(run.chat, text.to_owned()));
         }
         let (text, calls) = (text.to_owned(), self.open_calls(run, &written));
         let event = calls.is_empty().then(|| Json::from_iter([("text", text.as_str())]));
@@ -256,7 +259,7 @@ impl Worker<'_> {
             };
             let arguments = arguments.unwrap_or_else(|_| Json::Object(Default::default()));
             let tables = self.work.tables;
-            self.publish(|| Update::Call {
+            self.publish(run.chat, || Update::Call {
                 chat: run.chat.id.into(),
                 id: id.clone(),
                 tool: name.clone(),

@@ -8,7 +8,7 @@ use crate::chart::program::Piece;
 use crate::chart::table::{EventPurpose, TransitionId};
 use crate::checkpoint::chat::UseStage;
 use crate::error::Error;
-use crate::protocol::{Attachment, Turn, quoted_value};
+use crate::protocol::{Attachment, Turn, Update, quoted_value};
 use crate::value::js::{Eval, Fault, Value};
 use crate::work::Worker;
 use crate::work::repeats::Site;
@@ -68,6 +68,14 @@ impl Worker<'_> {
                     if !is_withheld {
                         let is_marked = run.chat.is_exposed_by(|own| own.events.contains(&id));
                         run.taint_if(is_marked || !attachments.is_empty());
+                        this.publish(run.chat, || Update::Message {
+                            chat: run.chat.id.into(),
+                            text: text.clone(),
+                            attachments: attachments
+                                .iter()
+                                .map(|own| own.media_type.clone())
+                                .collect(),
+                        });
                         let (text, attachments) = (text.clone(), attachments.clone());
                         this.take_message(run, Turn::Message { text, attachments });
                     }

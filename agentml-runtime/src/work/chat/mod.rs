@@ -168,7 +168,7 @@ impl Worker<'_> {
 
     /// `ID.reply` for a say.
     fn said(&mut self, run: &Run, text: String) -> Envelope {
-        self.publish(|| Update::Text { chat: run.chat.id.into(), text: text.clone() });
+        self.publish(run.chat, || Update::Text { chat: run.chat.id.into(), text: text.clone() });
         self.chat_event(run, "reply", Json::from_iter([("text", text)]), Source::Raise)
     }
 
@@ -178,9 +178,9 @@ impl Worker<'_> {
             .unwrap_or_else(|error| self.work.refusal(&error))
     }
 
-    fn publish(&mut self, update: impl FnOnce() -> Update) {
+    fn publish(&mut self, chat: &'static Chat, update: impl FnOnce() -> Update) {
         if self.world.ledger().is_watched {
-            self.note(Incident::Update(update()));
+            self.note(Incident::Update(chat, update()));
         }
     }
 

@@ -169,7 +169,7 @@ impl Worker<'_> {
 
     /// Gives a call its one result, or a note if it has had "waiting" for that.
     pub(super) fn tell(&mut self, run: &mut Run, call: &ToolUse, text: String, is_error: bool) {
-        self.publish(|| Update::Result {
+        self.publish(run.chat, || Update::Result {
             chat: run.chat.id.into(),
             id: call.id.clone(),
             text: text.clone(),

@@ -126,6 +126,7 @@ impl Conversation {
             checkpoint: self.carried.checkpoint.clone(),
             is_settled,
             refusal: self.refusal.clone(),
+            entries: self.carried.recent.count,
         }
     }
 

@@ -1,4 +1,4 @@
-//! What holds on every driver. It is written once, for `Conversations`, and run on SQLite and on Temporal.
+//! What holds on every driver. It is written once, for `Conversations`, and run on SQLite, Postgres and Temporal.
 
 use std::time::{Duration, SystemTime};
 
@@ -38,6 +38,8 @@ macro_rules! on_driver {
             pruning_takes_only_what_is_old
             nothing_is_taken_after_a_shutdown
             a_chat_streams_waits_for_approval_and_keeps_its_turns
+            another_process_sees_the_updates_and_the_approvals
+            a_role_sees_its_own_part_over_http
         );
     };
     (@each $driver:expr, $attributes:tt $($name:ident)*) => {
@@ -54,7 +56,11 @@ macro_rules! on_driver {
 
 pub(crate) use on_driver;
 
-pub(crate) use crate::chats::a_chat_streams_waits_for_approval_and_keeps_its_turns;
+pub(crate) use crate::chats::{
+    a_chat_streams_waits_for_approval_and_keeps_its_turns,
+    another_process_sees_the_updates_and_the_approvals,
+};
+pub(crate) use crate::routes::a_role_sees_its_own_part_over_http;
 
 /// Waits until `list` agrees that `id` exists, or does not. Temporal's index can be behind.
 pub(crate) async fn until_listed<C: Chart>(all: &Conversations<C>, id: &str, exists: bool) {

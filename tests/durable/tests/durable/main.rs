@@ -1,19 +1,25 @@
 //! Stored conversations. One binary keeps linking short.
 
+mod ag_ui;
 mod bank;
 mod chats;
 mod downtime;
 mod guarantees;
 mod holding;
+mod lobby;
 mod memory;
+mod metrics;
 mod plain_store;
+mod postgres;
 mod privacy;
 mod processes;
+mod routes;
 mod scripts;
 mod serving;
 mod simulation;
 mod stage;
 mod store;
+mod streams;
 mod temporal;
 
 use std::time::{Duration, SystemTime};

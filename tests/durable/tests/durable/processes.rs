@@ -1,37 +1,46 @@
-//! Real processes on one SQLite file: killed, racing, and out of disk.
+//! Real processes on one store: killed, racing, and out of disk.
 #![cfg(unix)]
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use fastrand::Rng;
+use tempfile::TempDir;
 
 use crate::stage::{Stage, WORKER, Worker};
 
 /// The reports at which a process can be killed. At `pay`, the money has moved and the process does not know it.
 const POINTS: [&str; 6] = ["committing", "committed", "model", "find", "pay", "answer"];
 
-fn worker(stage: &Stage, folder: &Path, lease_ms: &str) -> Worker {
-    stage.start(Command::new(WORKER), &["sqlite", folder.join("db").to_str().unwrap(), lease_ms])
+pub(crate) fn worker(stage: &Stage, store: &str, lease_ms: &str) -> Worker {
+    stage.start(Command::new(WORKER), &["refunds", store, lease_ms])
 }
 
-fn events_taken(folder: &Path, id: &str) -> Vec<String> {
-    let sql = "SELECT entry ->> 'name' FROM history JOIN conversations ON conversation = serial WHERE id = ? ORDER BY number";
-    let connection = rusqlite::Connection::open(folder.join("db")).unwrap();
-    connection
-        .prepare(sql)
-        .unwrap()
-        .query_map([id], |row| row.get(0))
-        .unwrap()
-        .map(Result::unwrap)
-        .collect()
+fn new_file() -> (TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("db").display().to_string();
+    (folder, file)
+}
+
+#[test]
+fn on_sqlite_chats_survive_kills() {
+    a_chat_loses_no_message_and_makes_no_call_under_two_keys_however_it_is_killed(&new_file().1);
+}
+
+#[test]
+fn on_sqlite_orders_survive_kills() {
+    each_order_is_paid_once_however_its_process_is_killed(&new_file().1);
+}
+
+#[test]
+fn on_sqlite_races_have_one_winner() {
+    two_processes_that_approve_at_once_pay_once(&new_file().1);
 }
 
 /// Kills a worker of this kind 200 times, while it obeys the commands that `more` gives. It gives each answer.
 fn obey_through_kills(
-    (stage, folder): (&mut Stage, &Path),
+    (stage, store): (&mut Stage, &str),
     kind: &str,
     mut more: impl FnMut(&mut Rng) -> Vec<String>,
 ) -> BTreeMap<String, String> {
@@ -39,7 +48,7 @@ fn obey_through_kills(
     let (mut commands, mut kills) = (VecDeque::new(), BTreeMap::<&str, usize>::new());
     let killed = |kills: &BTreeMap<_, usize>| kills.values().sum::<usize>();
     while killed(&kills) < 200 || !commands.is_empty() {
-        let arguments = [kind, &folder.join("db").display().to_string(), "60"];
+        let arguments = [kind, store, "60"];
         let (mut process, mut told) = (stage.start(Command::new(WORKER), &arguments), None);
         let (point, mut passes) = (POINTS[killed(&kills) % POINTS.len()], rng.usize(..3));
         loop {
@@ -56,7 +65,7 @@ fn obey_through_kills(
             let is_at_point = killed(&kills) < 200 && report.line.starts_with(point);
             if is_at_point && passes == 0 {
                 *kills.entry(point).or_default() += 1;
-                // Some die where they stand, and the rest a moment later, which may be inside SQLite.
+                // Some die where they stand, and the rest a moment later, which may be inside the store.
                 if rng.u8(..3) == 0 {
                     drop(report);
                     std::thread::sleep(Duration::from_micros(rng.u64(..1500)));
@@ -81,10 +90,11 @@ fn obey_through_kills(
     answers
 }
 
-#[test]
-fn a_chat_loses_no_message_and_makes_no_call_under_two_keys_however_it_is_killed() {
-    let (folder, mut stage, mut chats) = (tempfile::tempdir().unwrap(), Stage::new(), Vec::new());
-    let answers = obey_through_kills((&mut stage, folder.path()), "chat", |rng| {
+pub(crate) fn a_chat_loses_no_message_and_makes_no_call_under_two_keys_however_it_is_killed(
+    store: &str,
+) {
+    let (mut stage, mut chats) = (Stage::new(), Vec::new());
+    let answers = obey_through_kills((&mut stage, store), "chat", |rng| {
         let id = chats.len();
         let orders = [0, 1, 2]
             .map(|number| format!("{}-{id}-{number}", rng.choice(["small", "large"]).unwrap()));
@@ -106,13 +116,13 @@ fn a_chat_loses_no_message_and_makes_no_call_under_two_keys_however_it_is_killed
     }
 }
 
-#[test]
-fn each_order_is_paid_once_however_its_process_is_killed() {
-    let (folder, mut stage, mut orders) = (tempfile::tempdir().unwrap(), Stage::new(), Vec::new());
-    obey_through_kills((&mut stage, folder.path()), "sqlite", |rng| {
+pub(crate) fn each_order_is_paid_once_however_its_process_is_killed(store: &str) {
+    let (mut stage, mut orders) = (Stage::new(), Vec::new());
+    let answers = obey_through_kills((&mut stage, store), "refunds", |rng| {
         let kind = rng.choice(["small", "large", "small-flaky", "large-flaky"]).unwrap();
         let order = format!("{kind}-{}", orders.len());
-        let verbs = ["create", "ask", "settle", "approve", "settle"].into_iter().zip(1..);
+        let verbs =
+            ["create", "ask", "settle", "approve", "settle", "history"].into_iter().zip(1..);
         let commands = verbs.map(|(verb, number)| format!("{verb} {order} m{number}")).collect();
         orders.push(order);
         commands
@@ -128,7 +138,7 @@ fn each_order_is_paid_once_however_its_process_is_killed() {
             .into_iter()
             .chain(approval)
             .chain([end]);
-        assert_eq!(events_taken(folder.path(), order), expected.collect::<Vec<_>>());
+        assert_eq!(answers[&format!("history {order} m6")], expected.collect::<Vec<_>>().join(","));
         let mut later = stage
             .log
             .iter()
@@ -140,10 +150,9 @@ fn each_order_is_paid_once_however_its_process_is_killed() {
     }
 }
 
-#[test]
-fn two_processes_that_approve_at_once_pay_once() {
-    let (folder, mut stage) = (tempfile::tempdir().unwrap(), Stage::new());
-    let [mut one, mut other] = [(); 2].map(|()| worker(&stage, folder.path(), "600000"));
+pub(crate) fn two_processes_that_approve_at_once_pay_once(store: &str) {
+    let mut stage = Stage::new();
+    let [mut one, mut other] = [(); 2].map(|()| worker(&stage, store, "600000"));
     for round in 0..100 {
         for verb in ["create", "ask", "settle"] {
             stage.ask(&mut one, &format!("{verb} large-{round} m"));
@@ -163,8 +172,8 @@ fn two_processes_that_approve_at_once_pay_once() {
 
 #[test]
 fn work_goes_on_when_standard_error_is_a_closed_pipe() {
-    let (folder, mut stage) = (tempfile::tempdir().unwrap(), Stage::new());
-    let mut first = worker(&stage, folder.path(), "60");
+    let ((_folder, file), mut stage) = (new_file(), Stage::new());
+    let mut first = worker(&stage, &file, "60");
     for verb in ["create", "ask"] {
         first.tell(&format!("{verb} small-1 m"));
     }
@@ -172,27 +181,25 @@ fn work_goes_on_when_standard_error_is_a_closed_pipe() {
     drop((first, payment));
     // This one is due, and is the first to be reported.
     let sql = "INSERT INTO conversations VALUES (0, 'refund', 'damaged', 0, 0, x'00')";
-    rusqlite::Connection::open(folder.path().join("db")).unwrap().execute(sql, []).unwrap();
+    rusqlite::Connection::open(&file).unwrap().execute(sql, []).unwrap();
 
     let mut command = Command::new(WORKER);
     command.stderr(std::io::pipe().unwrap().1);
-    let mut second =
-        stage.start(command, &["sqlite", folder.path().join("db").to_str().unwrap(), "60"]);
+    let mut second = stage.start(command, &["refunds", &file, "60"]);
     assert_eq!(stage.ask(&mut second, "settle small-1 m"), "paid");
 }
 
 #[test]
 fn a_full_disk_is_an_error_and_leaves_the_conversation_whole() {
-    let (folder, mut stage) = (tempfile::tempdir().unwrap(), Stage::new());
+    let ((_folder, file), mut stage) = (new_file(), Stage::new());
     let mut shell = Command::new("sh");
     // With the signal ignored, a write past the limit on a file's size fails as one to a full disk does.
     shell.args(["-c", r#"trap '' XFSZ; ulimit -f 1000; exec "$0" "$@""#, WORKER]);
-    let mut cramped =
-        stage.start(shell, &["sqlite", folder.path().join("db").to_str().unwrap(), "600000"]);
+    let mut cramped = stage.start(shell, &["refunds", &file, "600000"]);
     stage.ask(&mut cramped, "create small-1 m");
     let answer = stage.ask(&mut cramped, "ramble small-1 m");
     assert!(answer.starts_with("the store failed") && answer.contains("disk"), "{answer}");
-    assert!(events_taken(folder.path(), "small-1").is_empty());
+    assert_eq!(stage.ask(&mut cramped, "history small-1 m"), "");
     assert_eq!(
         ["ask", "settle"].map(|verb| stage.ask(&mut cramped, &format!("{verb} small-1 m"))),
         ["Taken", "paid"]

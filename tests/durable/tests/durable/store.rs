@@ -226,7 +226,7 @@ async fn the_first_formats_database_opens_whole() {
     assert_eq!(all.list(None).await.unwrap(), ["idle"]);
 }
 
-struct OnSqlite(tempfile::TempDir);
+pub(crate) struct OnSqlite(pub(crate) tempfile::TempDir);
 
 impl Driver for OnSqlite {
     const TOO_LARGE: usize = 16 << 20;
