@@ -77,7 +77,7 @@ impl<'a> ApiTurn<'a> {
     /// Adding turns to `transcript` only adds to these, unless another API has answered meanwhile.
     pub(super) fn of_transcript(transcript: &'a [Arc<Turn>], api: &dyn Recipient) -> Vec<Self> {
         let is_foreign = |turn: &Arc<Turn>| match &**turn {
-            Turn::Reply { native: Some(native), .. } => api.own(&native.turn).is_none(),
+            Turn::Reply { native: Some(native), .. } => api.own(native.json()).is_none(),
             _ => false,
         };
         let last_foreign = transcript.iter().rposition(is_foreign);
@@ -101,7 +101,7 @@ impl<'a> ApiTurn<'a> {
                 }
                 Turn::Reply { text, calls, native } => {
                     let native = native.as_ref().filter(|_| last_foreign < Some(position));
-                    let own = native.and_then(|native| api.own(&native.turn));
+                    let own = native.and_then(|native| api.own(native.json()));
                     let own = own.filter(|own| !own.is_null());
                     has_ids = api.needs_ids()
                         || own.is_some_and(|own| api.calls(own).iter().any(|it| it.id.is_some()));

@@ -1,7 +1,10 @@
 //! The turns of a chat, in no API's form. Checkpoints hold them, so their JSON must stay readable.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::Attachment;
 use crate::value::payload;
@@ -45,20 +48,36 @@ pub enum Turn {
 }
 
 /// A reply in its provider's own form.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Native {
-    pub(crate) turn: Json,
+    /// It stays text until a request needs it, since a stored chat is read and written again at each step.
+    turn: Box<RawValue>,
+    #[serde(skip)]
+    parsed: OnceLock<Json>,
     /// Whether its calls have ids, names or arguments that an API would refuse to be sent back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_faulty: bool,
 }
 
 impl Native {
+    pub(crate) fn new(turn: Json, is_faulty: bool) -> Self {
+        let text = to_raw_value(&turn).expect("every key is a string");
+        Self { turn: text, parsed: turn.into(), is_faulty }
+    }
+
     /// The [`Reply::native`](super::Reply::native) that the model gave.
     pub fn json(&self) -> &Json {
-        &self.turn
+        self.parsed.get_or_init(|| serde_json::from_str(self.turn.get()).unwrap_or_default())
     }
 }
+
+impl PartialEq for Native {
+    fn eq(&self, other: &Self) -> bool {
+        (self.json(), self.is_faulty) == (other.json(), other.is_faulty)
+    }
+}
+
+impl Eq for Native {}
 
 /// A model's call of a tool, as the model wrote it. Nothing in it has been validated.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,7 +161,7 @@ impl Turn {
     pub(crate) fn size(&self) -> usize {
         const FRAME: usize = 100;
         let rest = match self {
-            Self::Reply { native: Some(native), .. } => 2 * payload::size(&native.turn),
+            Self::Reply { native: Some(native), .. } => 2 * native.turn.get().len(),
             other => other.attachments().iter().map(Attachment::size).sum(),
         };
         FRAME + self.text_size() + rest

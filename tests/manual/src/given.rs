@@ -57,3 +57,18 @@ pub fn run(_: HostCall) -> serde_json::Value {
 pub async fn access_token() -> std::io::Result<String> {
     Ok(String::new())
 }
+
+pub(crate) struct User {
+    pub(crate) id: String,
+    pub(crate) is_staff: bool,
+}
+
+impl User {
+    pub(crate) fn owns(&self, conversation: &str) -> bool {
+        conversation == self.id
+    }
+}
+
+pub(crate) async fn signed_in(_: &agentml_serve::axum::http::HeaderMap) -> Option<User> {
+    None
+}

@@ -198,10 +198,8 @@ impl Worker<'_> {
         }
         let (text, calls) = (text.to_owned(), self.open_calls(run, &written));
         let event = calls.is_empty().then(|| Json::from_iter([("text", text.as_str())]));
-        let native = reply
-            .native
-            .filter(is_shallow)
-            .map(|turn| Native { turn, is_faulty: calls != written });
+        let native =
+            reply.native.filter(is_shallow).map(|turn| Native::new(turn, calls != written));
         run.transcript.insert(asked, Turn::Reply { text, calls, native }, self.world);
         if reply.usage.input > 0 {
             run.progress.measured = (asked + 1, reply.usage.total());

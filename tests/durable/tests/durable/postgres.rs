@@ -328,7 +328,7 @@ async fn the_first_formats_database_opens_whole() {
         text: "again".into(),
         attachments: None,
     });
-    assert_eq!(all.send_once("waiting", "first", message).await, Ok(Disposition::Taken));
+    assert_eq!(all.send_once("waiting", "large-2", message).await, Ok(Disposition::Taken));
     let history = all.history("waiting", 0).await.unwrap();
     assert_eq!(
         Vec::from_iter(history.iter().map(|entry| &*entry.name)),
