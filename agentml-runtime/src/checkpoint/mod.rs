@@ -5,12 +5,15 @@
 
 pub(crate) mod chat;
 pub(crate) mod format;
+#[cfg(feature = "session")]
+mod known;
 pub(crate) mod outcome;
 pub(crate) mod values;
 
-use serde::Deserialize;
-
+use self::chat::Line;
 use self::format::Conversation;
+#[cfg(feature = "session")]
+pub use self::known::Known;
 use crate::error::Error;
 
 const MAGIC: &str = "agentml-checkpoint";
@@ -36,6 +39,11 @@ pub(crate) fn log_start(checkpoint: &[u8]) -> usize {
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Conversation, Error> {
+    read_after(bytes, &[], &[])
+}
+
+/// If the checkpoint's turns start with `text_read`, those are taken to be `lines`, and are not parsed.
+fn read_after(bytes: &[u8], text_read: &[u8], lines: &[Line]) -> Result<Conversation, Error> {
     let text = str::from_utf8(bytes).map_err(|_| damaged("it is not UTF-8 text"))?;
     let (header, body) = text.trim_start_matches('\u{feff}').split_once('\n').unwrap_or_default();
     let mut words = header.split_ascii_whitespace();
@@ -51,10 +59,19 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Conversation, Error> {
     if checksum != Some(crc32fast::hash(body.as_bytes())) {
         return Err(damaged("its checksum does not match"));
     }
-    let mut values = serde_json::Deserializer::from_str(body);
-    let conversation = Conversation::deserialize(&mut values).and_then(|conversation| {
-        Ok(Conversation { log: values.into_iter().collect::<Result<_, _>>()?, ..conversation })
-    });
+    let mut values = serde_json::Deserializer::from_str(body).into_iter::<Conversation>();
+    let conversation =
+        values.next().ok_or_else(|| damaged("it is empty"))?.and_then(|conversation| {
+            let rest = &body[values.byte_offset()..];
+            let (mut log, rest) = match rest.as_bytes().starts_with(text_read) {
+                true => (lines.to_vec(), &rest[text_read.len()..]),
+                false => (Vec::new(), rest),
+            };
+            for line in serde_json::Deserializer::from_str(rest).into_iter() {
+                log.push(line?);
+            }
+            Ok(Conversation { log, ..conversation })
+        });
     // serde's own message could quote private data.
     conversation.map_err(|error| damaged(format!("it is malformed at column {}", error.column())))
 }

@@ -14,6 +14,7 @@ use crate::chart::admit::encoded;
 use crate::chart::envelope::Envelope;
 use crate::chart::table::Tables;
 use crate::checkpoint;
+pub use crate::checkpoint::Known;
 pub use crate::checkpoint::outcome::SavedOutcome;
 use crate::checkpoint::values::is_shallow;
 use crate::error::Error;
@@ -92,6 +93,8 @@ impl Input {
 pub struct Turn {
     /// What to store.
     pub checkpoint: String,
+    /// The same, as the next turn takes it.
+    pub(super) known: Known,
     /// Every effect that has no result yet.
     pub effects: Vec<Effect>,
     /// When the next timer falls due.
@@ -175,20 +178,24 @@ pub fn why_stuck<C: Chart>(checkpoint: &[u8]) -> Option<String> {
 /// After an error nothing must be stored. An event is then refused, and any other input has to wait.
 pub fn take<C: Chart>(
     agent: &Agent<C>,
-    checkpoint: &[u8],
+    checkpoint: &Known,
     now: SystemTime,
     input: &Input,
     fits: fn(&str) -> Result<(), Error>,
 ) -> Result<Turn, Error> {
     let attempt = |input: &Input| {
-        let turn = attempt(agent, checkpoint, now, input)?;
+        let mut known = checkpoint.clone();
+        let turn = attempt(agent, &mut known, now, input)?;
         fits(&turn.checkpoint)?;
         // Whatever is committed must be readable, for whichever reason it might not be.
-        Machine::<C>::restore(turn.checkpoint.as_bytes()).map_err(|error| Error::Unsaveable {
-            what: "the conversation".into(),
-            reason: format!("it could not be restored, as {error}"),
+        let saved = known.read_next(turn.checkpoint.as_bytes());
+        saved.and_then(|saved| Machine::<C>::builder("").restore_from(saved)).map_err(|error| {
+            Error::Unsaveable {
+                what: "the conversation".into(),
+                reason: format!("it could not be restored, as {error}"),
+            }
         })?;
-        Ok(turn)
+        Ok(Turn { known, ..turn })
     };
     let error = match attempt(input) {
         Err(error @ Error::Unsaveable { .. }) => error,
@@ -209,7 +216,7 @@ pub fn take<C: Chart>(
 
 fn attempt<C: Chart>(
     agent: &Agent<C>,
-    checkpoint: &[u8],
+    checkpoint: &mut Known,
     now: SystemTime,
     input: &Input,
 ) -> Result<Turn, Error> {
@@ -221,7 +228,7 @@ fn attempt<C: Chart>(
             builder.settings.incarnation = Some(incarnation.clone());
             builder.start_with(data.clone())?
         }
-        _ => builder.restore(checkpoint)?,
+        _ => builder.restore_from(checkpoint.read()?)?,
     };
     apply(C::TABLES, machine.conversation_mut(), now, input)
 }
@@ -279,6 +286,7 @@ fn apply(
         is_for_event: matches!(input, Input::Event { .. }),
         is_pausing: conversation.is_pausing(),
         checkpoint: conversation.checkpoint()?,
+        known: Known::default(),
         deadline: conversation.next_deadline(),
         states: conversation.active_ids(),
         is_done: conversation.root.work().is_done(),

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use super::Machine;
 use crate::chart::Chart;
+use crate::checkpoint;
 use crate::error::Error;
 use crate::protocol::Budget;
 use crate::work::Settings;
@@ -89,8 +90,15 @@ impl<C: Chart> MachineBuilder<C> {
     ///
     /// As for [`Machine::restore`].
     pub fn restore(self, checkpoint: &[u8]) -> Result<Machine<C>, Error> {
+        self.restore_from(checkpoint::read(checkpoint)?)
+    }
+
+    pub(crate) fn restore_from(
+        self,
+        saved: checkpoint::format::Conversation,
+    ) -> Result<Machine<C>, Error> {
         let mut machine = Machine::blank();
-        machine.conversation_mut().restore(self.settings, checkpoint)?;
+        machine.conversation_mut().restore(self.settings, saved)?;
         Ok(machine)
     }
 }

@@ -71,8 +71,11 @@ impl Conversation {
     }
 
     /// Makes this conversation, which has not been started, the one in `checkpoint`.
-    pub(crate) fn restore(&mut self, settings: Settings, checkpoint: &[u8]) -> Result<(), Error> {
-        let mut saved = checkpoint::read(checkpoint)?;
+    pub(crate) fn restore(
+        &mut self,
+        settings: Settings,
+        mut saved: checkpoint::format::Conversation,
+    ) -> Result<(), Error> {
         saved.now = saved.now.min(END_OF_TIME);
         saved.http_location = settings.http_location.or(saved.http_location);
         self.root.work_mut().journal = settings.record_steps.then(Box::<Journal>::default);

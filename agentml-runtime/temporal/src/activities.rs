@@ -46,7 +46,7 @@ impl<C: Chart> Erased for Agent<C> {
         let fits = |checkpoint: &str| {
             check_size("the conversation", checkpoint.len(), MAX_CHECKPOINT_BYTES)
         };
-        let mut turn = driver::take(self, checkpoint.as_bytes(), *now, input, fits)?;
+        let mut turn = driver::take(self, &checkpoint.as_bytes().into(), *now, input, fits)?;
         driver::publish(self, &turn);
         turn.errors
             .iter()

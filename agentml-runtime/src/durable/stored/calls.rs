@@ -17,9 +17,6 @@ use crate::error::Error;
 use crate::protocol::{EffectKind, Outcome};
 use crate::services::{Readers, lock, missing_answer};
 
-/// A larger checkpoint is not held in memory for as long as a call may take.
-const MAX_KEPT_BYTES: usize = 256 << 10;
-
 /// An effect of one incarnation of a conversation.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Claim {
@@ -33,30 +30,13 @@ pub(super) struct Running {
     claims: HashMap<Claim, Arc<Notify>>,
     /// As this process last saw it, so that a renewal need not read the conversation either.
     head: Head,
-    /// The checkpoint that goes with it, so that recording a result need not.
-    checkpoint: Option<Arc<[u8]>>,
 }
 
 impl<C: Chart> Driver<C> {
-    pub(super) fn remember_head(&self, id: &str, head: Head, has_same_checkpoint: bool) {
+    pub(super) fn remember_head(&self, id: &str, head: Head) {
         if let Some(running) = lock(&self.running).get_mut(id) {
             running.head = head;
-            running.checkpoint.take_if(|_| !has_same_checkpoint);
         }
-    }
-
-    /// `checkpoint` is that of the head that was last remembered.
-    pub(super) fn keep_checkpoint(&self, id: &str, checkpoint: &[u8]) {
-        if let Some(running) = lock(&self.running).get_mut(id) {
-            running.checkpoint = (checkpoint.len() <= MAX_KEPT_BYTES).then(|| checkpoint.into());
-        }
-    }
-
-    /// The conversation as this process last wrote it. It is given once, so that a commit which fails reads it afresh.
-    pub(super) fn take_known(&self, id: &str) -> Option<(Head, Arc<[u8]>)> {
-        let mut all = lock(&self.running);
-        let running = all.get_mut(id)?;
-        Some((running.head.clone(), running.checkpoint.take()?))
     }
 
     /// Ends the calls that `head` no longer leases, so that a model which was interrupted writes no more.
@@ -77,7 +57,7 @@ impl<C: Chart> Driver<C> {
         call: EffectKind,
         is_overdue: bool,
     ) {
-        let fresh = || Running { claims: HashMap::new(), head: head.clone(), checkpoint: None };
+        let fresh = || Running { claims: HashMap::new(), head: head.clone() };
         // Its lease can run out while it is still running here, if the store has been out of reach.
         let unwanted = match lock(&self.running)
             .entry(id.to_owned())
@@ -189,7 +169,7 @@ impl<C: Chart> Driver<C> {
             };
             *until = self.now() + lease;
             match (head.rewritten(), record) {
-                (Some(line), reread) => {
+                (Some(line), _) => {
                     let expected = std::mem::replace(&mut head.version, line.version);
                     let amendment = Amendment::new(
                         self.access.key(id),
@@ -199,7 +179,8 @@ impl<C: Chart> Driver<C> {
                         self.now(),
                     );
                     if self.access.ask(|store| store.amend(amendment)).await? {
-                        self.remember_head(id, head, reread.is_none());
+                        self.recent.take(id);
+                        self.remember_head(id, head);
                         return Ok(true);
                     }
                 }

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::watch;
 
@@ -15,13 +15,15 @@ use super::access::Access;
 use super::agenda::Agenda;
 use super::alarm::Alarm;
 use super::calls::{Claim, Running};
+use super::hearing::listener;
 use super::locks::Locks;
+use super::recent::{Committed, Recent};
 use super::record::{Head, Header};
 use super::watchers::Watchers;
 use crate::chart::Chart;
 use crate::durable::pace::Pace;
-use crate::durable::turn::{self, Held, Input, Turn};
-use crate::durable::{Commit, Listener, Record, Store, TranscriptBytes};
+use crate::durable::turn::{self, Held, Input, Known, Turn};
+use crate::durable::{Commit, Record, Store, TranscriptBytes};
 use crate::error::Error;
 use crate::protocol::Disposition;
 use crate::services::{Agent, lock};
@@ -62,6 +64,7 @@ pub(super) struct Driver<C: Chart> {
     /// Whether the store sends word of what other processes do.
     pub(super) is_notified: bool,
     pub(super) alarm: Arc<Alarm>,
+    pub(super) recent: Arc<Recent>,
     pub(super) watchers: Arc<Watchers>,
     pub(super) locks: Locks,
     pub(super) agenda: Mutex<Agenda>,
@@ -86,34 +89,14 @@ pub(super) enum Change {
 struct Loaded {
     expected: Option<i64>,
     header: Header,
-    checkpoint: Arc<[u8]>,
-}
-
-fn listener(chart: &'static str, alarm: &Arc<Alarm>, watchers: &Arc<Watchers>) -> Listener {
-    let (alarm, watchers) = (Arc::downgrade(alarm), Arc::downgrade(watchers));
-    Listener::new(chart, move |change| {
-        let (Some(alarm), Some(watchers)) = (alarm.upgrade(), watchers.upgrade()) else {
-            return false;
-        };
-        match change {
-            Some((id, wake_at)) => {
-                alarm.bring_forward(wake_at);
-                watchers.tell(id, false);
-            }
-            None => {
-                alarm.bring_forward(Some(SystemTime::UNIX_EPOCH));
-                watchers.tell_all();
-            }
-        }
-        true
-    })
+    checkpoint: Known,
 }
 
 impl<C: Chart> Driver<C> {
     pub(super) fn new(agent: Agent<C>, store: Box<dyn Store>, settings: Settings) -> Self {
         let started = settings.clock.as_ref().map_or_else(|| store.now(), |clock| clock());
-        let (alarm, watchers) = (Arc::<Alarm>::default(), Arc::<Watchers>::default());
-        let is_notified = store.listen(listener(C::TABLES.name, &alarm, &watchers));
+        let (alarm, recent, watchers) = Default::default();
+        let is_notified = store.listen(listener(C::TABLES.name, &alarm, &recent, &watchers));
         let usual_poll = if is_notified { SLOW_POLL } else { QUICK_POLL };
         Self {
             agent,
@@ -126,6 +109,7 @@ impl<C: Chart> Driver<C> {
             tasks: watch::Sender::new(()),
             is_notified,
             alarm,
+            recent,
             watchers,
             locks: Locks::default(),
             agenda: Mutex::new(Agenda::new(started)),
@@ -182,11 +166,11 @@ impl<C: Chart> Driver<C> {
 
     pub(super) async fn take(
         &self,
-        checkpoint: &Arc<[u8]>,
+        checkpoint: &Known,
         now: SystemTime,
         input: Input,
     ) -> Result<Turn, Error> {
-        let checkpoint = Arc::clone(checkpoint);
+        let checkpoint = checkpoint.clone();
         self.compute(move |agent| turn::take(agent, &checkpoint, now, &input, |_| Ok(()))).await
     }
 
@@ -211,23 +195,19 @@ impl<C: Chart> Driver<C> {
     ) -> Result<Option<Disposition>, Error> {
         if let Change::Create(input @ Input::Start { incarnation, .. }) = change {
             let header = Header { incarnation: incarnation.clone(), ..Header::default() };
-            let blank = Loaded { expected: None, header, checkpoint: Arc::default() };
+            let blank = Loaded { expected: None, header, checkpoint: Known::default() };
             let created = self.advance(id, blank, input.clone(), None).await?;
             return created
                 .map(Some)
                 .ok_or_else(|| Error::ConversationExists { id: id.to_owned() });
         }
-        // A result is either committed or no longer wanted, so an outdated copy can do no harm.
-        let known = matches!(change, Change::Complete(..)).then(|| self.take_known(id)).flatten();
-        let (head, checkpoint) = match known {
-            Some(known) => known,
-            None => {
-                let (head, record) = self.access.load(id).await?;
-                let checkpoint = head.checkpoint(&record).into();
-                (head, checkpoint)
-            }
-        };
+        if let Some(disposition) = self.try_from_copy(id, change).await? {
+            return Ok(Some(disposition));
+        }
+        let (head, record) = self.access.load(id).await?;
+        let checkpoint = head.checkpoint(&record).into();
         let mut loaded = Loaded { expected: Some(head.version), header: head.header, checkpoint };
+        drop(record);
         let (input, message_id) = match change {
             Change::Complete(incarnation, result) => {
                 return self.complete(id, loaded, incarnation, result).await;
@@ -253,11 +233,7 @@ impl<C: Chart> Driver<C> {
             Change::Create(input) => (input.clone(), None),
             Change::Send(input, message_id) => (input.clone(), message_id.clone()),
         };
-        // A receipt that is committed after this look makes the commit below fail.
-        if let Some(message_id) = message_id.clone()
-            && let Some(first) =
-                self.access.ask(|store| store.receipt(self.access.key(id), message_id)).await?
-        {
+        if let Some(first) = self.receipt(id, message_id.as_ref()).await? {
             return Ok(Some(first));
         }
         if loaded.header.held.is_empty() {
@@ -266,6 +242,46 @@ impl<C: Chart> Driver<C> {
         let held = Input::Held(loaded.header.held.remove(0));
         let taken = self.advance(id, loaded, held, None).await?;
         Ok(taken.filter(|_| matches!(change, Change::Retry)))
+    }
+
+    /// Makes an ordinary step without a load. It gives nothing where that fails, since the failure
+    /// could rest on an outdated copy.
+    async fn try_from_copy(
+        self: &Arc<Self>,
+        id: &str,
+        change: &Change,
+    ) -> Result<Option<Disposition>, Error> {
+        let Some(Committed { mut head, checkpoint, .. }) = self.recent.take(id) else {
+            return Ok(None);
+        };
+        let (input, message_id) = match change {
+            Change::Send(input, message_id) => (input.clone(), message_id.clone()),
+            Change::Complete(incarnation, Held { effect, outcome })
+                if head.header.incarnation == *incarnation
+                    && head.header.lease(*effect).is_some()
+                    && self.phase() != Phase::Stopped =>
+            {
+                (Input::Outcome { effect: *effect, outcome: outcome.clone() }, None)
+            }
+            _ => return Ok(None),
+        };
+        if let Some(first) = self.receipt(id, message_id.as_ref()).await? {
+            return Ok(Some(first));
+        }
+        let now = self.now();
+        let Ok(turn) = self.take(&checkpoint, now, input).await else { return Ok(None) };
+        let loaded = Loaded { expected: Some(head.version), header: head.header, checkpoint };
+        self.commit_turn(id, loaded, turn, now, message_id).await
+    }
+
+    /// A receipt that is committed after this look makes the commit that follows it fail.
+    async fn receipt(
+        &self,
+        id: &str,
+        message_id: Option<&String>,
+    ) -> Result<Option<Disposition>, Error> {
+        let Some(message_id) = message_id.cloned() else { return Ok(None) };
+        self.access.ask(|store| store.receipt(self.access.key(id), message_id)).await
     }
 
     /// A result that the chart cannot take is held, since its call may have moved money.
@@ -289,7 +305,7 @@ impl<C: Chart> Driver<C> {
             }
         }
         loaded.header.hold(result.clone(), now);
-        let (head, record) = loaded.header.write(&loaded.checkpoint);
+        let (head, record) = loaded.header.write(loaded.checkpoint.bytes());
         let commit = self.plain_commit(id, loaded.expected, &head, record);
         if !self.commit(id, head, commit).await? {
             return Ok(None);
@@ -336,7 +352,7 @@ impl<C: Chart> Driver<C> {
         // A lease that has run out already leaves the call to another process.
         let claimed = header.follow(&mut turn, now, if is_serving { now + lease } else { now });
         let (head, record) = header.write(turn.checkpoint.as_bytes());
-        let log = turn::log_of(turn.checkpoint.as_bytes(), &before);
+        let log = turn::log_of(turn.checkpoint.as_bytes(), before.bytes());
         let commit = Commit {
             transcript: TranscriptBytes { start: head.bytes + 1 + log.start, ..log },
             states: Some(std::mem::take(&mut turn.states)),
@@ -345,16 +361,22 @@ impl<C: Chart> Driver<C> {
             receipt: message_id.zip(turn.result.clone().ok()),
             ..self.plain_commit(id, expected, &head, record)
         };
+        let (since, is_busy) = (Instant::now(), turn.awaits_call && head.header.held.is_empty());
         if !self.commit(id, head.clone(), commit).await? {
             return Ok(None);
         }
+        if head.header.held.is_empty() {
+            self.recent.put(
+                id,
+                Committed { head: head.clone(), checkpoint: turn.known.clone(), is_busy, since },
+            );
+        }
         self.stop_unwanted(id, &head);
-        self.watchers.tell(id, turn.awaits_call && head.header.held.is_empty());
+        self.watchers.tell(id, is_busy);
         for (effect, is_taken_over) in claimed.into_iter().filter(|_| is_serving) {
             let claim = Claim { incarnation: head.header.incarnation.clone(), effect: effect.id.0 };
             self.run(id, &head, claim, effect.kind, was_overdue || is_taken_over);
         }
-        self.keep_checkpoint(id, turn.checkpoint.as_bytes());
         turn::publish(&self.agent, &turn);
         turn.errors.iter().for_each(|error| self.report(Some(id), error));
         turn.result.map(Some)
@@ -387,7 +409,8 @@ impl<C: Chart> Driver<C> {
         if is_stored {
             lock(&self.agenda).note_progress(id, head.header.wake_at());
             self.alarm.bring_forward(head.header.wake_at());
-            self.remember_head(id, head, false);
+            self.recent.take(id);
+            self.remember_head(id, head);
         }
         Ok(is_stored)
     }

@@ -5,8 +5,11 @@ mod agenda;
 mod alarm;
 mod calls;
 mod driver;
+mod hearing;
 mod locks;
+mod recent;
 mod record;
+mod settling;
 mod upkeep;
 mod waking;
 mod watch;
@@ -21,7 +24,6 @@ use tokio::time::timeout;
 pub(super) use self::driver::Settings;
 use self::driver::{Change, Driver, Phase};
 use self::watch::StoreWatch;
-use self::watchers::Interest;
 use super::backend::{Answered, Backend};
 use super::follow::Watch;
 use super::turn::Input;
@@ -30,7 +32,7 @@ use crate::chart::Chart;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Disposition;
-use crate::services::{Agent, lock};
+use crate::services::Agent;
 
 /// The driver serves for as long as this lives.
 pub(super) struct Stored<C: Chart>(Arc<Driver<C>>);
@@ -84,31 +86,7 @@ impl<C: Chart> Backend<C> for Stored<C> {
     }
 
     fn settled<'a>(&'a self, id: &'a str) -> Answered<'a, Machine<C>> {
-        Box::pin(async {
-            let (mut seen, watcher) = (None, self.0.watchers.add(id, Interest::Rest));
-            loop {
-                let phase = self.0.phase();
-                let (head, record) = self.0.access.load(id).await?;
-                if let Some(error) = lock(&self.0.missing_answers).remove(id) {
-                    return Err(error);
-                }
-                if seen.replace(head.version) != Some(head.version) {
-                    let machine = Machine::restore(head.checkpoint(&record))?;
-                    if !machine.conversation().awaits_call() {
-                        return Ok(machine);
-                    }
-                    if let Some(error) =
-                        self.0.refusal(&head, &head.checkpoint(&record).into()).await
-                    {
-                        return Err(error);
-                    }
-                }
-                if phase == Phase::Stopped {
-                    return Err(Error::ShutDown);
-                }
-                self.0.wait_for(&watcher).await;
-            }
-        })
+        Box::pin(self.0.settled(id))
     }
 
     fn history<'a>(&'a self, id: &'a str, after: u64) -> Answered<'a, Vec<Entry>> {

@@ -1,6 +1,5 @@
 //! What an operator does with stored conversations: finding those that are stuck or wait, deleting and pruning.
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -9,7 +8,7 @@ use super::driver::Driver;
 use super::record::Head;
 use crate::chart::Chart;
 use crate::checkpoint;
-use crate::durable::turn::{self, Input};
+use crate::durable::turn::{self, Input, Known};
 use crate::durable::{ApprovalQuery, Filter, Record, Stuck, Waiting};
 use crate::error::Error;
 use crate::services::lock;
@@ -33,7 +32,7 @@ impl<C: Chart> Driver<C> {
     }
 
     /// The error with which this chart refuses the held result or the overdue timer that comes next.
-    pub(super) async fn refusal(&self, head: &Head, checkpoint: &Arc<[u8]>) -> Option<Error> {
+    pub(super) async fn refusal(&self, head: &Head, checkpoint: &Known) -> Option<Error> {
         let now = self.now();
         let input = match head.header.held.first() {
             Some(held) => Input::Held(held.clone()),
@@ -69,11 +68,11 @@ impl<C: Chart> Driver<C> {
             Ok(head) => head,
             Err(error) => return Some(error.to_string()),
         };
-        let checkpoint = head.checkpoint(record).into();
+        let checkpoint = Known::from(head.checkpoint(record));
         if let Some(error) = self.refusal(&head, &checkpoint).await {
             return Some(error.to_string());
         }
-        let reason = self.compute(move |_| Ok(turn::why_stuck::<C>(&checkpoint))).await;
+        let reason = self.compute(move |_| Ok(turn::why_stuck::<C>(checkpoint.bytes()))).await;
         reason.unwrap_or_else(|error| Some(error.to_string()))
     }
 
@@ -86,6 +85,7 @@ impl<C: Chart> Driver<C> {
         }
         lock(&self.missing_answers).remove(id);
         let was_there = self.access.ask(|store| store.delete(self.access.key(id))).await?;
+        self.recent.take(id);
         self.watchers.tell(id, false);
         Ok(was_there)
     }
@@ -105,6 +105,7 @@ impl<C: Chart> Driver<C> {
             match self.access.find(&id).await? {
                 Some(record) if has_ended_before(&record, before) => {
                     self.erase(&record).await?;
+                    self.recent.take(&id);
                     Ok(self
                         .access
                         .ask(|store| store.delete_version(key, record.version))
