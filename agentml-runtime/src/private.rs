@@ -40,8 +40,9 @@ pub use crate::{
 pub mod driver {
     pub use crate::durable::backend::{Answered, Backend};
     pub use crate::durable::error_text::{read_error, write_error};
-    pub use crate::durable::follow::{Cue, Version, Watch};
+    pub use crate::durable::follow::{Cue, Watch};
     pub use crate::durable::pace::{DEFAULT_CATCH_UP_RATE, Pace};
+    pub use crate::durable::standing::Standing;
     pub use crate::durable::turn::*;
     pub use crate::services::to_stderr;
 }

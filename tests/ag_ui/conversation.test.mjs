@@ -73,6 +73,14 @@ test("a customer confirms one call, and staff allow another", async () => {
   assert.deepEqual(reloaded.messages, customer.messages);
 });
 
+test("a typed yes meets an approval's `on`", async () => {
+  const agent = new HttpAgent({ url, threadId: randomUUID() });
+  await say(agent, "With the code 4711");
+  await say(agent, "Cancel A-17");
+  await say(agent, "yes", { resume: [{ interruptId: agent.pendingInterrupts[0].id, status: "cancelled" }] });
+  assert.match(lines(agent).join("\n"), /assistant: cancel_order\ntool: (Cancelled\.|Refused: Only a pending)/);
+});
+
 test("a client's messages are put back in order", async () => {
   const agent = new HttpAgent({ url, threadId: randomUUID() });
   await say(agent, "With the code 4711");

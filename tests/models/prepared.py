@@ -32,6 +32,7 @@ REPLIES: dict[str, object] = {
     'the event "answer"': event("answer", text="You get 28 days.", title="Leave"),
     "The task: What is 12 times 12?": event("solution", approach="Add them.", answer="24"),
     "The task: Multiply twelve by itself": event("solution", approach="Multiply them.", answer="144"),
+    "A person, please": Call("hand_over", summary="They want a person."),
     "Cancel A-17": Call("cancel_order", order_id="A-17"),
     "Cancelled.": "That order is cancelled.",
     "Denied by customer": "I have left it as it is.",

@@ -59,9 +59,11 @@ impl Emitter<'_> {
         let (system, writes_private, withholding) =
             (&plan.system, plan.writes_private, plan.withholding.iter().copied().map(number));
         let exposure = option(self.exposure(position, chat));
+        let label =
+            if self.id == 0 { id.to_string() } else { format!("{}/{id}", self.chart.chart.name) };
         quote! {
             Chat {
-                id: #id, state: #state, generate: #generate, system: #system, person: #person,
+                id: #id, label: #label, state: #state, generate: #generate, system: #system, person: #person,
                 withholding: &[#(#withholding),*], shows: #shows, instructions: &[#(#instructions),*],
                 max_calls: #max_calls, window: #window, definitions: &[#(#definitions),*], tools: &[#(#tools),*],
                 events: &[#(#events),*], writes_private: #writes_private, exposure: #exposure, line: #line,

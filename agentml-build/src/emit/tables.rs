@@ -165,7 +165,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// The events that this chart raises or sends itself, and that a child sends to its parent.
+    /// The events that this chart raises or sends itself, and that a child sends to its parent. A computed one is `*`.
     fn own_events(self) -> BTreeSet<String> {
         let own = &self.chart.chart.document;
         let to_itself = own.sends.iter().filter(|send| send.may_reach_own_chart());
@@ -173,8 +173,8 @@ impl Emitter<'_> {
         let to_parent = children.flat_map(|child| &child.sends);
         let sends =
             to_itself.chain(to_parent.filter(|send| self.id == 0 && send.may_reach_other_charts()));
-        let names = own.raises.iter().chain(sends.filter_map(|send| send.fixed_event()));
-        names.map(ToString::to_string).collect()
+        let sent = sends.map(|send| send.fixed_event().map_or("*", |name| name.as_str()));
+        own.raises.iter().map(|name| name.as_str()).chain(sent).map(str::to_owned).collect()
     }
 
     fn private_outputs(self) -> Vec<TokenStream> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentml_runtime::__private::serving::{Follower, Sight};
+use agentml_runtime::__private::serving::{Follower, Sight, Standing};
 use agentml_runtime::{Chart, Update};
 use axum::extract::State as Shared;
 use axum::http::{HeaderMap, StatusCode};
@@ -16,25 +16,27 @@ use crate::site::Site;
 use crate::stream::{self, with_json};
 use crate::view::{State, Viewer};
 
+/// An event's id is its conversation's mark, which is a multiple of this, and its number in the history.
+const NUMBERS: u64 = 1_000_000_000;
+
 pub(crate) async fn open<C: Chart>(
     Shared(site): Shared<Arc<Site<C>>>,
     InConversation(caller): InConversation,
 ) -> Result<Response, Problem> {
     let seat = site.seat(&caller).await?;
-    let (after, slot) = (last_event_id(caller.headers())?, site.streams.take_slot(&seat)?);
+    let (last_id, slot) = (last_event_id(caller.headers())?, site.streams.take_slot(&seat)?);
+    let (mark, after) = (last_id - last_id % NUMBERS, last_id % NUMBERS);
     let mut follower = site.follow(&seat.id, after).await?;
+    let own_mark = mark_of(follower.standing());
     match (after.saturating_sub(follower.standing().entries), follower.standing().is_done) {
+        _ if mark != 0 && mark != own_mark => return Err(unknown_id()),
         (0, _) => {}
         // It has had the last state. Only this status keeps a browser from asking again.
         (1, true) => return Ok(StatusCode::NO_CONTENT.into_response()),
-        _ => {
-            return Err(Problem::new(
-                StatusCode::CONFLICT,
-                "this conversation has had no event with that id",
-            ));
-        }
+        _ => return Err(unknown_id()),
     }
-    let mut reader = Reader { viewer: site.viewer(&seat.role), last_id: after, state: None };
+    let mut reader =
+        Reader { viewer: site.viewer(&seat.role), mark: own_mark, last_number: after, state: None };
     Ok(stream::respond(slot, site.stream_lifetime, None, |outlet| async move {
         // After an error the reader connects again, and is told of it then.
         while let Ok(Some(sight)) = follower.next().await {
@@ -44,6 +46,16 @@ pub(crate) async fn open<C: Chart>(
         }
         Ok(())
     }))
+}
+
+fn unknown_id() -> Problem {
+    Problem::new(StatusCode::CONFLICT, "this conversation has had no event with that id")
+}
+
+/// Tells this conversation's event ids from those of a deleted one that had its name. All fit in a JavaScript number.
+fn mark_of(standing: &Standing) -> u64 {
+    let random = standing.incarnation.as_ref().and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    (1 + random.unwrap_or(0) % 8_000_000) * NUMBERS
 }
 
 fn last_event_id(headers: &HeaderMap) -> Result<u64, Problem> {
@@ -57,7 +69,8 @@ fn last_event_id(headers: &HeaderMap) -> Result<u64, Problem> {
 /// What one reader has been sent.
 struct Reader {
     viewer: Viewer,
-    last_id: u64,
+    mark: u64,
+    last_number: u64,
     state: Option<State>,
 }
 
@@ -89,9 +102,9 @@ impl Reader {
     }
 
     /// Ids only rise, so that no two events have the same.
-    fn with_id(&mut self, event: Event, id: u64) -> Event {
-        let is_new = id > self.last_id;
-        self.last_id = self.last_id.max(id);
-        if is_new { event.id(id.to_string()) } else { event }
+    fn with_id(&mut self, event: Event, number: u64) -> Event {
+        let is_new = number > self.last_number;
+        self.last_number = self.last_number.max(number);
+        if is_new { event.id((self.mark + number).to_string()) } else { event }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct Viewer {
 
 #[derive(Serialize)]
 pub(crate) struct Message {
-    /// Its place in the history, which is its id as a server-sent event.
+    /// Its place in the history.
     pub(crate) number: u64,
     #[serde(flatten)]
     pub(crate) content: Content,

@@ -13,6 +13,8 @@ use crate::value::schema::Schema;
 
 pub struct Chat {
     pub id: &'static str,
+    /// What updates call it: its id, which in a child follows the child's name and a slash.
+    pub label: &'static str,
     pub state: StateId,
     /// Its model and its prompt.
     pub generate: Generate,
@@ -138,8 +140,11 @@ pub struct Approve {
 impl Chat {
     /// What a front end may show of the arguments with which the model has called `name`.
     pub(crate) fn shown_arguments(&self, tables: &Tables, name: &str, args: &Json) -> Json {
-        let is_private = self.tools.iter().any(|own| own.name == name && own.has_private_args)
-            || self.events.iter().any(|own| own.name == name && tables.event(own.event).private);
+        // A name that is no tool's may be a slip for any tool's.
+        let is_unknown = self.definitions.iter().all(|own| own.name != name);
+        let may_mean = |own: &str| is_unknown || own == name;
+        let is_private = self.tools.iter().any(|own| may_mean(own.name) && own.has_private_args)
+            || self.events.iter().any(|own| may_mean(own.name) && tables.event(own.event).private);
         if is_private { without_values(args) } else { args.clone() }
     }
 

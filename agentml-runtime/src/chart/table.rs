@@ -38,7 +38,7 @@ pub struct Tables {
     pub variables: &'static [Variable],
     /// The variables that are gone on purpose, whose stored values are erased.
     pub dropped: &'static [&'static str],
-    /// The events that the chart raises or sends itself, or that its children send it.
+    /// The events that the chart raises or sends itself, or that its children send it. A computed one is `*`.
     pub own_events: &'static [&'static str],
     /// Each final state whose output is private, with the field that is, unless it has no fields.
     pub private_outputs: &'static [(&'static str, Option<&'static str>)],

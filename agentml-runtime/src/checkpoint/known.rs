@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::chat::Line;
 use super::format::Conversation;
-use super::{log_start, read, read_after};
+use super::{log_start, read, read_after, write, write_after};
 use crate::error::Error;
 
 /// A checkpoint, with its turns if they have been parsed.
@@ -38,9 +38,28 @@ impl Known {
         Ok(saved)
     }
 
+    /// Writes a later checkpoint, with the text of the turns that it shares with this one.
+    pub(crate) fn write_next(&self, conversation: &Conversation) -> String {
+        let lines = self.lines.as_deref().unwrap_or_default();
+        let is_same = |(old, new): (&Line, &Line)| {
+            (old.order, old.chat, old.at) == (new.order, new.chat, new.at)
+                && Arc::ptr_eq(&old.turn, &new.turn)
+        };
+        let is_start = (1..=conversation.log.len()).contains(&lines.len())
+            && lines.iter().zip(&conversation.log).all(is_same);
+        match str::from_utf8(self.turns()) {
+            Ok(text) if is_start => write_after(conversation, text.trim_end(), lines.len()),
+            _ => write(conversation),
+        }
+    }
+
+    fn turns(&self) -> &[u8] {
+        &self.bytes[log_start(&self.bytes)..]
+    }
+
     fn read_beside(&self, bytes: &[u8]) -> Result<Conversation, Error> {
         match self.lines.as_ref().filter(|lines| !lines.is_empty()) {
-            Some(lines) => read_after(bytes, &self.bytes[log_start(&self.bytes)..], lines),
+            Some(lines) => read_after(bytes, self.turns(), lines),
             None => read(bytes),
         }
     }

@@ -21,14 +21,23 @@ const MAGIC: &str = "agentml-checkpoint";
 const VERSION: u32 = 2;
 
 pub(crate) fn write(conversation: &Conversation) -> String {
-    let mut body = serde_json::to_string(conversation).expect("every key is a string");
-    for line in &conversation.log {
-        body.push('\n');
-        body.push_str(&serde_json::to_string(line).expect("every key is a string"));
+    write_after(conversation, "", 0)
+}
+
+/// `text_written` is that of the first `count` turns.
+fn write_after(conversation: &Conversation, text_written: &str, count: usize) -> String {
+    let front = serde_json::to_string(conversation).expect("every key is a string");
+    let mut rest = String::new();
+    for line in &conversation.log[count..] {
+        rest.push('\n');
+        rest.push_str(&serde_json::to_string(line).expect("every key is a string"));
     }
+    let mut checksum = crc32fast::Hasher::new();
+    [&front, text_written, &rest].iter().for_each(|part| checksum.update(part.as_bytes()));
     let has_chats = conversation.charts.iter().any(|chart| !chart.chats.is_empty());
     let version = if has_chats { VERSION } else { 1 };
-    format!("{MAGIC} {version} {:08x}\n{body}", crc32fast::hash(body.as_bytes()))
+    let header = format!("{MAGIC} {version} {:08x}\n", checksum.finalize());
+    [&header, &front, text_written, &rest].concat()
 }
 
 /// Where the turns start in a checkpoint. From one checkpoint to the next they only grow, until a summary.

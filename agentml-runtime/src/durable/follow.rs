@@ -4,6 +4,7 @@
 //! costs nothing more. Only the pieces of a reply that this process is being given come another way.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -12,7 +13,6 @@ use tokio::time::timeout;
 use super::backend::Answered;
 use super::standing::Standing;
 use super::{Entry, EntryKind};
-use crate::chart::Chart;
 use crate::chart::chat::Chat;
 use crate::error::Error;
 use crate::protocol::Update;
@@ -24,7 +24,7 @@ const AFTER_FAILURE: Duration = Duration::from_millis(500);
 /// A backend's eye on one conversation.
 pub trait Watch: Send {
     /// The conversation, unless it is as this last gave it.
-    fn look(&mut self) -> Answered<'_, Option<Version>>;
+    fn look(&mut self) -> Answered<'_, Option<Arc<Standing>>>;
 
     /// The first of the entries whose number is above `after`.
     fn entries(&mut self, after: u64) -> Answered<'_, Vec<Entry>>;
@@ -36,14 +36,6 @@ pub trait Watch: Send {
     fn pieces(&mut self, _entries: u64) -> Vec<Piece> {
         Vec::new()
     }
-}
-
-/// A conversation as it was stored at one moment.
-pub struct Version {
-    /// How many entries its history had had.
-    pub entries: u64,
-    /// Its checkpoint.
-    pub checkpoint: Vec<u8>,
 }
 
 /// What a [`Watch`] has waited for.
@@ -94,19 +86,18 @@ struct Draft {
 pub struct Follower {
     id: String,
     watch: Box<dyn Watch>,
-    describe: fn(&[u8], u64) -> Result<Standing, Error>,
-    standing: Standing,
+    standing: Arc<Standing>,
     has_told_standing: bool,
     must_look: bool,
     /// The number of the last entry that it has read.
     seen: u64,
-    /// By their chat's id and person, since a child's chat may have the id of its parent's.
-    drafts: HashMap<(String, Option<String>), Draft>,
+    /// By their chat.
+    drafts: HashMap<String, Draft>,
     ready: VecDeque<Sight>,
 }
 
 impl Follower {
-    pub(super) async fn new<C: Chart>(
+    pub(super) async fn new(
         id: &str,
         mut watch: Box<dyn Watch>,
         after: Option<u64>,
@@ -116,11 +107,10 @@ impl Follower {
         Ok(Self {
             id: id.to_owned(),
             watch,
-            describe: Standing::of::<C>,
-            standing: Standing::of::<C>(&first.checkpoint, first.entries)?,
             has_told_standing: false,
             must_look: false,
             seen: after.unwrap_or(first.entries),
+            standing: first,
             drafts: HashMap::new(),
             ready: VecDeque::new(),
         })
@@ -191,8 +181,7 @@ impl Follower {
     }
 
     async fn look(&mut self) -> Result<(), Error> {
-        if let Some(Version { entries, checkpoint }) = self.watch.look().await? {
-            let standing = (self.describe)(&checkpoint, entries)?;
+        if let Some(standing) = self.watch.look().await? {
             if standing.incarnation != self.standing.incarnation {
                 return Err(Error::UnknownConversation { id: self.id.clone() });
             }
@@ -230,8 +219,8 @@ impl Follower {
         let pieces = self.watch.pieces(self.seen);
         let has_any = !pieces.is_empty();
         for Piece { chat, asked_after, offset, text } in pieces {
-            let (chat, with) = (chat.id.to_owned(), chat.with().map(str::to_owned));
-            let draft = self.drafts.entry((chat.clone(), with.clone())).or_default();
+            let (chat, with) = (chat.label.to_owned(), chat.with().map(str::to_owned));
+            let draft = self.drafts.entry(chat.clone()).or_default();
             if asked_after < draft.ended_at {
                 continue;
             }
@@ -269,8 +258,7 @@ impl Follower {
         let mut drafted = 0;
         if let Update::Text { .. } | Update::Call { .. } | Update::Retracted { .. } = update {
             let ended = Draft { text: String::new(), ended_at: number };
-            let shown =
-                self.drafts.insert((chat.clone(), with.clone()), ended).unwrap_or_default().text;
+            let shown = self.drafts.insert(chat.clone(), ended).unwrap_or_default().text;
             match &update {
                 _ if shown.is_empty() => {}
                 Update::Text { text, .. } if text.starts_with(&shown) => drafted = shown.len(),

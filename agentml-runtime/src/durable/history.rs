@@ -93,7 +93,7 @@ fn of_incident(incident: Incident, time: SystemTime) -> Entry {
     let error = |message: String| json!({"message": message});
     let shown = |chat: &Chat, update: Update| {
         let kind = EntryKind::Shown { with: chat.with().map(Into::into) };
-        (kind, chat.id.into(), "chart", json!(update))
+        (kind, chat.label.into(), "chart", json!(update))
     };
     let (kind, name, sender, data) = match incident {
         Incident::Untaken { event, message } => {
@@ -107,7 +107,9 @@ fn of_incident(incident: Incident, time: SystemTime) -> Entry {
         }
         Incident::Retried { name } => (EntryKind::Retried, name, "host", Json::Null),
         Incident::Update(chat, update) => shown(chat, update),
-        Incident::Replied(chat, text) => shown(chat, Update::Text { chat: chat.id.into(), text }),
+        Incident::Replied(chat, text) => {
+            shown(chat, Update::Text { chat: chat.label.into(), text })
+        }
     };
     let data = Some(data).filter(|data| !data.is_null());
     Entry { number: 0, kind, name, sender: sender.into(), time, data, entered: Vec::new() }

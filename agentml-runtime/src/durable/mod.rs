@@ -203,7 +203,7 @@ impl<C: Chart> Conversations<C> {
     /// Follows the conversation from the entry after this one, or else from now.
     #[doc(hidden)]
     pub async fn follow(&self, id: &str, after: Option<u64>) -> Result<Follower, Error> {
-        Follower::new::<C>(id, self.0.watch(id), after).await
+        Follower::new(id, self.0.watch(id), after).await
     }
 
     /// The oldest 100 calls, in all conversations, that `role` can allow or deny.

@@ -24,7 +24,9 @@ fn is_open(tables: &Tables, role: &str, name: &str) -> bool {
         event.role.map_or_else(|| offered.any(|own| own.event == id), |own| own == MODEL_ROLE);
     let is_runtimes =
         name.starts_with("done.") || is_error(name) || event.purpose == EventPurpose::Reserved;
-    id != UNNAMED && !is_models && !is_runtimes && tables.takes_from(role, name)
+    // With no role to go by, any name could be one that the chart computes.
+    let may_be_charts = event.role.is_none() && tables.own_events.contains(&"*");
+    id != UNNAMED && !may_be_charts && !is_models && !is_runtimes && tables.takes_from(role, name)
 }
 
 /// Each event that `role` may send, with the schemas of which its payload must fit one.

@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use crate::chart::Chart;
 use crate::chart::table::Tables;
+use crate::checkpoint::Known;
 use crate::error::Error;
 use crate::machine::Machine;
 use crate::protocol::Approval;
@@ -23,12 +24,14 @@ pub struct Standing {
     pub is_busy: bool,
     /// Whether the chart has ended.
     pub is_done: bool,
-    pub(super) incarnation: Option<String>,
+    /// Tells it from another conversation that has had its id.
+    pub incarnation: Option<String>,
 }
 
 impl Standing {
-    pub(super) fn of<C: Chart>(checkpoint: &[u8], entries: u64) -> Result<Self, Error> {
-        let machine = Machine::<C>::restore(checkpoint)?;
+    /// That of a checkpoint whose history has had so many entries.
+    pub fn of<C: Chart>(mut checkpoint: Known, entries: u64) -> Result<Self, Error> {
+        let machine = Machine::<C>::builder("").restore_from(checkpoint.read()?)?;
         let output = machine.output().and_then(|output| serde_json::to_value(output).ok());
         let conversation = machine.conversation();
         Ok(Self {

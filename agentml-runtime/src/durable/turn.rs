@@ -93,7 +93,7 @@ impl Input {
 pub struct Turn {
     /// What to store.
     pub checkpoint: String,
-    /// The same, as the next turn takes it.
+    /// What the next turn starts from, once [`take`] has read the checkpoint back.
     pub(super) known: Known,
     /// Every effect that has no result yet.
     pub effects: Vec<Effect>,
@@ -184,18 +184,17 @@ pub fn take<C: Chart>(
     fits: fn(&str) -> Result<(), Error>,
 ) -> Result<Turn, Error> {
     let attempt = |input: &Input| {
-        let mut known = checkpoint.clone();
-        let turn = attempt(agent, &mut known, now, input)?;
+        let mut turn = attempt(agent, checkpoint.clone(), now, input)?;
         fits(&turn.checkpoint)?;
         // Whatever is committed must be readable, for whichever reason it might not be.
-        let saved = known.read_next(turn.checkpoint.as_bytes());
+        let saved = turn.known.read_next(turn.checkpoint.as_bytes());
         saved.and_then(|saved| Machine::<C>::builder("").restore_from(saved)).map_err(|error| {
             Error::Unsaveable {
                 what: "the conversation".into(),
                 reason: format!("it could not be restored, as {error}"),
             }
         })?;
-        Ok(Turn { known, ..turn })
+        Ok(turn)
     };
     let error = match attempt(input) {
         Err(error @ Error::Unsaveable { .. }) => error,
@@ -216,7 +215,7 @@ pub fn take<C: Chart>(
 
 fn attempt<C: Chart>(
     agent: &Agent<C>,
-    checkpoint: &mut Known,
+    mut before: Known,
     now: SystemTime,
     input: &Input,
 ) -> Result<Turn, Error> {
@@ -228,14 +227,15 @@ fn attempt<C: Chart>(
             builder.settings.incarnation = Some(incarnation.clone());
             builder.start_with(data.clone())?
         }
-        _ => builder.restore_from(checkpoint.read()?)?,
+        _ => builder.restore_from(before.read()?)?,
     };
-    apply(C::TABLES, machine.conversation_mut(), now, input)
+    apply(C::TABLES, machine.conversation_mut(), before, now, input)
 }
 
 fn apply(
     tables: &Tables,
     conversation: &mut Conversation,
+    before: Known,
     now: SystemTime,
     input: &Input,
 ) -> Result<Turn, Error> {
@@ -285,8 +285,8 @@ fn apply(
         lateness,
         is_for_event: matches!(input, Input::Event { .. }),
         is_pausing: conversation.is_pausing(),
-        checkpoint: conversation.checkpoint()?,
-        known: Known::default(),
+        checkpoint: before.write_next(&conversation.save()?),
+        known: before,
         deadline: conversation.next_deadline(),
         states: conversation.active_ids(),
         is_done: conversation.root.work().is_done(),

@@ -26,6 +26,8 @@ pub struct Approval {
 }
 
 /// Something that has happened in a conversation. It holds nothing private.
+///
+/// A child's chat is named by the child's name, a slash and its id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]

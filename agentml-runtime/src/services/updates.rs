@@ -159,7 +159,7 @@ impl Audience {
         Box::new(move |chat| {
             this.is_there().then(|| -> TextHandler {
                 Box::new(move |text| {
-                    this.send(&Update::Text { chat: chat.id.into(), text: text.into() })
+                    this.send(&Update::Text { chat: chat.label.into(), text: text.into() })
                 })
             })
         })

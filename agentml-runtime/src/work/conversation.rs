@@ -92,7 +92,11 @@ impl Conversation {
     }
 
     pub(crate) fn checkpoint(&self) -> Result<String, Error> {
-        Ok(checkpoint::write(&persist::save(self.root.view(&self.world))?))
+        Ok(checkpoint::write(&self.save()?))
+    }
+
+    pub(crate) fn save(&self) -> Result<checkpoint::format::Conversation, Error> {
+        persist::save(self.root.view(&self.world))
     }
 
     /// Takes an event from the host, or hears that one was refused.

@@ -1,6 +1,8 @@
 //! Watching a conversation by asking its workflow again and again, since its worker may be anywhere.
 
-use agentml_runtime::__private::driver::{Answered, Backend, Cue, Version, Watch};
+use std::sync::Arc;
+
+use agentml_runtime::__private::driver::{Answered, Backend, Cue, Standing, Watch};
 use agentml_runtime::Chart;
 use agentml_runtime::durable::Entry;
 use futures_util::future::BoxFuture;
@@ -25,14 +27,15 @@ impl<C> Polling<C> {
 }
 
 impl<C: Chart> Watch for Polling<C> {
-    fn look(&mut self) -> Answered<'_, Option<Version>> {
+    fn look(&mut self) -> Answered<'_, Option<Arc<Standing>>> {
         Box::pin(async {
             let view = self.backend.started_view(&self.id).await?;
             let mark =
                 (view.entries, view.checkpoint.lines().next().unwrap_or_default().to_owned());
             let is_new = self.given.replace(mark) != self.given;
-            Ok(is_new
-                .then(|| Version { entries: view.entries, checkpoint: view.checkpoint.into() }))
+            let standing =
+                || Standing::of::<C>(view.checkpoint.as_bytes().into(), view.entries).map(Arc::new);
+            is_new.then(standing).transpose()
         })
     }
 

@@ -96,11 +96,9 @@ impl RunInput {
         let has_answer = resume.iter().any(|own| own.status == Status::Resolved);
         let newest =
             self.messages.last().filter(|own| own.role == "user" && !own.id.starts_with(OWN_IDS));
-        resume
-            .iter()
-            .map(Resume::wish)
-            .chain(newest.filter(|_| !has_answer).map(ClientMessage::wish))
-            .collect()
+        // The message goes first, since it may be the "yes" that an approval's `on` waits for.
+        let message = newest.filter(|_| !has_answer).map(ClientMessage::wish);
+        message.into_iter().chain(resume.iter().map(Resume::wish)).collect()
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Run {
     earlier: u64,
     /// The chats in which a reply is being written.
     drafting: HashSet<String>,
-    /// Whether there has been an error that the chart has not taken, with no reply since.
+    /// Whether there has been an error that the chart has not taken.
     has_failed: bool,
     is_over: bool,
 }
@@ -61,7 +61,6 @@ impl Run {
                 };
                 if let Content::Reply { chat, .. } = &message.content {
                     self.drafting.remove(chat);
-                    self.has_failed = false;
                 }
                 // The client has its own message already, so that goes into the snapshot.
                 let is_past =
@@ -108,12 +107,14 @@ impl Run {
             state.approvals.iter().map(|question| self.thread.interrupt(question)).collect();
         let mut last =
             json!({"type": "RUN_FINISHED", "threadId": self.thread_id, "runId": self.run_id});
-        match (interrupts.is_empty(), self.has_failed) {
+        // The error may be of another person's chat.
+        let has_failed = self.has_failed && !self.thread.ends_with_reply();
+        match (interrupts.is_empty(), has_failed) {
             (false, _) => last["outcome"] = json!({"type": "interrupt", "interrupts": interrupts}),
             (true, false) => last["outcome"] = json!({"type": "success"}),
             (true, true) => last = run_error("the agent could not answer"),
         }
-        if let Some(output) = state.output.filter(|_| !self.has_failed) {
+        if let Some(output) = state.output.filter(|_| !has_failed) {
             last["result"] = output;
         }
         events.push(last);

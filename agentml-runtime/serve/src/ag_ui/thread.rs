@@ -13,6 +13,8 @@ pub(super) struct Thread {
     messages: Vec<(Json, Option<Json>)>,
     /// The number of the last of them.
     last: u64,
+    /// The person's last message, after the first chat that has heard it.
+    heard: Option<(String, String)>,
     /// The position of each call, by its chat and its id there.
     calls: HashMap<(String, String), usize>,
     /// By its chat, the id of each reply that is being written.
@@ -62,6 +64,12 @@ impl Thread {
         self.brought.is_none()
     }
 
+    pub(super) fn ends_with_reply(&self) -> bool {
+        self.messages
+            .last()
+            .is_some_and(|(last, _)| last["role"] == "assistant" && last["content"].is_string())
+    }
+
     /// Makes the client's messages ours, whatever it had.
     pub(super) fn snapshot(&mut self) -> Vec<Json> {
         let brought = self.brought.take().unwrap_or_default();
@@ -105,11 +113,13 @@ impl Thread {
     ) -> Vec<Json> {
         let id = format!("{OWN_IDS}{number}");
         let (message, events) = match content {
+            Content::Message { chat, text, .. } if self.is_echo(&chat, &text) => return Vec::new(),
             Content::Message { text, .. } => (
                 json!({"id": id, "role": "user", "content": text}),
                 Some(whole_text(&id, "user", &text)),
             ),
             Content::Reply { chat, text } => {
+                self.heard = None;
                 let id = self.reply_id(&chat);
                 let events = match self.drafts.get(&chat) {
                     None => Some(whole_text(&id, "assistant", &text)),
@@ -148,6 +158,16 @@ impl Thread {
         self.messages.push((message, None));
         self.last = number;
         events.unwrap_or_else(|| self.snapshot())
+    }
+
+    /// Whether this is the last message again, as another of the person's chats has heard it. If not, it notes it.
+    fn is_echo(&mut self, chat: &str, text: &str) -> bool {
+        let is_echo =
+            self.heard.as_ref().is_some_and(|(first, said)| first != chat && said == text);
+        if !is_echo {
+            self.heard = Some((chat.into(), text.into()));
+        }
+        is_echo
     }
 
     /// The outcome of a call that has waited for approval takes the place of its first result.

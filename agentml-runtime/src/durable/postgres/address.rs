@@ -35,7 +35,10 @@ fn read(url: &str) -> Result<Address> {
         return Err("its URL must start with `postgres://`".into());
     }
     // The driver knows neither `sslrootcert` nor the modes that verify, so those are read here.
-    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    // As it does, this takes a `?` before the first `@` for part of the password.
+    let host = url.find('@').unwrap_or(0);
+    let (base, query) =
+        url[host..].find('?').map_or((url, ""), |at| (&url[..host + at], &url[host + at + 1..]));
     let (mut mode, mut roots, mut others) = (None, None, Vec::new());
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match pair.split_once('=') {
@@ -114,7 +117,7 @@ mod tests {
             ("/shop?host=db.example", SslMode::Require),
             ("localhost/shop?sslmode=verify-full&sslrootcert=system", SslMode::Require),
         ] {
-            let address = Address::parse(&format!(" postgres://ada:secret@{rest}\n")).unwrap();
+            let address = Address::parse(&format!(" postgres://ada:s?e#c/ret@{rest}\n")).unwrap();
             assert_eq!(address.config.get_ssl_mode(), mode, "{rest}");
         }
     }

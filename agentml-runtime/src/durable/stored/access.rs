@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use futures_util::FutureExt;
 
 use super::record::Head;
+use crate::checkpoint::Known;
 use crate::durable::{Filter, Key, Query, Record, Store, StoreFuture};
 use crate::error::Error;
 
@@ -44,6 +45,12 @@ impl Access {
     pub(super) async fn load(&self, id: &str) -> Result<(Head, Record), Error> {
         let record = self.require(id).await?;
         Ok((Head::of(&record)?, record))
+    }
+
+    pub(super) async fn load_checkpoint(&self, id: &str) -> Result<(Head, Known), Error> {
+        let (head, record) = self.load(id).await?;
+        let checkpoint = head.checkpoint(&record).into();
+        Ok((head, checkpoint))
     }
 
     pub(super) fn pages(&self, filter: Filter, since: Option<SystemTime>) -> Pages<'_> {

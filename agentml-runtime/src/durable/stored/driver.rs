@@ -204,10 +204,8 @@ impl<C: Chart> Driver<C> {
         if let Some(disposition) = self.try_from_copy(id, change).await? {
             return Ok(Some(disposition));
         }
-        let (head, record) = self.access.load(id).await?;
-        let checkpoint = head.checkpoint(&record).into();
+        let (head, checkpoint) = self.access.load_checkpoint(id).await?;
         let mut loaded = Loaded { expected: Some(head.version), header: head.header, checkpoint };
-        drop(record);
         let (input, message_id) = match change {
             Change::Complete(incarnation, result) => {
                 return self.complete(id, loaded, incarnation, result).await;

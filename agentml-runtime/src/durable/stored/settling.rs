@@ -28,11 +28,7 @@ impl<C: Chart> Driver<C> {
             );
             let (head, mut checkpoint) = match copy {
                 Some(copy) => (copy.head, copy.checkpoint),
-                None => {
-                    let (head, record) = self.access.load(id).await?;
-                    let checkpoint = head.checkpoint(&record).into();
-                    (head, checkpoint)
-                }
+                None => self.access.load_checkpoint(id).await?,
             };
             if let Some(error) = lock(&self.missing_answers).remove(id) {
                 return Err(error);

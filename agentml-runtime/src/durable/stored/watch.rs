@@ -11,7 +11,9 @@ use super::watchers::{Interest, Watcher};
 use crate::chart::Chart;
 use crate::durable::Entry;
 use crate::durable::backend::Answered;
-use crate::durable::follow::{Cue, Piece, Version, Watch};
+use crate::durable::follow::{Cue, Piece, Watch};
+use crate::durable::standing::Standing;
+use crate::error::Error;
 
 pub(super) struct StoreWatch<C: Chart> {
     driver: Arc<Driver<C>>,
@@ -27,6 +29,22 @@ impl<C: Chart> StoreWatch<C> {
 }
 
 impl<C: Chart> Driver<C> {
+    /// That of this version, or of a later one.
+    async fn standing(
+        &self,
+        id: &str,
+        version: Option<i64>,
+    ) -> Result<(i64, Arc<Standing>), Error> {
+        let (head, checkpoint) =
+            match self.recent.get(id).filter(|copy| Some(copy.head.version) == version) {
+                Some(copy) => (copy.head, copy.checkpoint),
+                None => self.access.load_checkpoint(id).await?,
+            };
+        let standing =
+            self.compute(move |_| Standing::of::<C>(checkpoint, head.header.entries)).await?;
+        Ok((head.version, Arc::new(standing)))
+    }
+
     pub(super) async fn wait_for(&self, Watcher { mailbox, .. }: &Watcher) -> Cue {
         tokio::select! {
             biased;
@@ -41,21 +59,22 @@ impl<C: Chart> Driver<C> {
 }
 
 impl<C: Chart> Watch for StoreWatch<C> {
-    fn look(&mut self) -> Answered<'_, Option<Version>> {
+    fn look(&mut self) -> Answered<'_, Option<Arc<Standing>>> {
         Box::pin(async {
-            let (access, id) = (&self.driver.access, &self.watcher.id);
-            self.watcher.mailbox.has_changed.store(false, Ordering::SeqCst);
-            if self.version.is_some()
-                && access.ask(|store| store.version(access.key(id))).await? == self.version
-            {
+            let (driver, Watcher { id, mailbox, .. }) = (&self.driver, &self.watcher);
+            mailbox.has_changed.store(false, Ordering::SeqCst);
+            let version = driver.access.ask(|store| store.version(driver.access.key(id))).await?;
+            if version.is_some() && version == self.version {
                 return Ok(None);
             }
-            let (head, record) = access.load(id).await?;
-            self.version = Some(head.version);
-            Ok(Some(Version {
-                entries: head.header.entries,
-                checkpoint: head.checkpoint(&record).into(),
-            }))
+            let mut shared = mailbox.standing.lock().await;
+            let (version, standing) = match shared.clone().filter(|(own, _)| Some(*own) == version)
+            {
+                Some(known) => known,
+                None => shared.insert(driver.standing(id, version).await?).clone(),
+            };
+            self.version = Some(version);
+            Ok(Some(standing))
         })
     }
 

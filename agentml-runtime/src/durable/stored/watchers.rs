@@ -7,11 +7,14 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
 
 use crate::durable::follow::Piece;
+use crate::durable::standing::Standing;
 use crate::services::{Readers, lock};
 
 /// A watcher that has this many pieces waiting, or this many bytes in them, gets the rest with the whole reply.
 const MAX_PIECES: usize = 1024;
 const MAX_PIECE_BYTES: usize = 64 << 10;
+
+type Versioned = (i64, Arc<Standing>);
 
 #[derive(Default)]
 pub(super) struct Watchers(Mutex<HashMap<String, Vec<Arc<Mailbox>>>>);
@@ -30,6 +33,8 @@ pub(super) struct Mailbox {
     /// With the bytes that they have in all.
     pieces: Mutex<(Vec<Piece>, usize)>,
     pub(super) bell: Notify,
+    /// The conversation's latest version that any of its watchers has read. They share it, so that one load serves all.
+    pub(super) standing: Arc<tokio::sync::Mutex<Option<Versioned>>>,
 }
 
 /// It is told of changes for as long as it lives.
@@ -42,8 +47,11 @@ pub(super) struct Watcher {
 impl Watchers {
     pub(super) fn add(self: &Arc<Self>, id: &str, interest: Interest) -> Watcher {
         let (has_changed, pieces, bell) = Default::default();
-        let mailbox = Arc::new(Mailbox { interest, has_changed, pieces, bell });
-        lock(&self.0).entry(id.to_owned()).or_default().push(Arc::clone(&mailbox));
+        let mut all = lock(&self.0);
+        let others = all.entry(id.to_owned()).or_default();
+        let standing = others.first().map(|other| Arc::clone(&other.standing)).unwrap_or_default();
+        let mailbox = Arc::new(Mailbox { interest, has_changed, pieces, bell, standing });
+        others.push(Arc::clone(&mailbox));
         Watcher { all: Arc::clone(self), id: id.to_owned(), mailbox }
     }
 

@@ -123,7 +123,7 @@ impl Worker<'_> {
         if let Some(asking) = run.progress.asking.take() {
             self.world.cancel(EffectId(asking.effect));
             run.progress.owes_reply = true;
-            self.publish(run.chat, || Update::Retracted { chat: run.chat.id.into() });
+            self.publish(run.chat, || Update::Retracted { chat: run.chat.label.into() });
         }
     }
 
@@ -146,7 +146,7 @@ impl Worker<'_> {
             });
             taken.unwrap_or_else(|error| {
                 run.progress.owes_reply = true;
-                this.publish(run.chat, || Update::Retracted { chat: run.chat.id.into() });
+                this.publish(run.chat, || Update::Retracted { chat: run.chat.label.into() });
                 match error.kind() {
                     ModelErrorKind::Overflow => this.make_room(position, run, &asking, error).err(),
                     ModelErrorKind::Status(400 | 413 | 415 | 422)
@@ -258,7 +258,7 @@ impl Worker<'_> {
             let arguments = arguments.unwrap_or_else(|_| Json::Object(Default::default()));
             let tables = self.work.tables;
             self.publish(run.chat, || Update::Call {
-                chat: run.chat.id.into(),
+                chat: run.chat.label.into(),
                 id: id.clone(),
                 tool: name.clone(),
                 args: run.chat.shown_arguments(tables, &name, &arguments),

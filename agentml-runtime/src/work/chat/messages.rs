@@ -69,7 +69,7 @@ impl Worker<'_> {
                         let is_marked = run.chat.is_exposed_by(|own| own.events.contains(&id));
                         run.taint_if(is_marked || !attachments.is_empty());
                         this.publish(run.chat, || Update::Message {
-                            chat: run.chat.id.into(),
+                            chat: run.chat.label.into(),
                             text: text.clone(),
                             attachments: attachments
                                 .iter()

@@ -168,7 +168,7 @@ impl Worker<'_> {
 
     /// `ID.reply` for a say.
     fn said(&mut self, run: &Run, text: String) -> Envelope {
-        self.publish(run.chat, || Update::Text { chat: run.chat.id.into(), text: text.clone() });
+        self.publish(run.chat, || Update::Text { chat: run.chat.label.into(), text: text.clone() });
         self.chat_event(run, "reply", Json::from_iter([("text", text)]), Source::Raise)
     }
 

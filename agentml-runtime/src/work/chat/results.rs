@@ -170,7 +170,7 @@ impl Worker<'_> {
     /// Gives a call its one result, or a note if it has had "waiting" for that.
     pub(super) fn tell(&mut self, run: &mut Run, call: &ToolUse, text: String, is_error: bool) {
         self.publish(run.chat, || Update::Result {
-            chat: run.chat.id.into(),
+            chat: run.chat.label.into(),
             id: call.id.clone(),
             text: text.clone(),
             is_error,

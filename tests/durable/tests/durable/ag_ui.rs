@@ -4,7 +4,9 @@ use agentml_runtime::Turn;
 use agentml_runtime::serde_json::{Value, json};
 use reqwest::RequestBuilder;
 
-use crate::lobby::{Events, Lobby, answer};
+use crate::lobby::{Events, Lobby, Porter, Server, answer, by_role};
+
+agentml_runtime::agentml!("pair.aml");
 
 fn request(lobby: &Lobby, caller: &str, mut input: Value) -> RequestBuilder {
     (input["threadId"], input["runId"]) = ("ada".into(), "r".into());
@@ -107,4 +109,31 @@ async fn a_message_can_have_parts() {
     run(&lobby, "ada", saying("1", json!([{"type": "text", "text": "Look"}, picture]))).await;
     let first = &lobby.server.ask("ada", "GET /conversations/ada").await.1["messages"][0];
     assert_eq!((&first["text"], &first["attachments"]), (&json!("Look"), &json!(["image/png"])));
+}
+
+#[tokio::test]
+async fn each_person_has_a_thread_of_their_own() {
+    let porter = Porter::new();
+    let (all, service) =
+        by_role(pair::Session::builder().model(porter.clone()).into_agent().unwrap());
+    let server = Server::new(service).await;
+    let start = async |role, mut input: Value| {
+        (input["threadId"], input["runId"]) = ("c".into(), "r".into());
+        Events::new(server.request(role, "POST /ag-ui").json(&input).send().await.unwrap())
+    };
+    // The buyer's model fails while the seller's is writing.
+    let mut selling = start("seller", saying("1", "slowly")).await;
+    server.send("buyer", "c", "buyer.message", json!({"text": "fail"})).await;
+    crate::until(async || {
+        all.history("c", 0).await.unwrap().iter().any(|entry| !entry.kind.is_taken())
+    })
+    .await;
+    porter.go_on.add_permits(1);
+    assert_eq!(selling.until(|_| false).await.pop().unwrap().data["outcome"]["type"], "success");
+
+    let buying = start("buyer", json!({})).await.until(|_| false).await;
+    assert_eq!(buying[1].data["messages"].as_array().unwrap().len(), 1, "{buying:?}");
+    let misspelt =
+        format!("{:?}", start("seller", saying("2", "misspell")).await.until(|_| false).await);
+    assert!(misspelt.contains("<private>") && !misspelt.contains("4711"), "{misspelt}");
 }

@@ -13,6 +13,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 pub(crate) use self::lobby::Chart;
+use crate::plain_store::PlainStore;
 
 agentml_runtime::agentml!("lobby.aml");
 
@@ -61,6 +62,9 @@ impl Model for Porter {
                     "pay" | "cancel" | "consult" | "close" => {
                         return Ok(Reply::calling([ToolCall::new(text, json!({}))]));
                     }
+                    "misspell" => {
+                        return Ok(Reply::calling([ToolCall::new("kep", json!({"pin": "4711"}))]));
+                    }
                     "fail" => return Err(ModelError::transport("words-of-the-provider")),
                     _ => format!("You said: {text}"),
                 },
@@ -98,6 +102,17 @@ pub(crate) fn service(all: &Conversations<Chart>) -> Service<Chart> {
         .start_with(starting_data)
         .show_messages_to("staff")
         .list_approvals_for("staff")
+}
+
+/// Any chart in memory, for callers who name their own role.
+pub(crate) fn by_role<C: agentml_runtime::Chart>(
+    agent: Agent<C>,
+) -> (Conversations<C>, Service<C>) {
+    let all = Conversations::builder(agent, PlainStore::default()).on_error(|_, _| {}).start();
+    (
+        all.clone(),
+        Service::new(all, |caller| std::future::ready(caller.bearer_token().map(Into::into))),
+    )
 }
 
 pub(crate) struct Server {

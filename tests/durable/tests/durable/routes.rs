@@ -1,17 +1,18 @@
 //! The routes, as each role and as nobody.
 
-use std::future::ready;
 use std::time::Duration;
 
-use agentml_runtime::durable::{Conversations, Sqlite};
+use agentml_runtime::durable::Conversations;
 use agentml_runtime::serde_json::{Value, json};
 use agentml_runtime::{ScriptedModel, Session};
-use agentml_serve::Service;
 
 use crate::guarantees::Driver;
-use crate::lobby::{Chart, Events, Lobby, Porter, Server, answer, service};
+use crate::lobby::{Chart, Events, Lobby, Porter, Server, answer, by_role, service};
 use crate::store::desk;
 use crate::{fresh, refund, until};
+
+agentml_runtime::agentml!("roleless.aml");
+agentml_runtime::agentml!("roleless_computed.aml");
 
 /// Bo is another conversation's customer. The last four have names that the runtime uses for senders.
 const CALLERS: [&str; 10] =
@@ -275,13 +276,10 @@ async fn the_description_has_a_roles_own_schemas_and_fits_the_answers() {
 
 #[tokio::test]
 async fn a_chart_with_no_chat_shows_only_what_the_host_names() {
-    let folder = tempfile::tempdir().unwrap();
     let model = ScriptedModel::new().event("reply", json!({"text": "Which order?"}));
     let agent =
         Session::<refund::Chart>::builder().host(desk(false).0).model(model).into_agent().unwrap();
-    let all =
-        Conversations::builder(agent, Sqlite::open(folder.path().join("db")).unwrap()).start();
-    let service = Service::new(all.clone(), |caller| ready(caller.bearer_token().map(Into::into)));
+    let (all, service) = by_role(agent);
     let server = Server::new(service.show_events_to("customer", ["reply"])).await;
     server.ask("customer", "PUT /conversations/c").await;
     server.send("customer", "c", "customer.message", json!({"text": "Hello"})).await;
@@ -297,5 +295,18 @@ async fn a_chart_with_no_chat_shows_only_what_the_host_names() {
             server.send(role, "c", "intent.refund", json!({"order_id": "A-17"})).await.0,
             403
         );
+    }
+}
+
+#[tokio::test]
+async fn a_chart_with_no_roles_takes_nothing_that_it_may_send_itself() {
+    let fixed = Server::new(by_role(roleless::Session::builder().into_agent().unwrap()).1).await;
+    let computed =
+        Server::new(by_role(roleless_computed::Session::builder().into_agent().unwrap()).1).await;
+    for (server, name, status) in
+        [(&fixed, "poke", 200), (&fixed, "granted", 403), (&computed, "granted", 403)]
+    {
+        server.ask("anyone", "PUT /conversations/c").await;
+        assert_eq!(server.send("anyone", "c", name, Value::Null).await.0, status);
     }
 }

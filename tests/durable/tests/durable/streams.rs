@@ -52,6 +52,12 @@ async fn text_comes_as_it_is_written_and_an_interrupted_reply_is_retracted() {
     // The words of a child's chat are not the customer's, as they are written or later.
     say("consult").await;
     assert!(!format!("{:?}", events.until(is_reply).await).contains("expert"));
+    let of_child = server
+        .follow("staff", "ada", "")
+        .await
+        .until(|event| event.data["chat"] == "expert/chat")
+        .await;
+    assert_eq!(of_child.last().unwrap().data["text"], "words-of-the-expert");
 }
 
 #[tokio::test]
@@ -138,11 +144,15 @@ async fn a_stream_ends_with_its_lifetime_its_conversation_or_the_service() {
         .start();
     let server = Server::new(service(&other)).await;
     let mut events = server.follow("ada", "ada", "").await;
-    events.next().await;
+    lobby.say("Hello").await;
+    let last_id = events.until(is_reply).await.pop().unwrap().id;
     lobby.all.delete("ada").await.unwrap();
     lobby.all.create("ada", Default::default()).await.unwrap();
     lobby.say("words-of-another").await;
     assert_eq!(texts(&events.until(|_| false).await), [""; 0]);
+    let again =
+        server.request("ada", "GET /conversations/ada/updates").header("last-event-id", last_id);
+    assert_eq!(answer(again).await.0, 409);
 
     let mut events = lobby.server.follow("ada", "ada", "").await;
     lobby.all.shutdown(Duration::ZERO).await;
