@@ -41,7 +41,9 @@ async def main(database: str, model_url: str) -> None:
             seconds = []
             for text in messages:
                 began = time.perf_counter()
-                state = await agent.ainvoke({"messages": [("user", text)]}, {"configurable": {"thread_id": conversation}})
+                state = await agent.ainvoke(
+                    {"messages": [("user", text)]}, {"configurable": {"thread_id": conversation}}
+                )
                 seconds.append(time.perf_counter() - began)
                 assert [message.type for message in state["messages"][-4:]] == ["human", "ai", "tool", "ai"]
             return seconds

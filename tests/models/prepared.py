@@ -63,7 +63,9 @@ class Provider(BaseHTTPRequestHandler):
         text = reply if isinstance(reply, str) else json.dumps(reply)
         message = reply if isinstance(reply, Call) else {"content": text}
         if request.get("stream"):
-            deltas: list[object] = [message] if isinstance(reply, Call) else [{"content": text[:8]}, {"content": text[8:]}]
+            deltas: list[object] = (
+                [message] if isinstance(reply, Call) else [{"content": text[:8]}, {"content": text[8:]}]
+            )
             choices = [*({"delta": delta} for delta in deltas), {"finish_reason": "stop", "delta": {}}]
             pieces = "".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices)
             self.answer(HTTPStatus.OK, f"{pieces}data: [DONE]\n\n")

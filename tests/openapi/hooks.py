@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 import zlib
+from typing import Any
 from urllib.request import Request, urlopen
 
 import schemathesis
@@ -21,14 +22,14 @@ WAITING = [start("With the code 4711") for _ in range(20)]
 ENDED = [start("A person, please") for _ in range(4)]
 
 
-def real(made_up: object, ids: list[str]) -> object:
+def real(made_up: Any, ids: list[str]) -> Any:
     """One id in five stays as it was made up."""
     choice = zlib.crc32(ascii(made_up).encode())
     return ids[choice // 5 % len(ids)] if choice % 5 else made_up
 
 
 @schemathesis.hook
-def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwargs: dict[str, object]) -> None:
+def before_call(context: schemathesis.HookContext, case: "schemathesis.Case[Any]", kwargs: dict[str, object]) -> None:
     # It reads a stream to its end, and only an ended conversation's has one.
     ids = ENDED if case.path.endswith("/updates") else WAITING + ENDED
     if "id" in case.path_parameters:

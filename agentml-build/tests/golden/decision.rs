@@ -223,6 +223,7 @@ pub mod decision {
             variables: &VARIABLES,
             dropped: &[],
             own_events: &[],
+            private_outputs: &[],
             prefix: PREFIX,
             providers: &[Some(Provider::OpenAi)],
             fetches: false,

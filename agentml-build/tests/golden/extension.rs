@@ -182,6 +182,7 @@ pub mod extension {
             variables: &VARIABLES,
             dropped: &[],
             own_events: &[],
+            private_outputs: &[],
             prefix: PREFIX,
             providers: &[],
             fetches: false,

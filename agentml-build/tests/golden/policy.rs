@@ -230,6 +230,7 @@ pub mod policy {
             variables: &VARIABLES,
             dropped: &[],
             own_events: &[],
+            private_outputs: &[],
             prefix: PREFIX,
             providers: &[],
             fetches: false,

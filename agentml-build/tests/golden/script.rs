@@ -99,21 +99,21 @@ pub mod script {
         alternative) { _ => None }) } } const TABLES : Tables = Tables { name : "script",
         file : "script.aml", number : 0, states : & STATES, histories : & HISTORIES,
         events : & EVENTS, variables : & VARIABLES, dropped : & [], own_events : & [],
-        prefix : PREFIX, providers : & [], fetches : false, functions : & [], elements :
-        & [], policies : & POLICIES, guarded_functions : & [], call_policies : &
-        CALL_POLICIES, chats : & CHATS, has_chats : false, reasons : & [], code : & CODE,
-        }; const CODE : Code < Chart > = Code { states : & STATE_CODE, transitions : &
-        TRANSITIONS, histories : & HISTORY_CODE, variables : & VARIABLE_CODE, exprs : &
-        EXPRS, tests : & TESTS, actions : & ACTIONS, stores : & STORES, leaves :
-        Bits::of(& [1]), script : Some(| data | & data.__script), uses : Uses { eventless
-        : false, history : false, on_exit : false, default_actions : false, activities :
-        false, policies : false, orders : false, chats : false, blocking : false,
-        system_objects : true }, }; static POLICIES : [Policy; 0usize] = []; pub (super)
-        static CALL_POLICIES : [CallPolicy; 0usize] = []; static CHATS : [Chat; 0usize] =
-        []; static PREFIX : & str = ""; static HISTORIES : [History; 0usize] = []; static
-        HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static EVENTS : [EventInfo;
-        1usize] = [EventInfo { name : "", schemas : & [], role : None, dynamic : true,
-        private : false, purpose : EventPurpose::Other }]; #[doc =
+        private_outputs : & [], prefix : PREFIX, providers : & [], fetches : false,
+        functions : & [], elements : & [], policies : & POLICIES, guarded_functions : &
+        [], call_policies : & CALL_POLICIES, chats : & CHATS, has_chats : false, reasons
+        : & [], code : & CODE, }; const CODE : Code < Chart > = Code { states : &
+        STATE_CODE, transitions : & TRANSITIONS, histories : & HISTORY_CODE, variables :
+        & VARIABLE_CODE, exprs : & EXPRS, tests : & TESTS, actions : & ACTIONS, stores :
+        & STORES, leaves : Bits::of(& [1]), script : Some(| data | & data.__script), uses
+        : Uses { eventless : false, history : false, on_exit : false, default_actions :
+        false, activities : false, policies : false, orders : false, chats : false,
+        blocking : false, system_objects : true }, }; static POLICIES : [Policy; 0usize]
+        = []; pub (super) static CALL_POLICIES : [CallPolicy; 0usize] = []; static CHATS
+        : [Chat; 0usize] = []; static PREFIX : & str = ""; static HISTORIES : [History;
+        0usize] = []; static HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static
+        EVENTS : [EventInfo; 1usize] = [EventInfo { name : "", schemas : & [], role :
+        None, dynamic : true, private : false, purpose : EventPurpose::Other }]; #[doc =
         r" The chart's transitions, in document order. The engine runs on this table."]
         pub static TRANSITIONS : [__agentml::Transition < Chart >; 0usize] = []; static
         STATES : [StateNode; 2usize] = [StateNode { id : "", kind : Kind::Compound,

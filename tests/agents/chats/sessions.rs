@@ -55,6 +55,7 @@ async fn updates_show_calls_results_approvals_text_and_steps() {
         Update::Result { text, .. } => format!("told {}", text.split(':').next().unwrap()),
         Update::Approval(approval) => approval.ask,
         Update::Text { text, .. } => text,
+        Update::Message { .. } => "user.message".into(),
         Update::Step { name, .. } => name,
         other => panic!("{other:?}"),
     };

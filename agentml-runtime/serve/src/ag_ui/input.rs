@@ -1,6 +1,8 @@
 //! What a run asks for. Of all that a client sends, only its newest message and its answers to interrupts count.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use crate::problem::Problem;
@@ -23,8 +25,8 @@ pub(super) struct RunInput {
 pub(super) struct ClientMessage {
     pub(super) id: String,
     role: String,
-    #[serde(default)]
-    content: Json,
+    /// It stays text, since the body is read before its caller is known.
+    content: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -32,8 +34,7 @@ pub(super) struct ClientMessage {
 struct Resume {
     interrupt_id: String,
     status: Status,
-    #[serde(default)]
-    payload: Json,
+    payload: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -85,6 +86,10 @@ pub(super) fn answer_schema() -> Json {
     })
 }
 
+fn read<T: DeserializeOwned>(json: Option<&RawValue>) -> serde_json::Result<T> {
+    serde_json::from_str(json.map_or("null", RawValue::get))
+}
+
 impl RunInput {
     pub(super) fn is_resuming(&self) -> bool {
         self.resume.as_ref().is_some_and(|answers| !answers.is_empty())
@@ -109,7 +114,7 @@ impl Resume {
         if is_cancellation {
             return Ok(Wish { verb: "deny", data, key: None, is_cancellation });
         }
-        let Answer { approved, reason } = Answer::deserialize(&self.payload).map_err(|error| {
+        let Answer { approved, reason } = read(self.payload.as_deref()).map_err(|error| {
             Problem::invalid(format!(
                 "the answer to an interrupt is {{approved, reason?}}: {error}"
             ))
@@ -136,12 +141,11 @@ impl ClientMessage {
         if !(1..=MAX_KEY_BYTES).contains(&self.id.len()) {
             return Err(Problem::invalid(format!("a message's id has 1 to {MAX_KEY_BYTES} bytes")));
         }
-        let parts = match &self.content {
-            Json::String(text) => vec![Part::Text { text: text.clone() }],
-            parts => Vec::deserialize(parts).map_err(|error| {
-                Problem::invalid(format!("the last message's content cannot be taken: {error}"))
-            })?,
-        };
+        let content = self.content.as_deref();
+        let parts = read(content).map(|text| vec![Part::Text { text }]).or_else(|_| read(content));
+        let parts = parts.map_err(|error| {
+            Problem::invalid(format!("the last message's content cannot be taken: {error}"))
+        })?;
         let (mut texts, mut attachments) = (Vec::new(), Vec::new());
         for part in parts {
             match part {

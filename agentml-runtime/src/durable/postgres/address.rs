@@ -88,16 +88,20 @@ fn tls(mode: SslMode, roots: Option<&str>) -> Result<ClientConfig> {
             return Ok(builder.with_platform_verifier()?.with_no_client_auth());
         }
         Some(path) => {
-            let certificates: Vec<_> = CertificateDer::pem_file_iter(path)
-                .and_then(Iterator::collect)
-                .map_err(|error| format!("`sslrootcert` {path}: {error}"))?;
-            trusted.add_parsable_certificates(certificates);
-            if trusted.is_empty() {
-                return Err(format!("`sslrootcert` {path}: it holds no certificate in PEM").into());
-            }
+            trusted = read_roots(path).map_err(|error| format!("`sslrootcert` {path}: {error}"))?
         }
     }
     Ok(builder.with_root_certificates(trusted).with_no_client_auth())
+}
+
+fn read_roots(path: &str) -> Result<RootCertStore> {
+    // Files that are joined into a bundle bring their byte order marks along.
+    let text = String::from_utf8_lossy(&std::fs::read(path)?).replace('\u{feff}', "");
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(
+        CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?,
+    );
+    if roots.is_empty() { Err("it holds no certificate in PEM".into()) } else { Ok(roots) }
 }
 
 #[cfg(test)]

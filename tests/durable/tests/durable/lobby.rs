@@ -93,10 +93,7 @@ pub(crate) fn service(all: &Conversations<Chart>) -> Service<Chart> {
     };
     let starting_data = |caller: Caller| async move {
         let name = caller.bearer_token().filter(|name| matches!(*name, "ada" | "bo"))?;
-        Some(lobby::Init {
-            account: Some(format!("private-account-of-{name}")),
-            ..Default::default()
-        })
+        Some(lobby::Init { account: Some(format!("private-account-of-{name}")) })
     };
     Service::new(all.clone(), role_of)
         .start_with(starting_data)

@@ -191,6 +191,10 @@ async fn tls_checks_the_authority_and_the_name() {
     let database = Database::new();
     let (by_name, roots) =
         (database.0.replace("127.0.0.1", "localhost"), variable("FOLDER") + "/authority.crt");
+    let saved_on_windows = tempfile::NamedTempFile::new().unwrap();
+    let text = std::fs::read_to_string(roots).unwrap().replace('\n', "\r\n");
+    std::fs::write(&saved_on_windows, format!("\u{feff}{text}")).unwrap();
+    let roots = saved_on_windows.path().display();
     let _store = Postgres::connect(&format!("{by_name}?sslmode=verify-full&sslrootcert={roots}"))
         .await
         .unwrap();
