@@ -49,8 +49,10 @@ test("a customer confirms one call, and staff allow another", async () => {
   assert.deepEqual([interrupt.message, interrupt.toolCallId], ["Cancel order A-17?", customer.messages.at(-1).toolCalls[0].id]);
   await answer(customer, false);
   await say(customer, "Cancel A-17");
-  await say(customer, "Cancel A-17 after all", { resume: [{ interruptId: customer.pendingInterrupts[0].id, status: "cancelled" }] });
-  await answer(customer, true);
+  // To write while an interrupt is open, a client must cancel it. A yes still meets the approval's `on`.
+  for (const text of ["Cancel A-17 after all", "yes"]) {
+    await say(customer, text, { resume: [{ interruptId: customer.pendingInterrupts[0].id, status: "cancelled" }] });
+  }
   assert.deepEqual(lines(customer).slice(0, 11), [
     "user: I am ada@example.com, with the code 4711. Refund all of B-42.",
     "assistant: sign_in",
@@ -64,21 +66,13 @@ test("a customer confirms one call, and staff allow another", async () => {
     "tool: Denied by customer.",
     "assistant: I have left it as it is.",
   ]);
-  assert.deepEqual(lines(customer).slice(-2), ["tool: Cancelled.", "assistant: That order is cancelled."]);
+  assert.deepEqual(lines(customer).slice(-3), ["tool: Cancelled.", "user: yes", "assistant: That order is cancelled."]);
   assert.deepEqual(customer.state.states, ["serving", "known"]);
 
   // A page that is loaded again gets the same conversation.
   const reloaded = new HttpAgent({ url, threadId });
   await run(reloaded);
   assert.deepEqual(reloaded.messages, customer.messages);
-});
-
-test("a typed yes meets an approval's `on`", async () => {
-  const agent = new HttpAgent({ url, threadId: randomUUID() });
-  await say(agent, "With the code 4711");
-  await say(agent, "Cancel A-17");
-  await say(agent, "yes", { resume: [{ interruptId: agent.pendingInterrupts[0].id, status: "cancelled" }] });
-  assert.match(lines(agent).join("\n"), /assistant: cancel_order\ntool: (Cancelled\.|Refused: Only a pending)/);
 });
 
 test("a client's messages are put back in order", async () => {
