@@ -4,9 +4,12 @@ use std::time::{Duration, SystemTime};
 
 use agentml_runtime::durable::{Conversations, Sqlite};
 use agentml_runtime::serde_json::{Value, json};
+use agentml_serve::axum::body::Body;
+use agentml_serve::axum::http::Request;
 use fastrand::Rng;
+use tower::ServiceExt;
 
-use crate::lobby::{Event, Lobby, Server, answer, service};
+use crate::lobby::{Event, Lobby, Porter, Server, answer, by_role, service};
 use crate::until;
 
 fn is_reply(event: &Event) -> bool {
@@ -105,7 +108,6 @@ async fn a_reader_who_keeps_reconnecting_to_either_process_misses_nothing() {
 async fn a_reader_who_stalls_holds_nothing_up_and_then_gets_it_all() {
     let lobby = Lobby::new(|service| service).await;
     let mut stalled = lobby.server.follow("ada", "ada", "").await;
-    // More than the sockets hold, and more than a reader's pieces may take.
     for number in 0..8 {
         lobby.say(&format!("{number} {}", "x".repeat(40 << 10))).await;
     }
@@ -115,6 +117,28 @@ async fn a_reader_who_stalls_holds_nothing_up_and_then_gets_it_all() {
     let starts: Vec<_> =
         replies.map(|event| &event.data["text"].as_str().unwrap()[10..11]).collect();
     assert_eq!(starts.concat(), "01234567");
+}
+
+/// With no socket in between, nothing takes the events that the reader does not.
+#[tokio::test(start_paused = true)]
+async fn a_reader_who_takes_nothing_is_cut_off_with_next_to_nothing_queued() {
+    let (all, service) = by_role(Porter::new().agent());
+    let router = service.stream_limits(1, 1).router();
+    let open = || {
+        let request =
+            Request::get("/conversations/c/updates").header("authorization", "Bearer customer");
+        router.clone().oneshot(request.body(Body::empty()).unwrap())
+    };
+    all.create("c", Default::default()).await.unwrap();
+    let stalled = open().await.unwrap();
+    for _ in 0..20 {
+        all.send_json("c", "customer.message", json!({"text": "x".repeat(10_000)})).await.unwrap();
+        all.settled("c").await.unwrap();
+    }
+    assert_eq!(open().await.unwrap().status(), 429);
+    tokio::time::sleep(Duration::from_secs(31)).await;
+    assert_eq!(open().await.unwrap().status(), 200);
+    assert!(agentml_serve::axum::body::to_bytes(stalled.into_body(), 25_000).await.is_ok());
 }
 
 #[tokio::test]
