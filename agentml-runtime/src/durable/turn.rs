@@ -3,12 +3,13 @@
 //! Stores and Temporal both drive conversations with this. Its types are in Temporal's histories.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Entry, TranscriptBytes, history, measures};
+use super::measures::Measures;
+use super::{Entry, TranscriptBytes, history};
 use crate::chart::Chart;
 use crate::chart::admit::encoded;
 use crate::chart::envelope::Envelope;
@@ -103,10 +104,7 @@ pub struct Turn {
     pub entries: Vec<Entry>,
     /// The calls that wait for a person.
     pub approvals: Vec<Approval>,
-    /// How long after its time the first timer fired, if one did.
-    lateness: Option<Duration>,
-    /// Whether its input was an event from the host.
-    is_for_event: bool,
+    measures: Measures,
     /// The ids of the active states.
     pub states: Vec<&'static str>,
     /// Whether the chart has ended.
@@ -279,11 +277,11 @@ fn apply(
             _ => effects.push(effect),
         }
     }
+    let entries = history::take_news(conversation);
     Ok(Turn {
-        entries: history::take_news(conversation),
+        measures: Measures::new(matches!(input, Input::Event { .. }), &entries, lateness),
+        entries,
         approvals: conversation.approvals(),
-        lateness,
-        is_for_event: matches!(input, Input::Event { .. }),
         is_pausing: conversation.is_pausing(),
         checkpoint: before.write_next(&conversation.save()?),
         known: before,
@@ -327,7 +325,7 @@ fn complete(
 
 /// Writes a turn's logs and metrics, and tells the extensions if it was the last. The turn stands even if they panic.
 pub fn publish<C: Chart>(agent: &Agent<C>, turn: &Turn) {
-    measures::count(C::TABLES.name, turn.is_for_event, &turn.entries, turn.lateness);
+    turn.measures.count(C::TABLES.name);
     for log in &turn.logs {
         _ = catch_unwind(AssertUnwindSafe(|| agent.services.log(log)));
     }

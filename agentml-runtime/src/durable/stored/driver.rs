@@ -355,7 +355,7 @@ impl<C: Chart> Driver<C> {
             transcript: TranscriptBytes { start: head.bytes + 1 + log.start, ..log },
             states: Some(std::mem::take(&mut turn.states)),
             approvals: has_approvals.then(|| std::mem::take(&mut turn.approvals)),
-            entries: turn.entries.clone(),
+            entries: std::mem::take(&mut turn.entries),
             receipt: message_id.zip(turn.result.clone().ok()),
             ..self.plain_commit(id, expected, &head, record)
         };
