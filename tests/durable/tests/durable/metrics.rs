@@ -3,15 +3,23 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use agentml_runtime::ScriptedModel;
 use agentml_runtime::durable::{Conversations, Sqlite};
 use agentml_runtime::model::{Reply, Usage};
 use agentml_runtime::serde_json::json;
+use agentml_runtime::{Call, HostError, ScriptedModel};
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 
 use crate::bank::{Bank, Mood, Site, begin};
 use crate::chats::{Clerk, payments, write};
 use crate::{till, until};
+
+agentml_runtime::agentml!("rationed.aml");
+
+impl rationed::Host for Bank {
+    async fn draw(&self, _: rationed::DrawArgs, call: Call) -> Result<(), HostError> {
+        self.serve(String::new(), call).await.map(drop)
+    }
+}
 
 /// The test's runtime has one thread, so its recorder hears this test alone.
 #[tokio::test]
@@ -42,6 +50,12 @@ async fn each_metric_counts_what_has_happened() {
         tills.settled(event).await.unwrap();
     }
     tills.update_gauges().await.unwrap();
+    let rations = site.serve::<rationed::Chart>(Bank::working().agent(), &file);
+    begin(&rations, "twice", &[]).await;
+    for _ in 0..2 {
+        rations.send_json("twice", "draw", Default::default()).await.unwrap();
+        rations.settled("twice").await.unwrap();
+    }
     let slow = site.serve::<crate::reminder::Chart>(
         crate::reminder::Session::builder().host(crate::store::desk(true).0).into_agent().unwrap(),
         &file,
@@ -71,6 +85,8 @@ async fn each_metric_counts_what_has_happened() {
         ("tokens_total payments output", 7),
         ("refusals_total payments call", 1),
         ("refusals_total till reply", 1),
+        ("host_calls_total rationed draw ok", 1),
+        ("refusals_total rationed policy", 1),
         ("approvals_waiting payments staff", 1),
         ("conversations_stuck payments", 0),
         ("conversations_stuck till", 1),

@@ -5,6 +5,10 @@ use std::time::Duration;
 use agentml_runtime::durable::Conversations;
 use agentml_runtime::serde_json::{Value, json};
 use agentml_runtime::{ScriptedModel, Session};
+use agentml_serve::axum::body::Body;
+use agentml_serve::axum::http::Request;
+use futures_util::{StreamExt, stream};
+use tower::ServiceExt;
 
 use crate::guarantees::Driver;
 use crate::lobby::{Chart, Events, Lobby, Porter, Server, answer, by_role, service};
@@ -236,6 +240,28 @@ async fn bad_input_is_refused_with_its_reason() {
     assert_eq!(answer(post(&format!("\u{feff}{hello}\r\n"))).await.0, 200);
     all.shutdown(Duration::ZERO).await;
     assert_eq!(answer(post(&hello)).await.0, 503);
+}
+
+/// None of these bodies gives its length, and each starts with a whole event.
+#[tokio::test(start_paused = true)]
+async fn a_body_that_stalls_breaks_off_or_never_ends_sends_nothing() {
+    let (all, service) = by_role(Porter::new().agent());
+    let router = service.body_limit(1000).router();
+    all.create("c", Default::default()).await.unwrap();
+    for (rest, status) in [
+        (stream::pending().boxed(), 408),
+        (stream::iter([Err("reset")]).boxed(), 400),
+        (stream::repeat(Ok(" ")).boxed(), 413),
+        (stream::empty().boxed(), 200),
+    ] {
+        assert_eq!(all.history("c", 0).await.unwrap(), [], "before {status}");
+        let event = r#"{"name": "customer.message", "data": {"text": "Hello"}}"#;
+        let request = Request::post("/conversations/c/events")
+            .header("authorization", "Bearer customer")
+            .header("content-type", "application/json")
+            .body(Body::from_stream(stream::iter([Ok(event)]).chain(rest)));
+        assert_eq!(router.clone().oneshot(request.unwrap()).await.unwrap().status(), status);
+    }
 }
 
 #[tokio::test]
