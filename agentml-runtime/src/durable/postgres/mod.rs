@@ -30,7 +30,12 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// An index takes keys of 2,700 bytes, and a notification 8,000.
 const MAX_ID_BYTES: usize = 1000;
 /// Whatever the server's defaults are, a commit must be on disk and must not fail for another's sake.
+///
+/// The server gives a statement up before we do, or each that we left would keep its connection there. Sooner still,
+/// it frees the rows that a frozen process has locked.
 const SESSION: &str = "
+    SET statement_timeout = '25s';
+    SET idle_in_transaction_session_timeout = '20s';
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -76,7 +81,10 @@ impl Postgres {
         let manager = Manager::new(address.config.clone(), address.tls.clone());
         let pool = Pool::builder(manager).max_size(connections).post_create(settle_in).build()?;
         let mut client = take(&pool).await?;
+        // A migration takes as long as it needs, and so does the wait for another process's.
+        client.batch_execute("SET statement_timeout = 0").await?;
         let channel = schema::migrate(&mut client).await?;
+        client.batch_execute(SESSION).await?;
         let clock = Arc::new(Clock::read(&client).await?);
         let notices = Notices::start(address, channel, Arc::clone(&clock)).await?;
         Ok(Self { pool, clock, notices })

@@ -2,7 +2,7 @@
 #![cfg(unix)]
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -22,7 +22,8 @@ fn variable(name: &str) -> String {
     std::env::var(format!("TEST_POSTGRES_{name}")).expect(name)
 }
 
-fn psql(url: &str, sql: &str) -> String {
+/// Its session lasts until its input is closed.
+fn start_psql(url: &str, sql: &str) -> Child {
     let mut command = Command::new(variable("PROGRAMS") + "/psql");
     command.args([
         url,
@@ -33,8 +34,12 @@ fn psql(url: &str, sql: &str) -> String {
         "--set=ON_ERROR_STOP=1",
     ]);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(sql.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
+    child.stdin.as_mut().unwrap().write_all(sql.as_bytes()).unwrap();
+    child
+}
+
+fn psql(url: &str, sql: &str) -> String {
+    let output = start_psql(url, sql).wait_with_output().unwrap();
     assert!(output.status.success(), "{sql}");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
@@ -57,6 +62,24 @@ impl Database {
     /// It never polls, so whatever it hears of has come by a notification.
     async fn start<C: Chart>(&self, agent: Agent<C>) -> Conversations<C> {
         Conversations::builder(agent, self.connect().await).poll_interval(DAY).start()
+    }
+
+    /// How many of its sessions meet this condition.
+    fn sessions(&self, condition: &str) -> usize {
+        let sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()";
+        psql(&self.0, &format!("{sql} AND {condition}")).parse().unwrap()
+    }
+
+    /// Makes a conversation, and a session that has locked it.
+    async fn locked_conversation(&self) -> (Conversations<till::Chart>, Child) {
+        let all = self.start(Bank::working().agent()).await;
+        begin(&all, "c", &[]).await;
+        let locker = start_psql(&self.0, "BEGIN; SELECT FROM agentml_conversations FOR UPDATE;\n");
+        until(async || {
+            self.sessions("state = 'idle in transaction' AND backend_xid IS NOT NULL") == 1
+        })
+        .await;
+        (all, locker)
     }
 }
 
@@ -169,6 +192,38 @@ async fn alone_a_reader_misses_nothing_when_the_database_crashes() {
     until(async || one.send_json("c", "user.message", json!({"text": "small"})).await.is_ok())
         .await;
     assert!(matches!(updates.next().await, Some(Update::Message { text, .. }) if text == "small"));
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_statement_that_is_given_up_leaves_nothing_on_the_server() {
+    let database = Database::new();
+    let (all, mut locker) = database.locked_conversation().await;
+    assert!(matches!(all.delete("c").await, Err(Error::Store(_))));
+    assert_eq!(database.sessions("wait_event_type = 'Lock'"), 0);
+    locker.wait().unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_process_that_freezes_in_a_transaction_does_not_keep_its_conversation_locked() {
+    let database = Database::new();
+    let (all, mut locker) = database.locked_conversation().await;
+    // It is next in line for the lock, and is never polled again.
+    let mut frozen = std::pin::pin!(all.prune_before(SystemTime::now()));
+    tokio::select! {
+        _ = &mut frozen => panic!("it has not waited"),
+        () = until(async || database.sessions("wait_event_type = 'Lock'") == 1) => {}
+    }
+    locker.wait().unwrap();
+    until(async || {
+        database.sessions("state = 'idle in transaction' AND application_name = 'agentml'") == 1
+    })
+    .await;
+    assert_eq!(
+        database.start::<till::Chart>(Bank::working().agent()).await.delete("c").await,
+        Ok(true)
+    );
 }
 
 #[tokio::test]
