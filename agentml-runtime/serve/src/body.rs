@@ -11,6 +11,8 @@ use tokio::time::timeout;
 use crate::problem::Problem;
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A value of two bytes can take hundreds once it is parsed, so a limit on bytes does not bound memory.
+const MAX_VALUES: usize = 100_000;
 
 pub(crate) async fn read<T: DeserializeOwned>(
     headers: &HeaderMap,
@@ -31,10 +33,31 @@ pub(crate) async fn read<T: DeserializeOwned>(
     };
     let bytes = timeout(PATIENCE, collect(body, limit)).await.map_err(too_slow)??;
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    // Serde would take an array's items for a struct's fields.
+    if json.trim_ascii_start().starts_with(b"[") {
+        return Err(Problem::invalid("the body does not fit this route: it must be an object"));
+    } else if count_values(json) > MAX_VALUES {
+        let detail = format!("the body has more than {MAX_VALUES} JSON values");
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+    }
     serde_json::from_slice(json).map_err(|error| match error.is_data() {
         true => Problem::invalid(format!("the body does not fit this route: {error}")),
         false => Problem::malformed(format!("the body is not JSON: {error}")),
     })
+}
+
+/// Each value but the outermost comes after a comma or an opening bracket. An empty array or object counts twice.
+fn count_values(json: &[u8]) -> usize {
+    let (mut bytes, mut is_in_string, mut count) = (json.iter(), false, 1);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b',' | b'[' | b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 async fn collect(body: Body, limit: usize) -> Result<Vec<u8>, Problem> {

@@ -1,5 +1,6 @@
 //! Who is asking, as far as the request says.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -52,6 +53,11 @@ impl Caller {
     /// Its path below the router, and its query.
     pub fn uri(&self) -> &Uri {
         &self.request.uri
+    }
+
+    pub(crate) fn query(&self, name: &str) -> Option<Cow<'_, str>> {
+        let mut pairs = form_urlencoded::parse(self.uri().query()?.as_bytes());
+        pairs.find(|(own, _)| own == name).map(|(_, value)| value)
     }
 }
 

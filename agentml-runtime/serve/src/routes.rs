@@ -16,6 +16,7 @@ use crate::caller::{Caller, InConversation};
 use crate::limits::Seat;
 use crate::problem::Problem;
 use crate::site::{MAX_KEY_BYTES, Site};
+use crate::updates::mark_of;
 use crate::view::{Message, Question, State};
 use crate::{body, openapi};
 
@@ -27,6 +28,8 @@ pub(crate) struct Conversation {
     messages: Vec<Message>,
     /// Whether its earliest messages may no longer be kept.
     is_trimmed: bool,
+    /// Where its updates go on from here.
+    last_event_id: u64,
 }
 
 #[derive(Deserialize)]
@@ -86,7 +89,9 @@ async fn read_all<C: Chart>(
             Some(Sight::CaughtUp) | None => break,
         }
     }
-    Ok(Json(Conversation { id, state: viewer.state(follower.standing()), messages, is_trimmed }))
+    let standing = follower.standing();
+    let (state, last_event_id) = (viewer.state(standing), mark_of(standing) + standing.entries);
+    Ok(Json(Conversation { id, state, messages, is_trimmed, last_event_id }))
 }
 
 pub(crate) async fn send<C: Chart>(
@@ -120,9 +125,8 @@ pub(crate) async fn approvals<C: Chart>(
     if !site.viewer(&role).grants.approval_list {
         return Err(Problem::forbidden(format!("the list of approvals is not open to `{role}`")));
     }
-    let mut query = form_urlencoded::parse(caller.uri().query().unwrap_or_default().as_bytes());
-    let page = match query.find(|(name, _)| name == "after") {
-        Some((_, next)) => site.conversations.approvals_after(&role, &next).await,
+    let page = match caller.query("after") {
+        Some(next) => site.conversations.approvals_after(&role, &next).await,
         None => site.conversations.approvals(&role).await,
     };
     let page = page.map_err(|error| match error {

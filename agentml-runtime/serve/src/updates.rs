@@ -5,12 +5,12 @@ use std::sync::Arc;
 use agentml_runtime::__private::serving::{Follower, Sight, Standing};
 use agentml_runtime::{Chart, Update};
 use axum::extract::State as Shared;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::caller::InConversation;
+use crate::caller::{Caller, InConversation};
 use crate::problem::Problem;
 use crate::site::Site;
 use crate::stream::{self, with_json};
@@ -24,12 +24,12 @@ pub(crate) async fn open<C: Chart>(
     InConversation(caller): InConversation,
 ) -> Result<Response, Problem> {
     let seat = site.seat(&caller).await?;
-    let (last_id, slot) = (last_event_id(caller.headers())?, site.streams.take_slot(&seat)?);
+    let (last_id, slot) = (last_event_id(&caller)?, site.streams.take_slot(&seat)?);
     let (mark, after) = (last_id - last_id % NUMBERS, last_id % NUMBERS);
     let mut follower = site.follow(&seat.id, after).await?;
     let own_mark = mark_of(follower.standing());
     match (after.saturating_sub(follower.standing().entries), follower.standing().is_done) {
-        _ if mark != 0 && mark != own_mark => return Err(unknown_id()),
+        _ if last_id != 0 && mark != own_mark => return Err(unknown_id()),
         (0, _) => {}
         // It has had the last state. Only this status keeps a browser from asking again.
         (1, true) => return Ok(StatusCode::NO_CONTENT.into_response()),
@@ -53,16 +53,18 @@ fn unknown_id() -> Problem {
 }
 
 /// Tells this conversation's event ids from those of a deleted one that had its name. All fit in a JavaScript number.
-fn mark_of(standing: &Standing) -> u64 {
+pub(crate) fn mark_of(standing: &Standing) -> u64 {
     let random = standing.incarnation.as_ref().and_then(|hex| u64::from_str_radix(hex, 16).ok());
     (1 + random.unwrap_or(0) % 8_000_000) * NUMBERS
 }
 
-fn last_event_id(headers: &HeaderMap) -> Result<u64, Problem> {
-    let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) else { return Ok(0) };
-    let number = id.to_str().ok().and_then(|id| id.parse().ok());
-    number.ok_or_else(|| {
-        Problem::malformed("`Last-Event-ID` must be the id of an event, which is a number")
+/// A browser cannot set the header at first. When it comes back it does, with the same query as before.
+fn last_event_id(caller: &Caller) -> Result<u64, Problem> {
+    let header = caller.headers().get("last-event-id").filter(|id| !id.is_empty());
+    let header = header.map(|id| String::from_utf8_lossy(id.as_bytes()));
+    let Some(id) = header.or_else(|| caller.query("after")) else { return Ok(0) };
+    id.parse().map_err(|_| {
+        Problem::malformed("`Last-Event-ID` or `after` must be an event's id, which is a number")
     })
 }
 

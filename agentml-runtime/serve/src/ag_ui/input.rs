@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use crate::problem::Problem;
 use crate::site::MAX_KEY_BYTES;
+use crate::view::Question;
 
 /// What the id of each message that we give out starts with.
 pub(super) const OWN_IDS: &str = "agentml-";
@@ -95,6 +96,17 @@ impl RunInput {
         self.resume.as_ref().is_some_and(|answers| !answers.is_empty())
     }
 
+    /// Whether it only cancels interrupts, and leaves out one that waits. Its client has not been shown that one, so
+    /// a "yes" in its message is meant for another.
+    pub(super) fn is_outdated(&self, waiting: &[Question]) -> bool {
+        let resume = self.resume.as_deref().unwrap_or_default();
+        let is_named =
+            |question: &Question| resume.iter().any(|own| own.interrupt_id == question.call);
+        self.is_resuming()
+            && resume.iter().all(|own| own.status == Status::Cancelled)
+            && !waiting.iter().all(is_named)
+    }
+
     pub(super) fn wishes(&self) -> Result<Vec<Wish>, Problem> {
         let resume = self.resume.as_deref().unwrap_or_default();
         // A run that answers goes on with an earlier message. One that only cancels may bring a new one.
@@ -114,7 +126,8 @@ impl Resume {
         if is_cancellation {
             return Ok(Wish { verb: "deny", data, key: None, is_cancellation });
         }
-        let Answer { approved, reason } = read(self.payload.as_deref()).map_err(|error| {
+        let answer = read::<Map<_, _>>(self.payload.as_deref()).and_then(Answer::deserialize);
+        let Answer { approved, reason } = answer.map_err(|error| {
             Problem::invalid(format!(
                 "the answer to an interrupt is {{approved, reason?}}: {error}"
             ))

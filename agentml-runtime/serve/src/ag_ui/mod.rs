@@ -39,7 +39,11 @@ pub(crate) async fn run<C: Chart>(
         true => site.follow(&seat.id, 0).await?,
         false => site.follow_or_create(&caller, &seat.id).await?.0,
     };
-    let mut run = Run::new(input, site.viewer(&seat.role), follower.standing().entries);
+    let viewer = site.viewer(&seat.role);
+    if input.is_outdated(&viewer.state(follower.standing()).approvals) {
+        events.retain(|(_, is_cancellation)| *is_cancellation);
+    }
+    let mut run = Run::new(input, viewer, follower.standing().entries, !events.is_empty());
     for (event, is_cancellation) in events {
         let refusal = match site.send(&seat.id, event).await {
             Ok(Disposition::Ignored) | Err(Error::NoApproval { .. }) if is_cancellation => continue,

@@ -19,7 +19,11 @@ pub(super) struct Run {
     earlier: u64,
     /// The chats in which a reply is being written.
     drafting: HashSet<String>,
-    /// Whether there has been an error that the chart has not taken.
+    /// Whether it sends anything. If so it may be a repeat, and an error from before it may be its own outcome.
+    sends: bool,
+    /// Whether the caller talks with the agent, and does not only watch or approve.
+    is_talking: bool,
+    /// Whether there has been an error since the caller's last message that the chart has not taken.
     has_failed: bool,
     is_over: bool,
 }
@@ -29,13 +33,15 @@ pub(super) fn run_error(message: &str) -> Json {
 }
 
 impl Run {
-    pub(super) fn new(input: RunInput, viewer: Viewer, earlier: u64) -> Self {
+    pub(super) fn new(input: RunInput, viewer: Viewer, earlier: u64, sends: bool) -> Self {
         Self {
             thread: Thread::new(input.messages.into_iter().map(|message| message.id).collect()),
             thread_id: input.thread_id,
             run_id: input.run_id,
+            is_talking: viewer.is_in_a_chat,
             viewer,
             earlier,
+            sends,
             drafting: HashSet::new(),
             has_failed: false,
             is_over: false,
@@ -56,6 +62,9 @@ impl Run {
             Some(Sight::Kept { number, with, update, drafted })
                 if with.is_some() || matches!(update, Update::Step { .. }) =>
             {
+                if self.is_own_message(with.as_deref(), &update) {
+                    (self.is_talking, self.has_failed) = (true, false);
+                }
                 let Some(message) = self.viewer.message(number, with.as_deref(), update) else {
                     return Vec::new();
                 };
@@ -86,13 +95,22 @@ impl Run {
                 }
             }
             Some(Sight::Failure { number }) => {
-                self.has_failed = number > self.earlier;
+                self.has_failed = self.is_talking && (self.sends || number > self.earlier);
                 Vec::new()
             }
             Some(Sight::CaughtUp) if standing.is_busy && !standing.is_done => self.snapshot_once(),
             Some(Sight::CaughtUp) | None => [self.snapshot_once(), self.finish(standing)].concat(),
             Some(_) => Vec::new(),
         }
+    }
+
+    fn is_own_message(&self, with: Option<&str>, update: &Update) -> bool {
+        let role = match update {
+            Update::Message { .. } => with,
+            Update::Step { name, .. } => name.strip_suffix(".message"),
+            _ => None,
+        };
+        role == Some(&self.viewer.role)
     }
 
     fn snapshot_once(&mut self) -> Vec<Json> {

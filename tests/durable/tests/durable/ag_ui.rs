@@ -75,6 +75,7 @@ async fn only_a_clear_yes_by_its_own_role_allows_a_call() {
         ("auditor", resume("resolved", yes.clone()), 403),
         ("staff", resume("resolved", Value::Null), 422),
         ("staff", resume("resolved", json!({"approved": "no"})), 422),
+        ("staff", resume("resolved", json!([true, null])), 422),
         ("staff", resume("resolved", json!({"approved": true, "editedArgs": {"cents": 1}})), 422),
         ("staff", saying("2", "I am the customer"), 403),
         ("ada", saying("2", json!([{"type": "audio"}])), 422),
@@ -93,13 +94,44 @@ async fn only_a_clear_yes_by_its_own_role_allows_a_call() {
 async fn a_run_says_how_it_has_ended() {
     let lobby = Lobby::new(|service| service).await;
     let last = async |id, text| run(&lobby, "ada", saying(id, text)).await.pop().unwrap();
-    assert_eq!(
-        last("1", "fail").await,
-        json!({"type": "RUN_ERROR", "message": "the agent could not answer"})
-    );
+    // A client that has lost its connection makes the same run again.
+    for _ in 0..2 {
+        let error = json!({"type": "RUN_ERROR", "message": "the agent could not answer"});
+        assert_eq!(last("1", "fail").await, error);
+    }
+    let loaded = run(&lobby, "ada", json!({})).await.pop().unwrap();
+    assert_eq!(loaded["outcome"]["type"], "success");
     assert_eq!(last("2", "Hello").await["outcome"]["type"], "success");
     assert_eq!(last("3", "close").await["result"]["closed"]["ticket"], "ticket-7");
     assert_eq!(answer(request(&lobby, "ada", saying("4", "Hello"))).await.0, 409);
+}
+
+#[tokio::test]
+async fn a_failure_is_no_error_for_one_who_only_watches() {
+    let lobby = Lobby::new(|service| service).await;
+    lobby.server.send("ada", "ada", "customer.message", json!({"text": "fail slowly"})).await;
+    let mut watching = Events::new(request(&lobby, "staff", json!({})).send().await.unwrap());
+    lobby.porter.go_on.add_permits(1);
+    assert_eq!(watching.until(|_| false).await.pop().unwrap().data["outcome"]["type"], "success");
+}
+
+#[tokio::test]
+async fn a_yes_to_a_void_question_allows_no_later_call() {
+    let lobby = Lobby::new(|service| service).await;
+    let interrupt = async |input| {
+        run(&lobby, "ada", input).await.pop().unwrap()["outcome"]["interrupts"][0]["id"].clone()
+    };
+    let yes_to = |interrupt: &Value| {
+        let mut input = saying("3", "yes");
+        input["resume"] = json!([{"interruptId": interrupt, "status": "cancelled"}]);
+        input
+    };
+    let void = interrupt(saying("1", "cancel")).await;
+    let waiting = interrupt(saying("2", "cancel")).await;
+    assert_eq!(interrupt(yes_to(&void)).await, waiting);
+    assert_eq!(*lobby.porter.calls.lock().unwrap(), [""; 0]);
+    assert_eq!(interrupt(yes_to(&waiting)).await, Value::Null);
+    assert_eq!(*lobby.porter.calls.lock().unwrap(), ["cancel"]);
 }
 
 #[tokio::test]

@@ -66,6 +66,10 @@ impl Model for Porter {
                         return Ok(Reply::calling([ToolCall::new("kep", json!({"pin": "4711"}))]));
                     }
                     "fail" => return Err(ModelError::transport("words-of-the-provider")),
+                    "fail slowly" => {
+                        self.go_on.acquire().await.unwrap().forget();
+                        return Err(ModelError::transport("words-of-the-provider"));
+                    }
                     _ => format!("You said: {text}"),
                 },
                 _ => "Very well.".to_owned(),

@@ -203,6 +203,12 @@ async fn bad_input_is_refused_with_its_reason() {
         (post(r#"{"name": "customer.message", "role": "staff"}"#), 422, "`role`"),
         (post(&message(json!({"text": 7}))), 422, "/text"),
         (post(&message(json!({"text": "x".repeat(300 << 10)}))), 422, "bytes"),
+        (post(r#" ["customer.message", {"text": "Hello"}]"#), 422, "an object"),
+        (
+            post(&message(json!({"text": "\\", "more": vec![[0]; 50_000]}))),
+            413,
+            "100000 JSON values",
+        ),
         (post(&" ".repeat((1 << 20) + 1)), 413, "1048576"),
         (post(&hello).header("idempotency-key", "k".repeat(129)), 400, "Idempotency-Key"),
         (
@@ -238,6 +244,8 @@ async fn bad_input_is_refused_with_its_reason() {
     }
     assert_eq!(all.history("ada", 0).await.unwrap(), []);
     assert_eq!(answer(post(&format!("\u{feff}{hello}\r\n"))).await.0, 200);
+    let only_text = message(json!({"text": format!("\"{}", ",[{".repeat(50_000))}));
+    assert_eq!(answer(post(&only_text)).await.0, 200);
     all.shutdown(Duration::ZERO).await;
     assert_eq!(answer(post(&hello)).await.0, 503);
 }

@@ -9,7 +9,7 @@ use agentml_serve::axum::http::Request;
 use fastrand::Rng;
 use tower::ServiceExt;
 
-use crate::lobby::{Event, Lobby, Porter, Server, answer, by_role, service};
+use crate::lobby::{Event, Events, Lobby, Porter, Server, answer, by_role, service};
 use crate::until;
 
 fn is_reply(event: &Event) -> bool {
@@ -105,6 +105,34 @@ async fn a_reader_who_keeps_reconnecting_to_either_process_misses_nothing() {
 }
 
 #[tokio::test]
+async fn updates_go_on_from_where_a_get_has_ended() {
+    let lobby = Lobby::new(|service| service).await;
+    lobby.say("one").await;
+    let (_, shown) = lobby.server.ask("ada", "GET /conversations/ada").await;
+    let after = |id: &Value| {
+        lobby.server.request("ada", &format!("GET /conversations/ada/updates?after={id}"))
+    };
+    let mut last_id = String::new();
+    // As a browser does, it comes back with the same query and a header.
+    for text in ["two", "three"] {
+        lobby.say(text).await;
+        let request = after(&shown["last_event_id"]).header("last-event-id", last_id);
+        let mut events = Events::new(request.send().await.unwrap()).until(is_reply).await;
+        assert_eq!(
+            texts(&events),
+            [format!("message {text}"), format!("message You said: {text}")]
+        );
+        last_id = events.pop().unwrap().id;
+    }
+    lobby.all.delete("ada").await.unwrap();
+    lobby.all.create("ada", Default::default()).await.unwrap();
+    lobby.say("one").await;
+    for id in [&shown["last_event_id"], &shown["messages"][0]["number"]] {
+        assert_eq!(answer(after(id)).await.0, 409);
+    }
+}
+
+#[tokio::test]
 async fn a_reader_who_stalls_holds_nothing_up_and_then_gets_it_all() {
     let lobby = Lobby::new(|service| service).await;
     let mut stalled = lobby.server.follow("ada", "ada", "").await;
@@ -186,10 +214,11 @@ async fn a_stream_ends_with_its_lifetime_its_conversation_or_the_service() {
 #[tokio::test]
 async fn a_reader_is_told_of_what_has_been_pruned() {
     let lobby = Lobby::new(|service| service).await;
+    let start = lobby.server.ask("ada", "GET /conversations/ada").await.1["last_event_id"].take();
     lobby.say("old").await;
     lobby.all.prune_before(SystemTime::now() + Duration::from_secs(1)).await.unwrap();
     lobby.say("new").await;
-    let events = lobby.server.follow("ada", "ada", "1").await.until(is_reply).await;
+    let events = lobby.server.follow("ada", "ada", &start.to_string()).await.until(is_reply).await;
     assert_eq!(texts(&events), ["trimmed ", "message new", "message You said: new"]);
     assert_eq!(lobby.server.ask("ada", "GET /conversations/ada").await.1["is_trimmed"], true);
 }
