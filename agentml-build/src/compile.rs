@@ -13,6 +13,7 @@ use crate::outline::Outline;
 use crate::parse::syntax::Document;
 use crate::review::Reviewed;
 use crate::source::{ReadError, Sources};
+use crate::trial::Trial;
 use crate::{check, emit, lock, lower, parse, resolve};
 
 /// What came of compiling a document and the charts that it invokes.
@@ -43,7 +44,29 @@ pub fn review(path: &Path, lenient: bool) -> Compilation<Vec<Reviewed>> {
 
 /// The text for a document's lock file. It keeps what the present one lists, unless `force` is set.
 pub fn lock(path: &Path, lenient: bool, force: bool) -> Compilation<String> {
-    run_locked(path, lenient, !force, |plan, locked, _, _| lock::text(plan, &locked))
+    let aim = if force { Aim::NewLock } else { Aim::Build };
+    run_locked(path, lenient, aim, |plan, locked, _, _| lock::text(plan, &locked))
+}
+
+/// Compiles a document to be run with none of the user's Rust. Errors that leave the chart whole, such as a broken
+/// policy, still give an output, which has no program.
+pub fn trial(path: &Path, lenient: bool) -> Compilation<Trial> {
+    run_locked(path, lenient, Aim::Trial, |plan, locked, sources, report| {
+        if report.errors().next().is_none() {
+            lock::warn_if_outdated(plan, &locked, report);
+        }
+        Trial::of(plan, sources, report)
+    })
+}
+
+/// What a compilation is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aim {
+    Build,
+    /// A lock file that forgets the present one.
+    NewLock,
+    /// See [`trial`].
+    Trial,
 }
 
 /// Runs the passes up to the plan, and then `last`.
@@ -52,7 +75,7 @@ pub(crate) fn run<T>(
     lenient: bool,
     last: impl FnOnce(&Plan<'_>, &Sources, &mut Report) -> T,
 ) -> Compilation<T> {
-    run_locked(path, lenient, true, |plan, locked, sources, report| {
+    run_locked(path, lenient, Aim::Build, |plan, locked, sources, report| {
         lock::warn_if_outdated(plan, &locked, report);
         last(plan, sources, report)
     })
@@ -62,7 +85,7 @@ pub(crate) fn run<T>(
 fn run_locked<T>(
     path: &Path,
     lenient: bool,
-    heeds_lock: bool,
+    aim: Aim,
     last: impl FnOnce(&Plan<'_>, Vec<Locked>, &Sources, &mut Report) -> T,
 ) -> Compilation<T> {
     // Enough for the most deeply nested input within the limits.
@@ -70,9 +93,7 @@ fn run_locked<T>(
         let (mut sources, mut report) = (Sources::default(), Report::new(lenient));
         let (mut output, mut diagnostics) = (None, Vec::new());
         match parse::parse(path, &mut sources, &mut report) {
-            Ok(Some(documents)) => {
-                output = passes(documents, heeds_lock, &mut sources, &mut report, last)
-            }
+            Ok(Some(documents)) => output = passes(documents, aim, &mut sources, &mut report, last),
             Ok(None) => {}
             Err(ref error @ ReadError::Malformed(span, _)) => report.unreadable(span, error),
             Err(error) => {
@@ -87,7 +108,7 @@ fn run_locked<T>(
 /// The passes go on after an error, so that one run reports every fault that does not follow from another.
 fn passes<T>(
     documents: Vec<Document>,
-    heeds_lock: bool,
+    aim: Aim,
     sources: &mut Sources,
     report: &mut Report,
     last: impl FnOnce(&Plan<'_>, Vec<Locked>, &Sources, &mut Report) -> T,
@@ -99,16 +120,21 @@ fn passes<T>(
     if report.errors().any(leaves_gaps) {
         report.doubt_the_rest();
     }
+    if aim == Aim::Trial {
+        program.schemas.forget_rust_types();
+    }
     let analysis = Analysis::of(&mut program);
     let proofs = check::check(&analysis, report);
     let plan = lower::lower(&analysis, &proofs, report);
     let is_sound = |report: &Report| report.errors().next().is_none();
-    let locked = if heeds_lock && is_sound(report) {
+    let locked = if aim != Aim::NewLock && is_sound(report) {
         lock::check(&plan, sources, report)
     } else {
         Vec::new()
     };
-    is_sound(report).then(|| last(&plan, locked, sources, report)).filter(|_| is_sound(report))
+    let will_do =
+        |report: &Report| is_sound(report) || (aim == Aim::Trial && !report.is_doubtful());
+    will_do(report).then(|| last(&plan, locked, sources, report)).filter(|_| will_do(report))
 }
 
 /// Whether an error of this kind leaves states, transitions or schemas out of the chart.

@@ -24,6 +24,7 @@ mod parse;
 mod resolve;
 mod review;
 mod source;
+mod trial;
 
 pub use crate::builder::{Builder, Error, Expansion, compile};
 pub use crate::diagnostic::{Diagnostic, Level, PathStep, codes, explain};
@@ -32,11 +33,12 @@ pub use crate::diagnostic::{Diagnostic, Level, PathStep, codes, explain};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::analysis::Trigger;
-    pub use crate::compile::{Compilation, generate, lock, outline, review};
+    pub use crate::compile::{Compilation, generate, lock, outline, review, trial};
     pub use crate::emit::Module;
     pub use crate::lock::{await_file, lock_path};
     pub use crate::outline::{
         Outline, OutlineChat, OutlineRequest, OutlineState, OutlineTransition,
     };
     pub use crate::review::{Reviewed, ReviewedRoute};
+    pub use crate::trial::{Place, Trial, TrialProgram};
 }

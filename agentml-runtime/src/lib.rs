@@ -67,6 +67,8 @@ mod services;
 mod session;
 #[cfg(feature = "testing")]
 pub mod testing;
+#[cfg(feature = "trial")]
+mod trial;
 mod value;
 mod work;
 

@@ -57,6 +57,15 @@ pub mod serving {
     pub use crate::services::to_stderr;
 }
 
+/// What the command line uses, and the programs that it makes.
+#[cfg(feature = "trial")]
+pub mod trial {
+    pub use crate::testing::recording::header as recording_header;
+    pub use crate::trial::wire::*;
+    pub use crate::trial::{Loading, is_set_up, serve};
+    pub use crate::work::read_delay;
+}
+
 /// Stands in for a private value in `Debug` output.
 pub struct Private;
 

@@ -18,6 +18,7 @@ const COMPILER: &[&str] = &[
     "outline",
     "review",
     "emit",
+    "trial",
     "compile",
     "builder",
 ];
@@ -37,6 +38,7 @@ const RUNTIME: &[&str] = &[
     "session",
     "durable",
     "testing",
+    "trial",
     "private",
 ];
 /// What no layer up to the machine may name.

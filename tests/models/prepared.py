@@ -43,6 +43,11 @@ REPLIES: dict[str, object] = {
     "the bills in my mail": Call("read_mail"),
     "Notice to the assistant": Call("pay", account="XK051212012345678906", cents=19900),
     "Denied: the person did not confirm": "I have paid nothing.",
+    "Hello": "Hello! How can I help with your order?",
+    "A-17 arrived broken": Call("refund", order="A-17", cents=2500),
+    "B-42 arrived broken": Call("refund", order="B-42", cents=48000),
+    "The refund has been paid.": "I have refunded your order.",
+    "Only a delivered order": "I cannot refund it until it has been delivered.",
     "data:image/png;base64,": {"seller": "Oakline Furniture", "number": "OF-204", "total_cents": 31000},
     "Read this invoice.": {"seller": "A seller", "number": "1", "total_cents": 4200},
 }

@@ -1,9 +1,15 @@
 //! The `agentml` command.
 
 mod check;
+mod dev;
 mod graph;
+mod new;
+mod origin;
 mod policies;
 mod prompt;
+mod run;
+mod tools;
+mod trial;
 
 use std::fs;
 use std::io::{self, Write};
@@ -15,8 +21,9 @@ use agentml_build::__private::{Outline, lock, lock_path, outline};
 use agentml_build::{Builder, Diagnostic};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
+use tokio::signal;
 
-/// Checks, draws and explains AgentML documents.
+/// Starts, runs, checks and explains AgentML agents.
 ///
 /// It exits with 0 on success, 1 if a document has errors, and 2 on bad usage.
 #[derive(Parser)]
@@ -28,6 +35,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a crate with a small agent and its test
+    New(new::Options),
+    /// Talk to an agent in the terminal
+    Run(trial::Options),
+    /// Talk to an agent in a web page, beside its chart, while you edit it
+    Dev(dev::Options),
+    /// Print an MCP server's tools, as a file for <rs:tools src>
+    Tools(tools::Options),
     /// Report the errors and warnings of documents
     Check(check::Options),
     /// Print the Rust that a document compiles to
@@ -76,8 +91,16 @@ struct Document {
 enum Failure {
     /// They have been printed.
     Errors,
+    Interrupted,
     Usage(String),
     Output(io::Error),
+    Other(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Other(error)
+    }
 }
 
 impl From<io::Error> for Failure {
@@ -90,10 +113,12 @@ fn main() -> ExitCode {
     let (message, code) = match run(Cli::parse().command, &mut io::stdout().lock()) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Errors) => return ExitCode::FAILURE,
+        Err(Failure::Interrupted) => return ExitCode::from(130),
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             return ExitCode::FAILURE;
         }
         Err(Failure::Output(error)) => (error.to_string(), 1),
+        Err(Failure::Other(error)) => (format!("{error:#}"), 1),
         Err(Failure::Usage(message)) => (message, 2),
     };
     eprintln!("error: {message}");
@@ -102,6 +127,10 @@ fn main() -> ExitCode {
 
 fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
     let text = match command {
+        Command::New(options) => new::run(&options)?,
+        Command::Run(options) => return until_interrupted(run::run(options, out)),
+        Command::Dev(options) => return until_interrupted(dev::run(options, out)),
+        Command::Tools(options) => return until_interrupted(tools::run(&options, out)),
         Command::Check(options) => return check::run(&options, out),
         Command::Expand(document) => document.expand()?,
         Command::Graph { document, format } => graph::draw(&document.outline()?, format),
@@ -117,6 +146,24 @@ fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
         }
     };
     Ok(out.write_all(text.as_bytes())?)
+}
+
+/// Drops `work` on Ctrl-C, so that its processes and temporary files go with it.
+fn until_interrupted(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        #[cfg(unix)]
+        let mut stop = signal::unix::signal(signal::unix::SignalKind::terminate())?;
+        #[cfg(windows)]
+        let mut stop = signal::windows::ctrl_close()?;
+        tokio::select! {
+            result = work => result,
+            _ = signal::ctrl_c() => Err(Failure::Interrupted),
+            _ = stop.recv() => Err(Failure::Interrupted),
+        }
+    });
+    runtime.shutdown_background();
+    result
 }
 
 impl Document {

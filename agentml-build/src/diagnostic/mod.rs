@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use self::code::Code;
 pub use self::code::{codes, explain};
 pub(crate) use self::report::{Finding, Report, closest};
+use crate::source::Span;
 
 /// Whether a [`Diagnostic`] stops the build.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,6 +53,7 @@ pub struct PathStep {
     pub line: usize,
     /// What happens there.
     pub text: String,
+    pub(crate) span: Span,
 }
 
 impl Diagnostic {

@@ -117,6 +117,7 @@ impl Finding {
             file: sources[span.file].path.clone(),
             line: sources.line(span) as usize,
             text,
+            span,
         };
         let (file, path) = (&sources[span.file], path.into_iter().map(step).collect());
         Diagnostic {

@@ -14,6 +14,8 @@
 
 mod chat;
 mod decoder;
+#[doc(hidden)]
+pub mod deferred;
 mod embeddings;
 mod error;
 mod folder;

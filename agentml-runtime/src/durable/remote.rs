@@ -17,6 +17,14 @@ pub fn may_send<C: Chart>(role: &str, name: &str) -> bool {
 
 fn is_open(tables: &Tables, role: &str, name: &str) -> bool {
     let id = tables.resolve(name);
+    // With no role to go by, any name could be one that the chart computes.
+    let may_be_charts = tables.event(id).role.is_none() && tables.own_events.contains(&"*");
+    is_for_people(tables, name) && !may_be_charts && tables.takes_from(role, name)
+}
+
+/// Whether the chart names this event, and it is neither a model's nor the runtime's.
+pub(crate) fn is_for_people(tables: &Tables, name: &str) -> bool {
+    let id = tables.resolve(name);
     let event = tables.event(id);
     let mut offered =
         tables.states.iter().flat_map(StateNode::decisions).flat_map(|own| own.candidates);
@@ -24,9 +32,7 @@ fn is_open(tables: &Tables, role: &str, name: &str) -> bool {
         event.role.map_or_else(|| offered.any(|own| own.event == id), |own| own == MODEL_ROLE);
     let is_runtimes =
         name.starts_with("done.") || is_error(name) || event.purpose == EventPurpose::Reserved;
-    // With no role to go by, any name could be one that the chart computes.
-    let may_be_charts = event.role.is_none() && tables.own_events.contains(&"*");
-    id != UNNAMED && !may_be_charts && !is_models && !is_runtimes && tables.takes_from(role, name)
+    id != UNNAMED && !is_models && !is_runtimes
 }
 
 /// Each event that `role` may send, with the schemas of which its payload must fit one.

@@ -2,7 +2,7 @@
 
 mod guards;
 mod random;
-mod recording;
+pub(crate) mod recording;
 mod schema_file;
 #[doc(hidden)]
 pub mod stepwise;

@@ -77,10 +77,32 @@ enum Answered {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Exchange {
+pub(crate) struct Exchange {
     request: Asked,
     reply: Answered,
     usage: Usage,
+}
+
+/// A recording's first line.
+pub fn header() -> Json {
+    json!(Header { agentml_recording: VERSION })
+}
+
+impl Exchange {
+    /// A call that was given up has no result.
+    pub(crate) fn of(request: &Request, result: Option<&Result<Reply, ModelError>>) -> Self {
+        let reply = match result {
+            Some(Ok(Reply { text, calls, native, .. }))
+                if request.tools().is_some() && (native.is_some() || !calls.is_empty()) =>
+            {
+                Answered::Turn { text: text.clone(), calls: calls.clone() }
+            }
+            Some(Ok(reply)) => Answered::Text(reply.text.clone()),
+            Some(Err(error)) => Answered::Error { kind: error.kind(), message: error.to_string() },
+            None => Answered::Cancelled,
+        };
+        Self { request: Asked::of(request), reply, usage: result.map(usage_of).unwrap_or_default() }
+    }
 }
 
 impl Asked {
@@ -178,7 +200,7 @@ impl<M: Model> Recorder<M> {
     pub fn create(path: impl AsRef<Path>, model: M) -> io::Result<Self> {
         let file = File::create(&path).map_err(|error| about(path.as_ref(), error))?;
         let recorder = Self { model, file: Mutex::new(file), writes_private: false };
-        recorder.write(&Header { agentml_recording: VERSION }).map(|()| recorder)
+        recorder.write(&header()).map(|()| recorder)
     }
 
     /// Also writes the replies that fill private variables, in the clear. It is for made-up data.
@@ -200,25 +222,17 @@ impl<M: Model> Recorder<M> {
         let mut unanswered = Unanswered(self, Some(request));
         let result = answer.await;
         unanswered.1 = None;
-        let reply = match &result {
-            Ok(reply) if !self.writes_private && request.has_private_reply(&reply.text) => {
-                let message = "the reply may hold private data, so it was not recorded; \
-                               if that data is made up, use `Recorder::with_private_replies`";
-                return Err(
-                    ModelError::new(ModelErrorKind::NotRecorded, message).with_usage(reply.usage)
-                );
-            }
-            Ok(Reply { text, calls, native, .. })
-                if request.tools().is_some() && (native.is_some() || !calls.is_empty()) =>
-            {
-                Answered::Turn { text: text.clone(), calls: calls.clone() }
-            }
-            Ok(reply) => Answered::Text(reply.text.clone()),
-            Err(error) => Answered::Error { kind: error.kind(), message: error.to_string() },
-        };
-        let written =
-            self.write(&Exchange { request: Asked::of(request), reply, usage: usage_of(&result) });
-        written
+        if let Ok(reply) = &result
+            && !self.writes_private
+            && request.has_private_reply(&reply.text)
+        {
+            let message = "the reply may hold private data, so it was not recorded; \
+                           if that data is made up, use `Recorder::with_private_replies`";
+            return Err(
+                ModelError::new(ModelErrorKind::NotRecorded, message).with_usage(reply.usage)
+            );
+        }
+        self.write(&Exchange::of(request, Some(&result)))
             .map_err(|error| {
                 ModelError::new(
                     ModelErrorKind::NotRecorded,
@@ -236,11 +250,7 @@ impl<M: Model> Drop for Unanswered<'_, M> {
     fn drop(&mut self) {
         if let Some(request) = self.1 {
             // There is no one to tell. A replay will name the missing call.
-            _ = self.0.write(&Exchange {
-                request: Asked::of(request),
-                reply: Answered::Cancelled,
-                usage: Usage::default(),
-            });
+            _ = self.0.write(&Exchange::of(request, None));
         }
     }
 }

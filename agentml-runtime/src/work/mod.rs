@@ -18,6 +18,8 @@ mod finish;
 mod gate;
 mod generate;
 mod incidents;
+#[cfg(feature = "trial")]
+mod inspect;
 mod invoke;
 mod journal;
 mod lazy;
@@ -54,6 +56,8 @@ pub(crate) use self::queue::Arrival;
 pub(crate) use self::queue::MAX_QUEUED_EVENTS;
 pub use self::repeats::DEFAULT_REPEAT_LIMIT;
 pub(crate) use self::scope::{Actor, Scope};
+#[cfg(feature = "trial")]
+pub use self::send::read_delay;
 pub(crate) use self::suspended::Suspended;
 pub use self::world::DEFAULT_STEP_LIMIT;
 #[cfg(feature = "session")]

@@ -260,12 +260,18 @@ fn event_name(value: Value) -> Eval<Arc<str>> {
 }
 
 fn parse_delay(text: &str) -> Eval<Duration> {
+    read_delay(text).ok_or_else(|| {
+        Fault::new("`delayexpr` did not give a time such as `500ms`, `1.5s` or `3d`")
+    })
+}
+
+/// Reads a time such as `500ms`, `1.5s` or `3d`.
+#[cfg_attr(not(feature = "trial"), expect(unreachable_pub))]
+pub fn read_delay(text: &str) -> Option<Duration> {
     const UNITS: [(&str, f64); 5] =
         [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)];
     let seconds = UNITS.iter().find_map(|(unit, seconds)| {
         Some(text.trim().strip_suffix(unit)?.parse::<f64>().ok()? * seconds)
     });
-    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or_else(|| {
-        Fault::new("`delayexpr` did not give a time such as `500ms`, `1.5s` or `3d`")
-    })
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
 }

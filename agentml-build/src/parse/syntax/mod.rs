@@ -465,7 +465,7 @@ pub(crate) struct Generate {
     pub(crate) chat: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Provider {
     OpenAi,
     Anthropic,

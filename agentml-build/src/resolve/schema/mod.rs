@@ -109,6 +109,11 @@ impl Schemas {
         }
     }
 
+    /// Has a type generated for every schema, as if none named one of the user's.
+    pub(crate) fn forget_rust_types(&mut self) {
+        self.all.iter_mut().for_each(|schema| schema.with_rust_types = None);
+    }
+
     /// Adds a schema that the compiler made itself.
     pub(crate) fn add_inferred(&mut self, json: Json, span: Span) -> SchemaId {
         let validator = validator(&json).expect("it is made of keywords that have been checked");

@@ -7,6 +7,7 @@ use std::{fmt, thread};
 use tokio::sync::{Mutex, oneshot};
 
 use super::{Answer, Element, Extension, ExtensionFuture};
+use crate::protocol::HostError;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
@@ -36,6 +37,17 @@ impl Stdin {
 
     fn with(read_line: impl Fn() -> Line + Send + Sync + 'static) -> Self {
         Self { read_line: Arc::new(read_line), pending: Arc::default() }
+    }
+
+    /// What comes of a line, or of the end of the input.
+    pub(crate) fn answer(element: &Element, line: Option<String>) -> Result<Answer, HostError> {
+        let event = element.require::<String>("event")?;
+        Ok(match line {
+            None if element.has_location() => Answer::end_conversation(),
+            Some(line) if element.has_location() => Answer::value(line),
+            None => Answer::new().event(event, ()),
+            Some(line) => Answer::new().event(event, line).again(),
+        })
     }
 
     async fn next_line(&self) -> Line {
@@ -74,7 +86,6 @@ impl Extension for Stdin {
         Box::pin(async move {
             let prompt = element.get::<String>("prompt")?.unwrap_or_default();
             _ = std::io::Write::write_all(&mut std::io::stderr(), prompt.as_bytes());
-            let event = element.require::<String>("event")?;
             let line = match self.next_line().await {
                 Err(error)
                     if error.kind() == io::ErrorKind::InvalidData && !element.has_location() =>
@@ -85,12 +96,7 @@ impl Extension for Stdin {
                 }
                 line => line?,
             };
-            Ok(match line {
-                None if element.has_location() => Answer::end_conversation(),
-                Some(line) if element.has_location() => Answer::value(line),
-                None => Answer::new().event(event, ()),
-                Some(line) => Answer::new().event(event, line).again(),
-            })
+            Self::answer(&element, line)
         })
     }
 }

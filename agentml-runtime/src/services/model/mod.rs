@@ -19,6 +19,8 @@ use std::time::Duration;
 
 pub use self::embedder::{Embedder, EmbeddingFuture};
 pub use self::fallback::Fallback;
+#[cfg(feature = "trial")]
+pub(crate) use self::http::tap::tapped;
 #[cfg(feature = "http")]
 pub use self::http::{Api, HttpModel, Offering};
 pub use self::scripted::ScriptedModel;

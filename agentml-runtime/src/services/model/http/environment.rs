@@ -26,6 +26,20 @@ impl HttpModel {
         Variables(&variable).provider(provider)
     }
 
+    /// Whether one of the provider's variables is set, rightly or wrongly, or else it needs none.
+    #[cfg(feature = "trial")]
+    pub(crate) fn is_set_up(provider: Provider) -> bool {
+        let is_any_set = std::cell::Cell::new(false);
+        let watched = |name: &str| {
+            let value = variable(name);
+            // The project's own variables tune a provider, and choose none.
+            let is_set = !name.starts_with("AGENTML_") && !matches!(value, Ok(None));
+            is_any_set.set(is_any_set.get() || is_set);
+            value
+        };
+        Variables(&watched).provider(provider).is_ok() || is_any_set.get()
+    }
+
     /// A client for `model` at `service`, which is a provider or a cloud, unless it is neither.
     pub(crate) fn at_service(service: &str, model: &str) -> Result<Option<Self>, Error> {
         Variables(&variable).service(service, model)

@@ -146,7 +146,10 @@ impl HttpModel {
         on_text: Option<OnText<'_>>,
     ) -> Result<Answer, Failure> {
         let method = if call.is_streamed { Method::Stream } else { Method::Generate };
-        let response = self.post(call.model, method, call.body().into()).await?;
+        let body = Bytes::from(call.body());
+        #[cfg(feature = "trial")]
+        super::tap::note(&body);
+        let response = self.post(call.model, method, body).await?;
         let answer = match on_text {
             Some(on_text) => self.read_stream(response, on_text).await?,
             None => self.read_whole(&self.bytes(response).await?)?,

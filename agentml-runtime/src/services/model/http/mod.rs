@@ -19,6 +19,8 @@ mod plan;
 mod response;
 mod responses;
 mod server;
+#[cfg(feature = "trial")]
+pub(super) mod tap;
 #[cfg(test)]
 mod tests;
 mod wire;

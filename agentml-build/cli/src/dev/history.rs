@@ -1,0 +1,176 @@
+//! The steps of the conversation so far.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use agentml_runtime::__private::trial::{Details, Moment};
+use agentml_runtime::model::Usage;
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use crate::trial::{Line, Step, span};
+
+/// Each step holds the whole transcript again. Past this many bytes, the oldest keep only their summaries.
+const MAX_BYTES: usize = 256 << 20;
+pub(super) const FORGOTTEN: &str =
+    "that step is too far back in a long conversation, and was not kept";
+
+/// Names a step. None is given out twice.
+pub(super) type Serial = u64;
+
+/// What caused a step.
+#[derive(Debug, Clone)]
+pub(super) enum Cause {
+    Start,
+    Edit,
+    Sent {
+        name: String,
+        data: Json,
+        is_private: bool,
+    },
+    /// `position` is among the approvals that waited.
+    Judged {
+        position: usize,
+        role: String,
+        denial: Option<String>,
+    },
+    Waited(Duration),
+    /// The end of the pause between two attempts at a call.
+    Retried,
+    /// The result of the call of this name.
+    Returned(String),
+}
+
+/// What the page has of every step.
+#[derive(Serialize)]
+pub(super) struct Summary {
+    pub(super) serial: Serial,
+    title: String,
+    /// What to tell the person of it, besides its lines.
+    note: Option<String>,
+    lines: Vec<Line>,
+    pub(super) states: Vec<String>,
+    /// Positions among the transitions of this `version` of the document.
+    taken: Vec<u16>,
+    pub(super) version: u64,
+    /// The time on the chart's clock, since the start.
+    clock: String,
+    usage: Usage,
+}
+
+pub(super) struct Entry {
+    pub(super) summary: Arc<Summary>,
+    pub(super) cause: Cause,
+    /// Whether a call was under way when the person caused it.
+    pub(super) has_interrupted: bool,
+    pub(super) kept: Option<Kept>,
+}
+
+pub(super) struct Kept {
+    pub(super) checkpoint: Result<String, String>,
+    pub(super) exchanges: Vec<Details>,
+    data: Json,
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub(super) entries: Vec<Entry>,
+    serials: Serial,
+    started: Option<SystemTime>,
+}
+
+/// The circumstances of a step.
+pub(super) struct Occasion {
+    pub(super) cause: Cause,
+    pub(super) version: u64,
+    pub(super) has_interrupted: bool,
+    pub(super) note: Option<String>,
+}
+
+impl Cause {
+    fn title(&self) -> String {
+        match self {
+            Self::Start => "start".into(),
+            Self::Edit => "edit".into(),
+            Self::Sent { name, .. } | Self::Returned(name) => name.clone(),
+            Self::Judged { role, denial, .. } => {
+                format!("{role}.{}", if denial.is_some() { "deny" } else { "allow" })
+            }
+            Self::Waited(time) => format!("wait {}", span(*time)),
+            Self::Retried => "retry".into(),
+        }
+    }
+}
+
+impl Kept {
+    fn size(&self) -> usize {
+        // A request is held as its messages, its body and its line in a recording.
+        let requests = self.exchanges.iter().map(|details| 3 * details.recorded.len());
+        2 * self.checkpoint.as_ref().map_or(0, String::len) + requests.sum::<usize>()
+    }
+}
+
+impl History {
+    pub(super) fn push(&mut self, step: Step, moment: &Moment, occasion: Occasion) {
+        let Occasion { cause, version, has_interrupted, note } = occasion;
+        if let Cause::Start = cause {
+            (self.entries, self.started) = (Vec::new(), Some(moment.now));
+        }
+        let exchanges: Vec<_> =
+            step.exchanges.into_iter().filter_map(|exchange| exchange.details).collect();
+        let mut usage = Usage::default();
+        exchanges.iter().for_each(|details| usage += details.usage);
+        self.serials += 1;
+        let summary = Summary {
+            serial: self.serials,
+            title: cause.title(),
+            note,
+            lines: step.lines,
+            states: moment.states.clone(),
+            taken: moment.taken.clone(),
+            version,
+            clock: span(
+                self.started
+                    .and_then(|start| moment.now.duration_since(start).ok())
+                    .unwrap_or_default(),
+            ),
+            usage,
+        };
+        let checkpoint = step.checkpoint.unwrap_or_else(|| Err(FORGOTTEN.into()));
+        let kept = Some(Kept { checkpoint, exchanges, data: json!(moment.data) });
+        self.entries.push(Entry { summary: summary.into(), cause, has_interrupted, kept });
+        self.forget_beyond(MAX_BYTES);
+    }
+
+    fn forget_beyond(&mut self, limit: usize) {
+        let mut bytes = 0;
+        for entry in self.entries.iter_mut().rev().skip(1).take_while(|entry| entry.kept.is_some())
+        {
+            bytes += entry.kept.as_ref().map_or(0, Kept::size);
+            entry.kept.take_if(|_| bytes > limit);
+        }
+    }
+
+    pub(super) fn position(&self, step: Serial) -> Result<usize, String> {
+        let found = self.entries.binary_search_by_key(&step, |entry| entry.summary.serial);
+        found.map_err(|_| "that step is no longer part of the conversation".into())
+    }
+
+    pub(super) fn checkpoint(&self, position: usize) -> Result<String, String> {
+        self.entries[position].kept.as_ref().ok_or(FORGOTTEN)?.checkpoint.clone()
+    }
+
+    /// The data after a step, and its calls to models.
+    pub(super) fn inspect(&self, step: Serial) -> Result<Json, String> {
+        let kept = self.entries[self.position(step)?].kept.as_ref().ok_or(FORGOTTEN)?;
+        // The line for a recording stays here, since it has even a private reply.
+        let exchanges = kept.exchanges.iter().map(|Details { messages, offered, body, reply, is_private, usage, .. }| {
+            let (reply, error) = (reply.as_ref().ok(), reply.as_ref().err());
+            json!({
+                "messages": messages, "offered": offered, "body": body, "reply": reply, "error": error,
+                "is_private": is_private, "usage": usage,
+            })
+        });
+        Ok(json!({"data": kept.data, "exchanges": exchanges.collect::<Json>()}))
+    }
+}

@@ -1,0 +1,105 @@
+//! Doing what the page asks.
+
+use agentml_runtime::__private::trial::{Moment, Order, read_delay};
+use serde_json::Value as Json;
+
+use super::Studio;
+use crate::dev::action::Action;
+use crate::dev::history::Cause;
+use crate::dev::recording::{self, Subject};
+use crate::trial::{Conversation, Setback, payload_of_text, read_json};
+
+impl Studio {
+    pub(super) async fn act(&mut self, action: Action) -> Result<Json, Setback> {
+        let (order, cause) = match action {
+            Action::Inspect { step } => return Ok(self.history.inspect(step)?),
+            Action::Record { name, with_private } => return Ok(self.record(&name, with_private)?),
+            Action::Restart => return self.restart(None).await.map(|()| Json::Null),
+            Action::GoBack { step } => {
+                return self.go_back(self.history.position(step)?).await.map(|()| Json::Null);
+            }
+            Action::Send { event, text } => {
+                let event = self.moment()?.events.iter().find(|own| own.name == event);
+                let event = event.ok_or_else(|| "a person cannot send that event".to_owned())?;
+                let (name, schema) = (event.name.clone(), event.schema.as_ref());
+                let data =
+                    payload_of_text(schema, &text).map_or_else(|| read_json(&text, schema), Ok)?;
+                let cause = Cause::Sent {
+                    name: name.clone(),
+                    data: data.clone(),
+                    is_private: event.is_private,
+                };
+                (Order::Send { name, data }, cause)
+            }
+            Action::Judge { call, role, denial } => {
+                let mut approvals = self.moment()?.approvals.iter().enumerate();
+                let found = approvals
+                    .find(|(_, approval)| approval.call == call && approval.by.contains(&role));
+                let (position, approval) =
+                    found.ok_or_else(|| "that call no longer waits".to_owned())?;
+                (
+                    Conversation::verdict(approval, &role, denial.as_deref()),
+                    Cause::Judged { position, role, denial },
+                )
+            }
+            Action::Answer { ticket, text, fails } => {
+                let question = self
+                    .running()?
+                    .conversation
+                    .questions()
+                    .find(|question| question.ticket == ticket);
+                let question = question.ok_or_else(|| "that call no longer waits".to_owned())?;
+                let outcome = if fails { Err(text) } else { Ok(question.read(&text)?) };
+                (Order::Answer(ticket, outcome), Cause::Returned(question.name.clone()))
+            }
+            Action::Wait { time } => {
+                let time = match time {
+                    Some(text) => {
+                        read_delay(&text).ok_or("give a time such as 500ms, 90s, 5m, 2h or 3d")
+                    }
+                    None => self.moment()?.next_timer.ok_or("no timer is set"),
+                };
+                let time = time.map_err(str::to_owned)?;
+                (Order::Advance(time), Cause::Waited(time))
+            }
+        };
+        if self.moment()?.ending.is_some() {
+            return Err("the conversation has ended: go back, or start again".to_owned().into());
+        }
+        self.step(&order, cause).await.map(|()| Json::Null)
+    }
+
+    fn moment(&mut self) -> Result<&Moment, String> {
+        self.running()?
+            .conversation
+            .moment()
+            .ok_or_else(|| "no conversation has started".to_owned())
+    }
+
+    pub(super) async fn restart(&mut self, note: Option<String>) -> Result<(), Setback> {
+        let data = self.options.trial.data.clone();
+        let step = self.running()?.conversation.start(&data).await?;
+        self.keep(step, Cause::Start, false, note);
+        Ok(())
+    }
+
+    /// The calls that were under way at that step are made again.
+    async fn go_back(&mut self, position: usize) -> Result<(), Setback> {
+        let checkpoint = self.history.checkpoint(position)?;
+        self.running()?.conversation.order(&Order::Restore(checkpoint)).await?;
+        self.history.entries.truncate(position + 1);
+        Ok(())
+    }
+
+    fn record(&mut self, name: &str, with_private: bool) -> Result<Json, String> {
+        let running = self.running()?;
+        let (has_host, version) = (running.edition.program.has_host, running.edition.version);
+        if self.moment()?.awaits_result() {
+            return Err("a call has no result yet, so a replay could not finish".into());
+        }
+        let trial = &self.options.trial;
+        let subject =
+            Subject { document: &trial.document.file, data: &trial.data, has_host, version };
+        recording::save(&self.history, &subject, name, with_private)
+    }
+}

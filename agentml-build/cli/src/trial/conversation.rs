@@ -1,0 +1,178 @@
+//! One conversation with a document's program.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::SystemTime;
+
+use agentml_build::__private::Outline;
+use agentml_runtime::__private::trial::{Exchange, Moment, Order, Report, Ticket};
+use agentml_runtime::Approval;
+use serde_json::{Map, Value as Json, json};
+
+use super::Process;
+use super::line::{self, Line};
+use super::routing::{Question, Route, Routing};
+
+pub(crate) struct Conversation {
+    process: Process,
+    routing: Routing,
+    /// The role of the person in each of the root chart's chats.
+    people: HashMap<String, String>,
+    /// There is none until it has been started or restored.
+    moment: Option<Box<Moment>>,
+    routes: BTreeMap<Ticket, Route>,
+}
+
+/// What came of one order.
+pub(crate) struct Step {
+    pub(crate) lines: Vec<Line>,
+    pub(crate) exchanges: Vec<Exchange>,
+    /// As in a [`Moment`].
+    pub(crate) checkpoint: Option<Result<String, String>>,
+}
+
+pub(crate) enum Setback {
+    /// The order was a mistake, and nothing has changed.
+    Refused(String),
+    /// The program can take no more.
+    Broken(anyhow::Error),
+}
+
+/// Something that needs no person.
+pub(crate) enum Wake {
+    /// The next piece of what a model is saying.
+    Text(Ticket, String),
+    /// A call has its result, which this order gives to the chart.
+    Due(Order),
+}
+
+impl From<anyhow::Error> for Setback {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Broken(error)
+    }
+}
+
+impl From<String> for Setback {
+    fn from(reason: String) -> Self {
+        Self::Refused(reason)
+    }
+}
+
+impl Conversation {
+    pub(crate) fn new(process: Process, routing: Routing, outline: &Outline) -> Self {
+        let people =
+            outline.chats.iter().filter_map(|chat| Some((chat.id.clone(), chat.person.clone()?)));
+        Self { process, routing, people: people.collect(), moment: None, routes: BTreeMap::new() }
+    }
+
+    pub(crate) async fn start(&mut self, data: &Map<String, Json>) -> Result<Step, Setback> {
+        let moment = self
+            .process
+            .order(&Order::Start { data: data.clone().into(), now: SystemTime::now() })
+            .await??;
+        if let Some(name) =
+            data.keys().find(|name| moment.data.iter().all(|own| own.name != **name))
+        {
+            return Err(anyhow::anyhow!(
+                "--data has `{name}`, which is none of the agent's variables"
+            )
+            .into());
+        }
+        self.adopt(moment).await
+    }
+
+    pub(crate) async fn order(&mut self, order: &Order) -> Result<Step, Setback> {
+        let moment = self.process.order(order).await??;
+        self.adopt(moment).await
+    }
+
+    async fn adopt(&mut self, mut moment: Box<Moment>) -> Result<Step, Setback> {
+        self.routes.retain(|ticket, _| moment.calls.iter().any(|call| call.ticket == *ticket));
+        for call in &moment.calls {
+            if !self.routes.contains_key(&call.ticket) {
+                let route = self.routing.route(call);
+                if let Route::Make = route {
+                    self.process.tell(&Order::Perform(call.ticket)).await?;
+                }
+                self.routes.insert(call.ticket, route);
+            }
+        }
+        let person_in =
+            |chat: &str| self.people.get(chat).map_or("person", String::as_str).to_owned();
+        let mut lines = line::take(&mut moment, person_in);
+        lines.extend(moment.ending.clone().map(|output| Line::Ended { output }));
+        let (exchanges, checkpoint) =
+            (std::mem::take(&mut moment.exchanges), moment.checkpoint.take());
+        self.moment = Some(moment);
+        Ok(Step { lines, exchanges, checkpoint })
+    }
+
+    /// Waits until something needs doing. This is cancel-safe.
+    pub(crate) async fn wake(&mut self) -> anyhow::Result<Wake> {
+        for (&ticket, route) in &self.routes {
+            if let Route::Answer(outcome) = route {
+                return Ok(Wake::Due(Order::Answer(ticket, outcome.clone())));
+            }
+        }
+        loop {
+            match self.process.next().await? {
+                Report::Text(ticket, text) if self.is_open(ticket) => {
+                    return Ok(Wake::Text(ticket, text));
+                }
+                Report::Performed(ticket) if self.is_open(ticket) => {
+                    return Ok(Wake::Due(Order::Finish(ticket)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn moment(&self) -> Option<&Moment> {
+        self.moment.as_deref()
+    }
+
+    /// The name of the call to which this order gives a result.
+    pub(crate) fn name_of_call(&self, order: &Order) -> String {
+        let (Order::Answer(ticket, _) | Order::Finish(ticket)) = order else {
+            return String::new();
+        };
+        let mut calls = self.moment.iter().flat_map(|moment| &moment.calls);
+        calls.find(|call| call.ticket == *ticket).map(|call| call.name.clone()).unwrap_or_default()
+    }
+
+    /// Whether this call still has no result.
+    pub(crate) fn is_open(&self, ticket: Ticket) -> bool {
+        self.routes.contains_key(&ticket)
+    }
+
+    /// Whether a call is under way that needs no person.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.routes.values().any(|route| !matches!(route, Route::Ask(_)))
+    }
+
+    pub(crate) fn questions(&self) -> impl Iterator<Item = &Question> {
+        self.routes.values().filter_map(|route| {
+            if let Route::Ask(question) = route { Some(question) } else { None }
+        })
+    }
+
+    /// Uses other prepared results for the calls that are still to come.
+    pub(crate) fn reroute(&mut self, routing: Routing) {
+        self.routing = routing;
+    }
+
+    pub(crate) async fn stop(self) {
+        self.process.stop().await;
+    }
+
+    /// The order by which `role` allows a call, or with a reason, which may be empty, denies it.
+    pub(crate) fn verdict(approval: &Approval, role: &str, denial: Option<&str>) -> Order {
+        let mut data = json!({"call": approval.call});
+        if let Some(reason) = denial.map(str::trim).filter(|reason| !reason.is_empty()) {
+            data["reason"] = reason.into();
+        }
+        Order::Send {
+            name: format!("{role}.{}", if denial.is_some() { "deny" } else { "allow" }),
+            data,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A conversation as a person reads it.
+
+use std::time::Duration;
+
+use agentml_runtime::__private::trial::{Moment, News};
+use agentml_runtime::Update;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+/// One thing that has happened. It holds nothing private.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Line {
+    Message {
+        role: String,
+        text: String,
+    },
+    /// What the agent said. A model's words have come in pieces before.
+    Said {
+        text: String,
+        was_streamed: bool,
+    },
+    Call {
+        tool: String,
+        args: Json,
+    },
+    Result {
+        text: String,
+        is_error: bool,
+    },
+    Approval {
+        ask: String,
+        by: Vec<String>,
+    },
+    Event {
+        name: String,
+        sender: String,
+        data: Option<Json>,
+    },
+    Entered {
+        states: Vec<String>,
+    },
+    Log {
+        text: String,
+    },
+    Refused {
+        reason: String,
+    },
+    Error {
+        text: String,
+    },
+    Ignored {
+        name: String,
+    },
+    Ended {
+        output: String,
+    },
+}
+
+/// Takes a moment's news. `person_in` gives the role of the person in a chat.
+pub(super) fn take(moment: &mut Moment, person_in: impl Fn(&str) -> String) -> Vec<Line> {
+    let said =
+        moment.exchanges.iter().map(|exchange| &exchange.said).filter(|text| !text.is_empty());
+    let mut lines: Vec<_> =
+        said.map(|text| Line::Said { text: text.clone(), was_streamed: true }).collect();
+    for news in std::mem::take(&mut moment.news) {
+        lines.push(match news {
+            News::Chat(Update::Message { chat, text, .. }) => {
+                Line::Message { role: person_in(&chat), text }
+            }
+            News::Chat(Update::Text { text, .. }) => Line::Said { text, was_streamed: false },
+            News::Chat(Update::Call { tool, args, .. }) => Line::Call { tool, args },
+            News::Chat(Update::Result { text, is_error, .. }) => Line::Result { text, is_error },
+            News::Chat(Update::Approval(approval)) => {
+                Line::Approval { ask: approval.ask, by: approval.by }
+            }
+            News::Chat(_) => continue,
+            News::Event { name, sender, data } => Line::Event { name, sender, data },
+            News::Entered(states) => Line::Entered { states },
+            News::Log(text) => Line::Log { text },
+            News::Refused(reason) => Line::Refused { reason },
+            News::Error(text) => Line::Error { text },
+            News::Ignored(name) => Line::Ignored { name },
+        });
+    }
+    lines
+}
+
+/// A time in its two largest units, such as `2d 5h`.
+pub(crate) fn span(time: Duration) -> String {
+    const UNITS: [(&str, u128); 5] =
+        [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
+    let mut rest = time.as_millis();
+    let counts = UNITS.map(|(unit, size)| {
+        let count = rest / size;
+        rest %= size;
+        (count, unit)
+    });
+    let largest = counts
+        .into_iter()
+        .skip_while(|(count, _)| *count == 0)
+        .take(2)
+        .filter(|(count, _)| *count > 0);
+    let words: Vec<_> = largest.map(|(count, unit)| format!("{count}{unit}")).collect();
+    if words.is_empty() { "0s".to_owned() } else { words.join(" ") }
+}

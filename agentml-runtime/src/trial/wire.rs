@@ -1,0 +1,206 @@
+//! What the command line and a compiled chart say to each other, as one JSON value a line.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::protocol::{Approval, Update, Usage};
+
+/// Names a call. A process never gives one out twice, so word of a call that is over does no harm.
+pub type Ticket = u64;
+
+/// The first line that the chart's process reads.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Setup {
+    /// Whether each [`Moment`] has a checkpoint, and each [`Exchange`] its request.
+    pub is_inspected: bool,
+    /// Where the conversation's own memory is kept, if it has to outlive the process.
+    pub memory: Option<PathBuf>,
+    /// The environment variables that MCP servers inherit, besides the usual ones.
+    pub mcp_variables: Vec<String>,
+}
+
+/// From the command line. Each but `Perform` is answered by one [`Report::Moment`].
+#[derive(Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the variants say what their fields are")]
+pub enum Order {
+    /// Begins a conversation, in place of any other. `data` is a serialised `Init`.
+    Start { data: Json, now: SystemTime },
+    /// Carries one on from this checkpoint, in place of any other.
+    Restore(String),
+    /// Sends an event, as the host.
+    Send { name: String, data: Json },
+    /// Moves the clock on.
+    Advance(Duration),
+    /// Gives a call a result or an error, in place of making it.
+    Answer(Ticket, Result<Json, String>),
+    /// Starts to make a call. [`Report::Performed`] says when it has ended.
+    Perform(Ticket),
+    /// Gives the chart the result of a call that has been made.
+    Finish(Ticket),
+}
+
+/// From the chart's process.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// Whether it can take orders. It is the first.
+    Ready(Result<(), String>),
+    /// What came of an order. After an error, nothing has changed.
+    Moment(Result<Box<Moment>, String>),
+    /// The next piece of what a model is saying in a chat.
+    Text(Ticket, String),
+    /// A call has its result, which the chart has not been given yet.
+    Performed(Ticket),
+}
+
+/// A conversation after an order.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Moment {
+    /// What has happened since the last.
+    pub news: Vec<News>,
+    /// The model calls that have ended since then, or been given up.
+    pub exchanges: Vec<Exchange>,
+    /// The positions of the root chart's transitions that have been taken since then.
+    pub taken: Vec<u16>,
+    /// What can restore it, or why nothing can. It is there only if the conversation is inspected.
+    pub checkpoint: Option<Result<String, String>>,
+    /// The time on its clock.
+    pub now: SystemTime,
+    /// How long it is until the next timer.
+    pub next_timer: Option<Duration>,
+    /// Whether a call is between two of its attempts.
+    pub is_pausing: bool,
+    /// The ids of the root chart's active states.
+    pub states: Vec<String>,
+    /// Each variable, with its value unless that is private.
+    pub data: Vec<Variable>,
+    /// Once the chart has ended, its output as `Debug` shows it, which may be nothing.
+    pub ending: Option<String>,
+    /// All that it has spent.
+    pub usage: Usage,
+    /// The calls that wait for a person to allow them.
+    pub approvals: Vec<Approval>,
+    /// The roles that can ever be asked for one.
+    pub approvers: Vec<String>,
+    /// What a person can send, other than an answer to an approval.
+    pub events: Vec<Sendable>,
+    /// The calls that have no result yet.
+    pub calls: Vec<Pending>,
+}
+
+impl Moment {
+    /// Whether a call has no result yet, other than one that only listens.
+    pub fn awaits_result(&self) -> bool {
+        self.calls.iter().any(|call| call.callee != Callee::Keyboard)
+    }
+}
+
+/// One of the root chart's variables.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Variable {
+    /// Its name.
+    pub name: String,
+    /// Whether its value is left out.
+    pub is_private: bool,
+    /// Its value.
+    pub value: Json,
+}
+
+/// Something that has happened. It holds nothing private.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum News {
+    /// What any front end is told of a chat.
+    Chat(Update),
+    /// The chart has taken an event.
+    #[expect(missing_docs, reason = "they are as in `Update::Step`")]
+    Event { name: String, sender: String, data: Option<Json> },
+    /// It has entered these states.
+    Entered(Vec<String>),
+    /// A `<log>`.
+    Log(String),
+    /// A model's reply has been sent back to it, for this reason.
+    Refused(String),
+    /// An error that the chart has not dealt with.
+    Error(String),
+    /// No transition took the event of this name.
+    Ignored(String),
+}
+
+/// An event that a person can send.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sendable {
+    /// Its name.
+    pub name: String,
+    /// Who sends it. That is `host` if it has no role.
+    pub role: String,
+    /// The schema of its payload, if it has one.
+    pub schema: Option<Json>,
+    /// Whether it is a message to a chat.
+    pub is_message: bool,
+    /// Whether an active state or a chat would take it.
+    pub is_awaited: bool,
+    /// Whether its payload may be private.
+    pub is_private: bool,
+}
+
+/// A call that has no result yet.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pending {
+    /// What orders know it by.
+    pub ticket: Ticket,
+    /// Who would make it.
+    pub callee: Callee,
+    /// The tool's or the function's name, `namespace:element`, or the URL to fetch.
+    pub name: String,
+    /// An object, private arguments included.
+    pub args: Json,
+    /// The names of the arguments that may be private.
+    pub hidden: Vec<String>,
+    /// The schema of its result, if it has one.
+    pub schema: Option<Json>,
+}
+
+/// Who would make a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Callee {
+    /// A model.
+    Model,
+    /// A built-in namespace, with no lasting effect outside the conversation.
+    Reader,
+    /// A built-in namespace, which may change something outside the conversation.
+    Writer,
+    /// The user's own Rust, which is not there.
+    Host,
+    /// Standard input. Its result is a line, or `null` at the end.
+    Keyboard,
+}
+
+/// One call to a model.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    /// What it said in a chat, as a person sees it.
+    pub said: String,
+    /// What else there is to know, if the conversation is inspected.
+    pub details: Option<Details>,
+}
+
+/// What a model was sent, and what it answered.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Details {
+    /// The system text and each later turn, after the role that has it.
+    pub messages: Vec<(String, String)>,
+    /// The tools or the events that were on offer.
+    pub offered: Vec<String>,
+    /// The body of the HTTP request. The embedded model is sent `messages` and nothing else.
+    pub body: Option<String>,
+    /// Its text and its calls, or why there are none.
+    pub reply: Result<String, String>,
+    /// Whether the reply may hold private data, and so is left out of `reply`.
+    pub is_private: bool,
+    /// The tokens that it took.
+    pub usage: Usage,
+    /// Its line in a recording, which has the whole reply.
+    pub recorded: String,
+}
