@@ -195,6 +195,7 @@ test("a chart of fifty states", async (t) => {
     await page.locator("#lines").getByText(event).waitFor();
   }
   await expectActive("open", "assessment", "damage", "estimate", "fraud", "fraud_done", "liability", "statements", "medical", "consent");
+  await page.getByRole("button", { name: "Wide" }).click();
   await photograph("fifty-states");
   await page.locator("#canvas").press("0");
   await photograph("fifty-states-whole", "dark");

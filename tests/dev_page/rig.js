@@ -44,15 +44,17 @@ export async function rig(test, source, file, ...options) {
   const { model, server } = await serveModel();
   const env = { ...process.env, OPENAI_API_KEY: "none", OPENAI_BASE_URL: `http://127.0.0.1:${server.address().port}/v1`, AGENTML_MODEL: "" };
   const dev = spawn(TEST_AGENTML, ["dev", file, ...options], { cwd: folder, env, stdio: ["ignore", "pipe", "ignore"] });
+  const exited = once(dev, "exit");
   const args = ["--disable-quic", "--disable-background-networking", "--disable-component-update"];
   const launching = chromium.launch({ executablePath: TEST_CHROMIUM, args });
   test.after(async () => {
     dev.kill();
-    await Promise.all([once(dev, "exit"), (await launching).close()]);
+    await Promise.all([exited, (await launching).close()]);
     server.close().closeAllConnections();
     await rm(folder, { recursive: true });
   });
-  const [line] = await once(createInterface(dev.stdout), "line");
+  const [line] = await Promise.race([once(createInterface(dev.stdout), "line"), exited]);
+  assert.equal(typeof line, "string", "agentml dev has ended");
   const url = line.replace("Open ", "");
 
   const page = await (await launching).newPage({ viewport: { width: 1440, height: 860 } });
@@ -63,7 +65,8 @@ export async function rig(test, source, file, ...options) {
   page.on("dialog", (dialog) => mishaps.push(`a script ran: ${dialog.message()}`) && dialog.dismiss());
   page.on("request", (request) => request.url().startsWith(url) || mishaps.push(`fetched ${request.url()}`));
   await page.goto(url);
-  await page.locator("#status.live").waitFor({ timeout: FIRST_BUILD });
+  await page.locator("#status.live, #status.failed").waitFor({ timeout: FIRST_BUILD });
+  assert.equal(await page.locator("#status").innerText(), "Live", await page.locator("#problems").textContent());
 
   return {
     page,

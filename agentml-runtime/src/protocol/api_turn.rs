@@ -47,7 +47,7 @@ pub(crate) trait Recipient {
 }
 
 /// A model that knows only text.
-pub(super) struct TextOnly;
+pub(crate) struct TextOnly;
 
 impl Recipient for TextOnly {
     fn own<'a>(&self, _: &'a Json) -> Option<&'a Json> {

@@ -1,6 +1,6 @@
 //! What passes between a machine and its driver: effects, requests and their results. It is all plain data.
 
-mod api_turn;
+pub(crate) mod api_turn;
 mod attachment;
 mod disposition;
 mod effect;

@@ -88,6 +88,8 @@ pub(super) fn place(nodes: &[Node], arrows: &[Arrow]) -> Placed {
         ranksep,
         marginx: 8.0,
         marginy: 8.0,
+        // Of equally good orders, the first is that of the document.
+        tie_keep_first: true,
         ..LayoutOptions::default()
     };
     dagre::layout(&mut sketch.graph, Some(options));
@@ -189,10 +191,10 @@ impl Sketch<'_> {
             self.add(&upper, arrow.from.min(arrow.to), 1.0, 1.0);
         }
         self.add(&label, parent, arrow.width, arrow.height);
-        // The main line of a chart is kept straighter than the ways back.
-        let weight = if arrow.from < arrow.to { 2 } else { 1 };
-        self.join(&upper, &label, weight);
-        self.join(&label, &lower, weight);
+        // A label stays near its source, and the main line of a chart is kept straighter than the ways back.
+        let (above, below) = if arrow.from < arrow.to { (3, 2) } else { (1, 2) };
+        self.join(&upper, &label, above);
+        self.join(&label, &lower, below);
     }
 
     /// Keeps all that a box holds below its top node, and above its bottom node if it has one.
@@ -207,7 +209,7 @@ impl Sketch<'_> {
             let has_above = spans.iter().any(|&(upper, lower)| lower == id && is_sibling(upper));
             let has_below = spans.iter().any(|&(upper, lower)| upper == id && is_sibling(lower));
             if !has_above && !self.nodes[node.parent].initial.contains(&id) {
-                self.join(&self.top(node.parent), &self.top(id), 1);
+                self.join(&self.top(node.parent), &self.top(id), 3);
             }
             if !has_below && node.parent != ROOT && self.graph.has_node(&self.bottom(node.parent)) {
                 if !self.graph.has_node(&self.bottom(id)) {
@@ -252,14 +254,12 @@ impl Sketch<'_> {
     /// The points between an edge's ends that lie outside `cut`, from the top down.
     fn bends(&self, upper: &str, lower: &str, cut: Rect) -> Vec<Point> {
         let points = self.graph.edge(upper, lower, None).map_or(&[][..], |edge| &edge.points);
-        let inner = points.iter().skip(1).take(points.len().saturating_sub(2));
-        let mut bends: Vec<_> = inner.map(|point| (point.x, self.lowered(point.y))).collect();
-        // Dagre puts one half-way along even the shortest edge, where a curve does better.
-        if bends.len() == 1 {
-            bends.clear();
-        }
-        bends.retain(|&point| !cut.contains(point));
-        bends
+        // The point next to each end is so near to it that a curve does better without.
+        let inner = points.iter().skip(2).take(points.len().saturating_sub(4));
+        inner
+            .map(|point| (point.x, self.lowered(point.y)))
+            .filter(|&point| !cut.contains(point))
+            .collect()
     }
 
     fn way(&self, position: usize, arrow: &Arrow, boxes: &[Rect]) -> (Rect, Vec<Point>) {

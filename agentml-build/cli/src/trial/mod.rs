@@ -24,6 +24,7 @@ pub(crate) use self::typed::{blank, payload_of_text, read_json};
 use crate::Document;
 
 #[derive(Args)]
+#[group(skip)]
 pub(crate) struct Options {
     #[command(flatten)]
     pub(crate) document: Document,

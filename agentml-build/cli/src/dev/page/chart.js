@@ -126,8 +126,25 @@ export function light(step, path) {
   const wanted = JSON.stringify([active, path]);
   if (wanted === followed) return;
   followed = wanted;
-  const lit = [...canvas.querySelectorAll(path.length ? ".badges > *" : ".active.atomic, .active.final")];
-  lit[0]?.scrollIntoView({ block: "center", inline: "center" });
+  centre([...canvas.querySelectorAll(path.length ? ".badges > *" : ".active.atomic, .active.final")]);
+}
+
+/**
+ * Scrolls to the middle of these parts, or to the last of them if they are too far apart.
+ * @param {Element[]} parts
+ */
+function centre(parts) {
+  const [view, all] = [canvas.getBoundingClientRect(), parts.map((part) => part.getBoundingClientRect())];
+  /**
+   * @param {"left" | "top"} low
+   * @param {"right" | "bottom"} high
+   */
+  const distance = (low, high) => {
+    const [start, end] = [Math.min(...all.map((own) => own[low])), Math.max(...all.map((own) => own[high]))];
+    const middle = end - start <= view[high] - view[low] ? (start + end) / 2 : (all.at(-1)?.[low] ?? 0);
+    return middle - (view[low] + view[high]) / 2;
+  };
+  if (all.length) canvas.scrollBy(distance("left", "right"), distance("top", "bottom"));
 }
 
 /**
@@ -187,5 +204,11 @@ canvas.addEventListener("wheel", (event) => {
 });
 canvas.addEventListener("pointermove", (event) => {
   if (event.buttons === 1 && event.pointerType === "mouse") canvas.scrollBy(-event.movementX, -event.movementY);
+});
+const wide = byId("wide", HTMLButtonElement);
+wide.addEventListener("click", () => {
+  wide.ariaPressed = String(wide.ariaPressed !== "true");
+  resize();
+  centre([...canvas.querySelectorAll(".active.atomic, .active.final")]);
 });
 new ResizeObserver(resize).observe(canvas);
