@@ -1,63 +1,61 @@
-//! Makes a module of each page's Rust, beside the documents that the page shows.
+//! Makes a module of each page's Rust, in a folder of its own with the files that the page shows.
+
+#[path = "src/page.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod page;
 
 use std::error::Error;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
-const REFUND: &str = "../../examples/refund/refund.aml";
+use page::Page;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=../../README.md\ncargo::rerun-if-changed=../../docs");
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    agentml_build::compile(REFUND)?;
-    fs::copy(REFUND, out.join("refund.aml"))?;
-    fs::write(out.join("a.scxml"), "<scxml><final/></scxml>")?;
+    agentml_build::compile("../../examples/refund/refund.aml")?;
 
-    let mut pages = vec![PathBuf::from("../../README.md")];
-    for entry in fs::read_dir("../../docs")? {
-        pages.push(entry?.path());
+    // A file that a page no longer shows must not be found.
+    let out = PathBuf::from(env::var("OUT_DIR")?).join("pages");
+    if out.exists() {
+        fs::remove_dir_all(&out)?;
     }
     let mut modules = String::new();
-    for page in pages {
-        let name =
-            page.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace('-', "_");
-        writeln!(
-            modules,
-            "pub(crate) mod {name} {{ {} }}",
-            items(&fs::read_to_string(&page)?, &out)?
-        )?;
+    for page in page::compiled()? {
+        let name = page.name();
+        page.write_files(&out.join(&name))?;
+        // The macro looks for a document beside the file that calls it.
+        let source = out.join(&name).join("src/page.rs");
+        fs::write(&source, items(&page)?)?;
+        writeln!(modules, "pub(crate) mod {name} {{ include!({source:?}); }}")?;
     }
-    Ok(fs::write(out.join("pages.rs"), modules)?)
+    Ok(fs::write(out.join("all.rs"), modules)?)
 }
 
 /// A program stands as it is, and its tests run. A fragment gets the names in `given`, and is only compiled.
-fn items(page: &str, out: &Path) -> Result<String, Box<dyn Error>> {
-    let (pieces, mut items) = (page.split("\n```").collect::<Vec<_>>(), String::new());
-    for (number, pair) in pieces.chunks_exact(2).enumerate() {
-        let (language, code) = pair[1].split_once('\n').ok_or("a block of code is empty")?;
-        let caption = pair[0].trim_end().lines().last().unwrap_or_default();
-        let file = caption.strip_prefix("`src/").and_then(|rest| rest.strip_suffix("`:"));
-        match (language, file) {
-            ("xml", Some(file)) => fs::write(out.join(file), code)?,
-            ("rust", _) if code.contains("#[tokio::") => writeln!(items, "{code}")?,
-            ("rust", _)
-                if code.contains("agentml_runtime::agentml!")
-                    || code.contains("include_agent!") =>
-            {
-                writeln!(items, "mod block_{number} {{\n{code}\n}}")?;
-            }
-            ("rust", _) => writeln!(
+fn items(page: &Page) -> Result<String, Box<dyn Error>> {
+    let (mut programs, mut items) = (Vec::<String>::new(), String::new());
+    for block in page.blocks().into_iter().filter(|block| block.language == "rust") {
+        let (line, code) = (block.line, block.code);
+        if code.contains("agentml_runtime::agentml!") || code.contains("include_agent!") {
+            programs.push(code);
+        } else if code.contains("#[tokio::") || code.contains("#[test]") {
+            let orphan = format!("{}:{line}: no program comes before this", page.path.display());
+            programs.last_mut().ok_or(orphan)?.push_str(&code);
+        } else {
+            writeln!(
                 items,
-                "async fn block_{number}(given: crate::given::Given) -> anyhow::Result<()> {{
+                "async fn line_{line}(given: crate::given::Given) -> anyhow::Result<()> {{
                     use crate::given::*;
                     let Given {{ agent, event, key, machine, refunds, text }} = given;
                     {{\n{code}\n}}
                     Ok(())
                 }}"
-            )?,
-            _ => {}
+            )?;
         }
+    }
+    for (number, program) in (1..).zip(programs) {
+        writeln!(items, "pub(crate) mod program_{number} {{\n{program}\n}}")?;
     }
     Ok(items)
 }

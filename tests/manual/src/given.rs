@@ -8,7 +8,7 @@ pub use agentml_runtime::testing::*;
 pub use agentml_runtime::{Call, EffectKind, HostCall, HostError, Outcome};
 
 pub use self::refund::{FindOrderArgs, FindOrderResult, PayRefundArgs};
-pub(crate) use crate::pages::first_agent::triage;
+pub(crate) use crate::pages::generate::program_1::triage;
 
 agentml_runtime::include_agent!("refund");
 
