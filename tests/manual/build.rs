@@ -22,7 +22,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let mut modules = String::new();
     for page in page::compiled()? {
-        let name = page.name();
+        let stem = page.path.file_stem().unwrap_or_default().to_string_lossy();
+        let name = stem.to_lowercase().replace('-', "_");
         page.write_files(&out.join(&name))?;
         // The macro looks for a document beside the file that calls it.
         let source = out.join(&name).join("src/page.rs");

@@ -52,7 +52,8 @@ fn is_diagnostic(block: &Block) -> bool {
 
 /// A block must give no diagnostic at all, or the very ones that the page prints.
 fn check_xml(block: &Block, blocks: &[Block], folder: &Path) -> Result<(), String> {
-    let is_twice = |file| blocks.iter().filter(|other| other.file.as_ref() == Some(file)).count() > 1;
+    let is_twice =
+        |file| blocks.iter().filter(|other| other.file.as_ref() == Some(file)).count() > 1;
     if block.file.as_ref().is_some_and(is_twice) {
         return Err("another block on this page has the same file name".to_owned());
     }

@@ -1,6 +1,7 @@
 //! The code in the README and the manual, compiled, and their links, followed.
 #![cfg(test)]
 
+mod deploys;
 mod documents;
 #[allow(unused, reason = "fragments are only compiled")]
 mod given;

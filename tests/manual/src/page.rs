@@ -51,11 +51,6 @@ impl Page {
         Ok(Self::new(path, &fs::read_to_string(path)?))
     }
 
-    /// The file's stem, as a module's name.
-    pub(crate) fn name(&self) -> String {
-        self.path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace('-', "_")
-    }
-
     pub(crate) fn parse(&self) -> Parser<'_> {
         Parser::new_ext(&self.text, Options::ENABLE_TABLES)
     }
