@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
 import { cp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -206,3 +207,33 @@ test("a chart of fifty states", async (t) => {
   assert.deepEqual(overflowing, []);
   assert.deepEqual(mishaps, []);
 });
+
+for (const isLive of [false, true]) {
+  test(`calls that change something are ${isLive ? "made with --live" : "held back"}`, async (t) => {
+    const options = ["--mcp-env", "DEPOT", ...(isLive ? ["--live"] : [])];
+    process.env.DEPOT = "Leeds";
+    const { page, model, folder, mishaps } = await rig(t, join(import.meta.dirname, "warehouse"), "warehouse.aml", ...options);
+    const see = (text) => page.locator("#lines").getByText(text).waitFor();
+    const standIn = async (name, result) => {
+      if (isLive) return;
+      await page.getByRole("textbox", { name: `Result of ${name}` }).fill(result);
+      await page.getByText("it is made only with --live").waitFor();
+      await page.getByRole("button", { name: "Give result" }).click();
+    };
+
+    model.replies.push({ tool: "stock", args: { item: "lamp" } }, { tool: "ship", args: { item: "lamp" } }, ["It is on its way."]);
+    await page.getByLabel("Message").fill("Ship a lamp.");
+    await page.keyboard.press("Enter");
+    await see("7 in Leeds");
+    await standIn("ship", "Shipped.");
+    await see("It is on its way.");
+    assert.equal(existsSync(join(folder, "shipped.txt")), isLive);
+
+    await page.getByLabel("As").first().selectOption("note");
+    await page.getByLabel("Message").fill("fragile");
+    await page.keyboard.press("Enter");
+    await standIn("memory:put", "");
+    await see(isLive ? "last: FRAGILE" : "last: null");
+    assert.deepEqual(mishaps, []);
+  });
+}

@@ -49,7 +49,7 @@ export async function rig(test, source, file, ...options) {
   const launching = chromium.launch({ executablePath: TEST_CHROMIUM, args });
   test.after(async () => {
     dev.kill();
-    await Promise.all([exited, (await launching).close()]);
+    await Promise.all([exited, launching.then((browser) => browser.close())]);
     server.close().closeAllConnections();
     await rm(folder, { recursive: true });
   });

@@ -48,6 +48,10 @@ REPLIES: dict[str, object] = {
     "B-42 arrived broken": Call("refund", order="B-42", cents=48000),
     "The refund has been paid.": "I have refunded your order.",
     "Only a delivered order": "I cannot refund it until it has been delivered.",
+    "Ship a lamp": Call("ship", item="lamp"),
+    "Shipped.": "It is on its way.",
+    "That reply cannot be used": event("intent.refund", order_id="B-42"),
+    "Refund it": event("intent.refund"),
     "data:image/png;base64,": {"seller": "Oakline Furniture", "number": "OF-204", "total_cents": 31000},
     "Read this invoice.": {"seller": "A seller", "number": "1", "total_cents": 4200},
 }

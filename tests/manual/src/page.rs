@@ -33,6 +33,7 @@ pub(crate) fn all() -> io::Result<Vec<Page>> {
     for entry in fs::read_dir(repository().join("docs"))? {
         paths.push(entry?.path());
     }
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths.sort();
     paths.iter().map(|path| Page::read(path)).collect()
 }
