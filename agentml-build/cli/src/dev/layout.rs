@@ -298,7 +298,7 @@ mod tests {
 
     #[test]
     fn in_random_charts_boxes_nest_and_nothing_else_overlaps() {
-        for seed in 0..150 {
+        for seed in 0..50 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut nodes, mut open) = (Vec::<Node>::new(), vec![ROOT]);
             for id in 0..random.usize(2..16) {

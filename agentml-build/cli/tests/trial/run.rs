@@ -69,7 +69,7 @@ ended: HandedOver { summary: "They want a person." }
 #[ignore = "builds an agent"]
 fn a_chart_with_no_chat_takes_text_events_results_and_time() {
     let start = ["Refund it", r#"{"cents": 48000}"#, "/state"];
-    let out = run(&REFUND, &[&start[..], &["/send staff.approved", ""]].concat()).succeeded();
+    let out = run(&REFUND, &[&start[..], &["/send staff.approved", "null"]].concat()).succeeded();
     for line in [
         "the model's reply was sent back: ",
         r#"what does find_order {"customer_id":"<private>","order_id":"B-42"} give?"#,
