@@ -88,8 +88,7 @@ fn run_locked<T>(
     aim: Aim,
     last: impl FnOnce(&Plan<'_>, Vec<Locked>, &Sources, &mut Report) -> T,
 ) -> Compilation<T> {
-    // Enough for the most deeply nested input within the limits.
-    stacker::maybe_grow(64 << 20, 128 << 20, || {
+    with_deep_stack(|| {
         let (mut sources, mut report) = (Sources::default(), Report::new(lenient));
         let (mut output, mut diagnostics) = (None, Vec::new());
         match parse::parse(path, &mut sources, &mut report) {
@@ -105,8 +104,13 @@ fn run_locked<T>(
     })
 }
 
+/// Runs `work` with enough stack for the most deeply nested input within the limits.
+pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(64 << 20, 128 << 20, work)
+}
+
 /// The passes go on after an error, so that one run reports every fault that does not follow from another.
-fn passes<T>(
+pub(crate) fn passes<T>(
     documents: Vec<Document>,
     aim: Aim,
     sources: &mut Sources,

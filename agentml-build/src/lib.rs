@@ -16,6 +16,7 @@ mod builder;
 mod check;
 mod compile;
 mod diagnostic;
+mod editor;
 mod emit;
 mod lock;
 mod lower;
@@ -41,4 +42,13 @@ pub mod __private {
     };
     pub use crate::review::{Reviewed, ReviewedRoute};
     pub use crate::trial::{Place, Trial, TrialProgram};
+
+    /// What the language server uses.
+    pub mod editor {
+        pub use crate::editor::{
+            Checked, Completion, CompletionKind, Completions, Edit, Fix, Heading, HeadingKind,
+            Location, Position, Problem, Refusal, Workspace,
+        };
+        pub use crate::source::identity;
+    }
 }

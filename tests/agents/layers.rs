@@ -21,6 +21,7 @@ const COMPILER: &[&str] = &[
     "trial",
     "compile",
     "builder",
+    "editor",
 ];
 const RUNTIME: &[&str] = &[
     "macros",

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::code::Code;
 pub use self::code::{codes, explain};
-pub(crate) use self::report::{Finding, Report, closest};
+pub(crate) use self::report::{Finding, Report, Suggestion, closest};
 use crate::source::Span;
 
 /// Whether a [`Diagnostic`] stops the build.

@@ -16,16 +16,31 @@ const MAX_CANDIDATES: usize = 2000;
 
 /// A diagnostic that has not been drawn yet.
 pub(crate) struct Finding {
-    level: Level,
-    code: Code,
-    span: Span,
-    message: String,
-    related: Option<(Span, &'static str)>,
-    help: Option<String>,
-    path: Vec<(Span, String)>,
+    pub(crate) level: Level,
+    pub(crate) code: Code,
+    pub(crate) span: Span,
+    pub(crate) message: String,
+    pub(crate) related: Option<(Span, &'static str)>,
+    pub(crate) help: Option<String>,
+    pub(crate) path: Vec<(Span, String)>,
     /// The place that an `rs:allow` must cover to silence it, if one can.
-    allowed_at: Option<Span>,
+    pub(crate) allowed_at: Option<Span>,
+    pub(crate) suggestions: Vec<Suggestion>,
     may_suggest: bool,
+}
+
+/// A way to mend a fault, in a form that an editor can apply.
+pub(crate) enum Suggestion {
+    /// `given` is a word within the finding's span.
+    Replace {
+        given: String,
+        meant: String,
+    },
+    DeclarePrefix {
+        prefix: String,
+        uri: String,
+    },
+    DeclareVariable(String),
 }
 
 impl Finding {
@@ -40,6 +55,7 @@ impl Finding {
             help: None,
             path: Vec::new(),
             allowed_at,
+            suggestions: Vec::new(),
             may_suggest: true,
         }
     }
@@ -79,9 +95,19 @@ impl Finding {
         candidates: impl IntoIterator<Item = &'a str>,
     ) -> &mut Self {
         match self.may_suggest.then(|| closest(given, candidates)).flatten() {
-            Some(best) => self.help(format!("did you mean `{best}`?")),
+            Some(best) => self.did_you_mean(given, best),
             None => self,
         }
+    }
+
+    pub(crate) fn did_you_mean(&mut self, given: &str, meant: &str) -> &mut Self {
+        self.help(format!("did you mean `{meant}`?"))
+            .offer(Suggestion::Replace { given: given.to_owned(), meant: meant.to_owned() })
+    }
+
+    pub(crate) fn offer(&mut self, suggestion: Suggestion) -> &mut Self {
+        self.suggestions.push(suggestion);
+        self
     }
 
     pub(crate) fn draw(self, sources: &Sources) -> Diagnostic {
@@ -261,8 +287,12 @@ impl Report {
         self.doubtful_from.is_some()
     }
 
-    /// The diagnostics in the order of the files, each once.
-    pub(crate) fn finish(mut self, sources: &Sources) -> Vec<Diagnostic> {
+    pub(crate) fn finish(self, sources: &Sources) -> Vec<Diagnostic> {
+        self.into_findings().into_iter().map(|finding| finding.draw(sources)).collect()
+    }
+
+    /// The findings in the order of the files, each once.
+    pub(crate) fn into_findings(mut self) -> Vec<Finding> {
         let mut findings = std::mem::take(&mut self.findings);
         let doubtful = findings.split_off(self.doubtful_from.unwrap_or(findings.len()));
         findings.extend(doubtful.into_iter().filter(|finding| finding.level == Level::Error));
@@ -278,6 +308,6 @@ impl Report {
             }
             *count <= MAX_OF_A_KIND
         });
-        findings.into_iter().map(|finding| finding.draw(sources)).collect()
+        findings
     }
 }

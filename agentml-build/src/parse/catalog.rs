@@ -96,6 +96,7 @@ impl Builder<'_, '_> {
                 .related(first, "first described here");
         }
         let [schema, result] = [parameters, output].map(|raw| raw.map(|raw| text.part(raw.get())));
+        self.document.described.push((name.clone(), description.clone()));
         self.catalog.push(Described { name, description, schema, result });
     }
 

@@ -12,7 +12,7 @@ use super::namespace::Namespace;
 use super::syntax::Untrusted;
 use super::xml::Element;
 use crate::diagnostic::Code;
-use crate::source::{Span, utf8};
+use crate::source::{Sources, Span, utf8};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("stdin", include_str!("../../namespaces/stdin.yaml")),
@@ -47,13 +47,13 @@ type Attributes = IndexMap<String, Option<AttributeRule>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Declaration {
+pub(crate) struct Declaration {
     #[serde(skip)]
     pub(super) name: String,
-    pub(super) elements: IndexMap<String, Option<ElementRule>>,
+    pub(crate) elements: IndexMap<String, Option<ElementRule>>,
     /// Those that every element has.
     #[serde(default)]
-    pub(super) attributes: Attributes,
+    pub(crate) attributes: Attributes,
     /// Those that it can send, whatever an element says.
     #[serde(default)]
     pub(super) events: Vec<String>,
@@ -63,10 +63,10 @@ pub(super) struct Declaration {
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct ElementRule {
-    pub(super) placement: Vec<Placement>,
-    pub(super) attributes: Attributes,
-    pub(super) children: Vec<String>,
+pub(crate) struct ElementRule {
+    pub(crate) placement: Vec<Placement>,
+    pub(crate) attributes: Attributes,
+    pub(crate) children: Vec<String>,
     pub(super) text: bool,
     /// The JSON Schema of what goes to `location`.
     pub(super) result: Option<Json>,
@@ -91,14 +91,14 @@ impl Default for ElementRule {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct AttributeRule {
+pub(crate) struct AttributeRule {
     pub(super) required: bool,
     pub(super) aliases: Vec<String>,
     /// Names for its expression, besides those that end in `expr` and `-expr`.
     pub(super) computed: Vec<String>,
-    pub(super) values: Vec<String>,
+    pub(crate) values: Vec<String>,
     /// It names an event that the element sends, which is this one unless it says otherwise.
-    pub(super) event: Option<String>,
+    pub(crate) event: Option<String>,
     pub(super) untrusted: Option<Untrusted>,
     /// It is shown to someone, so it cannot be private.
     pub(super) shown: bool,
@@ -106,7 +106,7 @@ pub(super) struct AttributeRule {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Placement {
+pub(crate) enum Placement {
     Block,
     State,
     Root,
@@ -121,7 +121,25 @@ pub(super) enum Failure {
 }
 
 impl Declaration {
-    pub(super) fn rule(&self, element: &str) -> Option<ElementRule> {
+    /// That of a namespace in `document`, unless it is missing or broken. Nothing is reported.
+    pub(crate) fn of(
+        namespace: &Namespace,
+        document: &Path,
+        sources: &mut Sources,
+    ) -> Option<Self> {
+        let name = match namespace {
+            Namespace::Extension(name) => name,
+            Namespace::Foreign(uri) => name_in(uri),
+            _ => return None,
+        };
+        if let Some((_, yaml)) = BUILT_IN.iter().find(|(own, _)| *own == name) {
+            return Self::read(name, yaml).ok();
+        }
+        let file = sources.read(&find(name, document)?, utf8).ok()?;
+        Self::read(name, &sources[file].text).ok()
+    }
+
+    pub(crate) fn rule(&self, element: &str) -> Option<ElementRule> {
         self.elements.get(element).map(|rule| rule.clone().unwrap_or_default())
     }
 

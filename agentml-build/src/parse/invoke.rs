@@ -286,7 +286,7 @@ impl Builder<'_, '_> {
         names.dedup();
         for name in names {
             let path = self.loader.sources.locate(self.document.file, &name);
-            if path.is_file() {
+            if self.loader.sources.exists(&path) {
                 match self.loader.request(&path) {
                     Ok(id) => self.document.choices.push((name, id)),
                     Err(error) => self.report().unreadable(computed, &error),

@@ -4,14 +4,14 @@ mod attributes;
 mod catalog;
 mod chat;
 mod content;
-mod declaration;
+pub(crate) mod declaration;
 mod description;
 pub(crate) mod event_names;
 mod extension;
 mod generate;
 mod invoke;
 mod layout;
-mod namespace;
+pub(crate) mod namespace;
 mod policy;
 mod prompt;
 mod send;
@@ -19,7 +19,7 @@ mod states;
 pub(crate) mod syntax;
 mod tool;
 mod values;
-mod xml;
+pub(crate) mod xml;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -33,11 +33,21 @@ use self::syntax::{
     Document, DocumentId, ExprId, Expression, Form, Hole, ROOT, Site, Write, Written,
 };
 use self::xml::Element;
-use crate::diagnostic::{Code, Report};
+use crate::diagnostic::{Code, Report, Suggestion};
 use crate::source::{FileId, ReadError, Sources, Text};
 
 /// Reads the document at `path`, which comes first, and each document that it can invoke.
 pub(crate) fn parse(
+    path: &Path,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Result<Option<Vec<Document>>, ReadError> {
+    parse_with(xml::parse, path, sources, report)
+}
+
+/// As [`parse`], with another way from a file's text to its elements.
+pub(crate) fn parse_with(
+    read_xml: fn(&str, FileId, &mut Report) -> Option<Element>,
     path: &Path,
     sources: &mut Sources,
     report: &mut Report,
@@ -52,7 +62,7 @@ pub(crate) fn parse(
     loader.request(path)?;
     let mut next = 0;
     while let Some(&(file, id)) = loader.files.get(next) {
-        if let Some(mut root) = xml::parse(&loader.sources[file].text, file, loader.report) {
+        if let Some(mut root) = read_xml(&loader.sources[file].text, file, loader.report) {
             let document = &loader.sources[file].canonical;
             layout::strip(&mut root, |uri| {
                 declaration::find(declaration::name_in(uri), document).is_some()
@@ -132,6 +142,7 @@ impl Loader<'_> {
             tools: Vec::new(),
             instructions: Vec::new(),
             utterances: Vec::new(),
+            described: Vec::new(),
             choices: Vec::new(),
         };
         let mut builder = Builder {
@@ -154,11 +165,11 @@ impl Loader<'_> {
 }
 
 /// Whether a state's id may have this after its first character.
-fn is_id_char(char: char) -> bool {
+pub(crate) fn is_id_char(char: char) -> bool {
     unicode_ident::is_xid_continue(char) || "-.".contains(char)
 }
 
-fn is_chart(element: &Element) -> bool {
+pub(crate) fn is_chart(element: &Element) -> bool {
     matches!(element.core_name(), "agentml" | "agent" | "scxml")
 }
 
@@ -168,7 +179,7 @@ impl Element {
     }
 
     /// Its name if it is one of SCXML's or AgentML's own, else nothing.
-    fn core_name(&self) -> &str {
+    pub(crate) fn core_name(&self) -> &str {
         if self.name.namespace == Namespace::Core { self.name.local() } else { "" }
     }
 }
@@ -321,11 +332,14 @@ fn undeclared_prefix<'r>(
 ) -> &'r mut crate::diagnostic::Finding {
     let prefix = name.prefix();
     let finding = report.error(code, name.span(), format!("the prefix `{prefix}` is not declared"));
-    match prefix {
-        "rs" => finding.help(format!(r#"add xmlns:rs="{RUST_URI}" to the root element"#)),
+    let uri = match prefix {
+        "rs" => RUST_URI.to_owned(),
         _ if syntax::Provider::named(prefix).is_some() || is_built_in(prefix) => {
-            finding.help(format!(r#"add xmlns:{prefix}="github.com/agentflare-ai/agentml-go/{prefix}" to the root element"#))
+            format!("github.com/agentflare-ai/agentml-go/{prefix}")
         }
-        _ => finding,
-    }
+        _ => return finding,
+    };
+    finding
+        .help(format!(r#"add xmlns:{prefix}="{uri}" to the root element"#))
+        .offer(Suggestion::DeclarePrefix { prefix: prefix.to_owned(), uri })
 }

@@ -2,10 +2,10 @@
 
 use super::syntax::Provider;
 
-pub(super) const RUST_URI: &str = "urn:agentml:rust";
+pub(crate) const RUST_URI: &str = "urn:agentml:rust";
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Namespace {
+pub(crate) enum Namespace {
     /// SCXML and AgentML, or no namespace at all.
     Core,
     Rust,
@@ -19,7 +19,7 @@ pub(super) enum Namespace {
 }
 
 impl Namespace {
-    pub(super) fn of_uri(uri: &str) -> Self {
+    pub(crate) fn of_uri(uri: &str) -> Self {
         let uri = uri.trim();
         let bare = uri
             .strip_prefix("https://")

@@ -305,7 +305,7 @@ impl Builder<'_, '_> {
                     role.span(),
                     format!("`{role}` would be a role of the host's"),
                 )
-                .help("did you mean `model`?");
+                .did_you_mean(role.as_str(), "model");
         }
         if transition.events.is_empty() {
             if let Some(stray) = transition.schema.as_ref().or(transition.role.as_ref()) {

@@ -106,7 +106,7 @@ impl Events {
 }
 
 /// The name in a descriptor: `a.b`, `a.b.` and `a.b.*` all name `a.b`, and `*` names nothing.
-fn named(descriptor: &str) -> &str {
+pub(crate) fn named(descriptor: &str) -> &str {
     let name = descriptor.strip_suffix(".*").or(descriptor.strip_suffix('.')).unwrap_or(descriptor);
     if name == "*" { "" } else { name }
 }

@@ -11,7 +11,7 @@ mod targets;
 use self::chats::{Chats, Declared};
 use self::code::term::Term;
 use self::code::{Code, Variable};
-pub(crate) use self::events::{Descriptor, Event, EventId, Events, Purpose, UNNAMED};
+pub(crate) use self::events::{Descriptor, Event, EventId, Events, Purpose, UNNAMED, named};
 pub(crate) use self::roles::{MODEL_ROLE, hearers};
 use self::schema::{SchemaId, Schemas};
 pub(crate) use self::targets::{States, Target};

@@ -16,6 +16,7 @@ use serde_json::Value as Json;
 
 pub(crate) use self::fit::Misfit;
 use self::schema::Parts;
+pub(crate) use self::schema::Property;
 pub(crate) use self::terms::Inference;
 
 /// A type with more cases than this keeps only their sorts.
@@ -256,6 +257,22 @@ impl<'a> Type<'a> {
             // It is reported where it is read, and nothing more is made of it.
             Field::Absent { .. } => Self::Unknown,
         }
+    }
+
+    /// The fields that it is known to have, each with its schema if it has one.
+    pub(crate) fn named_fields(&self) -> Vec<(&'a str, Option<Property<'a>>)> {
+        let mut fields = indexmap::IndexMap::new();
+        for case in self.present().filter(|case| case.sort == Sort::Object) {
+            let own: Vec<_> = match &case.detail {
+                Detail::Schema(parts) => {
+                    parts.properties().map(|(key, own)| (key, Some(own))).collect()
+                }
+                Detail::Fields(own) => own.iter().map(|(key, _)| (*key, None)).collect(),
+                _ => Vec::new(),
+            };
+            own.into_iter().for_each(|(key, schema)| _ = fields.entry(key).or_insert(schema));
+        }
+        fields.into_iter().collect()
     }
 
     /// Whether its schemas name the field `key`, and each that does lets it be absent or null.

@@ -24,6 +24,14 @@ pub(super) struct Parts<'a> {
     root: &'a Json,
 }
 
+/// The schema of a field.
+#[derive(Clone, Copy)]
+pub(crate) struct Property<'a> {
+    pub(crate) schema: &'a Json,
+    /// The bundle that it is a part of.
+    pub(crate) root: &'a Json,
+}
+
 impl PartialEq for Parts<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.all.len() == other.all.len()
@@ -117,10 +125,12 @@ impl<'a> Parts<'a> {
 
     /// The keys under `properties`.
     pub(super) fn keys(&self) -> impl Iterator<Item = &'a str> {
-        self.keyword("properties")
-            .filter_map(Json::as_object)
-            .flatten()
-            .map(|(key, _)| key.as_str())
+        self.properties().map(|(key, _)| key)
+    }
+
+    pub(super) fn properties(&self) -> impl Iterator<Item = (&'a str, Property<'a>)> {
+        let all = self.keyword("properties").filter_map(Json::as_object).flatten();
+        all.map(|(key, schema)| (key.as_str(), Property { schema, root: self.root }))
     }
 
     /// The type of a field that is under `properties`.

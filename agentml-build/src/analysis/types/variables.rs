@@ -73,6 +73,11 @@ impl<'a> Variables<'a> {
 }
 
 impl<'a> Inference<'a> {
+    /// All that a variable can hold, wherever it is read.
+    pub(crate) fn of_variable(&self, variable: VariableId) -> Type<'a> {
+        self.variables.types[variable].clone()
+    }
+
     /// A loop's variable holds an item of the last loop before the expression, though other loops use it too.
     pub(super) fn variable(&self, variable: VariableId, within: ExprId) -> Type<'a> {
         let site = self.reader.chart.document.expressions[within].site;

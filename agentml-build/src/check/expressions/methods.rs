@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::fault;
 use super::uses::Uses;
 use crate::analysis::types::{Case, Sort, Type, methods, opaque};
-use crate::diagnostic::{Code, Report, closest};
+use crate::diagnostic::{Code, Finding, Report, closest};
 use crate::resolve::code::term::Kind;
 
 pub(super) fn check(uses: &Uses<'_>, report: &mut Report) {
@@ -46,17 +46,22 @@ pub(super) fn check(uses: &Uses<'_>, report: &mut Report) {
             && !uses.source(used.term, used.expression).contains("?.")
             && uses.is_certain(this, used.expression, report);
         let message = format!("`{source}` is {}, which has no method `{name}`", value.noun());
-        fault(report, is_certain, Code::UnknownMethod, used.term.span, message)
-            .help(help(&value, source, name));
+        let finding = fault(report, is_certain, Code::UnknownMethod, used.term.span, message);
+        advise(finding, &value, source, name);
     }
 }
 
-fn help(value: &Type<'_>, source: &str, name: &str) -> String {
+fn advise<'f>(
+    finding: &'f mut Finding,
+    value: &Type<'_>,
+    source: &str,
+    name: &str,
+) -> &'f mut Finding {
     let belongs_to = |sort| methods::of(sort).any(|own| own == name);
     let is_sequence = value.is(Sort::String) || value.is(Sort::Array);
-    match name {
+    let help = match name {
         "length" | "size" | "len" | "count" if is_sequence => format!("write `{source}.length`"),
-        "contains" | "has" if is_sequence => "did you mean `includes`?".to_owned(),
+        "contains" | "has" if is_sequence => return finding.did_you_mean(name, "includes"),
         "keys" | "values" | "entries" if value.is(Sort::Object) => {
             format!("write `Object.{name}({source})`")
         }
@@ -73,8 +78,9 @@ fn help(value: &Type<'_>, source: &str, name: &str) -> String {
             format!("{} has it", sort.noun())
         }
         _ => match closest(name, value.present().flat_map(|case| methods::of(case.sort))) {
-            Some(meant) => format!("did you mean `{meant}`?"),
+            Some(meant) => return finding.did_you_mean(name, meant),
             None => "no built-in type has it".to_owned(),
         },
-    }
+    };
+    finding.help(help)
 }

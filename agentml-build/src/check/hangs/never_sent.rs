@@ -96,11 +96,11 @@ impl Unsent<'_, '_> {
                 "{name} only runs in `{}`, and not in `{here}`",
                 chart.graph.id(call.state)
             );
-            let help = match running().next() {
-                Some(own) => format!("did you mean `{prefix}.{}`?", chart.invoke_id(own)),
-                None => "move the <invoke> to a state that holds both, since leaving its state cancels it".to_owned(),
+            let finding = self.warn(cause, report).related(call.span, "invoked here");
+            match running().next().map(|own| format!("{prefix}.{}", chart.invoke_id(own))) {
+                Some(meant) => finding.did_you_mean(&self.event.name, &meant),
+                None => finding.help("move the <invoke> to a state that holds both, since leaving its state cancels it"),
             };
-            self.warn(cause, report).related(call.span, "invoked here").help(help);
         } else if id.is_empty() {
             self.warn(format!("no <invoke> runs in `{here}`"), report);
         } else {
@@ -125,7 +125,8 @@ impl Unsent<'_, '_> {
                     report,
                 );
                 if parent != ROOT {
-                    finding.help(format!("did you mean `done.state.{}`?", graph.id(parent)));
+                    let meant = format!("done.state.{}", graph.id(parent));
+                    finding.did_you_mean(&self.event.name, &meant);
                 }
             }
             Some(&(Target::State(done), _)) => {

@@ -53,9 +53,7 @@ pub(super) fn check(charts: &[Chart], report: &mut Report) {
         for text in &role.uses {
             let message =
                 format!("`{name}` is a role of its own, so `{meant}` cannot send this event");
-            report
-                .warning(Code::LookalikeRole, text.span(), message)
-                .help(format!("did you mean `{meant}`?"));
+            report.warning(Code::LookalikeRole, text.span(), message).did_you_mean(name, meant);
         }
     }
 }
@@ -73,7 +71,7 @@ pub(super) fn check_beside_decisions(chart: &Traffic<'_>, report: &mut Report) {
                 report
                     .warning(Code::LookalikeRole, role.span(), message)
                     .related(decision.span, "this asks the model")
-                    .help(format!("did you mean `{MODEL_ROLE}`?"));
+                    .did_you_mean(role.as_str(), MODEL_ROLE);
             }
         }
     }

@@ -129,20 +129,17 @@ fn check_keywords(
             key.len() > 3 && (key.len() < keyword.len() + 2 || !key.contains(&keyword))
         };
         let meant = shorthand.or(closest(key, KEYWORDS.split(' ')).filter(is_slip));
-        let (level, help) = match meant {
-            Some(keyword) => (Level::Error, format!("did you mean `{keyword}`?")),
-            None => (
-                Level::Warning,
-                "a field belongs under `properties`, and a keyword of your own starts with `x-`"
-                    .to_owned(),
-            ),
-        };
+        let level = if meant.is_some() { Level::Error } else { Level::Warning };
         let message = format!("`{key}` is not a keyword of JSON Schema, so it checks nothing");
         let place = schemas.place_of_key(id, &walk::child_pointer(pointer, key));
-        report
-            .add(level, Code::UnknownKeyword, place, message)
-            .help(help)
-            .allowed_at(schemas[id].span);
+        let finding =
+            report.add(level, Code::UnknownKeyword, place, message).allowed_at(schemas[id].span);
+        match meant {
+            Some(keyword) => finding.did_you_mean(key, keyword),
+            None => finding.help(
+                "a field belongs under `properties`, and a keyword of your own starts with `x-`",
+            ),
+        };
     }
 }
 

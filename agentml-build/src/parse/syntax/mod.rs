@@ -51,6 +51,8 @@ pub(crate) struct Document {
     pub(crate) tools: Vec<Tool>,
     pub(crate) instructions: Vec<Instructions>,
     pub(crate) utterances: Vec<Utterance>,
+    /// The name and the description of each tool in the `<rs:tools>` files.
+    pub(crate) described: Vec<(Text, Option<String>)>,
     /// The documents that a computed `<invoke>` can choose, each with the value that chooses it.
     pub(crate) choices: Vec<(String, DocumentId)>,
 }

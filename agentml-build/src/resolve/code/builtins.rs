@@ -190,7 +190,7 @@ pub(super) fn function(name: &str, arguments: usize) -> Option<&'static Builtin>
     FUNCTIONS.iter().find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)
 }
 
-pub(super) fn method(name: &str, arguments: usize) -> Option<&'static Builtin> {
+pub(crate) fn method(name: &str, arguments: usize) -> Option<&'static Builtin> {
     METHODS.iter().find(|builtin| builtin.name == name && arguments <= builtin.max_arguments)
 }
 

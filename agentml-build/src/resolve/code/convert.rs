@@ -15,13 +15,13 @@ use super::changes::{Changes, OwnCode};
 use super::effects::Effects;
 use super::term::{Kind, Term};
 use super::{Code, SYSTEM_VARIABLES, Tree, Variable};
-use crate::diagnostic::{Code as Fault, Report};
+use crate::diagnostic::{Code as Fault, Report, Suggestion};
 use crate::resolve::{States, Target};
 use crate::source::{Span, Text};
 
 /// Later passes and rustc recurse over a term.
 const MAX_DEPTH: usize = 128;
-const EVENT_FIELDS: [&str; 8] =
+pub(crate) const EVENT_FIELDS: [&str; 8] =
     ["name", "type", "sendid", "origin", "origintype", "invokeid", "data", "raw"];
 
 pub(super) struct Converter<'a> {
@@ -350,6 +350,7 @@ impl<'a> Converter<'a> {
                 self.report
                     .doomed(Fault::Undeclared, self.span(identifier.span), &message)
                     .help(format!(r#"add <data id="{name}"/> to a <datamodel>"#))
+                    .offer(Suggestion::DeclareVariable(name.to_owned()))
                     .suggest(
                         name,
                         (self.variables.iter())
@@ -468,7 +469,7 @@ impl<'a> Converter<'a> {
                     );
                     self.report
                         .warning(Fault::UnknownField, span, message)
-                        .help(format!("did you mean `{meant}`?"));
+                        .did_you_mean(name, meant);
                 }
                 let builtin = builtins::method(name, arguments.len()).filter(|_| {
                     name != "reverse" || self.reverses_in_place || is_fresh_array(&member.object)

@@ -8,6 +8,7 @@ mod changes;
 mod convert;
 mod effects;
 mod locals;
+mod mentions;
 mod pushes;
 mod spelling;
 pub(crate) mod term;
@@ -24,9 +25,11 @@ use oxc_span::SourceType;
 use self::bindings::Bindings;
 use self::changes::{Changes, OwnCode};
 use self::convert::Converter;
+pub(crate) use self::convert::EVENT_FIELDS;
 use self::effects::Effects;
 pub(crate) use self::locals::Local;
 use self::locals::Scopes;
+pub(crate) use self::mentions::{Mention, Mentions};
 use self::term::{Kind, Term};
 use super::States;
 use super::chats::Chats;
@@ -35,7 +38,7 @@ use crate::diagnostic::{Code as Fault, Report};
 use crate::parse::syntax::{Document, Expression, Form, ROOT, Site, Written};
 use crate::source::{Span, Text};
 
-const SYSTEM_VARIABLES: [&str; 4] = ["_event", "_sessionid", "_name", "_ioprocessors"];
+pub(crate) const SYSTEM_VARIABLES: [&str; 4] = ["_event", "_sessionid", "_name", "_ioprocessors"];
 const MAX_CODE_BYTES: usize = 128 << 10;
 /// oxc recurses without a limit, and any byte of code can open another level.
 pub(crate) const STACK_PER_BYTE: usize = 8 << 10;

@@ -133,7 +133,7 @@ impl Resolver<'_> {
         }
         let is_there = |path: &&str| {
             let path = percent_decode_str(path).decode_utf8_lossy();
-            self.sources.locate(span.file, &path).is_file()
+            self.sources.exists(&self.sources.locate(span.file, &path))
         };
         let is_absolute = is_remote(target) || target.starts_with("urn:");
         match sibling.as_deref().filter(is_there) {
@@ -147,7 +147,7 @@ impl Resolver<'_> {
     fn imported(&mut self, uri: &str) -> Option<Origin> {
         self.document.imports.iter().find_map(|(_, path)| {
             let file = self.sources.locate(self.document.file, path.as_str());
-            let file = Some(file).filter(|file| file.is_file())?;
+            let file = Some(file).filter(|file| self.sources.exists(file))?;
             let text = self.files.open(&file, path.span(), self.sources, self.report)?;
             Some(Origin::root(text).join(&self.files.texts[text].identifiers().named(uri)?.pointer))
         })

@@ -1,11 +1,17 @@
 //! The files that were read, and places in them.
 
+mod text;
+
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, fs};
 
 use encoding_rs::Encoding;
+
+pub(crate) use self::text::Text;
 
 /// The largest document or schema file that is read.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -24,6 +30,10 @@ pub(crate) struct Span {
 impl Span {
     pub(crate) fn new(file: FileId, range: Range<usize>) -> Self {
         Self { file, start: range.start, end: range.end }
+    }
+
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start..self.end
     }
 
     pub(crate) fn contains(self, other: Self) -> bool {
@@ -86,12 +96,23 @@ impl fmt::Display for ReadError {
     }
 }
 
+/// The text of each file that is open in an editor, by its [`identity`].
+pub(crate) type Unsaved = HashMap<PathBuf, Arc<str>>;
+
 #[derive(Default)]
 pub(crate) struct Sources {
     files: Vec<File>,
+    unsaved: Option<Unsaved>,
+    /// Every file that was asked for, even one that could not be read.
+    pub(crate) wanted: Vec<PathBuf>,
 }
 
 impl Sources {
+    /// Sources that take an editor's text before the disk's.
+    pub(crate) fn with_unsaved(unsaved: Unsaved) -> Self {
+        Self { unsaved: Some(unsaved), ..Self::default() }
+    }
+
     /// Reads a file, once however it is named. A byte-order mark overrules `encoding`.
     pub(crate) fn read(
         &mut self,
@@ -99,21 +120,26 @@ impl Sources {
         encoding: fn(&[u8]) -> &'static Encoding,
     ) -> Result<FileId, ReadError> {
         let failed = |error| ReadError::Io(path.to_owned(), error);
-        let canonical = fs::canonicalize(path).map_err(failed)?;
+        let canonical = identity(path);
         if let Some(known) = self.files.iter().position(|file| file.canonical == canonical) {
             return Ok(FileId(known));
         }
-        let mut bytes = Vec::new();
-        fs::File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(failed)?;
+        self.wanted.push(canonical.clone());
+        let (bytes, encoding) = match self.unsaved(&canonical) {
+            Some(text) => (text.as_bytes().to_vec(), encoding_rs::UTF_8),
+            None => {
+                let bytes = self.saved(path).map_err(failed)?;
+                let declared = encoding(&bytes);
+                (bytes, declared)
+            }
+        };
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(failed(io::Error::other(format!(
                 "it is larger than {MAX_FILE_BYTES} bytes"
             ))));
         }
 
-        let (text, encoding, malformed) = encoding(&bytes).decode(&bytes);
+        let (text, encoding, malformed) = encoding.decode(&bytes);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let id = FileId(self.files.len());
         let fault = text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed);
@@ -124,6 +150,25 @@ impl Sources {
             Some(at) => Err(ReadError::Malformed(Span::new(id, at..at + 1), encoding)),
             None => Ok(id),
         }
+    }
+
+    fn saved(&self, path: &Path) -> io::Result<Vec<u8>> {
+        // A pipe or a terminal would keep an editor waiting for ever.
+        if self.unsaved.is_some() && !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub(crate) fn unsaved(&self, canonical: &Path) -> Option<&str> {
+        Some(self.unsaved.as_ref()?.get(canonical)?)
+    }
+
+    /// Whether there is such a file, on disk or in an editor.
+    pub(crate) fn exists(&self, path: &Path) -> bool {
+        path.is_file() || self.unsaved(&identity(path)).is_some()
     }
 
     /// The path that `relative`, which may be a `file:` URL, means in the file `from`.
@@ -156,102 +201,10 @@ impl std::ops::Index<FileId> for Sources {
     }
 }
 
-/// Text from a file, after references and CDATA markers were taken out of it.
-#[derive(Debug, Clone)]
-pub(crate) struct Text {
-    value: String,
-    file: FileId,
-    /// Offsets in `value`, each with the offset in the file from which the two run together.
-    anchors: Vec<(usize, usize)>,
-}
-
-impl Text {
-    pub(crate) fn verbatim(value: &str, file: FileId, offset: usize) -> Self {
-        Self { value: value.to_owned(), file, anchors: vec![(0, offset)] }
-    }
-
-    /// Appends `value`, which stands for the bytes `source` of the file.
-    pub(crate) fn push(&mut self, value: &str, source: Range<usize>) {
-        self.anchors.push((self.value.len(), source.start));
-        self.value.push_str(value);
-        self.anchors.push((self.value.len(), source.end));
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        &self.value
-    }
-
-    pub(crate) fn span(&self) -> Span {
-        self.span_of(0..self.value.len())
-    }
-
-    pub(crate) fn span_of(&self, range: Range<usize>) -> Span {
-        Span::new(self.file, self.source_offset(range.start)..self.source_offset(range.end))
-    }
-
-    fn source_offset(&self, offset: usize) -> usize {
-        let offset = offset.min(self.value.len());
-        let (from, source) =
-            self.anchors[self.anchors.partition_point(|&(from, _)| from <= offset) - 1];
-        source + (offset - from)
-    }
-
-    /// The part of this text that stands for some bytes of its file.
-    pub(crate) fn at(&self, bytes: Range<usize>) -> &str {
-        let offset = |byte: usize| {
-            let before = self.anchors.partition_point(|&(_, source)| source <= byte);
-            let (from, source) = self.anchors[before.saturating_sub(1)];
-            self.value.floor_char_boundary(from + byte.saturating_sub(source))
-        };
-        self.value.get(offset(bytes.start)..offset(bytes.end)).unwrap_or_default()
-    }
-
-    /// The text for `part`, which must be a slice of this one.
-    pub(crate) fn part(&self, part: &str) -> Self {
-        let start = offset_in(&self.value, part);
-        let up_to = |offset| self.anchors.partition_point(|&(from, _)| from <= offset);
-        let inside = self.anchors[up_to(start)..up_to(start + part.len())].iter();
-        let anchors = std::iter::once((0, self.source_offset(start)))
-            .chain(inside.map(|(from, source)| (from - start, *source)));
-        Self { value: part.to_owned(), file: self.file, anchors: anchors.collect() }
-    }
-
-    /// This text with quotes around each of these slices of it, which are in order.
-    pub(crate) fn with_quoted<'a>(&'a self, parts: impl Iterator<Item = &'a str>) -> Self {
-        let (mut quoted, mut from) = (Self::verbatim("", self.file, self.source_offset(0)), 0);
-        let edges = parts
-            .flat_map(|part| [0, part.len()].map(|length| offset_in(&self.value, part) + length));
-        for (edge, quote) in edges.map(|edge| (edge, "'")).chain([(self.value.len(), "")]) {
-            let (start, end) = (self.source_offset(from), self.source_offset(edge));
-            quoted.push(&self.value[from..edge], start..end);
-            quoted.push(quote, end..end);
-            from = edge;
-        }
-        quoted
-    }
-
-    pub(crate) fn trimmed(&self) -> Self {
-        self.part(self.value.trim())
-    }
-
-    pub(crate) fn join(texts: &[Self], between: &str) -> String {
-        texts.iter().map(Self::as_str).collect::<Vec<_>>().join(between)
-    }
-
-    pub(crate) fn words(&self) -> Vec<Self> {
-        self.value.split_whitespace().map(|word| self.part(word)).collect()
-    }
-
-    /// The text as an XML attribute strictly reads, with line breaks and tabs as spaces.
-    pub(crate) fn on_one_line(&self) -> Self {
-        Self { value: self.value.replace(['\n', '\t'], " "), ..self.clone() }
-    }
-}
-
-impl fmt::Display for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.value)
-    }
+/// The one path of a file, however it is named. The file need not exist yet.
+pub fn identity(path: &Path) -> PathBuf {
+    let by_folder = || Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?));
+    fs::canonicalize(path).ok().or_else(by_folder).unwrap_or_else(|| path.components().collect())
 }
 
 /// Where `part`, a slice of `whole`, starts in it.

@@ -3,6 +3,8 @@
 //! Published documents are not quite XML: they use undeclared prefixes, and a raw `&&` or `<` in code.
 //! This reader takes those and is strict about the rest.
 
+mod salvage;
+
 use std::ops::Range;
 
 use encoding_rs::Encoding;
@@ -10,6 +12,7 @@ use quick_xml::Reader;
 use quick_xml::events::attributes::AttrError;
 use quick_xml::events::{BytesStart, Event};
 
+pub(crate) use self::salvage::parse_half_typed;
 use super::namespace::Namespace;
 use crate::diagnostic::{Code, Report};
 use crate::source::{FileId, Span, Text, offset_in};
@@ -18,42 +21,44 @@ const MAX_DEPTH: usize = 128;
 const MAX_ELEMENTS: usize = 150_000;
 const MAX_ATTRIBUTES: usize = 256;
 
-pub(super) struct Element {
-    pub(super) name: Name,
-    pub(super) attributes: Vec<Attribute>,
-    pub(super) children: Vec<Element>,
+pub(crate) struct Element {
+    pub(crate) name: Name,
+    pub(crate) attributes: Vec<Attribute>,
+    pub(crate) children: Vec<Element>,
     /// All the text directly inside it.
-    pub(super) text: Text,
+    pub(crate) text: Text,
     /// From its start tag to its end tag.
-    pub(super) span: Span,
+    pub(crate) span: Span,
+    /// Where its start tag ends.
+    pub(crate) tag_end: usize,
 }
 
-pub(super) struct Attribute {
-    pub(super) name: Name,
-    pub(super) value: Text,
+pub(crate) struct Attribute {
+    pub(crate) name: Name,
+    pub(crate) value: Text,
 }
 
-pub(super) struct Name {
-    pub(super) written: Text,
-    pub(super) namespace: Namespace,
+pub(crate) struct Name {
+    pub(crate) written: Text,
+    pub(crate) namespace: Namespace,
 }
 
 impl Name {
-    pub(super) fn prefix(&self) -> &str {
+    pub(crate) fn prefix(&self) -> &str {
         self.written.as_str().split_once(':').map_or("", |(prefix, _)| prefix)
     }
 
-    pub(super) fn local(&self) -> &str {
+    pub(crate) fn local(&self) -> &str {
         self.written.as_str().split_once(':').map_or(self.written.as_str(), |(_, local)| local)
     }
 
-    pub(super) fn span(&self) -> Span {
+    pub(crate) fn span(&self) -> Span {
         self.written.span()
     }
 }
 
 /// The encoding in a document's XML declaration.
-pub(super) fn declared_encoding(bytes: &[u8]) -> &'static Encoding {
+pub(crate) fn declared_encoding(bytes: &[u8]) -> &'static Encoding {
     match Reader::from_reader(bytes).read_event() {
         // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
         Ok(Event::Decl(declaration)) => {
@@ -63,23 +68,20 @@ pub(super) fn declared_encoding(bytes: &[u8]) -> &'static Encoding {
     }
 }
 
-pub(super) fn parse(text: &str, file: FileId, report: &mut Report) -> Option<Element> {
-    let mut parser = Parser {
-        text,
-        file,
-        position: 0,
-        open: Vec::new(),
-        prefixes: Vec::new(),
-        root: None,
-        elements: 0,
-    };
-    match parser.document() {
+pub(crate) fn parse(text: &str, file: FileId, report: &mut Report) -> Option<Element> {
+    match Parser::new(text, file).document() {
         Ok(root) => Some(root),
         Err(Fault { code, range, message }) => {
             report.error(code, Span::new(file, range), message);
             None
         }
     }
+}
+
+/// Whether an attribute whose name starts with `declarer` binds a prefix. Otherwise it may import a schema file.
+pub(crate) fn binds(declarer: &str, namespace: &Namespace) -> bool {
+    declarer == "xmlns"
+        || (matches!(declarer, "use" | "import") && !matches!(namespace, Namespace::Foreign(_)))
 }
 
 struct Fault {
@@ -103,7 +105,12 @@ struct Parser<'a> {
     elements: usize,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(text: &'a str, file: FileId) -> Self {
+        let (open, prefixes) = Default::default();
+        Self { text, file, position: 0, open, prefixes, root: None, elements: 0 }
+    }
+
     fn document(&mut self) -> Result<Element, Fault> {
         if let Some(at) = self.text.find('\0') {
             let message = "XML cannot hold a NUL; a file in UTF-32, or in UTF-16 with no byte-order mark, must be saved as UTF-8";
@@ -227,15 +234,16 @@ impl Parser<'_> {
             unescape(self.text, at..at + attribute.value.len(), false, &mut value)?;
             pairs.push((key, value));
         }
+        self.open_element(name, pairs, range);
+        Ok(())
+    }
 
+    fn open_element(&mut self, name: Text, pairs: Vec<(Text, Text)>, range: Range<usize>) {
         let outer = self.prefixes.len();
         for (key, value) in &pairs {
             let (declarer, prefix) = key.as_str().split_once(':').unwrap_or((key.as_str(), ""));
             let namespace = Namespace::of_uri(value.as_str());
-            if declarer == "xmlns"
-                || (matches!(declarer, "use" | "import")
-                    && !matches!(namespace, Namespace::Foreign(_)))
-            {
+            if binds(declarer, &namespace) {
                 self.prefixes.push((prefix.to_owned(), namespace));
             }
         }
@@ -249,14 +257,14 @@ impl Parser<'_> {
             attributes,
             children: Vec::new(),
             text,
+            tag_end: range.end,
             span: Span::new(self.file, range),
         };
         self.open.push((element, outer));
-        Ok(())
     }
 
     fn end(&mut self, name: &str, range: Range<usize>) -> Result<(), Fault> {
-        let Some((mut element, outer)) = self.open.pop() else {
+        let Some((element, _)) = self.open.last() else {
             return fault(range, format!("</{name}> closes nothing"));
         };
         if element.name.written.as_str() != name {
@@ -269,13 +277,18 @@ impl Parser<'_> {
                 ),
             );
         }
+        self.close_element(range.end);
+        Ok(())
+    }
+
+    fn close_element(&mut self, end: usize) {
+        let Some((mut element, outer)) = self.open.pop() else { return };
         self.prefixes.truncate(outer);
-        element.span.end = range.end;
+        element.span.end = end;
         match self.open.last_mut() {
             Some((parent, _)) => parent.children.push(element),
             None => self.root = Some(element),
         }
-        Ok(())
     }
 
     fn name(&self, name: &str, at: usize) -> Result<Text, Fault> {

@@ -1,0 +1,209 @@
+//! The reasons to refuse a rename that compiling its result would not bring out.
+
+use super::Refusal;
+use crate::diagnostic::Code;
+use crate::editor::index::{Member, Occurrence, Sort, Symbol, Usage};
+use crate::editor::place::text_at;
+use crate::parse::event_names::{has_prefix, is_platform};
+use crate::parse::is_id_char;
+use crate::parse::syntax::{Either, Service};
+use crate::resolve::code::Mentions;
+use crate::resolve::code::term::{Kind, Term};
+use crate::resolve::{Chart, Purpose};
+use crate::source::Span;
+
+/// A place, and what is in the way there.
+type Hazard = Option<(Span, String)>;
+
+/// Most errors leave a part of the document unread, and the name may stand in that part.
+pub(super) fn of_errors(member: &Member) -> Result<(), Refusal> {
+    let is_harmless =
+        |code| matches!(code, Code::Undeclared | Code::UnknownTarget | Code::UnknownField);
+    let error = member.reading.errors.iter().find(|error| !is_harmless(error.code));
+    refuse(
+        error.map(|error| {
+            (
+                error.span,
+                format!(
+                    "correct this error first, since it may hide a use of the name: {}",
+                    error.message
+                ),
+            )
+        }),
+        member,
+    )
+}
+
+pub(super) fn of_symbol(member: &Member, symbol: &Symbol) -> Result<(), Refusal> {
+    let Some(first) = member.index.all(symbol).next() else { return Ok(()) };
+    let (name, noun, charts) = (&symbol.name, symbol.sort.noun(), &member.reading.program.charts);
+    let is_declared = member.index.all(symbol).any(|own| own.usage == Usage::Declares);
+    let hazard = match symbol.sort {
+        Sort::Role | Sort::Chat | Sort::Timer => {
+            Some((first.span, format!("a {noun} cannot be renamed")))
+        }
+        Sort::Variable if name == "_args" => {
+            Some((first.span, "`_args` is a name of the language".to_owned()))
+        }
+        Sort::State | Sort::Variable | Sort::Invocation if !is_declared => {
+            Some((first.span, format!("the {noun} `{name}` is not declared")))
+        }
+        Sort::State => computed_state(member, symbol),
+        Sort::Variable => of_variable(member, symbol),
+        Sort::Event => of_event(first, charts),
+        Sort::Function => charts.iter().find_map(|chart| of_mcp_tool(name, chart)),
+        Sort::Invocation => None,
+    };
+    refuse(hazard.or_else(|| in_a_string(member, symbol)), member)
+}
+
+pub(super) fn of_new_name(member: &Member, symbol: &Symbol, name: &str) -> Result<(), Refusal> {
+    let noun = symbol.sort.noun();
+    let (is_letter, letters): (fn(char) -> bool, _) = match symbol.sort {
+        Sort::Variable => {
+            (|letter| unicode_ident::is_xid_continue(letter) || letter == '$', "`_` and `$`")
+        }
+        _ => (is_id_char, "`_`, `-` and `.`"),
+    };
+    if !name.chars().all(is_letter)
+        || name.chars().next().is_none_or(|first| first.is_numeric() || "-.".contains(first))
+    {
+        return Err(Refusal(format!(
+            "`{name}` is not a valid name: start with a letter, and go on with letters, digits, {letters}"
+        )));
+    }
+    let mut renamed = symbol.clone();
+    name.clone_into(&mut renamed.name);
+    let taken = member.index.all(&renamed).min_by_key(|other| other.usage != Usage::Declares);
+    let taken = taken.map(|other| (other.span, format!("the {noun} `{name}` is already there")));
+    let hidden = || rebound(member, symbol, name).filter(|_| symbol.sort == Sort::Variable);
+    refuse(taken.or_else(hidden), member)
+}
+
+fn refuse(hazard: Hazard, member: &Member) -> Result<(), Refusal> {
+    hazard.map_or(Ok(()), |(span, reason)| Err(Refusal::at(span, reason, &member.reading.sources)))
+}
+
+fn terms(chart: &Chart) -> impl Iterator<Item = &Term> {
+    chart.code.iter().flat_map(|code| code.term.descendants())
+}
+
+fn computed_state(member: &Member, symbol: &Symbol) -> Hazard {
+    let chart = &member.reading.program.charts[member.index.all(symbol).next()?.chart];
+    let is_computed = |term: &&Term| match term.kind {
+        Kind::InComputed(_) => true,
+        // `In` is passed on or called in some other way.
+        Kind::Opaque(_) => text_at(term.span, &member.reading.sources) == "In",
+        _ => false,
+    };
+    let term = terms(chart).find(is_computed)?;
+    Some((
+        term.span,
+        format!("an `In(..)` computes the id of a state, which may be `{}`", symbol.name),
+    ))
+}
+
+fn of_variable(member: &Member, symbol: &Symbol) -> Hazard {
+    let (name, charts) = (&symbol.name, &member.reading.program.charts);
+    let (chart, variable) = symbol.as_variable(charts, &member.reading.sources)?;
+    let (chart, variable) = (&charts[chart], &charts[chart].variables[variable]);
+    if variable.is_script_global && variable.local.is_none() {
+        return Some((
+            variable.span,
+            format!("a script declares `{name}`; make it a <data> to rename it"),
+        ));
+    }
+    if let Some(code) = chart.code.iter().find(|code| code.effects.reaches_globals) {
+        return Some((
+            code.term.span,
+            format!("some code uses the global object, through which it may reach `{name}`"),
+        ));
+    }
+    rebound(member, symbol, name)
+}
+
+/// Code that uses the variable and also declares `name`. In script code, the compiler does not tell the two apart.
+fn rebound(member: &Member, symbol: &Symbol, name: &str) -> Hazard {
+    let charts = &member.reading.program.charts;
+    let (chart, variable) = symbol.as_variable(charts, &member.reading.sources)?;
+    let chart = &charts[chart];
+    let mut all = chart.document.expressions.iter().zip(&chart.code);
+    all.find_map(|(expression, code)| {
+        let is_told_apart = code.needs_script.is_none() && name == symbol.name;
+        code.term.variables().find(|own| *own == variable && !is_told_apart)?;
+        let binding =
+            Mentions::of(expression).bindings.into_iter().find(|binding| binding.text == name)?;
+        Some((
+            binding.span,
+            format!("code that uses `{}` declares a `{name}` of its own", symbol.name),
+        ))
+    })
+}
+
+fn of_event(first: &Occurrence, charts: &[Chart]) -> Hazard {
+    let name = &first.symbol.name;
+    let is_of_chat = |chart: &Chart| {
+        chart.events.find(name).is_some_and(|id| chart.events.all[id].purpose != Purpose::Other)
+    };
+    if is_platform(name) || charts.iter().any(is_of_chat) {
+        return Some((first.span, format!("the name `{name}` is the runtime's")));
+    }
+    charts.iter().find_map(|Chart { document, .. }| {
+        let mut elements = document.element_calls.iter();
+        if let Some(element) =
+            elements.find(|element| element.events.iter().any(|event| has_prefix(event, name)))
+        {
+            return Some((element.span, format!("an extension's element sends `{name}`")));
+        }
+        document.sends.iter().find_map(|send| match send.event {
+            Either::Computed(code) => Some((
+                document.expressions[code].text.span(),
+                format!("a <send> computes the name of its event, which may be `{name}`"),
+            )),
+            Either::Fixed(_) => None,
+        })
+    })
+}
+
+fn of_mcp_tool(name: &str, chart: &Chart) -> Hazard {
+    let mut tools = chart.document.tools.iter().filter(|tool| tool.name.as_str() == name);
+    let tool = tools.find(|tool| matches!(tool.callee.invoke.service, Service::Extension(_)))?;
+    Some((tool.name.span(), format!("an MCP server knows this tool as `{name}`")))
+}
+
+/// A string that spells the name, or a part of an event's name, in a chart whose code looks at such names.
+fn in_a_string(member: &Member, symbol: &Symbol) -> Hazard {
+    let name = symbol.name.as_str();
+    let spells = |text: &str| match symbol.sort {
+        Sort::Variable => false,
+        Sort::Event => {
+            format!(".{name}.").contains(&format!(".{}.", text.trim_matches('.')))
+                || has_prefix(text, name)
+        }
+        Sort::Invocation if text.trim_start_matches("#_") == name => true,
+        _ => format!("{text}.").contains(&format!(".{name}.")),
+    };
+    let looks = |chart: &&Chart| {
+        let has_computed_target = chart
+            .document
+            .sends
+            .iter()
+            .any(|send| matches!(send.target, Some(Either::Computed(_))));
+        has_computed_target
+            || terms(chart).any(|term| matches!(term.kind, Kind::Event | Kind::EventName))
+    };
+    let expressions = member
+        .reading
+        .program
+        .charts
+        .iter()
+        .filter(looks)
+        .flat_map(|chart| &chart.document.expressions);
+    let is_followed = |span: Span| member.index.events.iter().any(|(_, event, _)| *event == span);
+    let mut strings = expressions.flat_map(|expression| Mentions::of(expression).strings);
+    let string = strings.find(|string| spells(&string.text) && !is_followed(string.span))?;
+    Some((
+        string.span,
+        format!("the string `{}` may stand for `{name}`, and would not be changed", string.text),
+    ))
+}
