@@ -3,6 +3,7 @@
 mod check;
 mod dev;
 mod graph;
+mod lsp;
 mod new;
 mod origin;
 mod policies;
@@ -71,6 +72,8 @@ enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Serve an editor, by the Language Server Protocol on standard input and output
+    Lsp(lsp::Options),
     /// Say what the code of an error or a warning means
     Explain {
         /// The code; without one, all are listed
@@ -132,6 +135,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
         Command::Dev(options) => return until_interrupted(dev::run(options, out)),
         Command::Tools(options) => return until_interrupted(tools::run(&options, out)),
         Command::Check(options) => return check::run(&options, out),
+        Command::Lsp(options) => return Ok(lsp::run(&options, out)?),
         Command::Expand(document) => document.expand()?,
         Command::Graph { document, format } => graph::draw(&document.outline()?, format),
         Command::Prompt { document, state } => {
