@@ -6,9 +6,9 @@ use super::place::text_at;
 use crate::analysis::Analysis;
 use crate::analysis::types::{Inference, Property, Type};
 use crate::parse::syntax::{DocumentId, ExprId};
-use crate::resolve::Chart;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::schema::{Schemas, walk};
+use crate::resolve::{Chart, Purpose};
 use crate::source::{Sources, Span};
 
 /// More values than this are not listed.
@@ -36,13 +36,25 @@ impl Code {
     /// The type of a part of it.
     pub(super) fn type_of<'a>(self, term: &'a Term, analysis: &'a Analysis<'_>) -> Type<'a> {
         let (base, keys) = term.split_members();
-        if !matches!(base.kind, Kind::Args) {
-            return Inference::of(self.chart, analysis).of_term(term, self.expression);
-        }
-        keys.into_iter().fold(self.policy_arguments(analysis), |object, key| match &key.kind {
+        // The checks have no use for the types of these two, so inference does not give them.
+        let base = match base.kind {
+            Kind::Args => self.policy_arguments(analysis),
+            Kind::Payload if let Some(message) = self.approving_message(analysis) => message,
+            _ => return Inference::of(self.chart, analysis).of_term(term, self.expression),
+        };
+        keys.into_iter().fold(base, |object, key| match &key.kind {
             Kind::Text(key) => object.member(key),
             _ => object.contents(),
         })
+    }
+
+    /// In the `on` of an approval, `_event.data` is the person's next message.
+    fn approving_message<'a>(self, analysis: &'a Analysis<'_>) -> Option<Type<'a>> {
+        let Chart { document, events, .. } = &analysis.charts[self.chart];
+        let tool = &document.tools[document.expressions[self.expression].tool?];
+        tool.approvals.iter().find(|approval| approval.on == Some(self.expression))?;
+        let message = events.all.iter().find(|event| event.purpose == Purpose::Message)?;
+        Some(Type::fitting(&analysis.schemas[message.schemas.first()?.0].json))
     }
 
     /// In a policy, `_args` is the arguments of any of the tools that it names.

@@ -9,7 +9,7 @@ use crate::source::{ReadError, Sources, Unsaved, identity};
 use crate::{compile, lock, parse};
 
 /// What came of checking a document.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Checked {
     /// In the order of the files.
     pub problems: Vec<Problem>,
@@ -51,7 +51,9 @@ pub(super) fn check(unsaved: &Unsaved, document: &Path, lenient: bool) -> Checke
         }
         Ok(None) => {}
         Err(ref error @ ReadError::Malformed(span, _)) => report.unreadable(span, error),
-        Err(error) => problems.push(Problem::of_file(document, error.to_string())),
+        Err(error) => {
+            problems.push(Problem::of_file(document, Code::Unreadable, error.to_string()))
+        }
     }
     let mut fixer = Fixer::new(&sources);
     for finding in report.into_findings() {
@@ -61,6 +63,16 @@ pub(super) fn check(unsaved: &Unsaved, document: &Path, lenient: bool) -> Checke
     let mut files = sources.wanted;
     files.push(identity(&lock::lock_path(document)));
     Checked { problems, files }
+}
+
+impl Checked {
+    /// What to show after a panic, so that the document does not pass for sound.
+    pub fn crashed(document: &Path) -> Self {
+        let message =
+            "a bug in agentml has stopped the check of this text; the server's log says more";
+        let problem = Problem::of_file(document, Code::Unsupported, message.to_owned());
+        Self { problems: vec![problem], files: Vec::new() }
+    }
 }
 
 impl Problem {
@@ -83,10 +95,10 @@ impl Problem {
         }
     }
 
-    fn of_file(file: &Path, message: String) -> Self {
+    fn of_file(file: &Path, code: Code, message: String) -> Self {
         Self {
             level: Level::Error,
-            code: Code::Unreadable.name(),
+            code: code.name(),
             message,
             help: None,
             at: Location::start_of(identity(file)),

@@ -6,6 +6,7 @@ mod callbacks;
 mod chats;
 mod codes;
 mod dialect;
+mod editor;
 mod expressions;
 mod files;
 mod flows;

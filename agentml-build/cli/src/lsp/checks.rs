@@ -6,7 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use agentml_build::__private::editor::Problem;
+use agentml_build::__private::editor::{Checked, Problem};
 use lsp_types::{PublishDiagnosticsParams, Uri};
 
 use super::convert;
@@ -90,9 +90,8 @@ impl Checks {
         // Stamped first, so that a write during the check is not missed.
         let known = self.done.remove(&chart).into_iter().flat_map(|check| check.files.into_keys());
         let before: BTreeMap<_, _> = known.map(|file| (file.clone(), stamp(&file))).collect();
-        // A panic has been printed, and the next edit may well get past it.
         let check = AssertUnwindSafe(|| documents.workspace.check(&document.path, self.lenient));
-        let checked = panic::catch_unwind(check).unwrap_or_default();
+        let checked = panic::catch_unwind(check).unwrap_or_else(|_| Checked::crashed(&chart));
         let stamped = |file: PathBuf| {
             let stamp = before.get(&file).copied().unwrap_or_else(|| stamp(&file));
             (file, stamp)

@@ -10,21 +10,21 @@ use crate::parse::{self, xml};
 use crate::source::{Sources, Unsaved, identity};
 
 /// A document, read with all that it names.
-pub(in crate::editor) struct Member {
-    pub(in crate::editor) path: PathBuf,
-    pub(in crate::editor) reading: Reading,
-    pub(in crate::editor) index: Index,
+pub(crate) struct Member {
+    pub(crate) path: PathBuf,
+    pub(crate) reading: Reading,
+    pub(crate) index: Index,
 }
 
 impl Member {
-    pub(in crate::editor) fn read(unsaved: &Unsaved, path: &Path) -> Option<Self> {
+    pub(crate) fn read(unsaved: &Unsaved, path: &Path) -> Option<Self> {
         let reading = Reading::of(unsaved, path)?;
         Some(Self { path: path.to_owned(), index: Index::of(&reading), reading })
     }
 }
 
 /// `first`, and each of `others` that reads a file in which a member has `symbol`.
-pub(in crate::editor) fn family(
+pub(crate) fn family(
     first: Member,
     symbol: &Symbol,
     unsaved: &Unsaved,

@@ -2,14 +2,13 @@
 
 mod code;
 mod family;
-
-use std::path::PathBuf;
+mod symbol;
 
 pub(super) use self::family::{Member, family};
+pub(super) use self::symbol::{Sort, Symbol};
 use super::place::text_at;
 use super::reading::Reading;
-use crate::parse::syntax::{Clause, DocumentId, Either, Invoke, ROOT, Service};
-use crate::resolve::code::term::VariableId;
+use crate::parse::syntax::{Clause, DocumentId, Either, Invoke, Service};
 use crate::resolve::{Chart, named};
 use crate::source::{Sources, Span, Text};
 
@@ -23,28 +22,6 @@ const COMPOUNDS: [(&str, Sort); 7] = [
     ("done.tool.", Sort::Function),
     ("error.tool.", Sort::Function),
 ];
-
-/// A thing with a name. It is the same in every program that has its file.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Symbol {
-    pub(super) sort: Sort,
-    pub(super) name: String,
-    /// The place of the chart or the tool that it belongs to. Events, functions and roles have none.
-    scope: Option<(PathBuf, usize)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Sort {
-    State,
-    Variable,
-    Event,
-    /// A tool or a host function.
-    Function,
-    Invocation,
-    Timer,
-    Chat,
-    Role,
-}
 
 pub(super) struct Occurrence {
     pub(super) symbol: Symbol,
@@ -94,54 +71,6 @@ impl Index {
 
     pub(super) fn all<'i>(&'i self, symbol: &'i Symbol) -> impl Iterator<Item = &'i Occurrence> {
         self.occurrences.iter().filter(move |occurrence| occurrence.symbol == *symbol)
-    }
-}
-
-impl Symbol {
-    pub(super) fn in_chart(sort: Sort, name: &str, chart: &Chart, sources: &Sources) -> Self {
-        let is_shared = matches!(sort, Sort::Event | Sort::Function | Sort::Role);
-        let scope = (!is_shared).then_some(chart.document.states[ROOT].span);
-        Self::within(sort, name, scope, sources)
-    }
-
-    pub(super) fn variable(id: VariableId, chart: &Chart, sources: &Sources) -> Self {
-        let (variable, document) = (&chart.variables[id], &chart.document);
-        let tool = variable.local.map(|local| document.tools[local.tool].callee.invoke.span);
-        let scope = tool.unwrap_or(document.states[ROOT].span);
-        Self::within(Sort::Variable, &variable.name, Some(scope), sources)
-    }
-
-    fn within(sort: Sort, name: &str, scope: Option<Span>, sources: &Sources) -> Self {
-        let scope = scope.map(|span| (sources[span.file].canonical.clone(), span.start));
-        Self { sort, name: name.to_owned(), scope }
-    }
-
-    /// The chart that has this variable, and its position there.
-    pub(super) fn as_variable(
-        &self,
-        charts: &[Chart],
-        sources: &Sources,
-    ) -> Option<(DocumentId, VariableId)> {
-        charts.iter().enumerate().find_map(|(id, chart)| {
-            let is_this =
-                |&variable: &VariableId| Self::variable(variable, chart, sources) == *self;
-            Some((id, (0..chart.variables.len()).find(is_this)?))
-        })
-    }
-}
-
-impl Sort {
-    pub(super) fn noun(self) -> &'static str {
-        match self {
-            Self::State => "state",
-            Self::Variable => "variable",
-            Self::Event => "event",
-            Self::Function => "tool or function",
-            Self::Invocation => "invocation",
-            Self::Timer => "timer",
-            Self::Chat => "chat",
-            Self::Role => "role",
-        }
     }
 }
 

@@ -20,18 +20,8 @@ pub(super) fn of_errors(member: &Member) -> Result<(), Refusal> {
     let is_harmless =
         |code| matches!(code, Code::Undeclared | Code::UnknownTarget | Code::UnknownField);
     let error = member.reading.errors.iter().find(|error| !is_harmless(error.code));
-    refuse(
-        error.map(|error| {
-            (
-                error.span,
-                format!(
-                    "correct this error first, since it may hide a use of the name: {}",
-                    error.message
-                ),
-            )
-        }),
-        member,
-    )
+    let advice = "correct this error first, since it may hide a use of the name";
+    refuse(error.map(|error| (error.span, format!("{advice}: {}", error.message))), member)
 }
 
 pub(super) fn of_symbol(member: &Member, symbol: &Symbol) -> Result<(), Refusal> {
@@ -49,7 +39,7 @@ pub(super) fn of_symbol(member: &Member, symbol: &Symbol) -> Result<(), Refusal>
             Some((first.span, format!("the {noun} `{name}` is not declared")))
         }
         Sort::State => computed_state(member, symbol),
-        Sort::Variable => of_variable(member, symbol),
+        Sort::Variable => of_variable(member, symbol).or_else(|| written_back(member, symbol)),
         Sort::Event => of_event(first, charts),
         Sort::Function => charts.iter().find_map(|chart| of_mcp_tool(name, chart)),
         Sort::Invocation => None,
@@ -71,6 +61,9 @@ pub(super) fn of_new_name(member: &Member, symbol: &Symbol, name: &str) -> Resul
         return Err(Refusal(format!(
             "`{name}` is not a valid name: start with a letter, and go on with letters, digits, {letters}"
         )));
+    }
+    if symbol.sort == Sort::Event && ["done", "error"].iter().any(|own| has_prefix(name, own)) {
+        return Err(Refusal(format!("the name `{name}` is the runtime's")));
     }
     let mut renamed = symbol.clone();
     name.clone_into(&mut renamed.name);
@@ -120,6 +113,21 @@ fn of_variable(member: &Member, symbol: &Symbol) -> Hazard {
         ));
     }
     rebound(member, symbol, name)
+}
+
+/// With an empty `<finalize>`, a param's name is also that of the field which the child sends back.
+fn written_back(member: &Member, symbol: &Symbol) -> Hazard {
+    let mut arguments = member.index.all(symbol).filter(|own| own.usage == Usage::Argument);
+    arguments.find_map(|argument| {
+        let mut invokes = member.reading.program.charts[argument.chart].document.invokes.iter();
+        let invoke = invokes
+            .find(|invoke| invoke.params.iter().any(|(name, _)| name.span() == argument.span))?;
+        // The parser makes up that element's content, and gives it the element's own place.
+        let first = invoke.finalize.first()?.span;
+        let reason =
+            format!("an empty <finalize> takes back a field that is called `{}`", symbol.name);
+        text_at(first, &member.reading.sources).ends_with("finalize").then_some((first, reason))
+    })
 }
 
 /// Code that uses the variable and also declares `name`. In script code, the compiler does not tell the two apart.
@@ -181,7 +189,7 @@ fn in_a_string(member: &Member, symbol: &Symbol) -> Hazard {
                 || has_prefix(text, name)
         }
         Sort::Invocation if text.trim_start_matches("#_") == name => true,
-        _ => format!("{text}.").contains(&format!(".{name}.")),
+        _ => text != name && format!(".{text}.").contains(&format!(".{name}.")),
     };
     let looks = |chart: &&Chart| {
         let has_computed_target = chart

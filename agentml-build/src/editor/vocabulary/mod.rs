@@ -81,10 +81,13 @@ pub(super) fn entry(nest: &Nest<'_>) -> Option<&'static Entry> {
 }
 
 pub(super) fn named(name: &str, parent: &str) -> Option<&'static Entry> {
-    let mut all = [scxml::ENTRIES, actions::ENTRIES, rust::ENTRIES].into_iter().flatten();
-    all.find(|entry| {
+    entries().find(|entry| {
         entry.name == name && (entry.within.is_empty() || entry.within.contains(&parent))
     })
+}
+
+fn entries() -> impl Iterator<Item = &'static Entry> {
+    [scxml::ENTRIES, actions::ENTRIES, rust::ENTRIES].into_iter().flatten()
 }
 
 fn entry_name(element: &Element) -> String {

@@ -115,7 +115,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         within: &["initial", "history"],
         about: "Leads to the default state.",
         attributes: &[&[attribute("target", States, "The states to enter.")], TYPE],
-        children: &[EXECUTABLE],
+        children: &[EXECUTABLE, &["description"]],
     },
     Entry {
         name: "transition",
