@@ -1,5 +1,6 @@
 //! What a user waits for in debug builds. `docs/performance.md` has the figures.
 
+mod children;
 mod ring;
 
 use std::collections::BTreeSet;
@@ -9,6 +10,8 @@ use std::time::Instant;
 use std::{fmt, fs};
 
 use tempfile::TempDir;
+
+use crate::children::children_cpu;
 
 const ROUNDS: usize = 3;
 const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
@@ -36,15 +39,6 @@ impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.1} s of CPU in {:.1} s", self.cpu, self.waited)
     }
-}
-
-/// The user and system time of the children that have ended. Only Linux gives it here; elsewhere it is NaN.
-fn children_cpu() -> f64 {
-    const TICKS_A_SECOND: f64 = 100.0;
-    let Ok(status) = fs::read_to_string("/proc/self/stat") else { return f64::NAN };
-    // `cutime` and `cstime` are the 14th and 15th fields after the program's name.
-    let fields = status.rsplit_once(") ").unwrap().1.split(' ').skip(13).take(2);
-    fields.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
 }
 
 /// A new user's crate, with a target folder of its own.
