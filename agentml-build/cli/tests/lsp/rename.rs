@@ -234,6 +234,12 @@ fn a_rename_that_might_change_the_meaning_is_refused() {
             "which transitions",
         ),
         (r#"<state><transition event="‸paid"/></state>"#, "error.paid", "is the runtime's"),
+        (r#"<state><transition event="‸HTTP.POST"/></state>"#, "posted", "is the runtime's"),
+        (
+            r#"<state><transition event="‸vendor.message" rs:untrusted="true"/></state>"#,
+            "mail",
+            "marks all that `vendor` sends",
+        ),
         (
             r#"<state><transition event="‸paid"><send eventexpr="'pa' + 'id'"/></transition></state>"#,
             "b",

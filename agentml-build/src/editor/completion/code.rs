@@ -122,7 +122,7 @@ fn last_operand(code: &str) -> &str {
 /// `value` alone. If it may be a callback's parameter, then all the code `up_to` its end, with its brackets closed.
 fn with_callbacks(whole: &Text, up_to: &str, value: &str) -> Text {
     let open = still_open(up_to);
-    if !open.iter().any(|&(at, _)| up_to[at..].contains("=>")) {
+    if !open.first().is_some_and(|&(at, _)| up_to[at..].contains("=>")) {
         return whole.part(value);
     }
     let mut text = whole.part(up_to);

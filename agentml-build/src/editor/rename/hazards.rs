@@ -4,13 +4,16 @@ use super::Refusal;
 use crate::diagnostic::Code;
 use crate::editor::index::{Member, Occurrence, Sort, Symbol, Usage};
 use crate::editor::place::text_at;
-use crate::parse::event_names::{has_prefix, is_platform};
+use crate::parse::event_names::has_prefix;
 use crate::parse::is_id_char;
 use crate::parse::syntax::{Either, Service};
 use crate::resolve::code::Mentions;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::{Chart, Purpose};
 use crate::source::Span;
+
+/// The events that come with no element in a document to send them, and the beginnings of such.
+const RUNTIMES_EVENTS: [&str; 4] = ["done", "error", "action.error", "HTTP.POST"];
 
 /// A place, and what is in the way there.
 type Hazard = Option<(Span, String)>;
@@ -62,8 +65,10 @@ pub(super) fn of_new_name(member: &Member, symbol: &Symbol, name: &str) -> Resul
             "`{name}` is not a valid name: start with a letter, and go on with letters, digits, {letters}"
         )));
     }
-    if symbol.sort == Sort::Event && ["done", "error"].iter().any(|own| has_prefix(name, own)) {
-        return Err(Refusal(format!("the name `{name}` is the runtime's")));
+    if symbol.sort == Sort::Event
+        && let Some(reason) = built_in_meaning(name, &member.reading.program.charts)
+    {
+        return Err(Refusal(reason));
     }
     let mut renamed = symbol.clone();
     name.clone_into(&mut renamed.name);
@@ -150,11 +155,8 @@ fn rebound(member: &Member, symbol: &Symbol, name: &str) -> Hazard {
 
 fn of_event(first: &Occurrence, charts: &[Chart]) -> Hazard {
     let name = &first.symbol.name;
-    let is_of_chat = |chart: &Chart| {
-        chart.events.find(name).is_some_and(|id| chart.events.all[id].purpose != Purpose::Other)
-    };
-    if is_platform(name) || charts.iter().any(is_of_chat) {
-        return Some((first.span, format!("the name `{name}` is the runtime's")));
+    if let Some(reason) = built_in_meaning(name, charts) {
+        return Some((first.span, reason));
     }
     charts.iter().find_map(|Chart { document, .. }| {
         let mut elements = document.element_calls.iter();
@@ -170,6 +172,23 @@ fn of_event(first: &Occurrence, charts: &[Chart]) -> Hazard {
             )),
             Either::Fixed(_) => None,
         })
+    })
+}
+
+/// Why an event's name is more than a name, if it is.
+fn built_in_meaning(name: &str, charts: &[Chart]) -> Option<String> {
+    let is_of_chat = |chart: &Chart| {
+        chart.events.find(name).is_some_and(|id| chart.events.all[id].purpose != Purpose::Other)
+    };
+    let is_related = |own: &&str| has_prefix(name, own) || has_prefix(own, name);
+    if RUNTIMES_EVENTS.iter().any(is_related) || charts.iter().any(is_of_chat) {
+        return Some(format!("the name `{name}` is the runtime's"));
+    }
+    let mut transitions = charts.iter().flat_map(|chart| &chart.document.transitions);
+    let (role, _) =
+        name.rsplit_once('.').filter(|(_, last)| matches!(*last, "message" | "allow"))?;
+    transitions.any(|transition| transition.untrusted.is_some()).then(|| {
+        format!("by its name, an `rs:untrusted` on `{name}` marks all that `{role}` sends")
     })
 }
 

@@ -150,7 +150,7 @@ fn the_grammar_for_highlighting_knows_each_attribute_that_holds_code() {
     let rules = ["code-attribute", "template-attribute"]
         .map(|rule| grammar["repository"][rule]["begin"].as_str().unwrap());
     let listed: Vec<_> =
-        rules.iter().flat_map(|pattern| pattern.split(['(', '|', ')', ':'])).collect();
+        rules.iter().flat_map(|pattern| pattern.split(['(', '|', ')', '?'])).collect();
     for attribute in entries().flat_map(Entry::attributes).filter(|own| own.value == Value::Code) {
         let name = attribute.name.trim_start_matches("rs:");
         assert!(name.ends_with("expr") || listed.contains(&name), "{name}");
