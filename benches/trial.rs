@@ -24,10 +24,20 @@ struct User {
 impl User {
     fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(arguments).current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::piped());
-        command.env_remove("CARGO_TARGET_DIR").env_remove("CARGO_INCREMENTAL").env_remove("AGENTML_MODEL");
-        command.env("AGENTML_CACHE_DIR", self.folder.with_file_name("cache")).env("OPENAI_API_KEY", "none");
-        command.env("OPENAI_BASE_URL", format!("http://{}/v1", self.provider.local_addr().unwrap()));
+        command
+            .args(arguments)
+            .current_dir(&self.folder)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped());
+        command
+            .env_remove("CARGO_TARGET_DIR")
+            .env_remove("CARGO_INCREMENTAL")
+            .env_remove("AGENTML_MODEL");
+        command
+            .env("AGENTML_CACHE_DIR", self.folder.with_file_name("cache"))
+            .env("OPENAI_API_KEY", "none");
+        command
+            .env("OPENAI_BASE_URL", format!("http://{}/v1", self.provider.local_addr().unwrap()));
         command
     }
 
@@ -41,7 +51,8 @@ impl User {
     fn edit_prompt(&self) {
         let text = fs::read_to_string(self.folder.join(DOCUMENT)).unwrap();
         assert!(text.contains("Be brief."));
-        fs::write(self.folder.join(DOCUMENT), text.replace("Be brief.", "Be brief. Be kind.")).unwrap();
+        fs::write(self.folder.join(DOCUMENT), text.replace("Be brief.", "Be brief. Be kind."))
+            .unwrap();
     }
 }
 
@@ -52,7 +63,12 @@ fn median(round: impl FnMut() -> f64) -> f64 {
 }
 
 /// Sends a request to the page at `url`, and gives the lines of the answer.
-fn request(url: &str, method: &str, path: &str, body: &str) -> impl Iterator<Item = String> + use<> {
+fn request(
+    url: &str,
+    method: &str,
+    path: &str,
+    body: &str,
+) -> impl Iterator<Item = String> + use<> {
     let (address, secret) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
     let mut stream = TcpStream::connect(address).unwrap();
     let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
@@ -66,7 +82,8 @@ fn edit_in_dev(user: &User, agentml: &Path) -> f64 {
     let opening = BufReader::new(dev.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let url = opening.strip_prefix("Open ").unwrap();
     let updates = request(url, "GET", "updates", "");
-    let mut updates = updates.filter_map(|line| serde_json::from_str::<Json>(line.strip_prefix("data: ")?).ok());
+    let mut updates =
+        updates.filter_map(|line| serde_json::from_str::<Json>(line.strip_prefix("data: ")?).ok());
     let mut await_step = |title: &str| {
         let found = updates.find(|update| {
             assert_eq!(update["live"]["problems"], Json::Array(Vec::new()));
@@ -87,11 +104,16 @@ fn edit_in_dev(user: &User, agentml: &Path) -> f64 {
 }
 
 fn main() {
-    let (agentml, home, cargo) = (command_line::build(), tempfile::tempdir().unwrap(), env!("CARGO"));
-    let user = User { folder: home.path().to_owned(), provider: TcpListener::bind("127.0.0.1:0").unwrap() };
+    let (agentml, home, cargo) =
+        (command_line::build(), tempfile::tempdir().unwrap(), env!("CARGO"));
+    let user = User {
+        folder: home.path().to_owned(),
+        provider: TcpListener::bind("127.0.0.1:0").unwrap(),
+    };
     user.seconds(&agentml, &["new", "shop"]);
     let user = User { folder: home.path().join("shop"), ..user };
-    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/../Cargo.lock"), user.folder.join("Cargo.lock")).unwrap();
+    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/../Cargo.lock"), user.folder.join("Cargo.lock"))
+        .unwrap();
 
     let run = || user.seconds(&agentml, &["run", DOCUMENT]);
     let cargo_run = || user.seconds(cargo, &["run"]);
@@ -103,5 +125,8 @@ fn main() {
         user.edit_prompt();
         user.seconds(cargo, &["build"])
     });
-    println!("an edited prompt is live in: {live:.2} s; `cargo build`: {built:.2} s; ratio {:.2}", live / built);
+    println!(
+        "an edited prompt is live in: {live:.2} s; `cargo build`: {built:.2} s; ratio {:.2}",
+        live / built
+    );
 }

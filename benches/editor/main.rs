@@ -3,14 +3,16 @@
 mod agent;
 #[path = "../children.rs"]
 mod children;
+#[path = "../command_line.rs"]
+mod command_line;
 
 use std::fs;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Instant;
 
-use agentml_runtime::serde_json::{self, Value as Json, json};
+use agentml_runtime::serde_json::{Value as Json, json};
 use lsp_server::{Message, Notification, Request};
 
 use crate::children::children_cpu;
@@ -18,7 +20,8 @@ use crate::children::children_cpu;
 const ROUNDS: usize = 200;
 
 fn main() {
-    let (agentml, folder, files) = (build(), tempfile::tempdir().unwrap(), agent::files());
+    let (agentml, folder, files) =
+        (command_line::build(), tempfile::tempdir().unwrap(), agent::files());
     for (name, text) in &files {
         fs::write(folder.path().join(name), text).unwrap();
         println!("{name}: {} lines", text.lines().count());
@@ -58,20 +61,6 @@ fn main() {
     };
     let waits = measure(check);
     report("`agentml check`, with no fault", waits, || children_cpu() - cpu);
-}
-
-fn build() -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args([
-        "build",
-        "--release",
-        "--locked",
-        "--package=agentml-cli",
-        "--message-format=json-render-diagnostics",
-    ]);
-    let output = cargo.stderr(Stdio::inherit()).output().unwrap();
-    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Json>();
-    messages.find_map(|message| message.unwrap()["executable"].as_str().map(PathBuf::from)).unwrap()
 }
 
 /// The milliseconds that each round takes, from the least.
