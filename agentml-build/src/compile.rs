@@ -61,7 +61,7 @@ pub fn trial(path: &Path, lenient: bool) -> Compilation<Trial> {
 
 /// What a compilation is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Aim {
+pub(crate) enum Aim {
     Build,
     /// A lock file that forgets the present one.
     NewLock,

@@ -43,7 +43,7 @@ pub(super) fn check(unsaved: &Unsaved, document: &Path, lenient: bool) -> Checke
         Ok(Some(documents)) => {
             compile::passes(
                 documents,
-                true,
+                compile::Aim::Build,
                 &mut sources,
                 &mut report,
                 |plan, locked, _, report| lock::warn_if_outdated(plan, &locked, report),
