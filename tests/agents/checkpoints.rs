@@ -16,6 +16,8 @@ use crate::{data, flight_search, model_call, refund, taken};
 
 agentml_runtime::agentml!("charts/desk.aml");
 agentml_runtime::agentml!("charts/manager.aml");
+agentml_runtime::agentml!("charts/roll.aml");
+agentml_runtime::agentml!("charts/roll_renamed.aml");
 agentml_runtime::agentml!("charts/tangle.aml");
 
 fn payload(rng: &mut Rng) -> Value {
@@ -187,6 +189,16 @@ async fn a_session_goes_on_with_the_events_that_were_sent_before_its_checkpoint(
         (taken(&mut second).await, second.machine().id()),
         (vec!["intent.hotel.search".into()], "trip")
     );
+}
+
+#[test]
+fn a_loop_goes_on_though_its_variables_have_been_renamed() {
+    let in_the_loop = roll::Machine::builder("c").start().unwrap().checkpoint().unwrap();
+    let mut machine = roll_renamed::Machine::restore(&in_the_loop).unwrap();
+    while let Some(effect) = machine.poll_effect() {
+        machine.complete(effect.id, Reply::new("Hello")).unwrap();
+    }
+    assert_eq!(machine.data().cards, "0: Hello Ann. 1: Hello Bo. ");
 }
 
 /// Written by the first release. Every later one must open them, so they are never rewritten.

@@ -33,7 +33,7 @@ impl<'a> Fixer<'a> {
         // As with help, a later suggestion is a more specific one.
         let suggestions = finding.suggestions.iter().rev();
         let mut fixes: Vec<_> =
-            suggestions.filter_map(|suggestion| self.suggested(suggestion, finding.span)).collect();
+            suggestions.filter_map(|suggestion| self.suggested(suggestion, finding)).collect();
         fixes.extend(self.of_punctuation(finding));
         fixes.extend(finding.allowed_at.and_then(|span| self.allow(finding.code, span)));
         fixes
@@ -45,8 +45,8 @@ impl<'a> Fixer<'a> {
         Some(Nest::at(root.as_ref()?, span.start))
     }
 
-    fn suggested(&mut self, suggestion: &Suggestion, span: Span) -> Option<Fix> {
-        let sources = self.sources;
+    fn suggested(&mut self, suggestion: &Suggestion, finding: &Finding) -> Option<Fix> {
+        let (sources, span) = (self.sources, finding.span);
         let (title, edits) = match suggestion {
             Suggestion::Replace { given, meant } => {
                 let word = only_word(given, span, sources)?;
@@ -54,7 +54,10 @@ impl<'a> Fixer<'a> {
                 let edits = words.map(|word| Edit::new(word, meant, sources));
                 // Any of these would need escaping, in one way in XML and in another in JSON or in code.
                 let is_plain = !meant.contains(['<', '&', '"', '\'', '\\', '\n']);
-                is_plain.then(|| (format!("Change to `{meant}`"), edits.collect()))?
+                // After a dot, a field's name must be an identifier.
+                let fits = finding.code != Code::UnknownField
+                    || meant.chars().all(unicode_ident::is_xid_continue);
+                (is_plain && fits).then(|| (format!("Change to `{meant}`"), edits.collect()))?
             }
             Suggestion::DeclarePrefix { prefix, uri } => {
                 let (root, name) = (self.nest(span)?.root(), format!("xmlns:{prefix}"));

@@ -52,8 +52,8 @@ impl Position {
         let file = &sources[id];
         let offset = file.text.floor_char_boundary(offset);
         let line = file.line(offset) - 1;
-        let before = &file.text[file.line_around(offset).start..offset];
-        let column = before.encode_utf16().count() + hidden_columns(id, line, sources);
+        let before = file.units_before(offset) - file.units_before(file.line_around(offset).start);
+        let column = before + hidden_columns(id, line, sources);
         Self { line: line as u32, column: column as u32 }
     }
 

@@ -2,6 +2,7 @@
 
 mod text;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -48,6 +49,8 @@ pub(crate) struct File {
     /// The text, with every line ending in `\n`.
     pub(crate) text: String,
     line_starts: Vec<usize>,
+    /// The end of each character that is not ASCII, with how many more bytes than UTF-16 units there are up to there.
+    wide_ends: OnceCell<Vec<(usize, usize)>>,
 }
 
 impl File {
@@ -56,6 +59,20 @@ impl File {
         let before =
             &self.text[self.line_around(offset).start..self.text.floor_char_boundary(offset)];
         (self.line(offset), before.chars().count() + 1)
+    }
+
+    /// How many UTF-16 code units come before a byte. A file may be one long line, so they are not counted each time.
+    pub(crate) fn units_before(&self, offset: usize) -> usize {
+        let ends = self.wide_ends.get_or_init(|| {
+            let wide = self.text.char_indices().filter(|(_, letter)| !letter.is_ascii());
+            let ends = wide.scan(0, |surplus, (start, letter)| {
+                *surplus += letter.len_utf8() - letter.len_utf16();
+                Some((start + letter.len_utf8(), *surplus))
+            });
+            ends.collect()
+        });
+        let passed = &ends[..ends.partition_point(|(end, _)| *end <= offset)];
+        offset - passed.last().map_or(0, |(_, surplus)| *surplus)
     }
 
     /// The line of a byte, counted from 1.
@@ -145,7 +162,13 @@ impl Sources {
         let fault = text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed);
         let line_starts =
             std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        self.files.push(File { path: path.components().collect(), canonical, text, line_starts });
+        self.files.push(File {
+            path: path.components().collect(),
+            canonical,
+            text,
+            line_starts,
+            wide_ends: OnceCell::new(),
+        });
         match fault {
             Some(at) => Err(ReadError::Malformed(Span::new(id, at..at + 1), encoding)),
             None => Ok(id),

@@ -153,8 +153,8 @@ impl Server {
         Ok(Box::new(Moment { exchanges, calls, ..moment }))
     }
 
-    fn subject(&mut self) -> Result<&mut dyn Subject, &'static str> {
-        Ok(self.subject.as_deref_mut().ok_or("no conversation has started")?)
+    fn subject(&mut self) -> Result<&mut (dyn Subject + 'static), &'static str> {
+        self.subject.as_deref_mut().ok_or("no conversation has started")
     }
 
     fn call(&mut self, ticket: Ticket) -> Result<&mut OpenCall, &'static str> {

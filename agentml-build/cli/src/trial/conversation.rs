@@ -151,7 +151,7 @@ impl Conversation {
 
     pub(crate) fn questions(&self) -> impl Iterator<Item = &Question> {
         self.routes.values().filter_map(|route| {
-            if let Route::Ask(question) = route { Some(question) } else { None }
+            if let Route::Ask(question) = route { Some(&**question) } else { None }
         })
     }
 

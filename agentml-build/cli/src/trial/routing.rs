@@ -23,7 +23,7 @@ pub(crate) struct Routing {
 pub(super) enum Route {
     Make,
     Answer(Result<Json, String>),
-    Ask(Question),
+    Ask(Box<Question>),
 }
 
 /// A call whose result the person gives.
@@ -83,7 +83,7 @@ impl Routing {
                 *value = "<private>".into();
             }
         }
-        Route::Ask(Question {
+        Route::Ask(Box::new(Question {
             ticket: call.ticket,
             name: call.name.clone(),
             args,
@@ -92,7 +92,7 @@ impl Routing {
             wants_line: call.callee == Callee::Keyboard,
             is_held_back: call.callee == Callee::Writer && !self.is_live,
             fault,
-        })
+        }))
     }
 }
 

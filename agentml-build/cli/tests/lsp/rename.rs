@@ -255,9 +255,55 @@ fn a_rename_that_might_change_the_meaning_is_refused() {
             "b",
             "an MCP server",
         ),
+        (
+            r#"<state xmlns:mcp="github.com/agentflare-ai/agentml-go/mcp"><invoke type="rust" src="‸pay"/>
+               <datamodel><data id="paid"/></datamodel><onentry><mcp:call serverid="bank" name="pay" location="paid"/></onentry></state>"#,
+            "settle",
+            "may know a tool as `pay`",
+        ),
+        (
+            r#"<state xmlns:mcp="github.com/agentflare-ai/agentml-go/mcp"><invoke type="rust" src="‸settle"/>
+               <datamodel><data id="paid"/></datamodel><onentry><mcp:call serverid="bank" name="pay" location="paid"/></onentry></state>"#,
+            "pay",
+            "may know a tool as `pay`",
+        ),
+        (
+            r#"<state><rs:chat with="user"/><rs:tool name="‸refund"><rs:approve by="staff"/></rs:tool>
+               <transition event="chat.approval" cond="_event.data.tool === 'refund'"/></state>"#,
+            "repay",
+            "an approval's `tool`",
+        ),
+        (
+            r#"<state><transition event="‸small" cond="({small: true})[_event.name]"/></state>"#,
+            "tiny",
+            "as text",
+        ),
+        (
+            r#"<state><transition event="‸small" cond="['big'].includes(_event.name)"/></state>"#,
+            "big",
+            "as text",
+        ),
+        (
+            r#"<state id="‸a"><final/><transition event="done.state" cond="_event.name.split('.')[2] === 'a'"/></state>"#,
+            "b",
+            "as text",
+        ),
+        (
+            r#"<state><invoke id="‸child" type="rust" src="f"/></state>"#,
+            "parent",
+            "a meaning of its own",
+        ),
     ] {
         assert_refuses(body, name, reason);
     }
+}
+
+#[test]
+fn code_that_reads_the_names_of_other_events_is_not_in_the_way() {
+    assert_renames(
+        r#"<state><transition event="‸OLD" cond="_event.type === 'external' && _event.name !== 'OLD'"/>
+        <transition event="error"><log expr="_event.name"/></transition></state>"#,
+    );
 }
 
 #[test]

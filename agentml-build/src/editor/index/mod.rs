@@ -13,7 +13,7 @@ use crate::resolve::{Chart, named};
 use crate::source::{Sources, Span, Text};
 
 /// The beginnings of the events that go on with the name of something else.
-const COMPOUNDS: [(&str, Sort); 7] = [
+pub(super) const COMPOUNDS: [(&str, Sort); 7] = [
     ("done.state.", Sort::State),
     ("done.invoke.", Sort::Invocation),
     ("error.invoke.", Sort::Invocation),

@@ -1,12 +1,12 @@
 //! The reasons to refuse a rename that compiling its result would not bring out.
 
-use super::Refusal;
+use super::{Refusal, as_text};
 use crate::diagnostic::Code;
 use crate::editor::index::{Member, Occurrence, Sort, Symbol, Usage};
 use crate::editor::place::text_at;
 use crate::parse::event_names::has_prefix;
 use crate::parse::is_id_char;
-use crate::parse::syntax::{Either, Service};
+use crate::parse::syntax::{Either, ElementCall};
 use crate::resolve::code::Mentions;
 use crate::resolve::code::term::{Kind, Term};
 use crate::resolve::{Chart, Purpose};
@@ -16,7 +16,7 @@ use crate::source::Span;
 const RUNTIMES_EVENTS: [&str; 4] = ["done", "error", "action.error", "HTTP.POST"];
 
 /// A place, and what is in the way there.
-type Hazard = Option<(Span, String)>;
+pub(super) type Hazard = Option<(Span, String)>;
 
 /// Most errors leave a part of the document unread, and the name may stand in that part.
 pub(super) fn of_errors(member: &Member) -> Result<(), Refusal> {
@@ -47,7 +47,7 @@ pub(super) fn of_symbol(member: &Member, symbol: &Symbol) -> Result<(), Refusal>
         Sort::Function => charts.iter().find_map(|chart| of_mcp_tool(name, chart)),
         Sort::Invocation => None,
     };
-    refuse(hazard.or_else(|| in_a_string(member, symbol)), member)
+    refuse(hazard.or_else(|| as_text::hazard(member, symbol)), member)
 }
 
 pub(super) fn of_new_name(member: &Member, symbol: &Symbol, name: &str) -> Result<(), Refusal> {
@@ -70,6 +70,19 @@ pub(super) fn of_new_name(member: &Member, symbol: &Symbol, name: &str) -> Resul
     {
         return Err(Refusal(reason));
     }
+    if symbol.sort == Sort::Invocation
+        && (["parent", "internal"].contains(&name) || name.starts_with("scxml_"))
+    {
+        return Err(Refusal(format!(
+            "as the target of a <send>, `#_{name}` has a meaning of its own"
+        )));
+    }
+    if symbol.sort == Sort::Function {
+        refuse(
+            member.reading.program.charts.iter().find_map(|chart| of_mcp_tool(name, chart)),
+            member,
+        )?;
+    }
     let mut renamed = symbol.clone();
     name.clone_into(&mut renamed.name);
     let taken = member.index.all(&renamed).min_by_key(|other| other.usage != Usage::Declares);
@@ -82,7 +95,7 @@ fn refuse(hazard: Hazard, member: &Member) -> Result<(), Refusal> {
     hazard.map_or(Ok(()), |(span, reason)| Err(Refusal::at(span, reason, &member.reading.sources)))
 }
 
-fn terms(chart: &Chart) -> impl Iterator<Item = &Term> {
+pub(super) fn terms(chart: &Chart) -> impl Iterator<Item = &Term> {
     chart.code.iter().flat_map(|code| code.term.descendants())
 }
 
@@ -192,45 +205,13 @@ fn built_in_meaning(name: &str, charts: &[Chart]) -> Option<String> {
     })
 }
 
+/// A policy covers an `<mcp:call>` by its tool's name too.
 fn of_mcp_tool(name: &str, chart: &Chart) -> Hazard {
-    let mut tools = chart.document.tools.iter().filter(|tool| tool.name.as_str() == name);
-    let tool = tools.find(|tool| matches!(tool.callee.invoke.service, Service::Extension(_)))?;
-    Some((tool.name.span(), format!("an MCP server knows this tool as `{name}`")))
-}
-
-/// A string that spells the name, or a part of an event's name, in a chart whose code looks at such names.
-fn in_a_string(member: &Member, symbol: &Symbol) -> Hazard {
-    let name = symbol.name.as_str();
-    let spells = |text: &str| match symbol.sort {
-        Sort::Variable => false,
-        Sort::Event => {
-            format!(".{name}.").contains(&format!(".{}.", text.trim_matches('.')))
-                || has_prefix(text, name)
-        }
-        Sort::Invocation if text.trim_start_matches("#_") == name => true,
-        _ => text != name && format!(".{text}.").contains(&format!(".{name}.")),
-    };
-    let looks = |chart: &&Chart| {
-        let has_computed_target = chart
-            .document
-            .sends
-            .iter()
-            .any(|send| matches!(send.target, Some(Either::Computed(_))));
-        has_computed_target
-            || terms(chart).any(|term| matches!(term.kind, Kind::Event | Kind::EventName))
-    };
-    let expressions = member
-        .reading
-        .program
-        .charts
-        .iter()
-        .filter(looks)
-        .flat_map(|chart| &chart.document.expressions);
-    let is_followed = |span: Span| member.index.events.iter().any(|(_, event, _)| *event == span);
-    let mut strings = expressions.flat_map(|expression| Mentions::of(expression).strings);
-    let string = strings.find(|string| spells(&string.text) && !is_followed(string.span))?;
-    Some((
-        string.span,
-        format!("the string `{}` may stand for `{name}`, and would not be changed", string.text),
-    ))
+    let mut calls =
+        chart.document.element_calls.iter().filter(|call| call.function() == "mcp:call");
+    let is_computed =
+        |call: &ElementCall| call.holes.iter().any(|hole| hole.pointer == "/attributes/name");
+    let call =
+        calls.find(|call| call.skeleton["attributes"]["name"] == name || is_computed(call))?;
+    Some((call.span, format!("an MCP server may know a tool as `{name}`")))
 }

@@ -1,8 +1,9 @@
 //! Renaming, which either keeps what the documents mean or is refused.
 //!
-//! `hazards` refuses what the compiler cannot follow, `edits` writes the new name, and `proof` compiles the result
+//! `hazards` and `as_text` refuse what the compiler cannot follow, `edits` writes the new name, and `proof` compiles the result
 //! and compares it with what there was.
 
+mod as_text;
 mod edits;
 mod hazards;
 mod proof;

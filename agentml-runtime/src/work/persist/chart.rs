@@ -86,6 +86,7 @@ impl Worker<'_> {
             None => None,
         };
         self.restore_script_loops(&saved)?;
+        self.rebind_loops(&saved)?;
         self.view().check_configuration(&active, saved.done)?;
         self.restore_permits(&saved.policies)?;
         if saved.done {
