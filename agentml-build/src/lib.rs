@@ -41,7 +41,7 @@ pub mod __private {
         Outline, OutlineChat, OutlineRequest, OutlineState, OutlineTransition,
     };
     pub use crate::review::{Reviewed, ReviewedRoute};
-    pub use crate::trial::{Place, Trial, TrialProgram};
+    pub use crate::trial::{Place, Trial, TrialArguments, TrialProgram};
 
     /// What the language server uses.
     pub mod editor {

@@ -1,6 +1,6 @@
 //! What `agentml run` and `agentml dev` need of a document.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use quote::{format_ident, quote};
 
@@ -10,7 +10,7 @@ use crate::emit::{self, Module};
 use crate::lower::Plan;
 use crate::outline::Outline;
 use crate::parse::is_built_in;
-use crate::parse::syntax::Site;
+use crate::parse::syntax::{Provider, Site};
 use crate::source::{Sources, Span};
 
 /// A document, ready to be drawn, and to be run unless it has errors.
@@ -31,11 +31,20 @@ pub struct TrialProgram {
     /// The features of the runtime that it needs, besides the default ones.
     pub features: BTreeSet<&'static str>,
     /// The provider of each call to a model, where the document names one.
-    pub providers: BTreeSet<Option<String>>,
+    pub providers: BTreeSet<Option<&'static str>>,
     /// Whether a session of it needs a host.
     pub has_host: bool,
-    /// The names of the tools, host functions and elements that it calls, each with its private arguments.
-    pub calls: HashMap<String, Vec<String>>,
+    /// The names of the tools, host functions and elements that it calls.
+    pub calls: BTreeMap<String, TrialArguments>,
+}
+
+/// The names of a call's arguments.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct TrialArguments {
+    /// All of them, if that is known.
+    pub all: Option<Vec<String>>,
+    /// Those of a host function's that are private.
+    pub private: Vec<String>,
 }
 
 /// A part of an [`Outline`], by its position.
@@ -97,21 +106,25 @@ fn program(plan: &Plan<'_>, sources: &Sources, report: &mut Report) -> TrialProg
     let script = plan.charts.iter().any(|chart| chart.facts.script.is_some()).then_some("script");
 
     let tools = sites().filter_map(|call| Some(call.tool?.0.name.to_string()));
-    let mut calls: HashMap<_, _> = tools
+    let mut calls: BTreeMap<_, _> = tools
         .chain(elements().map(|call| call.function()))
-        .map(|name| (name, Vec::new()))
+        .map(|name| (name, TrialArguments::default()))
         .collect();
     calls.extend(plan.host.iter().map(|function| {
         let private = function.args.iter().filter(|field| field.private);
-        (function.src.clone(), private.map(|field| field.key.clone()).collect())
+        let is_whole = function.other_args.is_none() && !function.has_args_type;
+        let all = is_whole.then(|| function.args.iter().map(|field| field.key.clone()).collect());
+        (
+            function.src.clone(),
+            TrialArguments { all, private: private.map(|field| field.key.clone()).collect() },
+        )
     }));
     TrialProgram {
         code: emit::emit(plan, &module, sources, report).to_string(),
         features: namespaces.chain(script).collect(),
-        providers: (sites().filter_map(CallSite::generate))
-            .map(|generate| {
-                generate.provider.map(|provider| format!("{provider:?}").to_lowercase())
-            })
+        providers: sites()
+            .filter_map(CallSite::generate)
+            .map(|own| own.provider.map(Provider::name))
             .collect(),
         has_host: !plan.host.is_empty() || elements().any(|call| !is_built_in(&call.namespace)),
         calls,

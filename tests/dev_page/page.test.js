@@ -63,6 +63,7 @@ test("a support conversation", async (t) => {
     await result.fill('{"refunded": 48000}');
     await result.press("Enter");
     await see("The money is on its way.");
+    assert.ok(await page.locator("#scroller").evaluate((own) => own.scrollHeight - own.scrollTop - own.clientHeight < 24));
   });
 
   await t.test("a step has its data, its tokens, and the very request", async () => {
@@ -93,7 +94,7 @@ test("a support conversation", async (t) => {
     await page.getByLabel("Name").fill("refund");
     await page.keyboard.press("Enter");
     // The script that runs this then compiles the test, and replays the recording.
-    await writeFile(join(TEST_SAVED, "refund.rs"), await page.locator("dialog pre").innerText());
+    await writeFile(join(TEST_SAVED, "refund.rs"), await page.locator("dialog .test").innerText());
     await cp(join(folder, "tests"), join(TEST_SAVED, "tests"), { recursive: true });
     const recording = await readFile(join(folder, "tests/recordings/refund.jsonl"), "utf8");
     assert.equal(recording.trim().split("\n").length, 1 + model.requests.length);
@@ -175,13 +176,18 @@ test("a support conversation", async (t) => {
     assert.ok(await page.getByLabel("Message").isDisabled());
   });
 
-  await t.test("an edit that would strand the conversation takes it back", async () => {
-    model.replies.push(["Hello again."]);
+  await t.test("an edit that would strand the conversation waits, and loses no step", async () => {
+    const before = await log.innerText();
     await edit("support.aml", 'handed_over"', 'escalated"');
-    await see(/The edit took the conversation back to here: .*handed_over/);
-    await see("Hello again.");
+    await page.locator("#problems").getByText(/handed_over[^]*Go back to an earlier step/).waitFor();
+    assert.equal(await log.innerText(), before);
+
+    model.replies.push({ tool: "hand_over", args: { summary: "They want a person." } });
+    await chooseStep(2);
+    await page.getByRole("button", { name: "Go back to here" }).click();
+    await expectActive("escalated");
     await page.reload();
-    await see("Hello again.");
+    await see("entered escalated");
   });
 
   assert.deepEqual(mishaps, []);
@@ -208,11 +214,20 @@ test("a chart of fifty states", async (t) => {
   assert.deepEqual(mishaps, []);
 });
 
+test("a chart that goes round by itself is paused", async (t) => {
+  const { page, mishaps } = await rig(t, import.meta.dirname, "polling.aml", "--tools", "polling.yaml");
+  await page.getByRole("button", { name: "Go on" }).waitFor();
+  assert.equal(await page.locator("#steps li").count(), 101);
+  await page.getByRole("button", { name: "Go on" }).click();
+  await page.locator("#steps li").nth(200).waitFor();
+  assert.deepEqual(mishaps, []);
+});
+
 for (const isLive of [false, true]) {
   test(`calls that change something are ${isLive ? "made with --live" : "held back"}`, async (t) => {
     const options = ["--mcp-env", "DEPOT", ...(isLive ? ["--live"] : [])];
     process.env.DEPOT = "Leeds";
-    const { page, model, folder, mishaps } = await rig(t, join(import.meta.dirname, "warehouse"), "warehouse.aml", ...options);
+    const { page, model, folder, mishaps, edit } = await rig(t, join(import.meta.dirname, "warehouse"), "warehouse.aml", ...options);
     const see = (text) => page.locator("#lines").getByText(text).waitFor();
     const standIn = async (name, result) => {
       if (isLive) return;
@@ -234,6 +249,18 @@ for (const isLive of [false, true]) {
     await page.keyboard.press("Enter");
     await standIn("memory:put", "");
     await see(isLive ? "last: FRAGILE" : "last: null");
+
+    // An edit waits for the call that is under way, so that nothing is done twice.
+    let release;
+    model.replies.push(["One moment. ", new Promise((resolve) => (release = resolve)), "Done."]);
+    await page.getByLabel("As").first().selectOption("clerk.message");
+    await page.getByLabel("Message").fill("Anything else?");
+    await page.keyboard.press("Enter");
+    await edit("warehouse.aml", "toUpperCase", "toLowerCase");
+    await page.getByText("The edit goes live after this call").waitFor();
+    release();
+    await see("The edit is live.");
+    assert.equal(model.requests.length, 4);
     assert.deepEqual(mishaps, []);
   });
 }

@@ -157,13 +157,18 @@ fn until_interrupted(work: impl Future<Output = Result<(), Failure>>) -> Result<
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
         #[cfg(unix)]
-        let mut stop = signal::unix::signal(signal::unix::SignalKind::terminate())?;
+        let (mut stop, mut closed) = {
+            use signal::unix::{SignalKind, signal};
+            (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?)
+        };
         #[cfg(windows)]
-        let mut stop = signal::windows::ctrl_close()?;
+        let (mut stop, mut closed) =
+            (signal::windows::ctrl_shutdown()?, signal::windows::ctrl_close()?);
         tokio::select! {
             result = work => result,
             _ = signal::ctrl_c() => Err(Failure::Interrupted),
             _ = stop.recv() => Err(Failure::Interrupted),
+            _ = closed.recv() => Err(Failure::Interrupted),
         }
     });
     runtime.shutdown_background();

@@ -24,6 +24,13 @@ pub(crate) struct Options {
 pub(crate) fn run(Options { name: folder }: &Options) -> Result<String> {
     let origin = Origin::find()?;
     ensure!(!folder.exists(), "{} is there already: choose another name", folder.display());
+    let is_taken = |name: &std::ffi::OsStr| {
+        ["agentml-runtime", "agentml-serve", "tokio"].iter().any(|own| name == *own)
+    };
+    ensure!(
+        !folder.file_name().is_some_and(is_taken),
+        "the crate will depend on one of that name: choose another"
+    );
     // Cargo checks the name, starts a repository, and joins any workspace around the folder.
     let made = cargo().args(["new", "--quiet", "--bin", "--"]).arg(folder).status();
     ensure!(

@@ -84,6 +84,7 @@ pub(crate) struct Exchange {
 }
 
 /// A recording's first line.
+#[cfg_attr(not(feature = "trial"), expect(unreachable_pub))]
 pub fn header() -> Json {
     json!(Header { agentml_recording: VERSION })
 }

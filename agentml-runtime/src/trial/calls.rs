@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::protocol::{
     Answer, Call, EffectId, EffectKind, Element, HostCall, HostError, Outcome, namespace_of,
 };
-use crate::services::extension::{Extension, ExtensionFuture, Stdin};
+use crate::services::extension::{Extension, ExtensionFuture, Http, Stdin};
 use crate::services::host::AnyHost;
 use crate::services::model::Model;
 use crate::services::{HostFuture, Services, Supplied, unknown_function};
@@ -18,7 +18,9 @@ use crate::value::schema::Schema;
 use crate::work::Conversation;
 
 const BUILT_IN: [&str; 4] = ["env", "http", "mcp", "memory"];
-/// The elements of `memory` that change no row.
+/// What the compiler adds to an HTTP `<send>`, and no document has.
+const HTTP_INTERNALS: [&str; 2] = ["basic", "is_fixed"];
+/// The elements of `memory` that change no row. Any other is taken for a write.
 const MEMORY_READS: [&str; 17] = [
     "begin",
     "close",
@@ -58,7 +60,6 @@ impl Extension for Absent {
     }
 }
 
-#[cfg_attr(not(any(feature = "mcp", feature = "memory")), expect(unused_variables, unused_mut))]
 pub(super) fn services(
     tables: &Tables,
     setup: &Setup,
@@ -72,6 +73,10 @@ pub(super) fn services(
         ..Supplied::default()
     };
     let uses = |namespace: &str| tables.elements.iter().any(|own| namespace_of(own) == namespace);
+    if uses("http") {
+        let http = setup.allowed_urls.iter().try_fold(Http::new(), |http, url| http.allow(url))?;
+        supplied.extensions.insert("http".into(), Arc::new(http));
+    }
     #[cfg(feature = "mcp")]
     if uses("mcp") {
         let set =
@@ -119,6 +124,9 @@ pub(super) fn describe(
         (None, Some(element)) => {
             (pending.callee, pending.args) =
                 (callee_of(call.function, element), attributes.clone());
+            if let ("http:send", Json::Object(args)) = (call.function, &mut pending.args) {
+                args.retain(|name, _| !HTTP_INTERNALS.contains(&&**name));
+            }
         }
         (_, None) => pending.args = call.args.clone(),
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -19,6 +20,9 @@ use crate::error::Error;
 use crate::protocol::{Disposition, Effect, EffectId, EffectKind, Outcome};
 use crate::services::model::tapped;
 use crate::services::{Readers, Services, lock, to_stderr};
+
+/// How long there is to stop MCP servers, once the input has ended.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// A call's outcome, with the body of its request if it was a model's.
 type Performed = (Outcome, Option<Bytes>);
@@ -45,7 +49,11 @@ struct OpenCall {
 pub(super) fn run(loader: Loader, model: Option<Loading>) -> ExitCode {
     let (sender, lines) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        io::stdin().lines().try_for_each(|line| sender.send(line.ok()?).ok())
+        io::stdin().lines().try_for_each(|line| sender.send(line.ok()?).ok());
+        drop(sender);
+        // The command line has gone, and the chart may be in the middle of an order that takes hours.
+        std::thread::sleep(GRACE);
+        std::process::exit(1);
     });
     let served =
         tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {

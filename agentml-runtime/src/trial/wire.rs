@@ -20,6 +20,8 @@ pub struct Setup {
     pub memory: Option<PathBuf>,
     /// The environment variables that MCP servers inherit, besides the usual ones.
     pub mcp_variables: Vec<String>,
+    /// The URLs at or below which a computed target of an HTTP `<send>` may lie.
+    pub allowed_urls: Vec<String>,
 }
 
 /// From the command line. Each but `Perform` is answered by one [`Report::Moment`].

@@ -39,6 +39,8 @@ pub(super) enum Action {
         step: Serial,
     },
     Restart,
+    /// Ends a pause.
+    GoOn,
     Inspect {
         step: Serial,
     },

@@ -31,6 +31,10 @@ pub(super) struct Live {
     /// What models are saying.
     pub(super) drafts: Vec<String>,
     pub(super) is_busy: bool,
+    /// Whether it has taken so many steps by itself that it waits to be told to go on.
+    pub(super) is_paused: bool,
+    /// Whether a newer version is built, and has yet to get the conversation.
+    pub(super) is_edit_waiting: bool,
     pub(super) has_ended: bool,
     pub(super) events: Vec<Choice>,
     pub(super) approvals: Vec<Approval>,
@@ -78,6 +82,13 @@ impl Choice {
 }
 
 impl Problem {
+    pub(super) fn of_stranding(reason: &str) -> Self {
+        let message = "this conversation cannot go on in the edited chart".to_owned();
+        let rendered =
+            format!("{reason}\n\nGo back to an earlier step, start again, or undo the edit.");
+        Self { is_error: true, message, rendered, path: Vec::new() }
+    }
+
     /// One that is not in the document.
     pub(super) fn of_error(error: &anyhow::Error) -> Self {
         let rendered = format!("{error:#}");

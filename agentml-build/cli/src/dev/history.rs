@@ -37,6 +37,8 @@ pub(super) enum Cause {
     Waited(Duration),
     /// The end of the pause between two attempts at a call.
     Retried,
+    /// A line for `<stdin:read>`.
+    Typed,
     /// The result of the call of this name.
     Returned(String),
 }
@@ -46,8 +48,7 @@ pub(super) enum Cause {
 pub(super) struct Summary {
     pub(super) serial: Serial,
     title: String,
-    /// What to tell the person of it, besides its lines.
-    note: Option<String>,
+    is_edit: bool,
     lines: Vec<Line>,
     pub(super) states: Vec<String>,
     /// Positions among the transitions of this `version` of the document.
@@ -84,7 +85,6 @@ pub(super) struct Occasion {
     pub(super) cause: Cause,
     pub(super) version: u64,
     pub(super) has_interrupted: bool,
-    pub(super) note: Option<String>,
 }
 
 impl Cause {
@@ -98,6 +98,7 @@ impl Cause {
             }
             Self::Waited(time) => format!("wait {}", span(*time)),
             Self::Retried => "retry".into(),
+            Self::Typed => "stdin:read".into(),
         }
     }
 }
@@ -112,7 +113,7 @@ impl Kept {
 
 impl History {
     pub(super) fn push(&mut self, step: Step, moment: &Moment, occasion: Occasion) {
-        let Occasion { cause, version, has_interrupted, note } = occasion;
+        let Occasion { cause, version, has_interrupted } = occasion;
         if let Cause::Start = cause {
             (self.entries, self.started) = (Vec::new(), Some(moment.now));
         }
@@ -124,7 +125,7 @@ impl History {
         let summary = Summary {
             serial: self.serials,
             title: cause.title(),
-            note,
+            is_edit: matches!(cause, Cause::Edit),
             lines: step.lines,
             states: moment.states.clone(),
             taken: moment.taken.clone(),
@@ -165,7 +166,10 @@ impl History {
         let kept = self.entries[self.position(step)?].kept.as_ref().ok_or(FORGOTTEN)?;
         // The line for a recording stays here, since it has even a private reply.
         let exchanges = kept.exchanges.iter().map(|Details { messages, offered, body, reply, is_private, usage, .. }| {
-            let (reply, error) = (reply.as_ref().ok(), reply.as_ref().err());
+            // The browser would round large numbers, and reorder keys.
+ let indented = |body: &String| serde_json::from_str::<Json>(body).map(|json| format!("{json:#}")).ok();
+ let body = body.as_ref().and_then(indented);
+ let (reply, error) = (reply.as_ref().ok(), reply.as_ref().err());
             json!({
                 "messages": messages, "offered": offered, "body": body, "reply": reply, "error": error,
                 "is_private": is_private, "usage": usage,

@@ -17,6 +17,7 @@ const SETTLE: &str = "while session.next().await?.is_some() {}";
 pub(super) struct Subject<'a> {
     pub(super) document: &'a Path,
     pub(super) data: &'a Map<String, Json>,
+    pub(super) has_private_data: bool,
     pub(super) has_host: bool,
     /// That of the document as it is now.
     pub(super) version: u64,
@@ -33,7 +34,8 @@ pub(super) fn save(
     if !name.starts_with(|first: char| first.is_ascii_alphabetic()) || !name.chars().all(is_plain) {
         return Err("a name starts with a letter, and has only letters, digits, `-` and `_`".into());
     }
-    let (mut text, mut is_private) = (format!("{}\n", recording_header()), false);
+    let (mut text, mut is_private) =
+        (format!("{}\n", recording_header()), subject.has_private_data);
     let mut versions = Vec::new();
     for entry in &history.entries {
         let kept = entry
@@ -70,10 +72,22 @@ pub(super) fn save(
         _ => format!("cannot write {}: {error}", path.display()),
     })?;
     Ok(json!({
-        "path": path.to_string_lossy(),
-        "test": test(history, subject, name, &file),
-        "spans_edits": versions.into_iter().any(|version| version != subject.version),
-    }))
+           "path": path.to_string_lossy(),
+           "test": test(history, subject, name, &file),
+           "setup": setup(history),
+    "spans_edits": versions.into_iter().any(|version| version != subject.version),
+       }))
+}
+
+fn has_waits(history: &History) -> bool {
+    history.entries.iter().any(|entry| matches!(entry.cause, Cause::Waited(_)))
+}
+
+/// The commands that give a crate what the test needs.
+fn setup(history: &History) -> String {
+    let clock =
+        if has_waits(history) { "\ncargo add --dev tokio --features test-util" } else { "" };
+    format!("cargo add agentml-runtime --features testing{clock}")
 }
 
 fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> String {
@@ -87,6 +101,9 @@ fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> Str
     if subject.has_host {
         builder += ".host(YourHost)";
     }
+    if history.entries.iter().any(|entry| matches!(entry.cause, Cause::Typed)) {
+        builder += r#".extension("stdin", agentml_runtime::extension::Stdin::reading(YOUR_LINES))"#;
+    }
     if !subject.data.is_empty() {
         let data = literal(&subject.data.clone().into());
         body.push(format!("// Set the fields of `{module}::Init` as in {data}."));
@@ -97,7 +114,6 @@ fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> Str
         SETTLE.into(),
     ]);
 
-    let mut waits = false;
     for entry in &history.entries {
         let input = match &entry.cause {
             Cause::Sent { name, data, .. } => {
@@ -116,13 +132,14 @@ fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> Str
                 ]
             }
             Cause::Waited(time) => {
-                waits = true;
                 vec![format!(
                     "tokio::time::advance(std::time::Duration::from_millis({})).await;",
                     time.as_millis()
                 )]
             }
-            Cause::Start | Cause::Edit | Cause::Retried | Cause::Returned(_) => continue,
+            Cause::Start | Cause::Edit | Cause::Retried | Cause::Typed | Cause::Returned(_) => {
+                continue;
+            }
         };
         if entry.has_interrupted {
             body.pop();
@@ -138,7 +155,7 @@ fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> Str
     ]);
     let body: String =
         body.iter().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect();
-    let paused = if waits { "(start_paused = true)" } else { "" };
+    let paused = if has_waits(history) { "(start_paused = true)" } else { "" };
     let name = name.to_snake_case();
     format!(
         "#[tokio::test{paused}]\nasync fn replay_{name}() -> Result<(), Box<dyn std::error::Error>> {{\n{body}}}\n"

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use agentml_runtime::__private::trial::read_delay;
+use crate::trial::read_span;
 
 pub(super) const HELP: &str = "\
 TEXT                  says it in your role, or gives the result that is asked for
 /as ROLE [TEXT]       takes that role, for this line or from now on
 /send EVENT [JSON]    sends any event
-/allow, /deny [WHY]   answers a call that waits for approval, in a role that may
+/allow, /deny [WHY]   answers the oldest call that waits for your role, or else for any
 /fail MESSAGE         fails the call whose result is asked for
 /wait TIME            moves the clock on, such as by 90s or 3d
 /state                shows the states, the data, and what can be sent
@@ -44,9 +44,7 @@ impl<'a> Command<'a> {
             ("send", (event, data)) => Self::Send { event, data },
             ("deny", _) => Self::Deny(rest),
             ("fail", _) => Self::Fail(rest),
-            ("wait", _) => Self::Wait(
-                read_delay(rest).ok_or("/wait needs a time such as 500ms, 90s, 5m, 2h or 3d")?,
-            ),
+            ("wait", _) => Self::Wait(read_span(rest)?),
             ("allow", ("", _)) => Self::Allow,
             ("state", ("", _)) => Self::State,
             ("help", _) => Self::Help,

@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use agentml_build::__private::{Trial, TrialProgram, trial};
-use agentml_runtime::__private::trial::Setup;
+
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::Failure;
@@ -29,9 +29,8 @@ pub(crate) async fn run(options: Options, out: &mut impl Write) -> Result<(), Fa
     }
 
     let executable = build_showing_progress(&options, &program, &model).await?;
-    let setup = Setup { mcp_variables: options.mcp_env.clone(), ..Setup::default() };
     let mut conversation =
-        Conversation::new(Process::start(executable, &setup).await?, routing, &outline);
+        Conversation::new(Process::start(executable, &options.setup()).await?, routing, &outline);
     let result = talk::hold(&mut conversation, &options.data, out).await;
     conversation.stop().await;
     result

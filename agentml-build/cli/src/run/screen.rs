@@ -110,7 +110,8 @@ impl<W: Write> Screen<W> {
     }
 
     pub(super) fn question(&mut self, question: &Question) -> io::Result<()> {
-        let Question { name, args, .. } = question;
+        let Question { name, args, fault, .. } = question;
+        fault.iter().try_for_each(|fault| self.print(&format!("  {fault}")))?;
         match &question.blank {
             _ if question.wants_line => Ok(()),
             Some(blank) if self.is_interactive => {

@@ -146,7 +146,13 @@ impl<W: Write> Talk<'_, W> {
     fn show(&mut self, step: &Step) -> Result<(), Setback> {
         self.has_had_error |= step.lines.iter().any(|line| matches!(line, Line::Error { .. }));
         self.screen.step(&step.lines, |ticket| self.conversation.is_open(ticket))?;
-        match self.conversation.questions().find_map(|question| question.fault.clone()) {
+        // A person can type the result in its place. A pipe's next line was meant for something else.
+        match self
+            .conversation
+            .questions()
+            .find_map(|question| question.fault.clone())
+            .filter(|_| !self.is_interactive)
+        {
             Some(fault) => Err(anyhow!(fault).into()),
             None => Ok(()),
         }
@@ -250,6 +256,11 @@ impl<W: Write> Talk<'_, W> {
             });
         match (carriers.next(), carriers.next()) {
             (Some((name, data)), None) => Ok(Order::Send { name, data }),
+            _ if own.is_empty()
+                && self.moment().approvals.iter().any(|own| own.by.iter().any(|by| by == role)) =>
+            {
+                Err(format!("`{role}` answers with /allow or /deny"))
+            }
             _ if own.is_empty() => {
                 Err(format!("the agent waits for nothing from `{role}` now: see /state"))
             }

@@ -51,6 +51,13 @@ impl From<anyhow::Error> for Setback {
     }
 }
 
+impl Setback {
+    /// For an order without which there is no going on.
+    pub(crate) fn into_broken(self) -> Self {
+        if let Self::Refused(reason) = self { Self::Broken(anyhow::anyhow!(reason)) } else { self }
+    }
+}
+
 impl From<String> for Setback {
     fn from(reason: String) -> Self {
         Self::Refused(reason)
@@ -155,8 +162,15 @@ impl Conversation {
         })
     }
 
-    /// Uses other prepared results for the calls that are still to come.
+    /// Uses other prepared results from now on, and for the calls that the person has yet to answer.
     pub(crate) fn reroute(&mut self, routing: Routing) {
+        for call in self.moment.iter().flat_map(|moment| &moment.calls) {
+            if let (Some(old @ Route::Ask(_)), new @ (Route::Ask(_) | Route::Answer(_))) =
+                (self.routes.get_mut(&call.ticket), routing.route(call))
+            {
+                *old = new;
+            }
+        }
         self.routing = routing;
     }
 

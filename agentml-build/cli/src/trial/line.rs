@@ -1,7 +1,5 @@
 //! A conversation as a person reads it.
 
-use std::time::Duration;
-
 use agentml_runtime::__private::trial::{Moment, News};
 use agentml_runtime::Update;
 use serde::Serialize;
@@ -84,23 +82,4 @@ pub(super) fn take(moment: &mut Moment, person_in: impl Fn(&str) -> String) -> V
         });
     }
     lines
-}
-
-/// A time in its two largest units, such as `2d 5h`.
-pub(crate) fn span(time: Duration) -> String {
-    const UNITS: [(&str, u128); 5] =
-        [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
-    let mut rest = time.as_millis();
-    let counts = UNITS.map(|(unit, size)| {
-        let count = rest / size;
-        rest %= size;
-        (count, unit)
-    });
-    let largest = counts
-        .into_iter()
-        .skip_while(|(count, _)| *count == 0)
-        .take(2)
-        .filter(|(count, _)| *count > 0);
-    let words: Vec<_> = largest.map(|(count, unit)| format!("{count}{unit}")).collect();
-    if words.is_empty() { "0s".to_owned() } else { words.join(" ") }
 }

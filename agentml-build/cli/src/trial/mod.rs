@@ -7,19 +7,23 @@ mod model;
 mod prepared;
 mod process;
 mod routing;
+mod spelling;
+mod time;
 mod typed;
 
 use std::path::PathBuf;
 
+use agentml_runtime::__private::trial::Setup;
 use clap::Args;
 use serde_json::{Map, Value as Json};
 
 pub(crate) use self::build::{Executable, build};
 pub(crate) use self::conversation::{Conversation, Setback, Step, Wake};
-pub(crate) use self::line::{Line, span};
+pub(crate) use self::line::Line;
 pub(crate) use self::model::ModelChoice;
 pub(crate) use self::process::Process;
 pub(crate) use self::routing::{Question, Routing};
+pub(crate) use self::time::{read_span, span};
 pub(crate) use self::typed::{blank, payload_of_text, read_json};
 use crate::Document;
 
@@ -37,5 +41,18 @@ pub(crate) struct Options {
     pub(crate) data: Map<String, Json>,
     /// Pass this environment variable on to the agent's MCP servers
     #[arg(long, value_name = "NAME")]
-    pub(crate) mcp_env: Vec<String>,
+    mcp_env: Vec<String>,
+    /// Let a computed target of an HTTP <send> lie at or below this URL
+    #[arg(long, value_name = "URL")]
+    allow_url: Vec<String>,
+}
+
+impl Options {
+    pub(crate) fn setup(&self) -> Setup {
+        Setup {
+            mcp_variables: self.mcp_env.clone(),
+            allowed_urls: self.allow_url.clone(),
+            ..Setup::default()
+        }
+    }
 }

@@ -25,9 +25,7 @@ impl ModelChoice {
             _ if program.providers.is_empty() => Self::Unneeded,
             Some(name) => Self::Named(name),
             // If only some are set up, the error names the key that is missing.
-            None if providers.any(|provider| provider.as_deref().is_some_and(is_set_up)) => {
-                Self::Documents
-            }
+            None if providers.any(|provider| provider.is_some_and(is_set_up)) => Self::Documents,
             None => Self::Embedded,
         }
     }

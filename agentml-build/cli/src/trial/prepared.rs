@@ -5,7 +5,10 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::{Map, Value as Json};
+use serde::de::DeserializeSeed;
+use serde_json::Value as Json;
+
+use super::spelling::{Spelt, with_codes_as_text};
 
 /// The answers for each name, of which a call gets the first that it matches.
 #[derive(Debug, Default)]
@@ -13,9 +16,10 @@ pub(super) struct Prepared(BTreeMap<String, Vec<Answer>>);
 
 #[derive(Debug)]
 struct Answer {
-    /// Arguments that the call must have.
-    when: Map<String, Json>,
-    outcome: Result<Json, String>,
+    /// Arguments that the call must have, each as a value and as it was typed.
+    when: BTreeMap<String, (Json, Json)>,
+    /// A result comes as a value and as it was typed.
+    outcome: Result<(Json, Json), String>,
 }
 
 impl Prepared {
@@ -27,57 +31,81 @@ impl Prepared {
 
     fn parse(text: &str) -> Result<Self> {
         // As in YAML 1.2, `no` and `on` are words.
-        let options = serde_saphyr::options! { strict_booleans: true };
-        let names = match serde_saphyr::from_str_with_options(text, options)? {
-            Json::Null => Map::new(),
-            Json::Object(names) => names,
-            _ => bail!("it must map each tool's name to its results"),
+        let options = || serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let value = match serde_saphyr::from_str_with_options(text, options())? {
+            Json::Null => return Ok(Self::default()),
+            value => value,
         };
-        let read = |(name, answers)| {
-            let answers = if let Json::Array(answers) = answers { answers } else { vec![answers] };
-            let answers = answers.into_iter().enumerate().map(|(position, answer)| {
-                Answer::of(answer).with_context(|| format!("answer {} of `{name}`", position + 1))
-            });
-            answers.collect::<Result<_>>().map(|answers| (name, answers))
+        let spelt = serde_saphyr::with_deserializer_from_str_with_options(
+            text,
+            options(),
+            |deserializer| Spelt(&value).deserialize(deserializer),
+        )?;
+        let Json::Object(names) = with_codes_as_text(&value, &spelt) else {
+            bail!("it must map each tool's name to its results");
         };
-        names.into_iter().map(read).collect::<Result<_>>().map(Self)
+        let read = |(name, answers): (&String, &Json)| {
+            let answers = each(answers).iter().zip(each(&spelt[name])).enumerate().map(
+                |(position, (answer, spelt))| {
+                    Answer::of(answer, spelt)
+                        .with_context(|| format!("answer {} of `{name}`", position + 1))
+                },
+            );
+            Ok((name.clone(), answers.collect::<Result<_>>()?))
+        };
+        names.iter().map(read).collect::<Result<_>>().map(Self)
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+    /// Each name, with the arguments that its answers ask for.
+    pub(super) fn names(&self) -> impl Iterator<Item = (&str, impl Iterator<Item = &String>)> {
+        self.0.iter().map(|(name, answers)| {
+            (name.as_str(), answers.iter().flat_map(|answer| answer.when.keys()))
+        })
     }
 
-    pub(super) fn answer(&self, name: &str, args: &Json) -> Option<&Result<Json, String>> {
-        let has = |(key, wanted): (&String, &Json)| match (&args[key], wanted) {
-            // A code such as 4711 is a number to YAML, unless it has quotes.
-            (Json::String(text), Json::Number(number)) => *text == number.to_string(),
-            (Json::Number(one), Json::Number(other)) => one.as_f64() == other.as_f64(),
-            (given, _) => given == wanted,
+    /// A number such as 4711 needs no quotes to match a string, or to be the whole result where a string is wanted.
+    pub(super) fn answer(
+        &self,
+        name: &str,
+        args: &Json,
+        schema: Option<&Json>,
+    ) -> Option<Result<Json, String>> {
+        let has = |(key, (value, spelt)): (&String, &(Json, Json))| match (&args[key], value) {
+            (Json::Number(one), Json::Number(other)) if one.is_f64() || other.is_f64() => {
+                one.as_f64() == other.as_f64()
+            }
+            (given, _) => given == value || given == spelt,
         };
-        self.0
-            .get(name)?
-            .iter()
-            .find(|answer| answer.when.iter().all(has))
-            .map(|answer| &answer.outcome)
+        let answer = self.0.get(name)?.iter().find(|answer| answer.when.iter().all(has))?;
+        let wants_text = schema.is_some_and(|schema| schema["type"] == "string");
+        Some(answer.outcome.clone().map(|(value, spelt)| if wants_text { spelt } else { value }))
     }
 }
 
+fn each(answers: &Json) -> &[Json] {
+    answers.as_array().map_or(std::slice::from_ref(answers), Vec::as_slice)
+}
+
 impl Answer {
-    fn of(answer: Json) -> Result<Self> {
+    fn of(answer: &Json, spelt: &Json) -> Result<Self> {
         let misshapen = || anyhow!("it needs either `result` or `error`, and may have `when`");
-        let Json::Object(mut keys) = answer else { return Err(misshapen()) };
-        let when = match keys.remove("when") {
-            None => Map::new(),
-            Some(Json::Object(when)) => when,
-            Some(_) => bail!("`when` must map arguments to their values"),
-        };
-        let outcome = (keys.remove("result"), keys.remove("error"));
-        if let Some(key) = keys.keys().next() {
+        let mut keys = answer.as_object().ok_or_else(misshapen)?.keys();
+        if let Some(key) = keys.find(|key| !["when", "result", "error"].contains(&key.as_str())) {
             return Err(misshapen().context(format!("`{key}` has no meaning here")));
         }
-        match outcome {
-            (Some(result), None) => Ok(Self { when, outcome: Ok(result) }),
-            (None, Some(Json::String(message))) => Ok(Self { when, outcome: Err(message) }),
+        let when = match answer.get("when") {
+            None => BTreeMap::new(),
+            Some(Json::Object(when)) => when
+                .iter()
+                .map(|(key, value)| (key.clone(), (value.clone(), spelt["when"][key].clone())))
+                .collect(),
+            Some(_) => bail!("`when` must map arguments to their values"),
+        };
+        match (answer.get("result"), spelt.get("error")) {
+            (Some(result), None) => {
+                Ok(Self { when, outcome: Ok((result.clone(), spelt["result"].clone())) })
+            }
+            (None, Some(Json::String(message))) => Ok(Self { when, outcome: Err(message.clone()) }),
             (None, Some(_)) => bail!("`error` must be text"),
             _ => Err(misshapen()),
         }
@@ -94,7 +122,7 @@ mod tests {
     fn a_call_gets_the_first_answer_that_it_matches() {
         let text = "\u{feff}sign_in:\r\n  - when: {code: 4711}\r\n    result: {country: no}\r\n  - error: wrong\r\nping: {result: null}";
         let prepared = Prepared::parse(text).unwrap();
-        let answer = |name, args| prepared.answer(name, &args).cloned();
+        let answer = |name, args| prepared.answer(name, &args, None);
         assert_eq!(
             answer("sign_in", json!({"code": "4711", "more": 1})),
             Some(Ok(json!({"country": "no"})))
@@ -103,6 +131,18 @@ mod tests {
         assert_eq!(answer("ping", json!({})), Some(Ok(Json::Null)));
         assert_eq!(answer("other", json!({})), None);
         assert_eq!(Prepared::parse("# nothing yet\n").unwrap().names().count(), 0);
+    }
+
+    #[test]
+    fn a_code_stays_as_it_was_typed() {
+        let text = "a: &same\n- {when: {code: 007}, result: {zip: 01234, n: 1.50}}\n- {when: {code: 1.10}, result: 1.10}\nb: *same";
+        let (prepared, string) = (Prepared::parse(text).unwrap(), json!({"type": "string"}));
+        let answer =
+            |code, schema| prepared.answer("b", &json!({"code": code}), schema).map(Result::unwrap);
+        assert_eq!(answer(json!("007"), None), Some(json!({"zip": "01234", "n": 1.5})));
+        assert_eq!(answer(json!("1.10"), Some(&string)), Some(json!("1.10")));
+        assert_eq!(answer(json!(1.1), None), Some(json!(1.1)));
+        assert_eq!(answer(json!("7"), None), None);
     }
 
     #[test]

@@ -36,6 +36,8 @@ impl Process {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child =
             child.with_context(|| format!("cannot start {}", executable.path.display()))?;
+        // Where a running program can be deleted, not even `kill -9` then leaves the copy behind.
+        _ = executable.path.parent().map(std::fs::remove_dir_all);
         let (input, output) = child.stdin.take().zip(child.stdout.take()).context(GONE)?;
         let output = BufReader::new(output).lines();
         let mut process =

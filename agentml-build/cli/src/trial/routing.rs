@@ -1,9 +1,9 @@
 //! Where each call's result comes from: a prepared one, the real thing, or the person.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use agentml_build::__private::TrialProgram;
+use agentml_build::__private::{TrialArguments, TrialProgram};
 use agentml_runtime::__private::trial::{Callee, Pending, Ticket};
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -16,8 +16,7 @@ pub(crate) struct Routing {
     prepared: Prepared,
     /// Whether calls that may change something are made.
     is_live: bool,
-    /// By the function that takes them.
-    private_args: HashMap<String, Vec<String>>,
+    calls: BTreeMap<String, TrialArguments>,
 }
 
 pub(super) enum Route {
@@ -48,36 +47,50 @@ pub(crate) struct Question {
 impl Routing {
     pub(crate) fn new(program: &TrialProgram, file: Option<&Path>, is_live: bool) -> Result<Self> {
         let prepared = file.map(Prepared::read).transpose()?.unwrap_or_default();
-        let is_unknown = |name: &&str| !program.calls.contains_key(*name) && !name.contains("://");
-        if let Some((name, file)) = prepared.names().find(is_unknown).zip(file) {
-            let mut known: Vec<_> = program.calls.keys().map(|name| format!("`{name}`")).collect();
-            known.sort();
-            let known = if known.is_empty() { "nothing".to_owned() } else { known.join(", ") };
-            bail!("{} has results for `{name}`, but the agent calls {known}", file.display());
+        for (name, mut wanted) in prepared.names().filter(|(name, _)| !name.contains("://")) {
+            let file = file.unwrap_or(Path::new("")).display();
+            let Some(arguments) = program.calls.get(name) else {
+                bail!(
+                    "{file} has results for `{name}`, but the agent calls {}",
+                    listed(program.calls.keys())
+                );
+            };
+            if let Some(all) = &arguments.all
+                && let Some(stray) = wanted.find(|argument| !all.contains(argument))
+            {
+                bail!(
+                    "{file} asks for the argument `{stray}`, but `{name}` takes {}",
+                    listed(all.iter())
+                );
+            }
         }
-        Ok(Self { prepared, is_live, private_args: program.calls.clone() })
+        Ok(Self { prepared, is_live, calls: program.calls.clone() })
     }
 
     pub(super) fn route(&self, call: &Pending) -> Route {
-        let prepared =
-            self.prepared.answer(&call.name, &call.args).filter(|_| call.callee != Callee::Model);
+        let prepared = self
+            .prepared
+            .answer(&call.name, &call.args, call.schema.as_ref())
+            .filter(|_| call.callee != Callee::Model);
         let fault = match (prepared, call.callee) {
             (Some(Ok(result)), _)
-                if let Err(reason) = typed::check(result, call.schema.as_ref()) =>
+                if let Err(reason) = typed::check(&result, call.schema.as_ref()) =>
             {
                 Some(format!(
                     "the prepared result of `{}` does not fit its schema: {reason}",
                     call.name
                 ))
             }
-            (Some(outcome), _) => return Route::Answer(outcome.clone()),
+            (Some(outcome), _) => return Route::Answer(outcome),
             (None, Callee::Model | Callee::Reader) => return Route::Make,
             (None, Callee::Writer) if self.is_live => return Route::Make,
             (None, Callee::Writer | Callee::Host | Callee::Keyboard) => None,
         };
         let mut args = call.args.clone();
-        for name in
-            call.hidden.iter().chain(self.private_args.get(&call.name).into_iter().flatten())
+        for name in call
+            .hidden
+            .iter()
+            .chain(self.calls.get(&call.name).into_iter().flat_map(|own| &own.private))
         {
             if let Some(value) = args.get_mut(name) {
                 *value = "<private>".into();
@@ -94,6 +107,11 @@ impl Routing {
             fault,
         }))
     }
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { "nothing".to_owned() } else { names.join(", ") }
 }
 
 impl Question {

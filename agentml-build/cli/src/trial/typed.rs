@@ -9,8 +9,9 @@ pub(super) fn check(value: &Json, schema: Option<&Json>) -> Result<(), String> {
         return Ok(());
     };
     validator.validate(value).map_err(|error| match error.instance_path().as_str() {
-        "" => error.to_string(),
-        path => format!("{path}: {error}"),
+        // The value may be meant for a private variable.
+        "" => error.masked().to_string(),
+        path => format!("{path}: {}", error.masked()),
     })
 }
 

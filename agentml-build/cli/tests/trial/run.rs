@@ -24,6 +24,14 @@ fn a_mistake_in_a_file_is_found_before_anything_is_built() {
 }
 
 #[test]
+fn a_misspelt_argument_of_a_prepared_result_is_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "find_order: {when: {order: A-17}, result: {cents: 1}}").unwrap();
+    run(&["refund/refund.aml", "--tools", file.path().to_str().unwrap()], &[])
+        .failed_with("the argument `order`, but `find_order` takes `customer_id`, `order_id`");
+}
+
+#[test]
 #[ignore = "builds an agent"]
 fn a_whole_chat_can_be_piped() {
     let first = format!("\u{feff}{SIGN_IN}\r");

@@ -467,7 +467,7 @@ pub(crate) struct Generate {
     pub(crate) chat: Option<usize>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Provider {
     OpenAi,
     Anthropic,
@@ -477,13 +477,18 @@ pub(crate) enum Provider {
 
 impl Provider {
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "openai" => Self::OpenAi,
-            "anthropic" => Self::Anthropic,
-            "gemini" => Self::Gemini,
-            "ollama" => Self::Ollama,
-            _ => return None,
-        })
+        [Self::OpenAi, Self::Anthropic, Self::Gemini, Self::Ollama]
+            .into_iter()
+            .find(|own| own.name() == name)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::OpenAi => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+            Self::Ollama => "ollama",
+        }
     }
 }
 

@@ -236,6 +236,8 @@ impl Worker<'_> {
             repeat: if key.is_some() { Repeat::ByModel } else { Repeat::First },
         };
         let key = key.unwrap_or_else(|| self.idempotency_key(call.serial));
+        // An MCP server is sent `_args`, which must have the params too.
+        self.bind_arguments(tool, call);
         let launch = launch(tool, invoke, call.serial, &call.args);
         let invocation =
             self.prepare_for_tool(Launch { key: Some(key.clone()), backing, ..launch })?;

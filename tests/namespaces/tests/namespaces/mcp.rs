@@ -59,9 +59,27 @@ async fn every_page_is_listed_and_a_tools_error_is_an_error_event() {
     expect(heard.send("list").await, &["no server `s` is connected"]);
 }
 
+agentml_runtime::agentml!("helpdesk.aml");
+
+#[test]
+fn a_server_is_sent_the_params_of_a_tool_that_has_no_check() {
+    use agentml_runtime::{EffectKind, extension::Answer, model::Reply};
+
+    let (mut machine, mut sent) = (helpdesk::Machine::builder("c").start().unwrap(), Vec::new());
+    machine.send_json("user.message", json!({"text": "Try"})).unwrap();
+    while let Some(effect) = machine.poll_effect().filter(|_| sent.is_empty()) {
+        if let EffectKind::Host(call) = effect.kind {
+            sent.extend(call.element().unwrap().attribute("params").cloned());
+            machine.complete(effect.id, Answer::new()).unwrap();
+        } else {
+            machine.complete(effect.id, Reply::event("fail", json!({}))).unwrap();
+        }
+    }
+    assert_eq!(sent, [json!({"shop": 7})]);
+}
+
 #[tokio::test]
 async fn a_servers_tools_serve_a_chat() {
-    agentml_runtime::agentml!("helpdesk.aml");
     let model = agentml_runtime::ScriptedModel::new()
         .calls([("data", json!({})), ("fail", json!({}))])
         .text("Two.");

@@ -20,7 +20,7 @@
  *   | {kind: "ignored", name: string}
  *   | {kind: "ended", output: string}} Line
  * @typedef {{input: number, cached: number, output: number}} Usage
- * @typedef {{serial: number, title: string, note: string | null, lines: Line[], states: string[], taken: number[],
+ * @typedef {{serial: number, title: string, is_edit: boolean, lines: Line[], states: string[], taken: number[],
  *   version: number, clock: string, usage: Usage}} Step
  *
  * @typedef {{text: string, state: number | null, transition: number | null}} PathStep
@@ -30,21 +30,22 @@
  * @typedef {{ticket: number, name: string, args: unknown, blank: unknown, wants_line: boolean, is_held_back: boolean,
  *   fault: string | null}} Question
  * @typedef {{file: string, model: string | null, progress: string | null, problems: Problem[], version: number | null,
- *   drafts: string[], is_busy: boolean, has_ended: boolean, events: Choice[], approvals: Approval[],
+ *   drafts: string[], is_busy: boolean, is_paused: boolean, is_edit_waiting: boolean,
+ *   has_ended: boolean, events: Choice[], approvals: Approval[],
  *   questions: Question[], next_timer: string | null}} Live
  * @typedef {{diagram: Diagram | null, kept: number, steps: Step[], live: Live}} Update
  *
  * @typedef {{messages: [string, string][], offered: string[], body: string | null, reply: string | null,
  *   error: string | null, is_private: boolean, usage: Usage}} Exchange
  * @typedef {{data: {name: string, is_private: boolean, value: unknown}[], exchanges: Exchange[]}} Details
- * @typedef {{path: string, test: string, spans_edits: boolean}} Saved
+ * @typedef {{path: string, setup: string, test: string, spans_edits: boolean}} Saved
  *
  * @typedef {{action: "send", event: string, text: string}
  *   | {action: "judge", call: string, role: string, denial: string | null}
  *   | {action: "answer", ticket: number, text: string, fails: boolean}
  *   | {action: "wait", time: string | null}
  *   | {action: "go_back" | "inspect", step: number}
- *   | {action: "restart"}
+ *   | {action: "restart" | "go_on"}
  *   | {action: "record", name: string, with_private: boolean}} Action
  */
 

@@ -93,6 +93,11 @@ function questionCard({ ticket, name, args, blank, wants_line, is_held_back, fau
   );
 }
 
+function pauseCard() {
+  const button = html("p", { class: "buttons" }, html("button", { class: "primary" }, "Go on"));
+  return card("approval", "Paused", () => act({ action: "go_on" }), html("p", {}, "The agent has taken many steps by itself."), button);
+}
+
 /**
  * Leaves the cards that are still wanted as they are, with what has been typed in them.
  * @param {Map<string, () => HTMLElement>} wanted
@@ -116,8 +121,9 @@ export function show(live, now) {
   for (const control of [text, event, byId("send", HTMLButtonElement), ...clock.querySelectorAll("button")]) control.disabled = !isOpen;
   /** @type {Map<string, () => HTMLElement>} */
   const wanted = new Map();
-  for (const own of live.questions) wanted.set(`${live.version} ${own.ticket}`, () => questionCard(own));
+  for (const own of live.questions) wanted.set(`${live.version} ${own.ticket} ${own.fault}`, () => questionCard(own));
   for (const own of live.approvals) wanted.set(JSON.stringify(own), () => approvalCard(own));
+  if (live.is_paused) wanted.set("pause", pauseCard);
   deal(wanted);
   byId("now", HTMLElement).textContent = `+${now}`;
   nextTimer.hidden = live.next_timer === null;
@@ -163,9 +169,11 @@ byId("recording-form", HTMLFormElement).addEventListener("submit", (submitted) =
     const copy = html("button", { type: "button" }, "Copy the test");
     copy.addEventListener("click", () => attempt(dialog, () => navigator.clipboard.writeText(saved.test)));
     result.replaceChildren(
-      html("p", { role: "status" }, "Saved ", html("code", {}, saved.path), ". This test replays it, with the runtime's testing feature and a host that gives the same results:"),
+      html("p", { role: "status" }, "Saved ", html("code", {}, saved.path), ". Run this once in your crate:"),
+      html("pre", { class: "setup" }, saved.setup),
+      html("p", {}, "Then this test replays it, given a host of yours that has the same results:"),
       saved.spans_edits ? html("p", { class: "bad" }, "Some replies came before your last edit. If that changed what the model is sent, the replay fails: start again, and save once more.") : "",
-      html("pre", { tabindex: 0 }, saved.test),
+      html("pre", { class: "test", tabindex: 0 }, saved.test),
       copy,
     );
   });

@@ -1,11 +1,21 @@
 // What has been said and done.
 
 /** @import { Line, Live, Step } from "./api.js" */
-import { byId, html } from "./dom.js";
+import { byId, html, reveal } from "./dom.js";
 
 const scroller = byId("scroller", HTMLDivElement);
 const lines = byId("lines", HTMLDivElement);
 const drafts = byId("drafts", HTMLDivElement);
+
+/** Whether new lines are scrolled to. Only scrolling up ends that, and not a card that takes some of the room. */
+let isFollowing = true;
+let lastTop = 0;
+scroller.addEventListener("scroll", () => {
+  const { scrollTop, scrollHeight, clientHeight } = scroller;
+  isFollowing = scrollHeight - scrollTop - clientHeight < 24 || (isFollowing && scrollTop >= lastTop);
+  lastTop = scrollTop;
+});
+new ResizeObserver(keepToEnd).observe(scroller);
 
 /**
  * @param {string} kind
@@ -62,17 +72,20 @@ export function drawLine(line) {
  * @param {(step: Step) => void} choose
  */
 export function show(steps, kept, live, choose) {
-  const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 48;
   while (lines.children.length > kept) lines.lastElementChild?.remove();
   for (const step of steps.slice(kept)) {
-    const note = step.note && html("p", { class: "note" }, step.note);
+    const note = step.is_edit && html("p", { class: "note" }, "The edit is live.");
     const group = html("div", { class: "step", "data-serial": step.serial }, note, ...step.lines.map(drawLine));
     group.addEventListener("click", () => choose(step));
     lines.append(group);
   }
-  const waiting = live.is_busy && !live.drafts.length ? [html("div", { class: "thinking" }, "● ● ●")] : [];
+  const waiting = live.is_busy && !live.is_paused && !live.drafts.length ? [html("div", { class: "thinking" }, "● ● ●")] : [];
   drafts.replaceChildren(...live.drafts.map((text) => bubble("agent draft", "agent", text)), ...waiting);
-  if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
+  keepToEnd();
+}
+
+function keepToEnd() {
+  if (isFollowing) scroller.scrollTop = scroller.scrollHeight;
 }
 
 /** @param {number | undefined} serial That of the chosen step, unless the page follows the latest. */
@@ -80,5 +93,5 @@ export function mark(serial) {
   lines.querySelector(".chosen")?.classList.remove("chosen");
   const chosen = lines.querySelector(`[data-serial="${serial}"]`);
   chosen?.classList.add("chosen");
-  chosen?.scrollIntoView({ block: "nearest" });
+  if (chosen) reveal(chosen, scroller);
 }

@@ -75,6 +75,16 @@ export function submitOnEnter(field) {
   });
 }
 
+/**
+ * Scrolls `container` to `part`. `scrollIntoView` would scroll the whole page too.
+ * @param {Element} part
+ * @param {Element} container
+ */
+export function reveal(part, container) {
+  const [own, view] = [part.getBoundingClientRect(), container.getBoundingClientRect()];
+  container.scrollBy(0, Math.min(own.top - view.top, Math.max(own.bottom - view.bottom + 6, 0)));
+}
+
 /** @param {import("./api.js").Usage} usage */
 export function tokens({ input, cached, output }) {
   const count = (/** @type {number} */ number) => number.toLocaleString("en");

@@ -3,7 +3,7 @@
 /** @import { Details, Exchange, Line, Step } from "./api.js" */
 import { act } from "./api.js";
 import { drawLine } from "./conversation.js";
-import { attempt, byId, html, tokens } from "./dom.js";
+import { attempt, byId, html, reveal, tokens } from "./dom.js";
 
 const list = byId("steps", HTMLOListElement);
 const details = byId("details", HTMLDivElement);
@@ -44,11 +44,6 @@ export function listSteps(all, kept, onChoice) {
   }
 }
 
-/** @param {string} body */
-function indented(body) {
-  return JSON.stringify(JSON.parse(body), null, 2);
-}
-
 /** @param {Exchange} exchange */
 function drawExchange({ messages, offered, body, reply, error, is_private, usage }) {
   const turns = messages.filter(([, text]) => text).map(([role, text]) => html("div", { class: "turn" }, html("b", {}, role), html("pre", {}, text)));
@@ -58,7 +53,7 @@ function drawExchange({ messages, offered, body, reply, error, is_private, usage
     html("h4", {}, "What it was sent"),
     html("p", { class: "hint" }, `On offer: ${offered.join(", ") || "nothing"}`),
     ...turns,
-    body !== null && html("details", {}, html("summary", {}, "The body of the HTTP request"), html("pre", { class: "body" }, indented(body))),
+    body !== null && html("details", {}, html("summary", {}, "The body of the HTTP request"), html("pre", { class: "body" }, body)),
   ];
 }
 
@@ -80,7 +75,7 @@ export function inspect(step) {
   if (!step) return details.replaceChildren();
   const item = document.getElementById(`step-${step.serial}`);
   item?.setAttribute("aria-selected", "true");
-  item?.scrollIntoView({ block: "nearest" });
+  if (item) reveal(item, list);
   list.setAttribute("aria-activedescendant", `step-${step.serial}`);
 
   const back = html("button", { type: "button" }, "Go back to here");

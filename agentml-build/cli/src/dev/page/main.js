@@ -42,10 +42,11 @@ function setStatus(kind, text) {
 }
 
 /** @param {Live} live */
-function showStatus({ problems: all, progress, version }) {
+function showStatus({ problems: all, progress, version, is_edit_waiting }) {
   const errors = all.filter((problem) => problem.is_error).length;
   const count = `${errors} error${errors === 1 ? "" : "s"}`;
   if (errors) setStatus("failed", version === null ? count : `${count}. The last good version is running`);
+  else if (is_edit_waiting) setStatus("building", "The edit goes live after this call");
   else if (progress === null) setStatus("live", "Live");
   else setStatus("building", version === null ? `${progress}. A first build takes a few minutes` : "Building");
 }

@@ -1,20 +1,24 @@
 //! Doing what the page asks.
 
-use agentml_runtime::__private::trial::{Moment, Order, read_delay};
+use agentml_runtime::__private::trial::{Moment, Order};
 use serde_json::Value as Json;
 
 use super::Studio;
 use crate::dev::action::Action;
 use crate::dev::history::Cause;
 use crate::dev::recording::{self, Subject};
-use crate::trial::{Conversation, Setback, payload_of_text, read_json};
+use crate::trial::{Conversation, Setback, payload_of_text, read_json, read_span};
 
 impl Studio {
     pub(super) async fn act(&mut self, action: Action) -> Result<Json, Setback> {
+        if !matches!(action, Action::Inspect { .. } | Action::Record { .. }) {
+            self.unattended = 0;
+        }
         let (order, cause) = match action {
+            Action::GoOn => return Ok(Json::Null),
             Action::Inspect { step } => return Ok(self.history.inspect(step)?),
             Action::Record { name, with_private } => return Ok(self.record(&name, with_private)?),
-            Action::Restart => return self.restart(None).await.map(|()| Json::Null),
+            Action::Restart => return self.restart().await.map(|()| Json::Null),
             Action::GoBack { step } => {
                 return self.go_back(self.history.position(step)?).await.map(|()| Json::Null);
             }
@@ -50,16 +54,22 @@ impl Studio {
                     .find(|question| question.ticket == ticket);
                 let question = question.ok_or_else(|| "that call no longer waits".to_owned())?;
                 let outcome = if fails { Err(text) } else { Ok(question.read(&text)?) };
-                (Order::Answer(ticket, outcome), Cause::Returned(question.name.clone()))
+                (
+                    Order::Answer(ticket, outcome),
+                    if question.wants_line {
+                        Cause::Typed
+                    } else {
+                        Cause::Returned(question.name.clone())
+                    },
+                )
             }
             Action::Wait { time } => {
                 let time = match time {
-                    Some(text) => {
-                        read_delay(&text).ok_or("give a time such as 500ms, 90s, 5m, 2h or 3d")
+                    Some(text) => read_span(&text)?,
+                    None => {
+                        self.moment()?.next_timer.ok_or_else(|| "no timer is set".to_owned())?
                     }
-                    None => self.moment()?.next_timer.ok_or("no timer is set"),
                 };
-                let time = time.map_err(str::to_owned)?;
                 (Order::Advance(time), Cause::Waited(time))
             }
         };
@@ -76,15 +86,21 @@ impl Studio {
             .ok_or_else(|| "no conversation has started".to_owned())
     }
 
-    pub(super) async fn restart(&mut self, note: Option<String>) -> Result<(), Setback> {
+    pub(super) async fn restart(&mut self) -> Result<(), Setback> {
+        if let Some(waiting) = self.waiting.take() {
+            self.install(waiting.program).await;
+        }
         let data = self.options.trial.data.clone();
         let step = self.running()?.conversation.start(&data).await?;
-        self.keep(step, Cause::Start, false, note);
+        self.keep(step, Cause::Start, false);
         Ok(())
     }
 
     /// The calls that were under way at that step are made again.
     async fn go_back(&mut self, position: usize) -> Result<(), Setback> {
+        if self.restore_in_waiting(position).await? {
+            return Ok(());
+        }
         let checkpoint = self.history.checkpoint(position)?;
         self.running()?.conversation.order(&Order::Restore(checkpoint)).await?;
         self.history.entries.truncate(position + 1);
@@ -97,9 +113,22 @@ impl Studio {
         if self.moment()?.awaits_result() {
             return Err("a call has no result yet, so a replay could not finish".into());
         }
+        let private: Vec<_> = self
+            .moment()?
+            .data
+            .iter()
+            .filter(|own| own.is_private)
+            .map(|own| own.name.clone())
+            .collect();
         let trial = &self.options.trial;
-        let subject =
-            Subject { document: &trial.document.file, data: &trial.data, has_host, version };
+        let has_private_data = private.iter().any(|name| trial.data.contains_key(name));
+        let subject = Subject {
+            document: &trial.document.file,
+            data: &trial.data,
+            has_private_data,
+            has_host,
+            version,
+        };
         recording::save(&self.history, &subject, name, with_private)
     }
 }

@@ -19,9 +19,12 @@ use super::action::Asked;
 use super::board::{Board, Choice, Live, Problem};
 use super::diagram::Diagram;
 use super::edits::{Edition, Reading};
-use super::history::{Cause, History, Occasion};
+use super::history::{Cause, History, Occasion, Serial};
 use super::watch::PERIOD;
 use crate::trial::{Conversation, Process, Setback, Step, Wake, span};
+
+/// A chart that goes round by itself is paused after so many steps, before it fills the page or spends much.
+const MAX_UNATTENDED_STEPS: usize = 100;
 
 pub(super) struct Studio {
     options: Options,
@@ -35,6 +38,9 @@ pub(super) struct Studio {
     building: JoinSet<(Arc<Edition>, Result<Process>)>,
     progress: watch::Sender<String>,
     running: Option<Running>,
+    waiting: Option<Waiting>,
+    /// How many steps there have been since the person last did something.
+    unattended: usize,
     /// Why the document, though it has no errors, is not what is running.
     failure: Option<Problem>,
     history: History,
@@ -48,6 +54,13 @@ struct Running {
     conversation: Conversation,
 }
 
+/// A newer program, which has yet to get the conversation.
+struct Waiting {
+    program: Running,
+    /// The last step that it could not go on from, and why.
+    objection: Option<(Serial, String)>,
+}
+
 impl Studio {
     pub(super) fn new(options: Options, board: watch::Sender<Board>) -> std::io::Result<Self> {
         Ok(Self {
@@ -59,6 +72,8 @@ impl Studio {
             building: JoinSet::new(),
             progress: watch::Sender::default(),
             running: None,
+            waiting: None,
+            unattended: 0,
             failure: None,
             history: History::default(),
             drafts: BTreeMap::new(),
@@ -75,11 +90,11 @@ impl Studio {
                     let result = self.act(action).await;
                     _ = reply.send(result.map_err(|setback| self.explain(setback)));
                 }
-                wake = next_wake(&mut self.running) => {
+                wake = next_wake(&mut self.running), if self.unattended < MAX_UNATTENDED_STEPS => {
                     // A call may have been given up since its result came.
                     _ = self.attend(wake).await.map_err(|setback| self.explain(setback));
                 }
-                Some(Ok((edition, launched))) = self.building.join_next() => self.take_over(edition, launched).await,
+                Some(Ok((edition, launched))) = self.building.join_next() => self.receive(edition, launched),
                 _ = progress.changed() => {}
                 _ = polls.tick() => match self.reading.as_ref().is_none_or(Reading::is_stale) {
                     true => self.read_again(),
@@ -87,6 +102,7 @@ impl Studio {
                 },
             }
             _ = self.skip_pauses().await.map_err(|setback| self.explain(setback));
+            _ = self.hand_over().await.map_err(|setback| self.explain(setback));
             self.publish();
         }
     }
@@ -111,6 +127,7 @@ impl Studio {
             Wake::Text(ticket, text) => self.drafts.entry(ticket).or_default().push_str(&text),
             Wake::Due(order) => {
                 let name = self.running()?.conversation.name_of_call(&order);
+                self.unattended += 1;
                 self.step(&order, Cause::Returned(name)).await?;
             }
         }
@@ -131,26 +148,30 @@ impl Studio {
         let conversation = &mut self.running()?.conversation;
         let has_interrupted = conversation.moment().is_some_and(|moment| moment.awaits_result());
         let step = conversation.order(order).await?;
-        self.keep(step, cause, has_interrupted, None);
+        self.keep(step, cause, has_interrupted);
         Ok(())
     }
 
-    fn keep(&mut self, step: Step, cause: Cause, has_interrupted: bool, note: Option<String>) {
+    fn keep(&mut self, step: Step, cause: Cause, has_interrupted: bool) {
         let Some(Running { edition, conversation }) = &self.running else { return };
         let Some(moment) = conversation.moment() else { return };
         self.history.push(
             step,
             moment,
-            Occasion { cause, version: edition.version, has_interrupted, note },
+            Occasion { cause, version: edition.version, has_interrupted },
         );
     }
 
     fn publish(&mut self) {
         let problems = self.reading.iter().flat_map(|reading| &reading.problems);
+        let objection = self.waiting.as_ref().and_then(|waiting| waiting.objection.as_ref());
+        let stranding = objection.map(|(_, reason)| Problem::of_stranding(reason));
         let mut live = Live {
             file: self.options.trial.document.file.display().to_string(),
             progress: (!self.building.is_empty()).then(|| self.progress.borrow().clone()),
-            problems: self.failure.iter().chain(problems).cloned().collect(),
+            problems: self.failure.iter().chain(&stranding).chain(problems).cloned().collect(),
+            is_edit_waiting: self.waiting.is_some(),
+            is_paused: self.unattended >= MAX_UNATTENDED_STEPS,
             ..Live::default()
         };
         if let Some(Running { edition, conversation }) = &self.running

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use agentml_runtime::__private::trial::{Order, Setup};
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
-use super::{Running, Studio};
+use super::{Running, Studio, Waiting};
 use crate::dev::board::Problem;
 use crate::dev::edits::{Edition, Reading, launch};
 use crate::dev::history::Cause;
@@ -36,28 +36,26 @@ impl Studio {
         Routing::new(&edition.program, self.options.trial.tools.as_deref(), self.options.live)
     }
 
-    /// Starts to build what was last saved, unless that is running. A build that is under way ends first.
+    /// Starts to build what was last saved, unless that is built. A build that is under way ends first.
     fn catch_up(&mut self) {
         let Some(edition) = self.wanted().filter(|_| self.building.is_empty()) else { return };
-        match (self.routing(&edition), &mut self.running) {
-            (Err(error), _) => self.fail(&error),
-            (Ok(routing), Some(running)) if running.edition.version == edition.version => {
-                running.conversation.reroute(routing);
-            }
-            (Ok(_), _) => {
-                let trial = &self.options.trial;
-                let memory = Some(self.memory.path().to_owned());
-                let setup =
-                    Setup { is_inspected: true, memory, mcp_variables: trial.mcp_env.clone() };
-                let launched = launch(
-                    trial.document.file.clone(),
-                    Arc::clone(&edition),
-                    setup,
-                    self.progress.clone(),
-                );
-                self.building.spawn(async move { (edition, launched.await) });
-            }
+        self.waiting.take_if(|waiting| waiting.program.edition.version != edition.version);
+        let routing = match self.routing(&edition) {
+            Ok(routing) => routing,
+            Err(error) => return self.fail(&error),
+        };
+        let mut built = self
+            .running
+            .iter_mut()
+            .chain(self.waiting.iter_mut().map(|waiting| &mut waiting.program));
+        if let Some(program) = built.find(|program| program.edition.version == edition.version) {
+            return program.conversation.reroute(routing);
         }
+        let (trial, memory) = (&self.options.trial, Some(self.memory.path().to_owned()));
+        let setup = Setup { is_inspected: true, memory, ..trial.setup() };
+        let launched =
+            launch(trial.document.file.clone(), Arc::clone(&edition), setup, self.progress.clone());
+        self.building.spawn(async move { (edition, launched.await) });
     }
 
     fn fail(&mut self, error: &anyhow::Error) {
@@ -65,61 +63,63 @@ impl Studio {
         self.failure = Some(Problem::of_error(error));
     }
 
-    pub(super) async fn take_over(&mut self, edition: Arc<Edition>, launched: Result<Process>) {
+    pub(super) fn receive(&mut self, edition: Arc<Edition>, launched: Result<Process>) {
         if self.wanted().is_some_and(|wanted| wanted.version != edition.version) {
             return self.catch_up();
         }
-        let conversation = launched.and_then(|process| {
+        match launched.and_then(|process| {
             Ok(Conversation::new(process, self.routing(&edition)?, &edition.outline))
-        });
-        let conversation = match conversation {
-            Ok(conversation) => conversation,
-            Err(error) => return self.fail(&error),
-        };
-        if let Some(old) = self.running.replace(Running { edition, conversation }) {
-            old.conversation.stop().await;
-        }
-        self.drafts.clear();
-        if let Err(setback) = self.carry_on().await {
-            self.running = None;
-            self.fail(&match setback {
-                Setback::Refused(reason) => anyhow!(reason),
-                Setback::Broken(error) => error,
-            });
+        }) {
+            Ok(conversation) => {
+                self.waiting =
+                    Some(Waiting { program: Running { edition, conversation }, objection: None })
+            }
+            Err(error) => self.fail(&error),
         }
     }
 
-    /// Gives the new program the conversation, from the latest step at which the edit would not strand it.
-    async fn carry_on(&mut self) -> Result<(), Setback> {
-        let mut objection = None;
-        // A conversation that has not moved starts again, so that an edit of its beginning shows.
-        for position in (1..self.history.entries.len()).rev() {
-            let restored = match self.history.checkpoint(position) {
-                Ok(checkpoint) => {
-                    self.running()?.conversation.order(&Order::Restore(checkpoint)).await
-                }
-                Err(reason) => Err(reason.into()),
-            };
-            match restored {
-                Ok(step) => {
-                    self.history.entries.truncate(position + 1);
-                    self.history.entries.pop_if(|entry| matches!(entry.cause, Cause::Edit));
-                    let note = match objection {
-                        Some(reason) => {
-                            format!("The edit took the conversation back to here: {reason}")
-                        }
-                        None => "The edit is live.".to_owned(),
-                    };
-                    self.keep(Step { lines: Vec::new(), ..step }, Cause::Edit, false, Some(note));
-                    return Ok(());
-                }
-                Err(Setback::Refused(reason)) => _ = objection.get_or_insert(reason),
-                Err(broken) => return Err(broken),
+    /// Gives a new program the conversation as soon as it can take it. That is never in the middle of a call, which it
+    /// would make again, and never at the price of a step.
+    pub(super) async fn hand_over(&mut self) -> Result<(), Setback> {
+        let is_busy = self.running.as_ref().is_some_and(|running| running.conversation.is_busy());
+        let latest = self.history.entries.last().map(|entry| entry.summary.serial);
+        let Some(waiting) = self.waiting.as_ref().filter(|_| !is_busy) else { return Ok(()) };
+        match self.history.entries.len() {
+            // A conversation that has not moved starts again, so that an edit of its beginning shows.
+            0 | 1 => self.restart().await.map_err(Setback::into_broken),
+            _ if waiting.objection.as_ref().is_some_and(|(step, _)| Some(*step) == latest) => {
+                Ok(())
             }
+            steps => self.restore_in_waiting(steps - 1).await.map(drop),
         }
-        self.restart(
-            objection.map(|reason| format!("The edit started the conversation again: {reason}")),
-        )
-        .await
+    }
+
+    /// Says whether a program waited, and has taken the conversation over at this step.
+    pub(super) async fn restore_in_waiting(&mut self, position: usize) -> Result<bool, Setback> {
+        let Some(mut waiting) = self.waiting.take() else { return Ok(false) };
+        let restored = match self.history.checkpoint(position) {
+            Ok(checkpoint) => waiting.program.conversation.order(&Order::Restore(checkpoint)).await,
+            Err(reason) => Err(reason.into()),
+        };
+        let step = match restored {
+            Err(Setback::Refused(reason)) => {
+                waiting.objection = Some((self.history.entries[position].summary.serial, reason));
+                self.waiting = Some(waiting);
+                return Ok(false);
+            }
+            restored => restored?,
+        };
+        self.install(waiting.program).await;
+        self.history.entries.truncate(position + 1);
+        self.history.entries.pop_if(|entry| matches!(entry.cause, Cause::Edit));
+        self.keep(Step { lines: Vec::new(), ..step }, Cause::Edit, false);
+        Ok(true)
+    }
+
+    pub(super) async fn install(&mut self, program: Running) {
+        self.drafts.clear();
+        if let Some(old) = self.running.replace(program) {
+            old.conversation.stop().await;
+        }
     }
 }

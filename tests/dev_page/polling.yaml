@@ -1,0 +1,1 @@
+poll: {result: null}
