@@ -49,6 +49,7 @@ test("a support conversation", async (t) => {
     await page.locator("#steps li", { hasText: "refusal" }).click();
     await details.getByText("At most 48000 cents can be refunded.").waitFor();
     await page.locator("#steps").press("End");
+    await page.getByLabel("Message").click();
     await details.getByText("The model's reply").waitFor();
     await photograph("support-light");
     await photograph("support-dark", "dark");

@@ -18,7 +18,7 @@ const TITLE_HEIGHT: f64 = 34.0;
 const ROW_HEIGHT: f64 = 18.0;
 const PADDING: f64 = 12.0;
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub(super) struct Diagram {
     version: u64,
     width: f64,
@@ -30,9 +30,12 @@ pub(super) struct Diagram {
     starts: Vec<Vec<Point>>,
     /// Why there is nothing to draw.
     apology: Option<String>,
+    /// All of the chart that it was made from.
+    #[serde(skip)]
+    subject: String,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct State {
     id: String,
     title: String,
@@ -43,14 +46,14 @@ struct State {
     rows: Vec<Label>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Transition {
     label: Label,
     rect: Rect,
     points: Vec<Point>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Label {
     transition: Option<usize>,
     kind: &'static str,
@@ -109,8 +112,18 @@ impl Label {
 }
 
 impl Diagram {
-    pub(super) fn of(outline: &Outline, version: u64) -> Self {
-        let empty = |apology: String| Self { version, apology: Some(apology), ..Self::default() };
+    /// A large chart takes a second or more to lay out, and most edits leave it as the `last` has it.
+    pub(super) fn of(outline: &Outline, version: u64, last: Option<&Self>) -> Self {
+        let chats: Vec<_> = outline.chats.iter().map(|chat| (chat.state, &chat.person)).collect();
+        let subject = format!("{:?}", (&outline.states, &outline.transitions, chats));
+        let drawn = last
+            .filter(|last| last.subject == subject)
+            .map_or_else(|| Self::draw(outline), Self::clone);
+        Self { version, subject, ..drawn }
+    }
+
+    fn draw(outline: &Outline) -> Self {
+        let empty = |apology: String| Self { apology: Some(apology), ..Self::default() };
         let (mut rows, mut labels, mut arrows): (Vec<Vec<_>>, _, _) =
             (outline.states.iter().map(|_| Vec::new()).collect(), Vec::new(), Vec::new());
         for chat in &outline.chats {
@@ -183,13 +196,12 @@ impl Diagram {
             .zip(placed.arrows)
             .map(|(label, (rect, points))| Transition { label, rect, points });
         Self {
-            version,
             width: placed.nodes[0].width,
             height: placed.nodes[0].height,
             states: states.collect(),
             arrows: arrows.collect(),
             starts: placed.starts,
-            apology: None,
+            ..Self::default()
         }
     }
 }

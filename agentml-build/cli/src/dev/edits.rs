@@ -40,7 +40,12 @@ pub(super) struct Edition {
 
 impl Reading {
     /// The same program as the `last` keeps its version, and any other gets this one.
-    pub(super) fn new(options: &Options, last: Option<&Edition>, version: u64) -> Self {
+    pub(super) fn new(
+        options: &Options,
+        last: Option<&Edition>,
+        drawn: Option<&Diagram>,
+        version: u64,
+    ) -> Self {
         let (document, since) = (&options.trial.document, SystemTime::now());
         let compilation = trial(&document.file, document.lenient);
         let also = [document.file.clone(), lock_path(&document.file)]
@@ -59,7 +64,7 @@ impl Reading {
         let version =
             last.filter(|last| program == Some(&last.program)).map_or(version, |last| last.version);
         Self {
-            diagram: trial.as_ref().map(|trial| Diagram::of(&trial.outline, version).into()),
+            diagram: trial.as_ref().map(|trial| Diagram::of(&trial.outline, version, drawn).into()),
             edition: trial.and_then(|Trial { outline, program, .. }| {
                 let program = program?;
                 Some(Edition { outline, model: ModelChoice::of(&program), program, version }.into())

@@ -16,7 +16,8 @@ impl Studio {
     pub(super) fn read_again(&mut self) {
         self.readings += 1;
         let last = self.wanted().or_else(|| Some(Arc::clone(&self.running.as_ref()?.edition)));
-        let reading = Reading::new(&self.options, last.as_deref(), self.readings);
+        let reading =
+            Reading::new(&self.options, last.as_deref(), self.diagram.as_deref(), self.readings);
         let texts = |reading: &Reading| {
             reading.problems.iter().map(|own| own.rendered.clone() + "\n\n").collect::<String>()
         };
