@@ -215,12 +215,22 @@ test("a chart of fifty states", async (t) => {
   assert.deepEqual(mishaps, []);
 });
 
-test("a chart that goes round by itself is paused", async (t) => {
-  const { page, mishaps } = await rig(t, import.meta.dirname, "polling.aml", "--tools", "polling.yaml");
+test("a chart that goes round by itself is paused, and still takes an edit", async (t) => {
+  const { page, mishaps, edit } = await rig(t, import.meta.dirname, "polling.aml", "--tools", "polling.yaml");
   await page.getByRole("button", { name: "Go on" }).waitFor();
   assert.equal(await page.locator("#steps li").count(), 101);
   await page.getByRole("button", { name: "Go on" }).click();
   await page.locator("#steps li").nth(200).waitFor();
+  await edit("polling.aml", 'target="polling"/>', 'target="polling"><log expr="1"/></transition>');
+  await page.getByText("The edit is live.").waitFor();
+
+  // This version cannot start, which must not cost the conversation.
+  await edit("polling.aml", '<state id="polling">', '<state id="spinning"><transition target="spinning"/><transition event="go" target="polling"/></state><state id="polling">');
+  await page.locator("#problems").getByText("eventless-cycle").first().waitFor({ state: "attached" });
+  await page.locator("#status.live").waitFor();
+  await page.getByRole("button", { name: "Start again" }).click();
+  await page.locator("#clock .refusal", { hasText: "spinning" }).waitFor();
+  assert.ok((await page.locator("#steps li").count()) > 200);
   assert.deepEqual(mishaps, []);
 });
 
@@ -258,7 +268,7 @@ for (const isLive of [false, true]) {
     await page.getByLabel("Message").fill("Anything else?");
     await page.keyboard.press("Enter");
     await edit("warehouse.aml", "toUpperCase", "toLowerCase");
-    await page.getByText("The edit goes live after this call").waitFor();
+    await page.getByText("The edit goes live when no call is under way").waitFor();
     release();
     await see("The edit is live.");
     assert.equal(model.requests.length, 4);

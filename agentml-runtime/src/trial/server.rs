@@ -117,10 +117,15 @@ impl Server {
         let (mut news, mut exchanges) = (Vec::new(), Vec::new());
         let moved = match order {
             Order::Start { data, now } => {
-                (self.loader.start)(data, now).map(|subject| self.replace(Some(subject)))
+                let subject = (self.loader.start)(data, now).map_err(|error| error.to_string())?;
+                self.replace(Some(subject));
+                Ok(())
             }
             Order::Restore(checkpoint) => {
-                (self.loader.restore)(&checkpoint).map(|subject| self.replace(Some(subject)))
+                let subject =
+                    (self.loader.restore)(&checkpoint).map_err(|error| error.to_string())?;
+                self.replace(Some(subject));
+                Ok(())
             }
             Order::Send { name, data } => {
                 // Refused here, an invalid event is the typist's mistake, and the chart never hears of it.
@@ -148,9 +153,7 @@ impl Server {
         };
         match moved {
             // The chart has moved, though not as far as it would.
-            Err(error @ Error::Unsettled { .. }) if self.subject.is_some() => {
-                news.push(News::Error(error.to_string()))
-            }
+            Err(error @ Error::Unsettled { .. }) => news.push(News::Error(error.to_string())),
             moved => moved.map_err(|error| error.to_string())?,
         }
         self.take_effects(&mut news, &mut exchanges)?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
 use agentml_build::__private::Outline;
-use agentml_runtime::__private::trial::{Exchange, Moment, Order, Report, Ticket};
+use agentml_runtime::__private::trial::{Exchange, Moment, Order, Pending, Report, Ticket};
 use agentml_runtime::Approval;
 use serde_json::{Map, Value as Json, json};
 
@@ -48,13 +48,6 @@ pub(crate) enum Wake {
 impl From<anyhow::Error> for Setback {
     fn from(error: anyhow::Error) -> Self {
         Self::Broken(error)
-    }
-}
-
-impl Setback {
-    /// For an order without which there is no going on.
-    pub(crate) fn into_broken(self) -> Self {
-        if let Self::Refused(reason) = self { Self::Broken(anyhow::anyhow!(reason)) } else { self }
     }
 }
 
@@ -154,6 +147,12 @@ impl Conversation {
     /// Whether a call is under way that needs no person.
     pub(crate) fn is_busy(&self) -> bool {
         self.routes.values().any(|route| !matches!(route, Route::Ask(_)))
+    }
+
+    /// The calls that are really being made.
+    pub(crate) fn calls_made(&self) -> impl Iterator<Item = &Pending> {
+        let calls = self.moment.iter().flat_map(|moment| &moment.calls);
+        calls.filter(|call| matches!(self.routes.get(&call.ticket), Some(Route::Make)))
     }
 
     pub(crate) fn questions(&self) -> impl Iterator<Item = &Question> {

@@ -179,6 +179,10 @@ fn what_would_strand_a_conversation_is_refused() {
     ));
     let refusal = rename(&mut editor, "overdue").unwrap_err();
     assert!(refusal.contains("would be an error in agent.aml"), "{refusal}");
+
+    let looping = r#"<final><onentry><foreach array="[1]" item="‸one"><log expr="one"/></foreach></onentry></final>"#;
+    let refusal = rename(&mut locked(&document(looping)), "each").unwrap_err();
+    assert!(refusal.contains("may be inside the <foreach>"), "{refusal}");
 }
 
 #[test]

@@ -91,6 +91,21 @@ pub(super) fn of_new_name(member: &Member, symbol: &Symbol, name: &str) -> Resul
     refuse(taken.or_else(hidden), member)
 }
 
+/// What stored conversations know by a name that has no place for an `rs:was`.
+pub(super) fn of_stored(member: &Member, symbol: &Symbol) -> Result<(), Refusal> {
+    let charts = &member.reading.program.charts;
+    let hazard = symbol.as_variable(charts, &member.reading.sources).and_then(|(chart, id)| {
+        let (variable, declared) =
+            (&charts[chart].variables[id], charts[chart].document.data.len());
+        let reason = format!(
+            "a stored conversation may be inside the <foreach> that sets `{}`",
+            symbol.name
+        );
+        (id >= declared && variable.local.is_none()).then_some((variable.span, reason))
+    });
+    refuse(hazard, member)
+}
+
 fn refuse(hazard: Hazard, member: &Member) -> Result<(), Refusal> {
     hazard.map_or(Ok(()), |(span, reason)| Err(Refusal::at(span, reason, &member.reading.sources)))
 }

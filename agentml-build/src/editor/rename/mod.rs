@@ -61,6 +61,9 @@ pub(super) fn rename(
         hazards::of_new_name(member, &symbol, name)?;
     }
     let is_locked = family.iter().any(|member| crate::lock::lock_path(&member.path).exists());
+    if is_locked {
+        family.iter().try_for_each(|member| hazards::of_stored(member, &symbol))?;
+    }
     let edits = family.iter().flat_map(|member| edits::of(member, &symbol, name, is_locked));
     let edits = Vec::from_iter(BTreeSet::from_iter(edits));
     let edited = edits::applied(&edits, unsaved)

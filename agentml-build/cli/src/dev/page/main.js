@@ -46,7 +46,7 @@ function showStatus({ problems: all, progress, version, is_edit_waiting }) {
   const errors = all.filter((problem) => problem.is_error).length;
   const count = `${errors} error${errors === 1 ? "" : "s"}`;
   if (errors) setStatus("failed", version === null ? count : `${count}. The last good version is running`);
-  else if (is_edit_waiting) setStatus("building", "The edit goes live after this call");
+  else if (is_edit_waiting) setStatus("building", "The edit goes live when no call is under way");
   else if (progress === null) setStatus("live", "Live");
   else setStatus("building", version === null ? `${progress}. A first build takes a few minutes` : "Building");
 }

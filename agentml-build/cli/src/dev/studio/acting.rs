@@ -86,9 +86,9 @@ impl Studio {
             .ok_or_else(|| "no conversation has started".to_owned())
     }
 
-    pub(super) async fn restart(&mut self) -> Result<(), Setback> {
-        if let Some(waiting) = self.waiting.take() {
-            self.install(waiting.program).await;
+    async fn restart(&mut self) -> Result<(), Setback> {
+        if self.start_in_waiting().await {
+            return Ok(());
         }
         let data = self.options.trial.data.clone();
         let step = self.running()?.conversation.start(&data).await?;
@@ -98,7 +98,7 @@ impl Studio {
 
     /// The calls that were under way at that step are made again.
     async fn go_back(&mut self, position: usize) -> Result<(), Setback> {
-        if self.restore_in_waiting(position).await? {
+        if self.restore_in_waiting(position).await {
             return Ok(());
         }
         let checkpoint = self.history.checkpoint(position)?;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::future::pending;
 use std::sync::Arc;
 
-use agentml_runtime::__private::trial::{Order, Ticket};
+use agentml_runtime::__private::trial::{Callee, Order, Ticket};
 use anyhow::Result;
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
@@ -39,6 +39,8 @@ pub(super) struct Studio {
     progress: watch::Sender<String>,
     running: Option<Running>,
     waiting: Option<Waiting>,
+    /// Whether the program has broken during a call that may have changed something.
+    is_cut_off: bool,
     /// How many steps there have been since the person last did something.
     unattended: usize,
     /// Why the document, though it has no errors, is not what is running.
@@ -73,6 +75,7 @@ impl Studio {
             progress: watch::Sender::default(),
             running: None,
             waiting: None,
+            is_cut_off: false,
             unattended: 0,
             failure: None,
             history: History::default(),
@@ -102,7 +105,7 @@ impl Studio {
                 },
             }
             _ = self.skip_pauses().await.map_err(|setback| self.explain(setback));
-            _ = self.hand_over().await.map_err(|setback| self.explain(setback));
+            self.hand_over().await;
             self.publish();
         }
     }
@@ -112,7 +115,10 @@ impl Studio {
         match setback {
             Setback::Refused(reason) => reason,
             Setback::Broken(error) => {
-                self.running = None;
+                if let Some(Running { conversation, .. }) = self.running.take() {
+                    self.is_cut_off =
+                        conversation.calls_made().any(|call| call.callee == Callee::Writer);
+                }
                 self.failure.insert(Problem::of_error(&error)).message.clone()
             }
         }

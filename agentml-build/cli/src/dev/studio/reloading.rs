@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use agentml_runtime::__private::trial::{Order, Setup};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::{Running, Studio, Waiting};
 use crate::dev::board::Problem;
@@ -81,23 +81,42 @@ impl Studio {
 
     /// Gives a new program the conversation as soon as it can take it. That is never in the middle of a call, which it
     /// would make again, and never at the price of a step.
-    pub(super) async fn hand_over(&mut self) -> Result<(), Setback> {
-        let is_busy = self.running.as_ref().is_some_and(|running| running.conversation.is_busy());
-        let latest = self.history.entries.last().map(|entry| entry.summary.serial);
-        let Some(waiting) = self.waiting.as_ref().filter(|_| !is_busy) else { return Ok(()) };
+    pub(super) async fn hand_over(&mut self) {
+        let is_calling =
+            self.running.iter().any(|running| running.conversation.calls_made().next().is_some());
+        let latest = self.history.entries.last().map_or(0, |entry| entry.summary.serial);
+        let Some(waiting) = self.waiting.as_mut().filter(|_| !is_calling) else { return };
         match self.history.entries.len() {
-            // A conversation that has not moved starts again, so that an edit of its beginning shows.
-            0 | 1 => self.restart().await.map_err(Setback::into_broken),
-            _ if waiting.objection.as_ref().is_some_and(|(step, _)| Some(*step) == latest) => {
-                Ok(())
+            _ if waiting.objection.as_ref().is_some_and(|(step, _)| *step == latest) => {}
+            _ if self.is_cut_off => {
+                let reason =
+                    "the agent's process ended during a call, which may have done its work";
+                waiting.objection = Some((latest, reason.into()));
             }
-            steps => self.restore_in_waiting(steps - 1).await.map(drop),
+            // A conversation that has not moved starts again, so that an edit of its beginning shows.
+            0 | 1 => _ = self.start_in_waiting().await,
+            steps => _ = self.restore_in_waiting(steps - 1).await,
         }
     }
 
+    /// Says whether a program waited, and has started a new conversation. If it cannot, it is given up.
+    pub(super) async fn start_in_waiting(&mut self) -> bool {
+        let Some(Waiting { mut program, .. }) = self.waiting.take() else { return false };
+        match program.conversation.start(&self.options.trial.data).await {
+            Ok(step) => {
+                self.install(program).await;
+                self.keep(step, Cause::Start, false);
+                return true;
+            }
+            Err(Setback::Refused(reason)) => self.fail(&anyhow!(reason)),
+            Err(Setback::Broken(error)) => self.fail(&error),
+        }
+        false
+    }
+
     /// Says whether a program waited, and has taken the conversation over at this step.
-    pub(super) async fn restore_in_waiting(&mut self, position: usize) -> Result<bool, Setback> {
-        let Some(mut waiting) = self.waiting.take() else { return Ok(false) };
+    pub(super) async fn restore_in_waiting(&mut self, position: usize) -> bool {
+        let Some(mut waiting) = self.waiting.take() else { return false };
         let restored = match self.history.checkpoint(position) {
             Ok(checkpoint) => waiting.program.conversation.order(&Order::Restore(checkpoint)).await,
             Err(reason) => Err(reason.into()),
@@ -106,19 +125,24 @@ impl Studio {
             Err(Setback::Refused(reason)) => {
                 waiting.objection = Some((self.history.entries[position].summary.serial, reason));
                 self.waiting = Some(waiting);
-                return Ok(false);
+                return false;
             }
-            restored => restored?,
+            Err(Setback::Broken(error)) => {
+                self.fail(&error);
+                return false;
+            }
+            Ok(step) => step,
         };
         self.install(waiting.program).await;
         self.history.entries.truncate(position + 1);
         self.history.entries.pop_if(|entry| matches!(entry.cause, Cause::Edit));
         self.keep(Step { lines: Vec::new(), ..step }, Cause::Edit, false);
-        Ok(true)
+        true
     }
 
-    pub(super) async fn install(&mut self, program: Running) {
+    async fn install(&mut self, program: Running) {
         self.drafts.clear();
+        (self.is_cut_off, self.failure) = (false, None);
         if let Some(old) = self.running.replace(program) {
             old.conversation.stop().await;
         }
