@@ -81,12 +81,14 @@ pub(super) fn services(
     if uses("mcp") {
         let set =
             setup.mcp_variables.iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
-        let mcp = set.fold(crate::extension::Mcp::new(), |mcp, (name, value)| mcp.env(name, value));
+        let mcp = set.fold(crate::services::extension::Mcp::new(), |mcp, (name, value)| {
+            mcp.env(name, value)
+        });
         supplied.extensions.insert("mcp".into(), Arc::new(mcp));
     }
     #[cfg(feature = "memory")]
     if let Some(folder) = setup.memory.as_ref().filter(|_| uses("memory")) {
-        let memory = crate::extension::Memory::new().in_folder(folder);
+        let memory = crate::services::extension::Memory::new().in_folder(folder);
         supplied.extensions.insert("memory".into(), Arc::new(memory));
     }
     Services::new(tables, Arc::new(Absent), supplied)
