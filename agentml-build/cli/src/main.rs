@@ -42,7 +42,7 @@ enum Command {
     Run(trial::Options),
     /// Talk to an agent in a web page, beside its chart, while you edit it
     Dev(dev::Options),
-    /// Print an MCP server's tools, as a file for <rs:tools src>
+    /// Print an MCP server's tools, as a file for `<rs:tools src>`
     Tools(tools::Options),
     /// Report the errors and warnings of documents
     Check(check::Options),

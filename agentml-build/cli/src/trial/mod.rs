@@ -42,7 +42,7 @@ pub(crate) struct Options {
     /// Pass this environment variable on to the agent's MCP servers
     #[arg(long, value_name = "NAME")]
     mcp_env: Vec<String>,
-    /// Let a computed target of an HTTP <send> lie at or below this URL
+    /// Let a computed target of an HTTP `<send>` lie at or below this URL
     #[arg(long, value_name = "URL")]
     allow_url: Vec<String>,
 }
