@@ -67,7 +67,11 @@ impl Origin {
 
 /// The command that runs Cargo.
 pub(crate) fn cargo() -> std::process::Command {
-    std::process::Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let mut cargo =
+        std::process::Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // `cargo run` and `cargo test` set this, and ring is built again whenever it changes.
+    cargo.env_remove("OUT_DIR");
+    cargo
 }
 
 #[cfg(test)]
