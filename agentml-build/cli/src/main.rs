@@ -9,6 +9,7 @@ mod origin;
 mod policies;
 mod prompt;
 mod run;
+mod stamp;
 mod tools;
 mod trial;
 

@@ -8,12 +8,11 @@ use agentml_runtime::model::Usage;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::trial::{Line, Step, span};
+use crate::trial::{Line, Step, Verdict, span};
 
 /// Each step holds the whole transcript again. Past this many bytes, the oldest keep only their summaries.
 const MAX_BYTES: usize = 256 << 20;
-pub(super) const FORGOTTEN: &str =
-    "that step is too far back in a long conversation, and was not kept";
+const FORGOTTEN: &str = "that step is too far back in a long conversation, and was not kept";
 
 /// Names a step. None is given out twice.
 pub(super) type Serial = u64;
@@ -31,8 +30,7 @@ pub(super) enum Cause {
     /// `position` is among the approvals that waited.
     Judged {
         position: usize,
-        role: String,
-        denial: Option<String>,
+        verdict: Verdict,
     },
     Waited(Duration),
     /// The end of the pause between two attempts at a call.
@@ -93,9 +91,7 @@ impl Cause {
             Self::Start => "start".into(),
             Self::Edit => "edit".into(),
             Self::Sent { name, .. } | Self::Returned(name) => name.clone(),
-            Self::Judged { role, denial, .. } => {
-                format!("{role}.{}", if denial.is_some() { "deny" } else { "allow" })
-            }
+            Self::Judged { verdict, .. } => verdict.event.clone(),
             Self::Waited(time) => format!("wait {}", span(*time)),
             Self::Retried => "retry".into(),
             Self::Typed => "stdin:read".into(),
@@ -140,15 +136,15 @@ impl History {
         let checkpoint = step.checkpoint.unwrap_or_else(|| Err(FORGOTTEN.into()));
         let kept = Some(Kept { checkpoint, exchanges, data: json!(moment.data) });
         self.entries.push(Entry { summary: summary.into(), cause, has_interrupted, kept });
-        self.forget_beyond(MAX_BYTES);
+        self.forget_the_oldest();
     }
 
-    fn forget_beyond(&mut self, limit: usize) {
+    fn forget_the_oldest(&mut self) {
         let mut bytes = 0;
         for entry in self.entries.iter_mut().rev().skip(1).take_while(|entry| entry.kept.is_some())
         {
             bytes += entry.kept.as_ref().map_or(0, Kept::size);
-            entry.kept.take_if(|_| bytes > limit);
+            entry.kept.take_if(|_| bytes > MAX_BYTES);
         }
     }
 
@@ -164,17 +160,20 @@ impl History {
     /// The data after a step, and its calls to models.
     pub(super) fn inspect(&self, step: Serial) -> Result<Json, String> {
         let kept = self.entries[self.position(step)?].kept.as_ref().ok_or(FORGOTTEN)?;
-        // The line for a recording stays here, since it has even a private reply.
-        let exchanges = kept.exchanges.iter().map(|Details { messages, offered, body, reply, is_private, usage, .. }| {
-            // The browser would round large numbers, and reorder keys.
- let indented = |body: &String| serde_json::from_str::<Json>(body).map(|json| format!("{json:#}")).ok();
- let body = body.as_ref().and_then(indented);
- let (reply, error) = (reply.as_ref().ok(), reply.as_ref().err());
-            json!({
-                "messages": messages, "offered": offered, "body": body, "reply": reply, "error": error,
-                "is_private": is_private, "usage": usage,
-            })
-        });
-        Ok(json!({"data": kept.data, "exchanges": exchanges.collect::<Json>()}))
+        Ok(
+            json!({"data": kept.data, "exchanges": kept.exchanges.iter().map(shown).collect::<Json>()}),
+        )
     }
+}
+
+/// The line for a recording is left out, since it has even a private reply.
+fn shown(Details { messages, offered, body, reply, is_private, usage, .. }: &Details) -> Json {
+    // The browser would round large numbers, and reorder keys.
+    let body = body.as_ref().and_then(|body| serde_json::from_str::<Json>(body).ok());
+    let body = body.map(|json| format!("{json:#}"));
+    let (reply, error) = (reply.as_ref().ok(), reply.as_ref().err());
+    json!({
+        "messages": messages, "offered": offered, "body": body, "reply": reply, "error": error,
+        "is_private": is_private, "usage": usage,
+    })
 }

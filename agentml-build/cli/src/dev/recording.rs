@@ -10,6 +10,7 @@ use heck::ToSnakeCase;
 use serde_json::{Map, Value as Json, json};
 
 use super::history::{Cause, History};
+use crate::trial::Verdict;
 
 const FOLDER: &str = "tests/recordings";
 const SETTLE: &str = "while session.next().await?.is_some() {}";
@@ -36,7 +37,7 @@ pub(super) fn save(
     }
     let (mut text, mut is_private) =
         (format!("{}\n", recording_header()), subject.has_private_data);
-    let mut versions = Vec::new();
+    let mut spans_edits = false;
     for entry in &history.entries {
         let kept = entry
             .kept
@@ -45,7 +46,7 @@ pub(super) fn save(
         is_private |= matches!(entry.cause, Cause::Sent { is_private: true, .. });
         for details in &kept.exchanges {
             is_private |= details.is_private;
-            versions.push(entry.summary.version);
+            spans_edits |= entry.summary.version != subject.version;
             text.extend([&details.recorded, "\n"]);
         }
     }
@@ -72,11 +73,11 @@ pub(super) fn save(
         _ => format!("cannot write {}: {error}", path.display()),
     })?;
     Ok(json!({
-           "path": path.to_string_lossy(),
-           "test": test(history, subject, name, &file),
-           "setup": setup(history),
-    "spans_edits": versions.into_iter().any(|version| version != subject.version),
-       }))
+        "path": path.to_string_lossy(),
+        "test": test(history, subject, name, &file),
+        "setup": setup(history),
+        "spans_edits": spans_edits,
+    }))
 }
 
 fn has_waits(history: &History) -> bool {
@@ -119,11 +120,11 @@ fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> Str
             Cause::Sent { name, data, .. } => {
                 vec![format!("session.send_json({name:?}, json!({})).await?;", literal(data))]
             }
-            Cause::Judged { position, role, denial } => {
-                let event = format!("{role}.{}", if denial.is_some() { "deny" } else { "allow" });
-                let reason = denial.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
-                let reason =
-                    reason.map(|reason| format!(", \"reason\": {reason:?}")).unwrap_or_default();
+            Cause::Judged { position, verdict: Verdict { event, reason } } => {
+                let reason = reason
+                    .as_ref()
+                    .map(|reason| format!(", \"reason\": {reason:?}"))
+                    .unwrap_or_default();
                 vec![
                     format!("let call = session.machine().approvals().remove({position}).call;"),
                     format!(

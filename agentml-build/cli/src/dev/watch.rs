@@ -2,25 +2,18 @@
 //!
 //! The few files are polled. That sees an editor that saves by renaming, and works on every file system.
 
-use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+
+use crate::stamp::{Stamp, stamp};
 
 pub(super) const PERIOD: Duration = Duration::from_millis(25);
 /// File systems stamp a file by a clock that may be this far behind.
 const SLACK: Duration = Duration::from_millis(20);
 
-type Stamp = Option<(SystemTime, u64)>;
-
-#[derive(Default)]
 pub(super) struct Watch {
     /// Each with what it was when it was read. There is none if that is not known.
     files: Vec<(PathBuf, Option<Stamp>)>,
-}
-
-fn stamp(file: &PathBuf) -> Stamp {
-    let metadata = fs::metadata(file).ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
 }
 
 impl Watch {
@@ -42,6 +35,8 @@ impl Watch {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

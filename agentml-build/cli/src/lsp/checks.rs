@@ -1,16 +1,15 @@
 //! Which documents need checking, and what the editor has been told of each file.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use agentml_build::__private::editor::{Checked, Problem};
 use lsp_types::{PublishDiagnosticsParams, Uri};
 
 use super::convert;
 use super::documents::Documents;
+use crate::stamp::{Stamp, stamp};
 
 pub(super) struct Checks {
     lenient: bool,
@@ -26,14 +25,6 @@ pub(super) struct Checks {
 struct Check {
     problems: Vec<Problem>,
     files: BTreeMap<PathBuf, Stamp>,
-}
-
-/// When a file was written and how long it is, if it is there.
-type Stamp = Option<(SystemTime, u64)>;
-
-fn stamp(file: &Path) -> Stamp {
-    let metadata = fs::metadata(file).ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
 }
 
 impl Checks {

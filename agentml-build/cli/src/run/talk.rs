@@ -11,7 +11,9 @@ use super::command::{Command, HELP};
 use super::input;
 use super::screen::Screen;
 use crate::Failure;
-use crate::trial::{Conversation, Line, Question, Setback, Step, Wake, payload_of_text, read_json};
+use crate::trial::{
+    Conversation, Line, Question, Setback, Step, Verdict, Wake, payload_of_text, read_json,
+};
 
 struct Talk<'a, W> {
     conversation: &'a mut Conversation,
@@ -304,6 +306,6 @@ impl<W: Write> Talk<'_, W> {
             approvals.first().and_then(|approval| Some((approval, approval.by.first()?)))
         });
         let (approval, role) = chosen.ok_or("no call waits for approval")?;
-        Ok(Conversation::verdict(approval, role, denial))
+        Ok(Verdict::new(role, denial).on(approval))
     }
 }

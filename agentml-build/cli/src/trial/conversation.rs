@@ -5,8 +5,7 @@ use std::time::SystemTime;
 
 use agentml_build::__private::Outline;
 use agentml_runtime::__private::trial::{Exchange, Moment, Order, Pending, Report, Ticket};
-use agentml_runtime::Approval;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Map, Value as Json};
 
 use super::Process;
 use super::line::{self, Line};
@@ -175,17 +174,5 @@ impl Conversation {
 
     pub(crate) async fn stop(self) {
         self.process.stop().await;
-    }
-
-    /// The order by which `role` allows a call, or with a reason, which may be empty, denies it.
-    pub(crate) fn verdict(approval: &Approval, role: &str, denial: Option<&str>) -> Order {
-        let mut data = json!({"call": approval.call});
-        if let Some(reason) = denial.map(str::trim).filter(|reason| !reason.is_empty()) {
-            data["reason"] = reason.into();
-        }
-        Order::Send {
-            name: format!("{role}.{}", if denial.is_some() { "deny" } else { "allow" }),
-            data,
-        }
     }
 }

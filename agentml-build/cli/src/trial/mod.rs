@@ -10,6 +10,7 @@ mod routing;
 mod spelling;
 mod time;
 mod typed;
+mod verdict;
 
 use std::path::PathBuf;
 
@@ -25,6 +26,7 @@ pub(crate) use self::process::Process;
 pub(crate) use self::routing::{Question, Routing};
 pub(crate) use self::time::{read_span, span};
 pub(crate) use self::typed::{blank, payload_of_text, read_json};
+pub(crate) use self::verdict::Verdict;
 use crate::Document;
 
 #[derive(Args)]

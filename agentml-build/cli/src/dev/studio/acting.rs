@@ -7,7 +7,7 @@ use super::Studio;
 use crate::dev::action::Action;
 use crate::dev::history::Cause;
 use crate::dev::recording::{self, Subject};
-use crate::trial::{Conversation, Setback, payload_of_text, read_json, read_span};
+use crate::trial::{Setback, Verdict, payload_of_text, read_json, read_span};
 
 impl Studio {
     pub(super) async fn act(&mut self, action: Action) -> Result<Json, Setback> {
@@ -41,10 +41,8 @@ impl Studio {
                     .find(|(_, approval)| approval.call == call && approval.by.contains(&role));
                 let (position, approval) =
                     found.ok_or_else(|| "that call no longer waits".to_owned())?;
-                (
-                    Conversation::verdict(approval, &role, denial.as_deref()),
-                    Cause::Judged { position, role, denial },
-                )
+                let verdict = Verdict::new(&role, denial.as_deref());
+                (verdict.on(approval), Cause::Judged { position, verdict })
             }
             Action::Answer { ticket, text, fails } => {
                 let question = self
