@@ -1,6 +1,6 @@
 //! How long `agentml run` and `agentml dev` keep a user waiting, beside Cargo on the crate that `agentml new` makes.
 
-mod command_line;
+mod release;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -105,7 +105,7 @@ fn edit_in_dev(user: &User, agentml: &Path) -> f64 {
 
 fn main() {
     let (agentml, home, cargo) =
-        (command_line::build(), tempfile::tempdir().unwrap(), env!("CARGO"));
+        (release::build(&["--package=agentml-cli"]), tempfile::tempdir().unwrap(), env!("CARGO"));
     let user = User {
         folder: home.path().to_owned(),
         provider: TcpListener::bind("127.0.0.1:0").unwrap(),

@@ -1,7 +1,6 @@
 //! What the examples share: choosing a model, and saying which.
 
 use std::env;
-use std::path::Path;
 
 use agentml_embedded::{DEFAULT_MODEL, Embedded};
 use agentml_runtime::{Chart, SessionBuilder};
@@ -25,7 +24,7 @@ pub async fn with_model<C: Chart, H>(
     Ok(builder.model(embedded().await?))
 }
 
-/// The embedded model: the default, or the one whose Hugging Face name or folder is in `AGENTML_EMBEDDED_MODEL`.
+/// The embedded model: the default, or the one whose Hugging Face name or path is in `AGENTML_EMBEDDED_MODEL`.
 ///
 /// # Errors
 ///
@@ -33,10 +32,7 @@ pub async fn with_model<C: Chart, H>(
 pub async fn embedded() -> Result<Embedded, agentml_embedded::Error> {
     let name = variable("AGENTML_EMBEDDED_MODEL").unwrap_or_else(|| DEFAULT_MODEL.to_owned());
     eprintln!("Model: {name}, embedded in this process");
-    match Path::new(&name).is_dir() {
-        true => Embedded::from_folder(&name).await,
-        false => Embedded::from_hub(&name).await,
-    }
+    Embedded::load(&name).await
 }
 
 /// An environment variable that is set and not blank.

@@ -3,8 +3,8 @@
 mod agent;
 #[path = "../children.rs"]
 mod children;
-#[path = "../command_line.rs"]
-mod command_line;
+#[path = "../release.rs"]
+mod release;
 
 use std::fs;
 use std::io::BufReader;
@@ -21,7 +21,7 @@ const ROUNDS: usize = 200;
 
 fn main() {
     let (agentml, folder, files) =
-        (command_line::build(), tempfile::tempdir().unwrap(), agent::files());
+        (release::build(&["--package=agentml-cli"]), tempfile::tempdir().unwrap(), agent::files());
     for (name, text) in &files {
         fs::write(folder.path().join(name), text).unwrap();
         println!("{name}: {} lines", text.lines().count());

@@ -1,4 +1,4 @@
-//! How often a small real model understands the flight search example's requests.
+//! How often a small model on a real server understands the flight search example's requests.
 //!
 //! One reply can differ between CPUs, so each is only reported. The floor is there to catch a broken
 //! prompt, decoder or conversion of the weights, and stands well under what is measured.
@@ -11,8 +11,6 @@ use agentml_runtime::{Error, Model};
 use crate::flight_search::{Event, Session};
 
 /// Each request with its meaning, as `summary` writes it. A model wrote and labelled them.
-///
-/// The prefix's layout was chosen with the first ten in view, and without the rest.
 pub(crate) const REQUESTS: [(&str, &str); 30] = [
     ("I need a flight from Boston to Paris", "flight Boston Paris"),
     ("Any planes from Madrid to Lisbon tomorrow morning?", "flight Madrid Lisbon"),

@@ -8,12 +8,11 @@ use std::time::Duration;
 use agentml_runtime::model::{Model, ModelError, ModelFuture, OnText, Request};
 use tokio::sync::OnceCell;
 
-use crate::hub::Hub;
-use crate::{DEFAULT_MODEL, Embedded, network};
+use crate::{DEFAULT_MODEL, Embedded, locate};
 
 /// A model that loads while the person types their first message.
 struct Deferred {
-    folder: PathBuf,
+    path: PathBuf,
     model: OnceCell<Result<Embedded, String>>,
 }
 
@@ -21,12 +20,8 @@ struct Deferred {
 pub async fn from_env() -> Result<Arc<dyn Model>, String> {
     let name = env::var("AGENTML_EMBEDDED_MODEL").ok().filter(|name| !name.trim().is_empty());
     let name = name.as_deref().unwrap_or(DEFAULT_MODEL);
-    let mut folder = PathBuf::from(name);
-    if !folder.is_dir() {
-        let download = async { Hub::from_env()?.download(name, network::ARCHITECTURE).await };
-        folder = download.await.map_err(|error| error.to_string())?;
-    }
-    let deferred = Arc::new(Deferred { folder, model: OnceCell::new() });
+    let path = locate(name).await.map_err(|error| error.to_string())?;
+    let deferred = Arc::new(Deferred { path, model: OnceCell::new() });
     let early = Arc::clone(&deferred);
     tokio::spawn(async move { _ = early.loaded().await });
     Ok(deferred)
@@ -35,7 +30,7 @@ pub async fn from_env() -> Result<Arc<dyn Model>, String> {
 impl Deferred {
     async fn loaded(&self) -> Result<&Embedded, ModelError> {
         let load = || async {
-            Embedded::from_folder(&self.folder).await.map_err(|error| error.to_string())
+            Embedded::from_path(self.path.clone()).await.map_err(|error| error.to_string())
         };
         self.model.get_or_init(load).await.as_ref().map_err(ModelError::transport)
     }

@@ -19,7 +19,7 @@ use crate::hub::Hub;
 /// The embedding model that the examples use: 91 MB to download, with vectors of 384 numbers.
 pub const DEFAULT_EMBEDDING_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
-const ARCHITECTURE: &str = "bert";
+const MODEL_TYPES: &[&str] = &["bert"];
 /// The length that the default model was trained for.
 const MAX_TOKENS: usize = 256;
 
@@ -61,7 +61,7 @@ impl Embeddings {
     ///
     /// If the download fails, or as for [`Self::from_folder`].
     pub async fn from_hub(name: &str) -> Result<Self, Error> {
-        Self::from_folder(Hub::from_env()?.download(name, ARCHITECTURE).await?).await
+        Self::from_folder(Hub::from_env()?.download(name, MODEL_TYPES, POOLING).await?).await
     }
 
     /// Loads a model from `config.json`, `tokenizer.json` and `model.safetensors` in a folder. It pools as
@@ -79,7 +79,7 @@ impl Embeddings {
 
     fn load(folder: &Folder) -> Result<Self, Error> {
         let (config, mut tokenizer): (Config, Tokenizer) =
-            (folder.config(ARCHITECTURE)?, folder.json(TOKENIZER)?);
+            (folder.config(MODEL_TYPES)?, folder.json(TOKENIZER)?);
         let truncation = TruncationParams {
             max_length: MAX_TOKENS.min(config.max_position_embeddings),
             ..Default::default()

@@ -9,8 +9,10 @@ use agentml_runtime::model::ModelError;
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The name is not of the form `owner/name`.
-    #[error("`{0}` is not the name of a Hugging Face model, which is `owner/name`")]
+    /// The name is not of the form `owner/name` or `owner/name/file.gguf`.
+    #[error(
+        "`{0}` is not the name of a Hugging Face model, which is `owner/name` or `owner/name/file.gguf`"
+    )]
     Name(String),
     /// The system has no cache folder.
     #[error("there is no cache folder to download to; set AGENTML_CACHE_DIR")]

@@ -14,6 +14,7 @@ pub(crate) const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 pub(crate) const CHAT_TEMPLATE: &str = "chat_template.jinja";
 pub(crate) const POOLING: &str = "1_Pooling/config.json";
 pub(crate) const WEIGHTS: &str = "model.safetensors";
+pub(crate) const SHARDS: &str = "model.safetensors.index.json";
 
 pub(crate) struct Folder(PathBuf);
 
@@ -24,6 +25,10 @@ impl Folder {
 
     pub(crate) fn path(&self, file: &str) -> PathBuf {
         self.0.join(file)
+    }
+
+    pub(crate) fn into_path(self) -> PathBuf {
+        self.0
     }
 
     pub(crate) fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T, Error> {
@@ -45,15 +50,20 @@ impl Folder {
         move |reason| Error::file(&path, reason)
     }
 
-    /// The model's configuration, if it is of `architecture`.
-    pub(crate) fn config<T: DeserializeOwned>(&self, architecture: &str) -> Result<T, Error> {
+    /// The model's configuration, if it is of one of these types.
+    pub(crate) fn config<T: DeserializeOwned>(&self, types: &[&str]) -> Result<T, Error> {
         let json: serde_json::Value = self.json(CONFIG)?;
         let found = &json["model_type"];
-        if found != architecture {
-            let reason =
-                format!("its `model_type` is {found}, and only {architecture:?} is supported");
+        if !types.iter().any(|supported| found == supported) {
+            let reason = format!("its `model_type` is {found}, and only {types:?} are supported");
             return Err(self.blame(CONFIG)(reason));
         }
         serde_json::from_value(json).map_err(self.blame(CONFIG))
     }
+}
+
+/// Whether `text` is safe as one part of both a URL and a path.
+pub(crate) fn is_plain_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|char| char.is_ascii_alphanumeric() || "-_.".contains(char))
 }

@@ -10,17 +10,21 @@
 //! # }
 //! ```
 //!
-//! Decoding is constrained to the schemas of the offered events, and a chart's prefix is computed once.
+//! Decoding is constrained to the schemas of the offered events or tools, and each value is held against
+//! the text that the model was given. What one prompt shares with an earlier one is not read again.
 
 mod chat;
-mod decoder;
+mod decoding;
 #[doc(hidden)]
 pub mod deferred;
+mod design;
 mod embeddings;
 mod error;
 mod folder;
+mod format;
 mod hub;
 mod network;
+mod tensors;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
@@ -33,49 +37,82 @@ use agentml_runtime::model::{Model, ModelError, ModelFuture, OnText, Request};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
-use crate::decoder::Decoder;
+use crate::decoding::Decoder;
 pub use crate::embeddings::{DEFAULT_EMBEDDING_MODEL, Embeddings};
 pub use crate::error::Error;
-use crate::folder::Folder;
 use crate::hub::Hub;
 
-/// The model that the examples use: 724 MB to download, and 1.5 GB in memory.
-pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+/// The model that the examples use: 3.4 GB to download, and 2.1 GB in memory.
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
-/// A chat model of the Llama architecture, in this process.
+/// A Llama, Qwen 2, Qwen 3 or Gemma 3 chat model, in this process.
 ///
 /// Clones share the weights. Calls take turns, since each one uses every core.
 #[derive(Clone)]
 pub struct Embedded {
-    folder: PathBuf,
+    path: PathBuf,
     decoder: Arc<Mutex<Decoder>>,
 }
 
 impl Embedded {
-    /// Loads the Hugging Face model `owner/name`, and downloads it first unless it is in the cache.
+    /// Loads the model in the file or folder `source` if there is one, and else as [`Self::from_hub`] does.
     ///
-    /// The cache is `AGENTML_CACHE_DIR`, else `agentml` in the user's cache folder. `HF_ENDPOINT` and
-    /// `HF_TOKEN` are honoured. A progress bar shows on standard error, if that is a terminal.
+    /// # Errors
+    ///
+    /// As for [`Self::from_hub`].
+    pub async fn load(source: &str) -> Result<Self, Error> {
+        Self::from_path(locate(source).await?).await
+    }
+
+    /// Loads a Hugging Face model, and downloads it first unless it is in the cache.
+    ///
+    /// The name is `owner/name`, or `owner/name/file.gguf` for a GGUF file. The cache is `AGENTML_CACHE_DIR`,
+    /// else `agentml` in the user's cache folder. `HF_ENDPOINT` and `HF_TOKEN` are honoured. A progress bar
+    /// shows on standard error, if that is a terminal.
     ///
     /// # Errors
     ///
     /// If the download fails, or as for [`Self::from_folder`].
     pub async fn from_hub(name: &str) -> Result<Self, Error> {
-        Self::from_folder(Hub::from_env()?.download(name, network::ARCHITECTURE).await?).await
+        Self::from_path(Hub::from_env()?.download_chat(name).await?).await
     }
 
-    /// Loads a model from `config.json`, `tokenizer.json`, `tokenizer_config.json` and
-    /// `model.safetensors` in a folder.
+    /// Loads the model in a folder. That is one in GGUF, or else `config.json`, `tokenizer.json`,
+    /// `tokenizer_config.json` and the weights as safetensors, which are rounded to eight bits.
     ///
     /// # Errors
     ///
     /// If a file is missing or malformed, or the model is of another architecture.
     pub async fn from_folder(folder: impl AsRef<Path>) -> Result<Self, Error> {
-        let folder = folder.as_ref().to_owned();
-        let files = Folder::new(folder.clone());
-        let loaded = spawn_blocking(move || Decoder::load(&files)).await;
-        let decoder = loaded.map_err(|error| Error::file(&folder, error))??;
-        Ok(Self { folder, decoder: Arc::new(Mutex::new(decoder)) })
+        Self::from_path(folder.as_ref().to_owned()).await
+    }
+
+    /// Loads a GGUF file, and any others that it is numbered with.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::from_folder`].
+    pub async fn from_gguf(file: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::from_path(file.as_ref().to_owned()).await
+    }
+
+    async fn from_path(path: PathBuf) -> Result<Self, Error> {
+        let loaded = spawn_blocking({
+            let path = path.clone();
+            move || Decoder::load(&path)
+        });
+        let decoder = loaded.await.map_err(|error| Error::file(&path, error))??;
+        Ok(Self { path, decoder: Arc::new(Mutex::new(decoder)) })
+    }
+}
+
+/// Where the model `source` is on disk, once it has been downloaded if need be.
+async fn locate(source: &str) -> Result<PathBuf, Error> {
+    match Path::new(source) {
+        path if path.exists() || path.is_absolute() || source.starts_with('.') => {
+            Ok(path.to_owned())
+        }
+        _ => Hub::from_env()?.download_chat(source).await,
     }
 }
 
@@ -110,6 +147,6 @@ impl Model for Embedded {
 
 impl fmt::Debug for Embedded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Embedded").field("folder", &self.folder).finish_non_exhaustive()
+        f.debug_struct("Embedded").field("path", &self.path).finish_non_exhaustive()
     }
 }

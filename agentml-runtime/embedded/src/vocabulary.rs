@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use tokenizers::Tokenizer;
 
 use crate::error::Error;
-use crate::folder::{Folder, TOKENIZER, TOKENIZER_CONFIG};
+use crate::format::Sourced;
 
 pub(crate) struct Vocabulary {
     /// Reads `<|im_end|>` as the control token.
@@ -14,30 +14,47 @@ pub(crate) struct Vocabulary {
     /// Reads it as ten characters.
     plain: Tokenizer,
     trie: TokTrie,
+    /// What ends a turn, where that is not what ends a text.
+    pub(crate) end_of_turn: Option<TokenId>,
 }
 
 impl Vocabulary {
-    /// `size` is the number of scores that the network gives, and `end` the token that ends a turn.
-    pub(crate) fn load(folder: &Folder, size: usize, end: &str) -> Result<Self, Error> {
-        let json: Json = folder.json(TOKENIZER)?;
-        let markup = Tokenizer::deserialize(&json).map_err(folder.blame(TOKENIZER))?;
+    /// `size` is the number of scores that the network gives, and `end` the token that ends a text.
+    pub(crate) fn new(
+        tokenizer: &Sourced<Json>,
+        size: usize,
+        end: &Sourced<String>,
+    ) -> Result<Self, Error> {
+        let markup = Tokenizer::deserialize(&tokenizer.value).map_err(tokenizer.blame())?;
         let mut plain = markup.clone();
         plain.set_encode_special_tokens(true);
 
-        let mut bytes =
-            llguidance::token_bytes_from_tokenizer_json(&json).map_err(folder.blame(TOKENIZER))?;
+        let mut bytes = llguidance::token_bytes_from_tokenizer_json(&tokenizer.value)
+            .map_err(tokenizer.blame())?;
         if bytes.len() > size {
-            return Err(folder.blame(TOKENIZER)(format!(
-                "it has {} tokens, but the model has {size}",
-                bytes.len()
-            )));
+            // Gemma's text models come with the token for an image, which only control text could hold.
+            let is_control =
+                |bytes: &Vec<u8>| bytes.first() == Some(&TokTrie::SPECIAL_TOKEN_MARKER);
+            if !bytes[size..].iter().all(is_control) {
+                let reason = format!("it has {} tokens, but the model has {size}", bytes.len());
+                return Err(Error::file(&tokenizer.file, reason));
+            }
         }
         bytes.resize(size, Vec::new());
-        let end = markup
-            .token_to_id(end)
-            .ok_or("its `eos_token` is not in the vocabulary")
-            .map_err(folder.blame(TOKENIZER_CONFIG))?;
-        Ok(Self { markup, plain, trie: TokTrie::from(&TokRxInfo::new(size as u32, end), &bytes) })
+        let end = (markup.token_to_id(&end.value).filter(|token| (*token as usize) < size))
+            .ok_or("the token that ends a text is not in the vocabulary")
+            .map_err(end.blame())?;
+        let trie = TokTrie::from(&TokRxInfo::new(size as u32, end), &bytes);
+        Ok(Self { markup, plain, trie, end_of_turn: None })
+    }
+
+    /// The tokens by which the model says that its reply is over.
+    pub(crate) fn ends(&self) -> impl Iterator<Item = TokenId> + use<> {
+        std::iter::once(self.trie.eos_token()).chain(self.end_of_turn)
+    }
+
+    pub(crate) fn is_control(&self, token: TokenId) -> bool {
+        (token as usize) < self.trie.vocab_size() && self.trie.is_special_token(token)
     }
 
     /// The tokens of a chat template's own text.

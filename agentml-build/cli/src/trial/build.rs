@@ -17,7 +17,7 @@ use crate::origin::{Origin, cargo};
 /// The versions that this command was tested with.
 const LOCK: &str = include_str!(concat!(env!("OUT_DIR"), "/Cargo.lock"));
 /// Unoptimised, these make the embedded model unusably slow.
-const OPTIMISED: [&str; 4] = ["candle-core", "candle-nn", "gemm-common", "gemm-f32"];
+const OPTIMISED: [&str; 2] = ["agentml-embedded", "candle-core"];
 
 /// A copy of a program, which the next build leaves alone. It is deleted when this is dropped.
 pub(crate) struct Executable {
@@ -81,7 +81,8 @@ agentml-runtime = {{ {runtime}, default-features = false, features = {features} 
     if *model == ModelChoice::Embedded {
         let embedded = origin.keys("agentml-runtime/embedded");
         manifest += &format!("agentml-embedded = {{ {embedded} }}\n\n[profile.dev.package]\n");
-        manifest.extend(OPTIMISED.map(|package| format!("{package}.opt-level = 3\n")));
+        let profile = "{ opt-level = 3, debug-assertions = false, overflow-checks = false }";
+        manifest.extend(OPTIMISED.map(|package| format!("{package} = {profile}\n")));
     }
     manifest
 }

@@ -45,6 +45,16 @@ impl StrictSchema {
         }
     }
 
+    /// The schema for a call in a chat, as `{"event": TOOL, "data": ARGS}`, unless no tool is on offer.
+    pub fn for_calls(request: &Request) -> Option<Self> {
+        let tools = request.tools()?;
+        let offered = tools.all().iter().filter(|tool| tools.offered().contains(&tool.name));
+        let offers: Vec<_> = offered
+            .map(|tool| Offer { name: tool.name, schemas: vec![tool.schema], is_read: true })
+            .collect();
+        (!offers.is_empty()).then(|| Self::of_events(&offers, Subset::OpenAi))
+    }
+
     pub(crate) fn of_events(offers: &[Offer], subset: Subset) -> Self {
         let mut builder = Builder::new(subset);
         // Keys are generated in this order, so the event is chosen before its data is written.

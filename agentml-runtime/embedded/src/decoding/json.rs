@@ -1,0 +1,196 @@
+//! Writing JSON whose values are held against the text that the model was given.
+//!
+//! Taking the likeliest token seldom gives `null`. The quote that opens a string stands for all the
+//! strings that could follow, so it outweighs `null` even when each of those is far less likely. So the
+//! value is written first, and then weighed against `null` as a whole.
+
+use std::ops::Range;
+
+use agentml_runtime::model::ModelError;
+use llguidance::toktrie::TokenizerEnv;
+use serde_json::Value as Json;
+
+use super::draft::{Choice, Draft, total_likelihood};
+use super::evidence::{Evidence, Support, is_code, is_sentence};
+use super::scan::{Next, next_value};
+use super::writer::Writer;
+
+/// A value that the text has must be this many times as likely as `null`, since it may belong to another field.
+const ODDS_IF_STATED: f32 = 2.0;
+/// The same for one that it does not have. `4` for "four" clears this, and a likely city of departure does not.
+const ODDS_IF_UNSTATED: f32 = 20.0;
+/// Where `null` is not allowed, an unstated name or number is a guess unless it has this chance.
+const CHANCE_IF_WORKED_OUT: f32 = 0.5;
+/// A value that is longer, and neither a copy nor a sentence, comes from a model that cannot stop.
+const MAX_GUESS_BYTES: usize = 80;
+
+/// What comes of a guess at a value that cannot be left out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Guesses {
+    Keep,
+    /// There is a better way to go on, such as asking the person.
+    Stop,
+}
+
+pub(super) enum Ending {
+    Whole,
+    Guessed { key: String },
+}
+
+/// A place where the model could have written `null`.
+#[derive(Clone, Copy)]
+struct Omission {
+    start: usize,
+    likelihood: f32,
+}
+
+struct Checked<'a, 'w> {
+    writer: &'a mut Writer<'w>,
+    evidence: Evidence,
+    guesses: Guesses,
+    /// The text up to here is settled.
+    judged: usize,
+    /// That of the value which is being written, if it may be left out.
+    omission: Option<Omission>,
+    /// Whether the model has written the token that ends a reply.
+    has_ended: bool,
+}
+
+pub(super) fn write(
+    writer: &mut Writer<'_>,
+    evidence: Evidence,
+    guesses: Guesses,
+) -> Result<Ending, ModelError> {
+    Checked { writer, evidence, guesses, judged: 0, omission: None, has_ended: false }.write()
+}
+
+impl Checked<'_, '_> {
+    fn write(mut self) -> Result<Ending, ModelError> {
+        loop {
+            let is_whole = self.has_ended || self.writer.draft.write_forced()?;
+            match next_value(self.writer.draft.text(), self.judged, is_whole) {
+                Next::Value(value) => {
+                    if !self.judge(value.clone())? {
+                        let key = key_before(&self.writer.draft.text()[..value.start]);
+                        return Ok(Ending::Guessed { key });
+                    }
+                    self.writer.show(self.judged);
+                }
+                _ if is_whole => {
+                    self.writer.show(self.writer.draft.text().len());
+                    return Ok(Ending::Whole);
+                }
+                Next::Unfinished(start) if self.is_running_away(start) => {
+                    self.omission = None;
+                    self.replace(start, &Json::Null)?;
+                }
+                next => {
+                    let mut choices = self.writer.choices()?;
+                    if next == Next::Nothing {
+                        self.consider_null(&mut choices);
+                    }
+                    self.has_ended = !self.writer.write_one_of(&choices)?;
+                }
+            }
+        }
+    }
+
+    /// Where a value may be `null`, leaves only that among `choices` if it is the likelier, and else takes it away.
+    fn consider_null(&mut self, choices: &mut Vec<Choice>) {
+        let (trie, text) = (self.writer.draft.vocabulary().tok_trie(), self.writer.draft.text());
+        self.omission.take_if(|own| own.is_past(&self.writer.draft, text.len()));
+        let starts_null =
+            |choice: &&Choice| trie.token(choice.token).trim_ascii_start().starts_with(b"n");
+        let (nulls, others): (Vec<Choice>, Vec<Choice>) = choices.iter().partition(starts_null);
+        if nulls.is_empty() || others.is_empty() {
+            return;
+        }
+        let likelihood = total_likelihood(&nulls);
+        if likelihood > total_likelihood(&others) {
+            *choices = nulls;
+        } else {
+            self.omission.get_or_insert(Omission { start: text.len(), likelihood });
+            *choices = others;
+        }
+    }
+
+    /// Keeps, mends or leaves out the value at `place`. Says whether the reply can go on.
+    fn judge(&mut self, place: Range<usize>) -> Result<bool, ModelError> {
+        let draft = &self.writer.draft;
+        let mut value = serde_json::from_slice(&draft.text()[place.clone()]).unwrap_or_default();
+        let omission = self.omission.take().filter(|own| !own.is_past(draft, place.start));
+        // What follows a value is the model's choice to end it there.
+        let likelihood =
+            draft.likelihood(omission.map_or(place.start, |own| own.start), place.end + 1);
+        let is_outweighed =
+            |odds: f32| omission.is_some_and(|null| likelihood < null.likelihood + odds.ln());
+        let better = match self.evidence.support(&value) {
+            Support::Stated | Support::Miscopied(_) if is_outweighed(ODDS_IF_STATED) => {
+                Some(Json::Null)
+            }
+            Support::Unstated if is_outweighed(ODDS_IF_UNSTATED) => Some(Json::Null),
+            Support::Unstated
+                if self.guesses == Guesses::Stop
+                    && omission.is_none()
+                    && self.is_guess(&value, likelihood) =>
+            {
+                return Ok(false);
+            }
+            Support::Miscopied(stated) => Some(stated.into()),
+            _ => None,
+        };
+        self.judged = place.end;
+        if let Some(better) = better
+            && self.replace(place.start, &better)?
+        {
+            value = better;
+        }
+        self.evidence.use_up(&value);
+        Ok(true)
+    }
+
+    /// Says whether the schema allows it.
+    fn replace(&mut self, start: usize, value: &Json) -> Result<bool, ModelError> {
+        let is_replaced = self.writer.draft.replace(start, &value.to_string())?;
+        if is_replaced {
+            (self.judged, self.has_ended) = (self.writer.draft.text().len(), false);
+        }
+        Ok(is_replaced)
+    }
+
+    /// Words of the model's own, such as those of a search, are no guess.
+    fn is_guess(&self, value: &Json, likelihood: f32) -> bool {
+        let is_doubtful = likelihood < CHANCE_IF_WORKED_OUT.ln();
+        let Json::String(text) = value else { return is_doubtful };
+        let is_fact = is_code(text) || (is_doubtful && !text.starts_with(char::is_lowercase));
+        is_fact && !self.evidence.has_part_of(text)
+    }
+
+    fn is_running_away(&self, start: usize) -> bool {
+        let value = &self.writer.draft.text()[start..];
+        if self.omission.is_none_or(|own| own.is_past(&self.writer.draft, start))
+            || value.len() <= MAX_GUESS_BYTES
+        {
+            return false;
+        }
+        let value = String::from_utf8_lossy(value);
+        !is_sentence(&value)
+            && !self.evidence.has(value.trim_matches(['"', char::REPLACEMENT_CHARACTER]))
+    }
+}
+
+impl Omission {
+    /// Whether an object or an array was opened there, before `position`. Its parts are weighed one by one.
+    fn is_past(self, draft: &Draft<'_>, position: usize) -> bool {
+        draft
+            .text()
+            .get(self.start..position)
+            .is_none_or(|between| !between.trim_ascii().is_empty())
+    }
+}
+
+fn key_before(text: &[u8]) -> String {
+    let text = String::from_utf8_lossy(text);
+    let keyed = text.rsplit_once("\": ").and_then(|(before, _)| before.rsplit_once('"'));
+    keyed.map(|(_, key)| key.to_owned()).unwrap_or_default()
+}

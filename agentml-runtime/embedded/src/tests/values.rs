@@ -1,0 +1,53 @@
+//! A model that can only guess still gives no value that its text does not.
+
+use std::cell::RefCell;
+
+use serde_json::{Value as Json, json};
+
+use super::tiny::{END, Tiny, token};
+use super::{first_request, request};
+
+agentml_runtime::agentml!("caller.aml");
+agentml_runtime::agentml!(pub(super) mod orders = "orders.aml");
+
+#[test]
+fn a_guess_is_left_out_a_bad_copy_is_mended_and_neither_is_ever_shown() {
+    let mut decoder = Tiny::llama().decoder();
+    let mut request = first_request::<caller::Chart>();
+    request.prompt = "My account is AC-1007.".into();
+    for _ in 0..8 {
+        let shown = RefCell::new(String::new());
+        let reply =
+            decoder.answer(&request, &|| false, &|text| shown.borrow_mut().push_str(text)).unwrap();
+        assert_eq!(reply.text, r#"{"event":"caller","data":{"account":"AC-1007"}}"#);
+        let data = json!({"account": "AC-1007", "phone": null, "age": null, "note": null});
+        assert_eq!(serde_json::from_str::<Json>(&shown.borrow()).unwrap()["data"], data);
+    }
+}
+
+#[test]
+fn a_value_that_the_text_gives_is_kept_and_no_mend_breaks_the_schema() {
+    let mut decoder = Tiny::llama().favouring(&[token('"'), token('5')]).decoder();
+    let mut request = first_request::<caller::Chart>();
+    request.prompt = "Account XC-1005, phone 5555555.".into();
+    let reply = decoder.answer(&request, &|| false, &|_| {}).unwrap();
+    let data = &serde_json::from_str::<Json>(&reply.text).unwrap()["data"];
+    assert_eq!((&data["account"], &data["phone"]), (&json!("AC-1005"), &json!("5555555")));
+}
+
+#[test]
+fn a_chat_speaks_where_a_call_would_need_an_id_that_nobody_gave() {
+    let mut decoder = Tiny::llama().favouring(&[END, token('{'), token('x')]).decoder();
+    let mut reply_to = |text: &str| {
+        let mut machine = orders::Machine::builder("c").start().unwrap();
+        machine.send_json("user.message", json!({"text": text})).unwrap();
+        let shown = RefCell::new(String::new());
+        let on_text = |text: &str| shown.borrow_mut().push_str(text);
+        (
+            decoder.answer(&request(&mut machine), &|| false, &on_text).unwrap().text,
+            shown.into_inner(),
+        )
+    };
+    assert_eq!(reply_to("Cancel ORD-904!").0, r#"{"event":"cancel","data":{"order":"ORD-904"}}"#);
+    assert_eq!(reply_to("Cancel my order!"), ("x".to_owned(), "x".to_owned()));
+}
