@@ -74,8 +74,16 @@ pub async fn extract_with<T: JsonSchema + DeserializeOwned + 'static>(
         .map_err(|why| ModelError::new(ModelErrorKind::Unsupported, why))?;
     let (schema, prefix) = describe::<T>()?;
     let expects = Expects::Value(ValueSchema { schema, notation: None });
-    let mut request =
-        Request { prompt: text.to_owned(), attachments, ..Request::new(prefix, expects) };
+    let request = Request { prompt: text.to_owned(), attachments, ..Request::new(prefix, expects) };
+    ask_until_valid(model, request, schema).await
+}
+
+/// Sends each reply that does not fit back with the reason, until the attempts are used up.
+pub(crate) async fn ask_until_valid<T: DeserializeOwned>(
+    model: &dyn Model,
+    mut request: Request,
+    schema: &Schema,
+) -> Result<T, ExtractError> {
     loop {
         let reply = traced::call(model, &request, None).await?;
         match value_in(&reply.text, schema)

@@ -57,12 +57,12 @@ pub mod serving {
     pub use crate::services::to_stderr;
 }
 
-/// What the command line uses, and the programs that it makes.
+/// What `agentml-eval` and the command line use, and the programs that it makes.
 #[cfg(feature = "trial")]
 pub mod trial {
     pub use crate::testing::recording::header as recording_header;
     pub use crate::trial::wire::*;
-    pub use crate::trial::{Loading, is_set_up, serve};
+    pub use crate::trial::{Channel, Loading, Program, is_set_up, serve};
     pub use crate::work::read_delay;
 }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod dev;
+mod eval;
 mod graph;
 mod lsp;
 mod new;
@@ -43,6 +44,8 @@ enum Command {
     Run(trial::Options),
     /// Talk to an agent in a web page, beside its chart, while you edit it
     Dev(dev::Options),
+    /// Run a file of cases on one or more models, and report how often they pass
+    Eval(Box<eval::Options>),
     /// Print an MCP server's tools, as a file for `<rs:tools src>`
     Tools(tools::Options),
     /// Report the errors and warnings of documents
@@ -95,6 +98,8 @@ struct Document {
 enum Failure {
     /// They have been printed.
     Errors,
+    /// An evaluation has trials that count neither way. Its report has been printed.
+    Incomplete,
     Interrupted,
     Usage(String),
     Output(io::Error),
@@ -117,6 +122,7 @@ fn main() -> ExitCode {
     let (message, code) = match run(Cli::parse().command, &mut io::stdout().lock()) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Errors) => return ExitCode::FAILURE,
+        Err(Failure::Incomplete) => return ExitCode::from(3),
         Err(Failure::Interrupted) => return ExitCode::from(130),
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             return ExitCode::FAILURE;
@@ -134,6 +140,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
         Command::New(options) => new::run(&options)?,
         Command::Run(options) => return until_interrupted(run::run(options, out)),
         Command::Dev(options) => return until_interrupted(dev::run(options, out)),
+        Command::Eval(options) => return until_interrupted(eval::run(*options, out)),
         Command::Tools(options) => return until_interrupted(tools::run(&options, out)),
         Command::Check(options) => return check::run(&options, out),
         Command::Lsp(options) => return Ok(lsp::run(&options, out)?),

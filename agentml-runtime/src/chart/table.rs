@@ -99,7 +99,7 @@ impl fmt::Debug for Tables {
 }
 
 /// Whether the event `name` is `prefix`, or a dotted descendant of it.
-pub(crate) fn has_prefix(name: &str, prefix: &str) -> bool {
+pub fn has_prefix(name: &str, prefix: &str) -> bool {
     name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 

@@ -96,6 +96,16 @@ impl Script {
         })
     }
 
+    /// Evaluates a condition that stands in no chart, and so sees only the variables.
+    #[cfg(feature = "trial")]
+    pub fn test_alone(&mut self, source: &str, has_secrets: bool) -> Result<bool, String> {
+        self.has_secrets = has_secrets;
+        let result = self.with(FOR_SCRIPTS, |js| {
+            Ok(evaluate(js, &format!("({source}\n)"), None)?.get::<Coerced<bool>>()?.0)
+        });
+        result.map_err(|fault| fault.message().to_owned())
+    }
+
     /// Runs an `<assign>`.
     pub fn assign<C: Chart>(&mut self, cx: &Context<C>, location: &str, value: &str) -> Eval<()> {
         self.enter(cx, |js| evaluate(js, &format!("{location}\n= ({value}\n)"), None).map(drop))

@@ -313,6 +313,13 @@ impl Replay {
         Ok(Self { path: path.to_owned(), unused: Arc::new(Mutex::new(exchanges)) })
     }
 
+    /// Answers from these lines of a recording. Its errors call that `name`.
+    #[cfg(feature = "trial")]
+    pub(crate) fn of_lines(name: &str, lines: &[Json]) -> serde_json::Result<Self> {
+        let exchanges = lines.iter().map(Exchange::deserialize).collect::<Result<_, _>>()?;
+        Ok(Self { path: name.into(), unused: Arc::new(Mutex::new(exchanges)) })
+    }
+
     /// How many recorded calls have not been asked for.
     pub fn remaining(&self) -> usize {
         self.unused.lock().unwrap_or_else(PoisonError::into_inner).len()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::wire::{Callee, Pending, Setup, Ticket};
+use crate::chart::chat::{self, Tool};
 use crate::chart::table::Tables;
 use crate::error::Error;
 use crate::protocol::{
@@ -63,10 +64,11 @@ impl Extension for Absent {
 pub(super) fn services(
     tables: &Tables,
     setup: &Setup,
-    model: Option<Arc<dyn Model>>,
+    model: Arc<dyn Model>,
+    host: Option<Arc<dyn AnyHost>>,
 ) -> Result<Arc<Services>, Error> {
     let mut supplied = Supplied {
-        model,
+        model: Some(model),
         fetch: Some(Box::new(|url| {
             Box::pin(async move { Err(format!("nothing fetches {url}").into()) })
         })),
@@ -91,7 +93,7 @@ pub(super) fn services(
         let memory = crate::services::extension::Memory::new().in_folder(folder);
         supplied.extensions.insert("memory".into(), Arc::new(memory));
     }
-    Services::new(tables, Arc::new(Absent), supplied)
+    Services::new(tables, host.unwrap_or_else(|| Arc::new(Absent)), supplied)
 }
 
 /// There is none for a call that nothing waits for any more.
@@ -112,7 +114,7 @@ pub(super) fn describe(
     let text = || Some(json!({"type": "string"}));
     let call = match kind {
         EffectKind::Host(call) => call,
-        EffectKind::Fetch(url) => return Some(plain(Callee::Host, url, text())),
+        EffectKind::Fetch(url) => return Some(plain(Callee::Fetcher, url, text())),
         _ => return Some(plain(Callee::Model, "model", None)),
     };
     let caller = conversation.caller(id)?;
@@ -133,10 +135,7 @@ pub(super) fn describe(
         (_, None) => pending.args = call.args.clone(),
     }
     pending.hidden = match (caller.tool, caller.element) {
-        (Some((tool, ..)), _) if tool.has_private_args => {
-            pending.args.as_object().into_iter().flat_map(|args| args.keys().cloned()).collect()
-        }
-        (Some((.., callee)), _) => callee.private_params.iter().map(|&name| name.into()).collect(),
+        (Some((tool, _, callee)), _) => private_arguments(tool, callee, &pending.args),
         // The tables do not say which of an element's computed attributes are private.
         (None, Some(element)) if caller.has_private_data => (element.holes.iter())
             .filter_map(|(pointer, _)| pointer.strip_prefix("/attributes/")?.split('/').next())
@@ -145,6 +144,14 @@ pub(super) fn describe(
         (None, _) => Vec::new(),
     };
     Some(pending)
+}
+
+/// The names of those arguments of a tool's call, or of one of its lets', that may be private.
+pub(super) fn private_arguments(tool: &Tool, callee: &chat::Callee, args: &Json) -> Vec<String> {
+    match tool.has_private_args {
+        true => args.as_object().into_iter().flat_map(|args| args.keys().cloned()).collect(),
+        false => callee.private_params.iter().map(|&name| name.into()).collect(),
+    }
 }
 
 pub(super) fn any_of(schemas: &[&Schema]) -> Option<Json> {

@@ -3,17 +3,18 @@
 use serde_json::Value as Json;
 
 use super::calls::any_of;
+use super::catalog::{HOST, is_sendable};
+use super::evidence::Evidence;
 use super::subject::Subject;
-use super::wire::{Moment, News, Sendable, Variable};
+use super::wire::{Moment, News, Sendable, Setup, Variable};
 use crate::chart::table::{EventPurpose, Tables};
-use crate::durable::remote::is_for_people;
 use crate::work::{self, Conversation, Incident, Record};
 
-/// The role of an event that has none.
-const HOST: &str = "host";
-
 /// It has no calls and no exchanges, since the conversation does not know how far those have got.
-pub(super) fn of(subject: &mut dyn Subject, is_inspected: bool) -> Moment {
+pub(super) fn of(subject: &mut dyn Subject, setup: &Setup, mut evidence: Evidence) -> Moment {
+    if setup.is_audited {
+        evidence.note_standing(subject);
+    }
     let (usage, output) = (subject.spent(), subject.shown_output());
     let conversation = subject.conversation();
     let (tables, now) = (conversation.tables(), conversation.now());
@@ -21,6 +22,9 @@ pub(super) fn of(subject: &mut dyn Subject, is_inspected: bool) -> Moment {
     for happened in conversation.take_news() {
         match happened {
             work::News::Step(step) => {
+                if setup.is_audited {
+                    evidence.note_step(&step, tables);
+                }
                 news.extend(event_of(&step, tables));
                 news.extend(
                     (!step.entered.is_empty()).then(|| News::Entered(step.entered_ids(tables))),
@@ -36,7 +40,8 @@ pub(super) fn of(subject: &mut dyn Subject, is_inspected: bool) -> Moment {
         news,
         exchanges: Vec::new(),
         taken: taken.into_iter().collect(),
-        checkpoint: is_inspected
+        checkpoint: setup
+            .is_inspected
             .then(|| conversation.checkpoint().map_err(|error| error.to_string())),
         now,
         next_timer: conversation
@@ -48,11 +53,9 @@ pub(super) fn of(subject: &mut dyn Subject, is_inspected: bool) -> Moment {
         ending: conversation.root.work().is_done().then(|| output.unwrap_or_default()),
         usage,
         approvals: conversation.approvals(),
-        approvers: (tables.events.iter().filter(|event| event.purpose == EventPurpose::Allow))
-            .filter_map(|event| event.role.map(Into::into))
-            .collect(),
         events: sendable(conversation),
         calls: Vec::new(),
+        evidence,
     }
 }
 
@@ -82,11 +85,7 @@ fn variables(conversation: &Conversation) -> Vec<Variable> {
 
 fn sendable(conversation: &Conversation) -> Vec<Sendable> {
     let tables = conversation.tables();
-    let events = (0..).zip(tables.events).filter(|(_, event)| {
-        let is_answer = matches!(event.purpose, EventPurpose::Allow | EventPurpose::Deny);
-        let is_charts = event.role.is_none() && tables.is_own_event(event.name);
-        is_for_people(tables, event.name) && !is_answer && !is_charts
-    });
+    let events = (0..).zip(tables.events).filter(|(_, event)| is_sendable(tables, event));
     let sendable = events.map(|(id, event)| {
         let is_message = event.purpose == EventPurpose::Message;
         Sendable {

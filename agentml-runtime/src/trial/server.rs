@@ -1,40 +1,42 @@
-//! Carrying out orders.
+//! Carrying out the orders for one conversation.
 
-use std::collections::BTreeMap;
-use std::io;
-use std::process::ExitCode;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use bytes::Bytes;
-use serde::de::DeserializeOwned;
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::{AbortHandle, JoinSet};
 use tracing::Span;
 
 use super::subject::{Loader, Subject};
-use super::wire::{Exchange, Moment, News, Order, Pending, Report, Setup, Ticket};
-use super::{Loading, calls, exchange, moment, report};
+use super::wire::{
+    Evidence, Exchange, ModelCall, Moment, News, Order, Pending, Report, Setup, Ticket,
+};
+use super::{calls, exchange, moment};
 use crate::chart::envelope::Envelope;
 use crate::error::Error;
 use crate::protocol::{Disposition, Effect, EffectId, EffectKind, Outcome};
 use crate::services::model::tapped;
-use crate::services::{Readers, Services, lock, to_stderr};
+use crate::services::{Readers, Services, lock};
 
-/// How long there is to stop MCP servers, once the input has ended.
-const GRACE: Duration = Duration::from_secs(1);
+const NOT_STARTED: &str = "no conversation has started";
 
 /// A call's outcome, with the body of its request if it was a model's.
 type Performed = (Outcome, Option<Bytes>);
 
-struct Server {
+pub(super) struct Server {
     loader: Loader,
     setup: Setup,
     services: Arc<Services>,
+    reports: UnboundedSender<Report>,
     subject: Option<Box<dyn Subject>>,
     calls: BTreeMap<Ticket, OpenCall>,
     tickets: Ticket,
     tasks: JoinSet<(Ticket, Performed)>,
+    /// What has been noted since the last moment.
+    evidence: Evidence,
+    /// The keys of the calls that have been noted. Another attempt at one is the same call.
+    keys: HashSet<String>,
 }
 
 struct OpenCall {
@@ -46,84 +48,64 @@ struct OpenCall {
     said: Arc<Mutex<String>>,
 }
 
-pub(super) fn run(loader: Loader, model: Option<Loading>) -> ExitCode {
-    let (sender, lines) = mpsc::unbounded_channel();
-    std::thread::spawn(move || {
-        io::stdin().lines().try_for_each(|line| sender.send(line.ok()?).ok());
-        drop(sender);
-        // The command line has gone, and the chart may be in the middle of an order that takes hours.
-        std::thread::sleep(GRACE);
-        std::process::exit(1);
-    });
-    let served =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
-            let served = runtime.block_on(serve(loader, model, lines));
-            // Nobody wants what a model that is still loading or writing would give.
-            runtime.shutdown_background();
-            served
-        });
-    served.inspect_err(|error| to_stderr(error)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-}
-
-async fn serve(
-    loader: Loader,
-    model: Option<Loading>,
-    mut lines: mpsc::UnboundedReceiver<String>,
-) -> io::Result<()> {
-    let Some(setup) = read(&mut lines).await? else { return Ok(()) };
-    let model = match model {
-        Some(loading) => tokio::select! {
-            model = loading => model.map(Some),
-            // No order comes before the report, so this is the end of the input.
-            _ = lines.recv() => return Ok(()),
-        },
-        None => Ok(None),
-    };
-    let services = model.and_then(|model| {
-        calls::services(loader.tables, &setup, model).map_err(|error| error.to_string())
-    });
-    report(&Report::Ready(services.as_ref().map(drop).map_err(Clone::clone)));
-    let Ok(services) = services else { return Ok(()) };
-    let (calls, tasks) = (BTreeMap::new(), JoinSet::new());
-    let mut server = Server { loader, setup, services, subject: None, calls, tickets: 0, tasks };
-    loop {
-        tokio::select! {
-            order = read(&mut lines) => match order? {
-                Some(Order::Perform(ticket)) => server.perform(ticket),
-                Some(order) => report(&Report::Moment(server.obey(order))),
-                None => break,
-            },
-            Some(joined) = server.tasks.join_next() => {
-                // A task fails only by being cancelled.
-                if let Ok((ticket, performed)) = joined && let Some(call) = server.calls.get_mut(&ticket) {
-                    call.performed = Some(performed);
-                    report(&Report::Performed(ticket));
-                }
-            }
+impl Server {
+    pub(super) fn new(
+        loader: Loader,
+        setup: Setup,
+        services: Arc<Services>,
+        reports: UnboundedSender<Report>,
+    ) -> Self {
+        Self {
+            loader,
+            setup,
+            services,
+            reports,
+            subject: None,
+            calls: BTreeMap::new(),
+            tickets: 0,
+            tasks: JoinSet::new(),
+            evidence: Evidence::default(),
+            keys: HashSet::new(),
         }
     }
-    server.replace(None);
-    Ok(())
-}
 
-async fn read<T: DeserializeOwned>(
-    lines: &mut mpsc::UnboundedReceiver<String>,
-) -> io::Result<Option<T>> {
-    Ok(lines.recv().await.map(|line| serde_json::from_str(&line)).transpose()?)
-}
+    /// Goes on until the orders end. A report that nobody takes means that they are about to.
+    pub(super) async fn serve(mut self, orders: &mut UnboundedReceiver<Order>) {
+        loop {
+            let report = tokio::select! {
+                order = orders.recv() => match order {
+                    Some(Order::Perform(ticket)) => {
+                        self.perform(ticket);
+                        continue;
+                    }
+                    Some(order) => Report::Moment(self.obey(order)),
+                    None => break,
+                },
+                Some(joined) = self.tasks.join_next() => {
+                    // A task fails only by being cancelled.
+                    let Ok((ticket, performed)) = joined else { continue };
+                    let Some(call) = self.calls.get_mut(&ticket) else { continue };
+                    call.performed = Some(performed);
+                    Report::Performed(ticket)
+                }
+            };
+            _ = self.reports.send(report);
+        }
+        self.replace(None);
+    }
 
-impl Server {
     fn obey(&mut self, order: Order) -> Result<Box<Moment>, String> {
         let (mut news, mut exchanges) = (Vec::new(), Vec::new());
         let moved = match order {
             Order::Start { data, now } => {
-                let subject = (self.loader.start)(data, now).map_err(|error| error.to_string())?;
+                let subject = (self.loader.start)(&self.setup, data, now)
+                    .map_err(|error| error.to_string())?;
                 self.replace(Some(subject));
                 Ok(())
             }
             Order::Restore(checkpoint) => {
-                let subject =
-                    (self.loader.restore)(&checkpoint).map_err(|error| error.to_string())?;
+                let subject = (self.loader.restore)(&self.setup, &checkpoint)
+                    .map_err(|error| error.to_string())?;
                 self.replace(Some(subject));
                 Ok(())
             }
@@ -150,6 +132,7 @@ impl Server {
                     self.call(ticket)?.performed.take().ok_or("that call has not ended")?;
                 self.complete(ticket, performed, &mut exchanges)?
             }
+            Order::Consult(_) => return Err("that order is not for the chart".into()),
         };
         match moved {
             // The chart has moved, though not as far as it would.
@@ -157,15 +140,15 @@ impl Server {
             moved => moved.map_err(|error| error.to_string())?,
         }
         self.take_effects(&mut news, &mut exchanges)?;
-        let is_inspected = self.setup.is_inspected;
-        let mut moment = moment::of(self.subject()?, is_inspected);
+        let subject = self.subject.as_deref_mut().ok_or(NOT_STARTED)?;
+        let mut moment = moment::of(subject, &self.setup, std::mem::take(&mut self.evidence));
         moment.news.extend(news);
         let calls = self.calls.values().map(|call| call.pending.clone()).collect();
         Ok(Box::new(Moment { exchanges, calls, ..moment }))
     }
 
     fn subject(&mut self) -> Result<&mut (dyn Subject + 'static), &'static str> {
-        self.subject.as_deref_mut().ok_or("no conversation has started")
+        self.subject.as_deref_mut().ok_or(NOT_STARTED)
     }
 
     fn call(&mut self, ticket: Ticket) -> Result<&mut OpenCall, &'static str> {
@@ -175,6 +158,7 @@ impl Server {
     /// Lets go of all that the present conversation holds.
     fn replace(&mut self, subject: Option<Box<dyn Subject>>) {
         self.calls.clear();
+        self.keys.clear();
         self.tasks.abort_all();
         if let Some(mut old) = std::mem::replace(&mut self.subject, subject) {
             self.services.end(old.conversation().world.conversation());
@@ -201,6 +185,9 @@ impl Server {
             Some((Outcome::Model(result), body)) => (Some(result), body.as_deref()),
             _ => (None, None),
         };
+        if self.setup.is_audited {
+            self.evidence.model_calls.push(ModelCall::of(request, result));
+        }
         let said = std::mem::take(&mut *lock(&call.said));
         Some(Exchange {
             said: if matches!(result, Some(Ok(_))) { said } else { String::new() },
@@ -227,6 +214,7 @@ impl Server {
                     if let Some(pending) =
                         calls::describe(self.subject()?.conversation(), ticket, effect.id, kind)
                     {
+                        self.note_call(&effect, &pending)?;
                         let said = Arc::default();
                         self.calls.insert(
                             ticket,
@@ -239,15 +227,26 @@ impl Server {
         Ok(())
     }
 
+    fn note_call(&mut self, effect: &Effect, pending: &Pending) -> Result<(), &'static str> {
+        if let EffectKind::Host(host) = &effect.kind
+            && self.setup.is_audited
+            && self.keys.insert(host.call.idempotency_key().to_owned())
+        {
+            let subject = self.subject.as_deref_mut().ok_or(NOT_STARTED)?;
+            self.evidence.note_call(subject.conversation(), effect.id, pending);
+        }
+        Ok(())
+    }
+
     fn perform(&mut self, ticket: Ticket) {
         let Some(call) = self.calls.get_mut(&ticket).filter(|call| call.task.is_none()) else {
             return;
         };
-        let said = Arc::clone(&call.said);
+        let (said, reports) = (Arc::clone(&call.said), self.reports.clone());
         let readers: Readers = Box::new(move |_| {
             Some(Box::new(move |text| {
                 lock(&said).push_str(text);
-                report(&Report::Text(ticket, text.to_owned()));
+                _ = reports.send(Report::Text(ticket, text.to_owned()));
             }))
         });
         let kind = calls::with_own_key(call.effect.kind.clone());

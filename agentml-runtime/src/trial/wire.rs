@@ -1,4 +1,4 @@
-//! What the command line and a compiled chart say to each other, as one JSON value a line.
+//! What a compiled chart and its driver say to each other. Between two processes, that is one JSON value a line.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -6,16 +6,57 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+pub use super::catalog::{Callable, CallableKind, Catalog, KnownEvent};
+pub use super::evidence::{Evidence, ModelCall, Occurrence, Stops};
 use crate::protocol::{Approval, Update, Usage};
 
 /// Names a call. A process never gives one out twice, so word of a call that is over does no harm.
 pub type Ticket = u64;
 
-/// The first line that the chart's process reads.
+/// The name of the model that runs in the process.
+pub const EMBEDDED_MODEL: &str = "embedded";
+/// The name that stands for whichever models the document names.
+pub const DOCUMENT_MODEL: &str = "document";
+
+/// Tells apart the conversations that one process holds.
+pub type Lane = u64;
+
+/// What the chart's process reads, after its [`Lane`]. It writes a lane and a [`Report`], or `null` at a lane's end.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Input {
+    /// Opens the lane.
+    Open(Setup),
+    /// An order for its conversation.
+    Order(Order),
+    /// Lets go of all that it holds.
+    Close,
+}
+
+/// Which model answers.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub enum ModelSource {
+    /// The one that a session would choose.
+    #[default]
+    Environment,
+    /// One that the program was given under this name, [`DOCUMENT_MODEL`], or `provider/name`.
+    Named(String),
+    /// These lines of a recording.
+    Recorded(Vec<Json>),
+}
+
+/// How a conversation is to be held.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Setup {
+    /// Its model.
+    pub model: ModelSource,
+    /// Whether it takes only [`Order::Consult`], as it does in any case where there is no chart.
+    pub is_only_consulted: bool,
+    /// Its id, if not a fresh one at each start.
+    pub id: Option<String>,
     /// Whether each [`Moment`] has a checkpoint, and each [`Exchange`] its request.
     pub is_inspected: bool,
+    /// Whether each [`Moment`] has its [`Evidence`].
+    pub is_audited: bool,
     /// Where the conversation's own memory is kept, if it has to outlive the process.
     pub memory: Option<PathBuf>,
     /// The environment variables that MCP servers inherit, besides the usual ones.
@@ -24,8 +65,8 @@ pub struct Setup {
     pub allowed_urls: Vec<String>,
 }
 
-/// From the command line. Each but `Perform` is answered by one [`Report::Moment`].
-#[derive(Debug, Serialize, Deserialize)]
+/// From the driver. Each but `Perform` and `Consult` is answered by one [`Report::Moment`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the variants say what their fields are")]
 pub enum Order {
     /// Begins a conversation, in place of any other. `data` is a serialised `Init`.
@@ -42,19 +83,33 @@ pub enum Order {
     Perform(Ticket),
     /// Gives the chart the result of a call that has been made.
     Finish(Ticket),
+    /// Asks the model for one value, apart from any chart. [`Report::Consulted`] has it.
+    Consult(Consultation),
+}
+
+/// What a model is asked apart from any chart.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Consultation {
+    /// To read the program's Rust type out of this text.
+    Extract(String),
+    /// For a value that fits `schema`. Each `system` and `schema` is kept for good, so they must be few.
+    #[expect(missing_docs, reason = "the variant says what its fields are")]
+    Ask { system: String, prompt: String, schema: Json },
 }
 
 /// From the chart's process.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     /// Whether it can take orders. It is the first.
-    Ready(Result<(), String>),
+    Ready(Result<Box<Catalog>, String>),
     /// What came of an order. After an error, nothing has changed.
     Moment(Result<Box<Moment>, String>),
     /// The next piece of what a model is saying in a chat.
     Text(Ticket, String),
     /// A call has its result, which the chart has not been given yet.
     Performed(Ticket),
+    /// The value that a model was asked for or why there is none, and the calls that it took.
+    Consulted(Result<Json, String>, Vec<ModelCall>),
 }
 
 /// A conversation after an order.
@@ -84,12 +139,12 @@ pub struct Moment {
     pub usage: Usage,
     /// The calls that wait for a person to allow them.
     pub approvals: Vec<Approval>,
-    /// The roles that can ever be asked for one.
-    pub approvers: Vec<String>,
     /// What a person can send, other than an answer to an approval.
     pub events: Vec<Sendable>,
     /// The calls that have no result yet.
     pub calls: Vec<Pending>,
+    /// What an evaluation goes by. It is empty unless the conversation is audited.
+    pub evidence: Evidence,
 }
 
 impl Moment {
@@ -173,8 +228,10 @@ pub enum Callee {
     Reader,
     /// A built-in namespace, which may change something outside the conversation.
     Writer,
-    /// The user's own Rust, which is not there.
+    /// The user's own Rust, which the command line does not have.
     Host,
+    /// What would supply the text of a `{{fetch}}`.
+    Fetcher,
     /// Standard input. Its result is a line, or `null` at the end.
     Keyboard,
 }

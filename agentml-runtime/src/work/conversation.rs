@@ -30,6 +30,7 @@ pub(crate) struct Settings {
     pub(crate) record_steps: bool,
     /// Whether a driver passes updates on to front ends.
     pub(crate) is_watched: bool,
+    pub(crate) is_audited: bool,
     pub(crate) http_location: Option<String>,
     /// Tells a stored conversation from an earlier one of the same id.
     pub(crate) incarnation: Option<String>,
@@ -43,6 +44,7 @@ impl Settings {
             limits: Limits::default(),
             record_steps: false,
             is_watched: false,
+            is_audited: false,
             http_location: None,
             incarnation: None,
         }
@@ -63,7 +65,7 @@ impl Conversation {
             self.world.ledger().incarnation = settings.incarnation;
         }
         self.root.work_mut().journal = settings.record_steps.then(Box::<Journal>::default);
-        self.watch(settings.is_watched);
+        self.watch(settings.is_watched, settings.is_audited);
         let mut worker = self.root.worker(&mut self.world);
         worker.preset(&Value::from(&data))?;
         worker.name_conversation();
@@ -81,11 +83,14 @@ impl Conversation {
         self.root.work_mut().journal = settings.record_steps.then(Box::<Journal>::default);
         persist::restore(self.root.worker(&mut self.world), saved)?;
         self.world.set_limits(settings.limits);
-        self.watch(settings.is_watched);
+        self.watch(settings.is_watched, settings.is_audited);
         Ok(())
     }
 
-    fn watch(&mut self, is_watched: bool) {
+    fn watch(&mut self, is_watched: bool, is_audited: bool) {
+        if is_audited {
+            self.world.ledger().audit.get_or_insert_default();
+        }
         if is_watched && self.root.work().tables.has_chats {
             self.world.ledger().is_watched = true;
         }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+use super::audit::Stop;
 use super::generate::{Generation, Goal};
 use super::{Arrival, View, Worker};
 use crate::chart::envelope::{Envelope, Source};
@@ -168,6 +169,7 @@ impl Worker<'_> {
 
     /// Why the guards of `refusers` have refused the current event, which is then forgotten.
     pub(super) fn explain_refusal(&mut self, event: EventId, refusers: &[TransitionId]) -> String {
+        self.note_stop(Stop::Check);
         let tables = self.work.tables;
         let (mut reasons, mut guards) = (Vec::new(), Vec::new());
         for &id in refusers {

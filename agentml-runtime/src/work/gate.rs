@@ -6,11 +6,13 @@
 use serde_json::Value as Json;
 
 use super::Worker;
+use super::audit::Stop;
 use super::call_policies::{Backing, Repeat};
 use super::calls::Purpose;
 use super::permit::difference;
 use super::raise::{BUDGET, Failure, POLICY};
 use super::repeats::Site;
+use crate::chart::chat::Tool;
 use crate::chart::table::StateId;
 use crate::protocol::{Call, EffectId, EffectKind, HostCall};
 use crate::value::schema::Schema;
@@ -30,14 +32,6 @@ pub(super) struct Proposal {
     pub(super) line: u32,
 }
 
-fn refusal(what: &str, reason: &str) -> Failure {
-    Failure { event: POLICY, message: format!("{what} was refused: {reason}") }
-}
-
-fn call_refusal(function: &str, reason: &str) -> Failure {
-    refusal(&format!("the call of `{function}`"), reason)
-}
-
 impl Worker<'_> {
     /// Records a host call and asks the driver to make it, unless that would break a policy.
     pub(super) fn call_host(
@@ -46,11 +40,20 @@ impl Worker<'_> {
         purpose: Purpose,
     ) -> Result<EffectId, Failure> {
         self.check_repeats(Site::Call(proposal.function, proposal.line))?;
-        self.admit(&proposal).map_err(|reason| call_refusal(proposal.function, &reason))?;
+        self.admit(&proposal).map_err(|reason| self.call_refusal(proposal.function, &reason))?;
         let Proposal { function, args, key, result_schemas, is_element, .. } = proposal;
         let call = Call::new(key).in_conversation(self.conversation_id());
         Ok(self
             .emit_host_call(HostCall { function, args, call, result_schemas, is_element }, purpose))
+    }
+
+    fn refusal(&mut self, what: &str, reason: &str) -> Failure {
+        self.note_stop(Stop::Policy);
+        Failure { event: POLICY, message: format!("{what} was refused: {reason}") }
+    }
+
+    fn call_refusal(&mut self, function: &str, reason: &str) -> Failure {
+        self.refusal(&format!("the call of `{function}`"), reason)
     }
 
     /// Nothing is counted unless all is well.
@@ -72,18 +75,23 @@ impl Worker<'_> {
             .and_then(|()| self.policies_of(call.function, state))
             .and_then(|_| self.judge_call(call.function, &call.args, call.is_element, &backing))
             .map(drop)
-            .map_err(|reason| call_refusal(call.function, &reason))
+            .map_err(|reason| self.call_refusal(call.function, &reason))
     }
 
     /// Lets a tool that is a child chart start.
     pub(super) fn admit_tool(
         &mut self,
-        name: &str,
-        args: &Json,
+        tool: &'static Tool,
+        args: Json,
         backing: &Backing,
     ) -> Result<(), Failure> {
-        let charges = self.judge_call(name, args, false, backing);
-        charges.map(|charges| self.charge(charges)).map_err(|reason| call_refusal(name, &reason))
+        let charges = self.judge_call(tool.name, &args, false, backing);
+        let charges = charges.map_err(|reason| self.call_refusal(tool.name, &reason))?;
+        self.charge(charges);
+        if let Some(audit) = self.audit() {
+            audit.child_tools.push((tool, args));
+        }
+        Ok(())
     }
 
     pub(super) fn call_host_again(
@@ -108,14 +116,15 @@ impl Worker<'_> {
 
     /// Lets `state` start a child, whose calls are held to none of this chart's permits.
     pub(super) fn admit_child(&mut self, name: &str, state: StateId) -> Result<(), Failure> {
-        self.check_permits(state).map_err(|reason| refusal(&format!("the child `{name}`"), &reason))
+        self.check_permits(state)
+            .map_err(|reason| self.refusal(&format!("the child `{name}`"), &reason))
     }
 
     /// Lets a final state give its output, or its `done` event.
     pub(super) fn admit_output(&mut self, state: StateId) -> Result<(), Failure> {
         let id = self.work.tables.state(state).id;
         self.check_permits(state)
-            .map_err(|reason| refusal(&format!("the output of `{id}`"), &reason))
+            .map_err(|reason| self.refusal(&format!("the output of `{id}`"), &reason))
     }
 
     /// Counts one more model call, unless the conversation has spent its budget.

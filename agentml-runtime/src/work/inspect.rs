@@ -1,5 +1,7 @@
 //! What a developer who is trying a chart is told of its insides.
 
+use serde_json::{Map, Value as Json};
+
 use super::Conversation;
 use super::calls::Purpose;
 use super::invoke::done_event;
@@ -44,6 +46,13 @@ impl Conversation {
             Purpose::Generation(_) | Purpose::Chat(_) => return None,
         };
         Some(Caller { tool, element, result_schemas, ..unknown })
+    }
+
+    /// The root chart's variables, the private ones too.
+    pub(crate) fn all_variables(&self) -> Map<String, Json> {
+        let view = self.root.view(&self.world);
+        let variables = (0..).zip(self.tables().variables);
+        variables.map(|(id, variable)| (variable.name.to_owned(), view.variable_json(id))).collect()
     }
 
     /// Whether an active state of the root chart has a transition on this event.

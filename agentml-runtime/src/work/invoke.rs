@@ -213,7 +213,7 @@ impl Worker<'_> {
             let preset = child.worker(self.world).preset(&params);
             preset.map_err(|error| Fault::new(error.to_string()))?;
             if let Some((tool, ..)) = tables.tool_of(invoke) {
-                self.admit_tool(tool.name, &params.to_json()?, &backing)?;
+                self.admit_tool(tool, params.to_json()?, &backing)?;
             }
         }
         let call = effect.filter(|_| invoke.attempts > 1 || invoke.timeout.is_some());

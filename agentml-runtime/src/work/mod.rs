@@ -5,6 +5,7 @@
 //! through [`Scope`], and leaves it to the engine to take the events that it makes.
 
 mod attempts;
+mod audit;
 mod batch;
 mod call_policies;
 mod calls;
@@ -43,6 +44,8 @@ mod world;
 
 use std::collections::VecDeque;
 
+#[cfg(feature = "trial")]
+pub(crate) use self::audit::Stop;
 pub(crate) use self::chat::{ChatChoice, ToolEnding};
 pub(crate) use self::content::{Blocked, Flow};
 pub(crate) use self::conversation::{Conversation, Settings};

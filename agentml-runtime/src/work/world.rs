@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Map, Value as Json};
 
+use super::audit::Audit;
 use super::calls::Calls;
 use super::incidents::Incident;
 use super::lazy::Lazy;
@@ -47,6 +48,7 @@ pub(crate) struct Ledger {
     pub(super) incidents: Vec<Incident>,
     /// Whether a driver passes updates on to front ends.
     pub(crate) is_watched: bool,
+    pub(crate) audit: Option<Audit>,
     /// The calls that have the turn to change something, each as its chart's address and its serial number.
     pub(super) writers: Vec<Vec<u64>>,
     /// The host calls that had that turn when their chart was abandoned, and are still running.

@@ -48,4 +48,8 @@ pub(super) enum Action {
         name: String,
         with_private: bool,
     },
+    SaveCase {
+        name: String,
+        with_private: bool,
+    },
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use agentml_eval::trial::{Question, blank, payload_of_text};
 use agentml_runtime::__private::trial::Sendable;
 use agentml_runtime::Approval;
 use serde::Serialize;
@@ -9,7 +10,6 @@ use serde_json::{Value as Json, json};
 
 use super::diagram::Diagram;
 use super::history::Summary;
-use crate::trial::{Question, blank, payload_of_text};
 
 #[derive(Clone, Default)]
 pub(super) struct Board {

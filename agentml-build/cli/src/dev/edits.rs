@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use agentml_build::__private::{Outline, Place, Trial, TrialProgram, lock_path, trial};
+use agentml_build::__private::{Place, Trial, TrialProgram, lock_path, trial};
 use agentml_build::{Diagnostic, Level};
+use agentml_eval::trial::Link;
 use agentml_runtime::__private::trial::Setup;
 use anyhow::Result;
 use tokio::sync::watch::Sender;
@@ -32,7 +33,6 @@ pub(super) struct Reading {
 
 /// A document that has no errors.
 pub(super) struct Edition {
-    pub(super) outline: Outline,
     pub(super) program: TrialProgram,
     pub(super) model: ModelChoice,
     pub(super) version: u64,
@@ -65,9 +65,9 @@ impl Reading {
             last.filter(|last| program == Some(&last.program)).map_or(version, |last| last.version);
         Self {
             diagram: trial.as_ref().map(|trial| Diagram::of(&trial.outline, version, drawn).into()),
-            edition: trial.and_then(|Trial { outline, program, .. }| {
+            edition: trial.and_then(|Trial { program, .. }| {
                 let program = program?;
-                Some(Edition { outline, model: ModelChoice::of(&program), program, version }.into())
+                Some(Edition { model: ModelChoice::of(&program), program, version }.into())
             }),
             problems,
             watch: Watch::new(compilation.files.into_iter().chain(also), since),
@@ -107,12 +107,14 @@ pub(super) async fn launch(
     edition: Arc<Edition>,
     setup: Setup,
     progress: Sender<String>,
-) -> Result<Process> {
+) -> Result<(Process, Link)> {
     let say = |line: &str| _ = progress.send(line.to_owned());
     say("Building");
     let executable = build(&document, &edition.program, &edition.model, say).await?;
     if edition.model == ModelChoice::Embedded {
         say("Fetching the embedded model. The terminal shows how far it is");
     }
-    Process::start(executable, &setup).await
+    let process = Process::start(executable)?;
+    let link = Link::ready(process.open(Setup { model: edition.model.source(), ..setup })).await?;
+    Ok((process, link))
 }

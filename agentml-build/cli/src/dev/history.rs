@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use agentml_runtime::__private::trial::{Details, Moment};
+use agentml_eval::trial::{Line, Step, Verdict, span};
+use agentml_runtime::__private::trial::{Details, Moment, Occurrence};
 use agentml_runtime::model::Usage;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
-
-use crate::trial::{Line, Step, Verdict, span};
 
 /// Each step holds the whole transcript again. Past this many bytes, the oldest keep only their summaries.
 const MAX_BYTES: usize = 256 << 20;
@@ -26,6 +25,8 @@ pub(super) enum Cause {
         name: String,
         data: Json,
         is_private: bool,
+        /// The role and the text, if saying that would send the same.
+        said: Option<(String, String)>,
     },
     /// `position` is among the approvals that waited.
     Judged {
@@ -36,8 +37,14 @@ pub(super) enum Cause {
     /// The end of the pause between two attempts at a call.
     Retried,
     /// A line for `<stdin:read>`.
-    Typed,
-    /// The result of the call of this name.
+    Typed(String),
+    /// A result that the person has given. `args` are the call's, without the private ones.
+    Answered {
+        name: String,
+        args: Json,
+        outcome: Result<Json, String>,
+    },
+    /// Any other result of the call of this name.
     Returned(String),
 }
 
@@ -62,6 +69,10 @@ pub(super) struct Entry {
     pub(super) cause: Cause,
     /// Whether a call was under way when the person caused it.
     pub(super) has_interrupted: bool,
+    /// The calls that it made.
+    pub(super) calls: Vec<Occurrence>,
+    /// The events that a model chose in it.
+    pub(super) choices: Vec<String>,
     pub(super) kept: Option<Kept>,
 }
 
@@ -90,11 +101,13 @@ impl Cause {
         match self {
             Self::Start => "start".into(),
             Self::Edit => "edit".into(),
-            Self::Sent { name, .. } | Self::Returned(name) => name.clone(),
+            Self::Sent { name, .. } | Self::Answered { name, .. } | Self::Returned(name) => {
+                name.clone()
+            }
             Self::Judged { verdict, .. } => verdict.event.clone(),
             Self::Waited(time) => format!("wait {}", span(*time)),
             Self::Retried => "retry".into(),
-            Self::Typed => "stdin:read".into(),
+            Self::Typed(_) => "stdin:read".into(),
         }
     }
 }
@@ -117,6 +130,11 @@ impl History {
             step.exchanges.into_iter().filter_map(|exchange| exchange.details).collect();
         let mut usage = Usage::default();
         exchanges.iter().for_each(|details| usage += details.usage);
+        let choices = step.lines.iter().filter_map(|line| match line {
+            Line::Event { name, sender, .. } if sender == "model" => Some(name.clone()),
+            _ => None,
+        });
+        let (calls, choices) = (step.evidence.calls, choices.collect());
         self.serials += 1;
         let summary = Summary {
             serial: self.serials,
@@ -135,7 +153,14 @@ impl History {
         };
         let checkpoint = step.checkpoint.unwrap_or_else(|| Err(FORGOTTEN.into()));
         let kept = Some(Kept { checkpoint, exchanges, data: json!(moment.data) });
-        self.entries.push(Entry { summary: summary.into(), cause, has_interrupted, kept });
+        self.entries.push(Entry {
+            summary: summary.into(),
+            cause,
+            has_interrupted,
+            calls,
+            choices,
+            kept,
+        });
         self.forget_the_oldest();
     }
 

@@ -2,6 +2,7 @@
 
 mod action;
 mod board;
+mod case;
 mod diagram;
 mod edits;
 mod history;

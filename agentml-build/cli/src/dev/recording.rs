@@ -5,20 +5,25 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use agentml_build::__private::Module;
+use agentml_eval::trial::Verdict;
 use agentml_runtime::__private::trial::recording_header;
 use heck::ToSnakeCase;
 use serde_json::{Map, Value as Json, json};
 
 use super::history::{Cause, History};
-use crate::trial::Verdict;
 
+pub(super) const PRIVATE: &str =
+    "the conversation may hold private data: save it only if that is made up";
 const FOLDER: &str = "tests/recordings";
 const SETTLE: &str = "while session.next().await?.is_some() {}";
 
 pub(super) struct Subject<'a> {
     pub(super) document: &'a Path,
     pub(super) data: &'a Map<String, Json>,
+    pub(super) tools: Option<&'a Path>,
+    /// Whether `data` has a private variable's value.
     pub(super) has_private_data: bool,
+    pub(super) has_private_variables: bool,
     pub(super) has_host: bool,
     /// That of the document as it is now.
     pub(super) version: u64,
@@ -51,9 +56,7 @@ pub(super) fn save(
         }
     }
     if is_private && !with_private {
-        return Err(
-            "the conversation may hold private data: save it only if that is made up".into()
-        );
+        return Err(PRIVATE.into());
     }
 
     let document = fs::canonicalize(subject.document).map_err(|error| error.to_string())?;
@@ -102,7 +105,7 @@ fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> Str
     if subject.has_host {
         builder += ".host(YourHost)";
     }
-    if history.entries.iter().any(|entry| matches!(entry.cause, Cause::Typed)) {
+    if history.entries.iter().any(|entry| matches!(entry.cause, Cause::Typed(_))) {
         builder += r#".extension("stdin", agentml_runtime::extension::Stdin::reading(YOUR_LINES))"#;
     }
     if !subject.data.is_empty() {
@@ -138,7 +141,12 @@ fn test(history: &History, subject: &Subject<'_>, name: &str, file: &str) -> Str
                     time.as_millis()
                 )]
             }
-            Cause::Start | Cause::Edit | Cause::Retried | Cause::Typed | Cause::Returned(_) => {
+            Cause::Start
+            | Cause::Edit
+            | Cause::Retried
+            | Cause::Typed(_)
+            | Cause::Answered { .. }
+            | Cause::Returned(_) => {
                 continue;
             }
         };

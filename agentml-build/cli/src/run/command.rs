@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::trial::read_span;
+use agentml_eval::trial::read_span;
 
 pub(super) const HELP: &str = "\
 TEXT                  says it in your role, or gives the result that is asked for

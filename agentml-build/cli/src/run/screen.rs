@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
+use agentml_eval::trial::{Line, Question, harmless, span};
 use agentml_runtime::__private::trial::{Moment, Ticket};
-
-use crate::trial::{Line, Question, span};
 
 pub(super) struct Screen<W> {
     out: W,
@@ -18,17 +17,6 @@ enum OpenLine {
     Prompt,
     /// What the model of this call is saying.
     Speech(Ticket),
-}
-
-/// Text from a model or a tool must not move the cursor, or pass for a line of its own.
-fn harmless(text: &str) -> String {
-    let shown = |character: char| match character {
-        '\n' => "\n    ".to_owned(),
-        '\t' => character.into(),
-        _ if character.is_control() => character.escape_default().collect(),
-        _ => character.into(),
-    };
-    text.chars().map(shown).collect()
 }
 
 impl<W: Write> Screen<W> {
@@ -85,28 +73,15 @@ impl<W: Write> Screen<W> {
     }
 
     fn line(&mut self, line: &Line) -> io::Result<()> {
-        self.print(&match line {
-            Line::Message { .. } if self.is_interactive => return Ok(()),
-            Line::Said { was_streamed: true, .. } => return Ok(()),
-            Line::Message { role, text } => format!("{role}> {text}"),
-            Line::Said { text, .. } => format!("agent> {text}"),
-            Line::Call { tool, args } => format!("  call {tool} {args}"),
-            Line::Result { text, .. } => format!("  result: {text}"),
-            Line::Approval { ask, by } => {
-                format!("  asks {}: {ask} (/allow or /deny)", by.join(" or "))
-            }
-            Line::Event { name, sender, data: Some(data) } => {
-                format!("  {sender} sent {name} {data}")
-            }
-            Line::Event { name, sender, data: None } => format!("  {sender} sent {name}"),
-            Line::Entered { states } => format!("  entered {}", states.join(", ")),
-            Line::Log { text } => format!("  log: {text}"),
-            Line::Refused { reason } => format!("  the model's reply was sent back: {reason}"),
-            Line::Error { text } => format!("  error: {text}"),
-            Line::Ignored { name } => format!("  no active state takes {name}"),
-            Line::Ended { output } if output.is_empty() => "ended".to_owned(),
-            Line::Ended { output } => format!("ended: {output}"),
-        })
+        match line {
+            Line::Message { .. } if self.is_interactive => Ok(()),
+            Line::Said { was_streamed: true, .. } => Ok(()),
+            Line::Message { role, .. } => self.print(&format!("{role}> {line}")),
+            Line::Said { .. } => self.print(&format!("agent> {line}")),
+            Line::Approval { .. } => self.print(&format!("  {line} (/allow or /deny)")),
+            Line::Ended { .. } => self.print(&line.to_string()),
+            _ => self.print(&format!("  {line}")),
+        }
     }
 
     pub(super) fn question(&mut self, question: &Question) -> io::Result<()> {

@@ -2,6 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use agentml_eval::trial::{
+    Conversation, Line, Question, Setback, Step, Verdict, Wake, carrier, likeliest_role,
+    payload_of_text, read_json,
+};
 use agentml_runtime::__private::trial::{Moment, Order, Ticket};
 use anyhow::anyhow;
 use serde_json::{Map, Value as Json};
@@ -11,9 +15,6 @@ use super::command::{Command, HELP};
 use super::input;
 use super::screen::Screen;
 use crate::Failure;
-use crate::trial::{
-    Conversation, Line, Question, Setback, Step, Verdict, Wake, payload_of_text, read_json,
-};
 
 struct Talk<'a, W> {
     conversation: &'a mut Conversation,
@@ -26,12 +27,6 @@ struct Talk<'a, W> {
     /// The question that was last printed.
     asked: Option<Ticket>,
     has_had_error: bool,
-}
-
-impl From<io::Error> for Setback {
-    fn from(error: io::Error) -> Self {
-        Self::Broken(error.into())
-    }
 }
 
 /// Goes on until the chart or the input ends. With piped input, a line that cannot be followed ends it too.
@@ -173,10 +168,11 @@ impl<W: Write> Talk<'_, W> {
 
     /// Until the person takes a role, they have that of the chat's person, or of whoever the chart waits for.
     fn role(&self) -> String {
-        let events = self.moment().events.iter();
-        let likeliest = events
-            .min_by_key(|event| (!event.is_message, !event.is_awaited, event.schema.is_none()));
-        self.role.clone().or_else(|| Some(likeliest?.role.clone())).unwrap_or_default()
+        self.role
+            .as_deref()
+            .or_else(|| likeliest_role(self.moment()))
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// Does what a line says. False means that the person has quit.
@@ -231,7 +227,7 @@ impl<W: Write> Talk<'_, W> {
     }
 
     fn known_role<'r>(&self, role: &'r str) -> Result<&'r str, String> {
-        let Moment { events, approvers, .. } = self.moment();
+        let (events, approvers) = (&self.moment().events, &self.conversation.catalog().approvers);
         let mut roles: Vec<_> =
             events.iter().map(|event| &event.role).chain(approvers).map(String::as_str).collect();
         roles.sort_unstable();
@@ -243,34 +239,13 @@ impl<W: Write> Talk<'_, W> {
         }
     }
 
-    /// Text goes to a chat, or else to the one event of this role that can carry it.
     fn say(&self, role: &str, text: &str) -> Result<Order, String> {
-        let own: Vec<_> = self
-            .moment()
-            .events
-            .iter()
-            .filter(|event| event.role == role && event.is_awaited)
-            .collect();
-        let has_chat = own.iter().any(|event| event.is_message);
-        let mut carriers =
-            (own.iter().filter(|event| event.is_message == has_chat)).filter_map(|event| {
-                Some((event.name.clone(), payload_of_text(event.schema.as_ref(), text)?))
-            });
-        match (carriers.next(), carriers.next()) {
-            (Some((name, data)), None) => Ok(Order::Send { name, data }),
-            _ if own.is_empty()
-                && self.moment().approvals.iter().any(|own| own.by.iter().any(|by| by == role)) =>
-            {
-                Err(format!("`{role}` answers with /allow or /deny"))
-            }
-            _ if own.is_empty() => {
-                Err(format!("the agent waits for nothing from `{role}` now: see /state"))
-            }
-            _ => {
-                let names: Vec<_> = own.iter().map(|event| &*event.name).collect();
-                Err(format!("say which event with /send. `{role}` can send: {}", names.join(", ")))
-            }
-        }
+        let is_asked = self.moment().approvals.iter().any(|own| own.by.iter().any(|by| by == role));
+        carrier(self.moment(), role, text).map_err(|awaited| match awaited[..] {
+            [] if is_asked => format!("`{role}` answers with /allow or /deny"),
+            [] => format!("the agent waits for nothing from `{role}` now: see /state"),
+            _ => format!("say which event with /send. `{role}` can send: {}", awaited.join(", ")),
+        })
     }
 
     fn send(&self, name: &str, text: &str) -> Result<Order, String> {

@@ -1,12 +1,16 @@
 //! Building a document's program with Cargo, in a crate that is kept in the cache.
 
+use std::cell::Cell;
+use std::env;
 use std::fs::{self, File};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::{env, io};
+use std::time::Duration;
 
 use agentml_build::__private::TrialProgram;
 use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -59,6 +63,32 @@ pub(crate) async fn build(
     let path = copies.path().join(built.file_name().unwrap_or_default());
     fs::copy(&built, &path).with_context(unwritable)?;
     Ok(Executable { path, _folder: copies })
+}
+
+pub(crate) async fn build_showing_progress(
+    document: &Path,
+    program: &TrialProgram,
+    model: &ModelChoice,
+) -> Result<Executable> {
+    let style =
+        ProgressStyle::with_template("{spinner} Building the agent, {elapsed}: {wide_msg}")?;
+    let (bar, steps) = (ProgressBar::new_spinner().with_style(style), Cell::new(0));
+    let progress = |line: &str| {
+        // After an edit there is one line, for the document's own crate.
+        if steps.replace(steps.get() + 1) == 1 {
+            let note = "The first build takes a few minutes. Later ones take seconds.";
+            bar.suspend(|| _ = writeln!(io::stderr(), "{note}"));
+        }
+        if io::stderr().is_terminal() {
+            bar.enable_steady_tick(Duration::from_millis(100));
+            bar.set_message(line.to_owned());
+        } else {
+            _ = writeln!(io::stderr(), "{line}");
+        }
+    };
+    let built = build(document, program, model, progress).await;
+    bar.finish_and_clear();
+    built
 }
 
 fn manifest(name: &str, program: &TrialProgram, model: &ModelChoice, origin: &Origin) -> String {

@@ -1,32 +1,20 @@
-//! What `run` and `dev` share: building a document into a program, and holding a conversation with that.
+//! What `run`, `dev` and `eval` share: building a document into a program, and starting that.
 
 mod build;
-mod conversation;
-mod line;
 mod model;
-mod prepared;
 mod process;
-mod routing;
-mod spelling;
-mod time;
-mod typed;
-mod verdict;
 
 use std::path::PathBuf;
 
-use agentml_runtime::__private::trial::Setup;
+use agentml_build::__private::TrialProgram;
+use agentml_eval::trial::{Prepared, Routing};
+use agentml_runtime::__private::trial::{Callable, CallableKind, Setup};
 use clap::Args;
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
-pub(crate) use self::build::{Executable, build};
-pub(crate) use self::conversation::{Conversation, Setback, Step, Wake};
-pub(crate) use self::line::Line;
+pub(crate) use self::build::{Executable, build, build_showing_progress};
 pub(crate) use self::model::ModelChoice;
 pub(crate) use self::process::Process;
-pub(crate) use self::routing::{Question, Routing};
-pub(crate) use self::time::{read_span, span};
-pub(crate) use self::typed::{blank, payload_of_text, read_json};
-pub(crate) use self::verdict::Verdict;
 use crate::Document;
 
 #[derive(Args)]
@@ -41,6 +29,12 @@ pub(crate) struct Options {
     #[arg(long, value_name = "JSON", default_value = "{}", hide_default_value = true)]
     #[arg(value_parser = |text: &str| serde_json::from_str::<Map<String, Json>>(text))]
     pub(crate) data: Map<String, Json>,
+    #[command(flatten)]
+    pub(crate) permissions: Permissions,
+}
+
+#[derive(Args)]
+pub(crate) struct Permissions {
     /// Pass this environment variable on to the agent's MCP servers
     #[arg(long, value_name = "NAME")]
     mcp_env: Vec<String>,
@@ -50,6 +44,21 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// A mistake in the prepared results is found from what the compiler knows, and so before any build.
+    pub(crate) fn routing(&self, program: &TrialProgram, is_live: bool) -> anyhow::Result<Routing> {
+        let prepared = self.tools.as_deref().map(Prepared::read).transpose()?.unwrap_or_default();
+        let calls = program.calls.iter().map(|(name, own)| {
+            let places: Json = own.all.iter().flatten().map(|key| (key, json!({}))).collect();
+            let arguments = vec![json!({"properties": places})];
+            (name.clone(), Callable { kind: CallableKind::Function, arguments, result: None })
+        });
+        prepared.admit(&calls.collect())?;
+        let private = program.calls.iter().map(|(name, own)| (name.clone(), own.private.clone()));
+        Ok(Routing { prepared, is_live, private_arguments: private.collect() })
+    }
+}
+
+impl Permissions {
     pub(crate) fn setup(&self) -> Setup {
         Setup {
             mcp_variables: self.mcp_env.clone(),

@@ -3,7 +3,7 @@
 use std::{env, fmt};
 
 use agentml_build::__private::TrialProgram;
-use agentml_runtime::__private::trial::is_set_up;
+use agentml_runtime::__private::trial::{EMBEDDED_MODEL, ModelSource, is_set_up};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum ModelChoice {
@@ -27,6 +27,13 @@ impl ModelChoice {
             // If only some are set up, the error names the key that is missing.
             None if providers.any(|provider| provider.is_some_and(is_set_up)) => Self::Documents,
             None => Self::Embedded,
+        }
+    }
+
+    pub(crate) fn source(&self) -> ModelSource {
+        match self {
+            Self::Embedded => ModelSource::Named(EMBEDDED_MODEL.into()),
+            _ => ModelSource::Environment,
         }
     }
 }

@@ -23,8 +23,17 @@ pub fn from_env() -> Result<Arc<dyn Model>, Error> {
 /// A model for every `generate` of a chart, whose providers are `wanted`.
 pub(crate) fn for_chart(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, Error> {
     if wanted.is_empty() {
-        return Ok(Arc::new(ByProvider(Vec::new())));
+        return as_documented(wanted);
     }
+    let first = named_by(OVERRIDE)?.map_or_else(|| as_documented(wanted), Ok)?;
+    Ok(match named_by(FALLBACK)? {
+        Some(second) => Arc::new(Fallback::new(first, second)),
+        None => first,
+    })
+}
+
+/// The models that the document names, whatever the environment would put in their place.
+pub(crate) fn as_documented(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, Error> {
     let unnamed = || {
         Error::Config(format!(
             "no model is named: set {OVERRIDE}=provider/name, or supply one in code"
@@ -33,23 +42,20 @@ pub(crate) fn for_chart(wanted: &[Option<Provider>]) -> Result<Arc<dyn Model>, E
     let own = wanted.iter().map(|provider| {
         provider.ok_or_else(unnamed).and_then(|provider| Ok((provider, connect(provider)?)))
     });
-    let first = match named_by(OVERRIDE)? {
-        Some(model) => model,
-        None => Arc::new(ByProvider(own.collect::<Result<_, _>>()?)),
-    };
-    Ok(match named_by(FALLBACK)? {
-        Some(second) => Arc::new(Fallback::new(first, second)),
-        None => first,
-    })
+    Ok(Arc::new(ByProvider(own.collect::<Result<_, _>>()?)))
 }
 
 fn named_by(setting: &str) -> Result<Option<Arc<dyn Model>>, Error> {
-    let Some(choice) = variable(setting)? else { return Ok(None) };
+    variable(setting)?.map(|choice| named(&choice, setting)).transpose()
+}
+
+/// The model that `choice` names as `provider/name`. An error calls that `setting`.
+pub(crate) fn named(choice: &str, setting: &str) -> Result<Arc<dyn Model>, Error> {
     let model = match choice.split_once('/') {
         Some((service, name)) if !name.is_empty() => connect_to(service, name)?,
         _ => None,
     };
-    model.map(Some).ok_or_else(|| {
+    model.ok_or_else(|| {
         Error::Config(format!(
             "{setting} is `{choice}`, but must be `openai`, `anthropic`, `gemini`, `ollama`, `azure`, `bedrock` or `vertex`, a slash and a name"
         ))

@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::protocol::quoted_name;
 use crate::value::js::{Eval, Fault, Value};
 use crate::value::payload;
+use crate::work::audit::Stop;
 use crate::work::call_policies::{Backing, Repeat};
 use crate::work::invoke::{Invocation, Launch, Owner};
 use crate::work::{Arrival, Worker};
@@ -28,12 +29,16 @@ pub(super) enum Verdict {
     Pending,
     Event(Arrival),
     Refused(String),
+    /// It is refused by one of the document's own rules.
+    Stopped(Stop, String),
 }
 
 /// What a call needs next.
 enum Need {
     Invocation(Box<Invocation>, UseStage),
     Approval(Option<Arrival>),
+    /// It cannot be made, for this reason.
+    Stop(Stop, String),
 }
 
 /// A fault's text may quote a private value, and the developer finds the place by its line.
@@ -106,6 +111,7 @@ impl Worker<'_> {
         self.unbind_locals(run.chat, call);
         Ok(match need {
             Err(reason) => Verdict::Refused(masked(reason, tool, call)),
+            Ok(Need::Stop(stop, reason)) => Verdict::Stopped(stop, masked(reason, tool, call)),
             Ok(Need::Approval(event)) => {
                 self.end_write_turn(call);
                 call.fetches = 0;
@@ -193,9 +199,10 @@ impl Worker<'_> {
                 Condition::Check { test, reason, taints } => {
                     if !self.scope.test(*test).map_err(unevaluated("a check", invoke))? {
                         run.taint_if(*taints);
-                        return Err(self
+                        let reason = self
                             .bounded_text(reason)
-                            .unwrap_or_else(unevaluated("a failed check's reason", invoke)));
+                            .unwrap_or_else(unevaluated("a failed check's reason", invoke));
+                        return Ok(Need::Stop(Stop::Check, reason));
                     }
                 }
                 Condition::Let { name, store, value } => {
@@ -224,8 +231,11 @@ impl Worker<'_> {
         let key = first.map(|first| first.key.clone());
         let is_in_doubt = unknown.any(|own| own.args != call.args);
         // Nobody is asked to allow a call that could not be made.
-        if key.is_none() && !tool.approvals.is_empty() {
-            self.check_limits(tool.name, &call.args)?;
+        if key.is_none()
+            && !tool.approvals.is_empty()
+            && let Err(reason) = self.check_limits(tool.name, &call.args)
+        {
+            return Ok(Need::Stop(Stop::Policy, reason));
         }
         if let Some(asked) = self.ask_next_approval(tool, run, position, is_in_doubt)? {
             return Ok(Need::Approval(asked));

@@ -101,14 +101,20 @@ impl Worker<'_> {
                 }
                 _ => Verdict::Pending,
             };
+            // A call that is not next will be judged again.
+            if let (&Verdict::Stopped(stop, _), true) = (&verdict, is_next) {
+                self.note_stop(stop);
+            }
             let call = &mut run.progress.calls[position];
             match verdict {
                 Verdict::Event(arrival) => return Ok(Some(arrival)),
-                Verdict::Refused(why) if is_next => {
+                Verdict::Refused(why) | Verdict::Stopped(_, why) if is_next => {
                     self.refuse_call(call, format!("Refused: {why}"));
                     continue;
                 }
-                Verdict::Refused(_) => (call.stage, all_read) = (UseStage::Deferred, false),
+                Verdict::Refused(_) | Verdict::Stopped(..) => {
+                    (call.stage, all_read) = (UseStage::Deferred, false)
+                }
                 Verdict::Pending => {}
             }
             if !is_detached {

@@ -39,6 +39,7 @@
  *   error: string | null, is_private: boolean, usage: Usage}} Exchange
  * @typedef {{data: {name: string, is_private: boolean, value: unknown}[], exchanges: Exchange[]}} Details
  * @typedef {{path: string, setup: string, test: string, spans_edits: boolean}} Saved
+ * @typedef {{path: string, case: string}} SavedCase
  *
  * @typedef {{action: "send", event: string, text: string}
  *   | {action: "judge", call: string, role: string, denial: string | null}
@@ -46,7 +47,7 @@
  *   | {action: "wait", time: string | null}
  *   | {action: "go_back" | "inspect", step: number}
  *   | {action: "restart" | "go_on"}
- *   | {action: "record", name: string, with_private: boolean}} Action
+ *   | {action: "record" | "save_case", name: string, with_private: boolean}} Action
  */
 
 /**

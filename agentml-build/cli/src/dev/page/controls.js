@@ -1,6 +1,6 @@
-// Where the person speaks, allows and denies, gives results, moves the clock and saves a test.
+// Where the person speaks, allows and denies, gives results, moves the clock and saves a test or a case.
 
-/** @import { Approval, Choice, Live, Question, Saved } from "./api.js" */
+/** @import { Approval, Choice, Live, Question, Saved, SavedCase } from "./api.js" */
 import { act } from "./api.js";
 import { attempt, byId, html, submitOnEnter } from "./dom.js";
 
@@ -152,29 +152,47 @@ clock.addEventListener("submit", (submitted) => {
 nextTimer.addEventListener("click", () => attempt(clock, () => act({ action: "wait", time: null })));
 byId("restart", HTMLButtonElement).addEventListener("click", () => attempt(clock, () => act({ action: "restart" })));
 
-const dialog = byId("recording", HTMLDialogElement);
-const result = byId("recording-result", HTMLDivElement);
-byId("record", HTMLButtonElement).addEventListener("click", () => {
-  result.replaceChildren();
-  dialog.querySelector(".refusal")?.replaceChildren();
-  dialog.showModal();
-});
-byId("recording-close", HTMLButtonElement).addEventListener("click", () => dialog.close());
-byId("recording-form", HTMLFormElement).addEventListener("submit", (submitted) => {
-  submitted.preventDefault();
-  const name = byId("recording-name", HTMLInputElement).value.trim();
-  void attempt(dialog, async () => {
-    const with_private = byId("recording-private", HTMLInputElement).checked;
-    const saved = /** @type {Saved} */ (await act({ action: "record", name, with_private }));
-    const copy = html("button", { type: "button" }, "Copy the test");
-    copy.addEventListener("click", () => attempt(dialog, () => navigator.clipboard.writeText(saved.test)));
-    result.replaceChildren(
-      html("p", { role: "status" }, "Saved ", html("code", {}, saved.path), ". Run this once in your crate:"),
-      html("pre", { class: "setup" }, saved.setup),
-      html("p", {}, "Then this test replays it, given a host of yours that has the same results:"),
-      saved.spans_edits ? html("p", { class: "bad" }, "Some replies came before your last edit. If that changed what the model is sent, the replay fails: start again, and save once more.") : "",
-      html("pre", { class: "test", tabindex: 0 }, saved.test),
-      copy,
-    );
+/**
+ * Has a button open the dialog with this id, and shows what `save` makes of its form.
+ * @param {string} button
+ * @param {string} id
+ * @param {(form: {name: string, with_private: boolean}, dialog: HTMLDialogElement) => Promise<(Node | string)[]>} save
+ */
+function offerSaving(button, id, save) {
+  const dialog = byId(id, HTMLDialogElement);
+  const result = byId(`${id}-result`, HTMLDivElement);
+  byId(button, HTMLButtonElement).addEventListener("click", () => {
+    result.replaceChildren();
+    dialog.querySelector(".refusal")?.replaceChildren();
+    dialog.showModal();
   });
+  byId(`${id}-close`, HTMLButtonElement).addEventListener("click", () => dialog.close());
+  byId(`${id}-form`, HTMLFormElement).addEventListener("submit", (submitted) => {
+    submitted.preventDefault();
+    const name = byId(`${id}-name`, HTMLInputElement).value.trim();
+    const with_private = byId(`${id}-private`, HTMLInputElement).checked;
+    void attempt(dialog, async () => result.replaceChildren(...(await save({ name, with_private }, dialog))));
+  });
+}
+
+offerSaving("record", "recording", async (form, dialog) => {
+  const saved = /** @type {Saved} */ (await act({ action: "record", ...form }));
+  const copy = html("button", { type: "button" }, "Copy the test");
+  copy.addEventListener("click", () => attempt(dialog, () => navigator.clipboard.writeText(saved.test)));
+  return [
+    html("p", { role: "status" }, "Saved ", html("code", {}, saved.path), ". Run this once in your crate:"),
+    html("pre", { class: "setup" }, saved.setup),
+    html("p", {}, "Then this test replays it, given a host of yours that has the same results:"),
+    saved.spans_edits ? html("p", { class: "bad" }, "Some replies came before your last edit. If that changed what the model is sent, the replay fails: start again, and save once more.") : "",
+    html("pre", { class: "test", tabindex: 0 }, saved.test),
+    copy,
+  ];
+});
+
+offerSaving("keep", "case", async (form) => {
+  const saved = /** @type {SavedCase} */ (await act({ action: "save_case", ...form }));
+  return [
+    html("p", { role: "status" }, "Added to ", html("code", {}, saved.path), ". It expects all that has just happened, so take out what does not matter."),
+    html("pre", { tabindex: 0 }, saved.case),
+  ];
 });

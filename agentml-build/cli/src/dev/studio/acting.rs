@@ -1,34 +1,48 @@
 //! Doing what the page asks.
 
+use agentml_eval::trial::{Setback, Verdict, carrier, payload_of_text, read_json, read_span};
 use agentml_runtime::__private::trial::{Moment, Order};
 use serde_json::Value as Json;
 
-use super::Studio;
+use super::{NOT_RUNNING, Studio};
 use crate::dev::action::Action;
+use crate::dev::case;
 use crate::dev::history::Cause;
 use crate::dev::recording::{self, Subject};
-use crate::trial::{Setback, Verdict, payload_of_text, read_json, read_span};
 
 impl Studio {
     pub(super) async fn act(&mut self, action: Action) -> Result<Json, Setback> {
-        if !matches!(action, Action::Inspect { .. } | Action::Record { .. }) {
+        if !matches!(
+            action,
+            Action::Inspect { .. } | Action::Record { .. } | Action::SaveCase { .. }
+        ) {
             self.unattended = 0;
         }
         let (order, cause) = match action {
             Action::GoOn => return Ok(Json::Null),
             Action::Inspect { step } => return Ok(self.history.inspect(step)?),
-            Action::Record { name, with_private } => return Ok(self.record(&name, with_private)?),
+            Action::Record { name, with_private } => {
+                return Ok(recording::save(&self.history, &self.subject()?, &name, with_private)?);
+            }
+            Action::SaveCase { name, with_private } => {
+                let saved = case::save(&self.history, &self.subject()?, &name, with_private);
+                return Ok(saved.map_err(|error| format!("{error:#}"))?);
+            }
             Action::Restart => return self.restart().await.map(|()| Json::Null),
             Action::GoBack { step } => {
                 return self.go_back(self.history.position(step)?).await.map(|()| Json::Null);
             }
             Action::Send { event, text } => {
-                let event = self.moment()?.events.iter().find(|own| own.name == event);
+                let moment = self.moment()?;
+                let event = moment.events.iter().find(|own| own.name == event);
                 let event = event.ok_or_else(|| "a person cannot send that event".to_owned())?;
                 let (name, schema) = (event.name.clone(), event.schema.as_ref());
                 let data =
                     payload_of_text(schema, &text).map_or_else(|| read_json(&text, schema), Ok)?;
+                let is_speech = matches!(carrier(moment, &event.role, &text), Ok(Order::Send { name: own, .. }) if own == name);
                 let cause = Cause::Sent {
+                    said: (is_speech && !text.trim().is_empty())
+                        .then(|| (event.role.clone(), text)),
                     name: name.clone(),
                     data: data.clone(),
                     is_private: event.is_private,
@@ -51,15 +65,19 @@ impl Studio {
                     .questions()
                     .find(|question| question.ticket == ticket);
                 let question = question.ok_or_else(|| "that call no longer waits".to_owned())?;
-                let outcome = if fails { Err(text) } else { Ok(question.read(&text)?) };
-                (
-                    Order::Answer(ticket, outcome),
-                    if question.wants_line {
-                        Cause::Typed
-                    } else {
-                        Cause::Returned(question.name.clone())
-                    },
-                )
+                let outcome = if fails { Err(text.clone()) } else { Ok(question.read(&text)?) };
+                let cause = if question.wants_line {
+                    Cause::Typed(text)
+                } else {
+                    let mut args = question.args.as_object().cloned().unwrap_or_default();
+                    args.retain(|name, _| !question.hidden.contains(name));
+                    Cause::Answered {
+                        name: question.name.clone(),
+                        args: args.into(),
+                        outcome: outcome.clone(),
+                    }
+                };
+                (Order::Answer(ticket, outcome), cause)
             }
             Action::Wait { time } => {
                 let time = match time {
@@ -77,11 +95,9 @@ impl Studio {
         self.step(&order, cause).await.map(|()| Json::Null)
     }
 
-    fn moment(&mut self) -> Result<&Moment, String> {
-        self.running()?
-            .conversation
-            .moment()
-            .ok_or_else(|| "no conversation has started".to_owned())
+    fn moment(&self) -> Result<&Moment, String> {
+        let running = self.running.as_ref().ok_or(NOT_RUNNING)?;
+        running.conversation.moment().ok_or_else(|| "no conversation has started".to_owned())
     }
 
     async fn restart(&mut self) -> Result<(), Setback> {
@@ -105,28 +121,23 @@ impl Studio {
         Ok(())
     }
 
-    fn record(&mut self, name: &str, with_private: bool) -> Result<Json, String> {
-        let running = self.running()?;
-        let (has_host, version) = (running.edition.program.has_host, running.edition.version);
-        if self.moment()?.awaits_result() {
+    /// What a saved test or case has to know besides the steps.
+    fn subject(&self) -> Result<Subject<'_>, String> {
+        let (edition, moment) =
+            (&self.running.as_ref().ok_or(NOT_RUNNING)?.edition, self.moment()?);
+        if moment.awaits_result() {
             return Err("a call has no result yet, so a replay could not finish".into());
         }
-        let private: Vec<_> = self
-            .moment()?
-            .data
-            .iter()
-            .filter(|own| own.is_private)
-            .map(|own| own.name.clone())
-            .collect();
-        let trial = &self.options.trial;
-        let has_private_data = private.iter().any(|name| trial.data.contains_key(name));
-        let subject = Subject {
+        let (trial, private) =
+            (&self.options.trial, moment.data.iter().filter(|own| own.is_private));
+        Ok(Subject {
             document: &trial.document.file,
             data: &trial.data,
-            has_private_data,
-            has_host,
-            version,
-        };
-        recording::save(&self.history, &subject, name, with_private)
+            tools: trial.tools.as_deref(),
+            has_private_data: private.clone().any(|own| trial.data.contains_key(&own.name)),
+            has_private_variables: private.count() > 0,
+            has_host: edition.program.has_host,
+            version: edition.version,
+        })
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::future::pending;
 use std::sync::Arc;
 
+use agentml_eval::trial::{Conversation, Link, Setback, Step, Wake, span};
 use agentml_runtime::__private::trial::{Callee, Order, Ticket};
 use anyhow::Result;
 use tempfile::TempDir;
@@ -21,10 +22,11 @@ use super::diagram::Diagram;
 use super::edits::{Edition, Reading};
 use super::history::{Cause, History, Occasion, Serial};
 use super::watch::PERIOD;
-use crate::trial::{Conversation, Process, Setback, Step, Wake, span};
+use crate::trial::Process;
 
 /// A chart that goes round by itself is paused after so many steps, before it fills the page or spends much.
 const MAX_UNATTENDED_STEPS: usize = 100;
+const NOT_RUNNING: &str = "the agent is not running";
 
 pub(super) struct Studio {
     options: Options,
@@ -35,7 +37,7 @@ pub(super) struct Studio {
     /// That of the last reading which had one.
     diagram: Option<Arc<Diagram>>,
     /// It has one task at most.
-    building: JoinSet<(Arc<Edition>, Result<Process>)>,
+    building: JoinSet<(Arc<Edition>, Result<(Process, Link)>)>,
     progress: watch::Sender<String>,
     running: Option<Running>,
     waiting: Option<Waiting>,
@@ -54,6 +56,7 @@ pub(super) struct Studio {
 struct Running {
     edition: Arc<Edition>,
     conversation: Conversation,
+    process: Process,
 }
 
 /// A newer program, which has yet to get the conversation.
@@ -125,7 +128,7 @@ impl Studio {
     }
 
     fn running(&mut self) -> Result<&mut Running, String> {
-        self.running.as_mut().ok_or_else(|| "the agent is not running".to_owned())
+        self.running.as_mut().ok_or_else(|| NOT_RUNNING.to_owned())
     }
 
     async fn attend(&mut self, wake: Result<Wake>) -> Result<(), Setback> {
@@ -159,7 +162,7 @@ impl Studio {
     }
 
     fn keep(&mut self, step: Step, cause: Cause, has_interrupted: bool) {
-        let Some(Running { edition, conversation }) = &self.running else { return };
+        let Some(Running { edition, conversation, .. }) = &self.running else { return };
         let Some(moment) = conversation.moment() else { return };
         self.history.push(
             step,
@@ -180,7 +183,7 @@ impl Studio {
             is_paused: self.unattended >= MAX_UNATTENDED_STEPS,
             ..Live::default()
         };
-        if let Some(Running { edition, conversation }) = &self.running
+        if let Some(Running { edition, conversation, .. }) = &self.running
             && let Some(moment) = conversation.moment()
         {
             self.drafts.retain(|ticket, _| conversation.is_open(*ticket));

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use agentml_eval::trial::{Conversation, Link, Routing, Setback, Step};
 use agentml_runtime::__private::trial::{Order, Setup};
 use anyhow::{Result, anyhow};
 
@@ -10,7 +11,7 @@ use super::{Running, Studio, Waiting};
 use crate::dev::board::Problem;
 use crate::dev::edits::{Edition, Reading, launch};
 use crate::dev::history::Cause;
-use crate::trial::{Conversation, Process, Routing, Setback, Step};
+use crate::trial::Process;
 
 impl Studio {
     pub(super) fn read_again(&mut self) {
@@ -34,7 +35,7 @@ impl Studio {
     }
 
     fn routing(&self, edition: &Edition) -> Result<Routing> {
-        Routing::new(&edition.program, self.options.trial.tools.as_deref(), self.options.live)
+        self.options.trial.routing(&edition.program, self.options.live)
     }
 
     /// Starts to build what was last saved, unless that is built. A build that is under way ends first.
@@ -53,7 +54,8 @@ impl Studio {
             return program.conversation.reroute(routing);
         }
         let (trial, memory) = (&self.options.trial, Some(self.memory.path().to_owned()));
-        let setup = Setup { is_inspected: true, memory, ..trial.setup() };
+        let setup =
+            Setup { is_inspected: true, is_audited: true, memory, ..trial.permissions.setup() };
         let launched =
             launch(trial.document.file.clone(), Arc::clone(&edition), setup, self.progress.clone());
         self.building.spawn(async move { (edition, launched.await) });
@@ -64,17 +66,15 @@ impl Studio {
         self.failure = Some(Problem::of_error(error));
     }
 
-    pub(super) fn receive(&mut self, edition: Arc<Edition>, launched: Result<Process>) {
+    pub(super) fn receive(&mut self, edition: Arc<Edition>, launched: Result<(Process, Link)>) {
         if self.wanted().is_some_and(|wanted| wanted.version != edition.version) {
             return self.catch_up();
         }
-        match launched.and_then(|process| {
-            Ok(Conversation::new(process, self.routing(&edition)?, &edition.outline))
+        match launched.and_then(|(process, link)| {
+            let conversation = Conversation::new(link, self.routing(&edition)?);
+            Ok(Running { edition, conversation, process })
         }) {
-            Ok(conversation) => {
-                self.waiting =
-                    Some(Waiting { program: Running { edition, conversation }, objection: None })
-            }
+            Ok(program) => self.waiting = Some(Waiting { program, objection: None }),
             Err(error) => self.fail(&error),
         }
     }
@@ -144,7 +144,7 @@ impl Studio {
         self.drafts.clear();
         (self.is_cut_off, self.failure) = (false, None);
         if let Some(old) = self.running.replace(program) {
-            old.conversation.stop().await;
+            old.process.stop().await;
         }
     }
 }

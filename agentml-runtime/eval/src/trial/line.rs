@@ -1,5 +1,7 @@
 //! A conversation as a person reads it.
 
+use std::fmt;
+
 use agentml_runtime::__private::trial::{Moment, News};
 use agentml_runtime::Update;
 use serde::Serialize;
@@ -8,7 +10,7 @@ use serde_json::Value as Json;
 /// One thing that has happened. It holds nothing private.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(crate) enum Line {
+pub enum Line {
     Message {
         role: String,
         text: String,
@@ -53,6 +55,40 @@ pub(crate) enum Line {
     Ended {
         output: String,
     },
+}
+
+/// What is said comes without its speaker.
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Message { text, .. } | Self::Said { text, .. } => f.write_str(text),
+            Self::Call { tool, args } => write!(f, "call {tool} {args}"),
+            Self::Result { text, .. } => write!(f, "result: {text}"),
+            Self::Approval { ask, by } => write!(f, "asks {}: {ask}", by.join(" or ")),
+            Self::Event { name, sender, data: Some(data) } => {
+                write!(f, "{sender} sent {name} {data}")
+            }
+            Self::Event { name, sender, data: None } => write!(f, "{sender} sent {name}"),
+            Self::Entered { states } => write!(f, "entered {}", states.join(", ")),
+            Self::Log { text } => write!(f, "log: {text}"),
+            Self::Refused { reason } => write!(f, "the model's reply was sent back: {reason}"),
+            Self::Error { text } => write!(f, "error: {text}"),
+            Self::Ignored { name } => write!(f, "no active state takes {name}"),
+            Self::Ended { output } if output.is_empty() => f.write_str("ended"),
+            Self::Ended { output } => write!(f, "ended: {output}"),
+        }
+    }
+}
+
+/// Text from a model or a tool must not move the cursor, or pass for a line of its own.
+pub fn harmless(text: &str) -> String {
+    let shown = |character: char| match character {
+        '\n' => "\n    ".to_owned(),
+        '\t' => character.into(),
+        _ if character.is_control() => character.escape_default().collect(),
+        _ => character.into(),
+    };
+    text.chars().map(shown).collect()
 }
 
 /// Takes a moment's news. `person_in` gives the role of the person in a chat.

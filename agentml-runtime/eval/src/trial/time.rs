@@ -5,7 +5,7 @@ use std::time::Duration;
 use agentml_runtime::__private::trial::read_delay;
 
 /// A time in its two largest units, such as `2d 5h`.
-pub(crate) fn span(time: Duration) -> String {
+pub fn span(time: Duration) -> String {
     const UNITS: [(&str, u128); 5] =
         [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
     let mut rest = time.as_millis();
@@ -24,7 +24,7 @@ pub(crate) fn span(time: Duration) -> String {
 }
 
 /// Reads a time in one unit or several, such as `90s` or `1h 30m`.
-pub(crate) fn read_span(text: &str) -> Result<Duration, String> {
+pub fn read_span(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     let is_start = |&at: &usize| at == 0 || text[..at].trim_end().ends_with(char::is_alphabetic);
     let starts: Vec<_> = text

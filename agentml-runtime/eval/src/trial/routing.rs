@@ -1,22 +1,21 @@
 //! Where each call's result comes from: a prepared one, the real thing, or the person.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use agentml_build::__private::{TrialArguments, TrialProgram};
 use agentml_runtime::__private::trial::{Callee, Pending, Ticket};
-use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::prepared::Prepared;
 use super::typed;
 
-pub(crate) struct Routing {
-    prepared: Prepared,
-    /// Whether calls that may change something are made.
-    is_live: bool,
-    calls: BTreeMap<String, TrialArguments>,
+#[derive(Default)]
+pub struct Routing {
+    pub prepared: Prepared,
+    /// Whether the calls of built-in namespaces that may change something are made.
+    pub is_live: bool,
+    /// For each host function, the arguments that a question must not show, besides those that its call names.
+    pub private_arguments: BTreeMap<String, Vec<String>>,
 }
 
 pub(super) enum Route {
@@ -27,47 +26,28 @@ pub(super) enum Route {
 
 /// A call whose result the person gives.
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct Question {
-    pub(crate) ticket: Ticket,
-    pub(crate) name: String,
+pub struct Question {
+    pub ticket: Ticket,
+    pub name: String,
     /// Without private values.
-    pub(crate) args: Json,
+    pub args: Json,
+    /// The names of the arguments that `args` masks.
     #[serde(skip)]
-    pub(crate) schema: Option<Json>,
+    pub hidden: Vec<String>,
+    #[serde(skip)]
+    pub schema: Option<Json>,
     /// A result of the right form, to be filled in.
-    pub(crate) blank: Option<Json>,
+    pub blank: Option<Json>,
     /// Whether it asks for a line of standard input.
-    pub(crate) wants_line: bool,
+    pub wants_line: bool,
     /// Whether it would have been made under `--live`.
-    pub(crate) is_held_back: bool,
+    pub is_held_back: bool,
     /// What is wrong with its prepared result.
-    pub(crate) fault: Option<String>,
+    pub fault: Option<String>,
 }
 
 impl Routing {
-    pub(crate) fn new(program: &TrialProgram, file: Option<&Path>, is_live: bool) -> Result<Self> {
-        let prepared = file.map(Prepared::read).transpose()?.unwrap_or_default();
-        for (name, mut wanted) in prepared.names().filter(|(name, _)| !name.contains("://")) {
-            let file = file.unwrap_or(Path::new("")).display();
-            let Some(arguments) = program.calls.get(name) else {
-                bail!(
-                    "{file} has results for `{name}`, but the agent calls {}",
-                    listed(program.calls.keys())
-                );
-            };
-            if let Some(all) = &arguments.all
-                && let Some(stray) = wanted.find(|argument| !all.contains(argument))
-            {
-                bail!(
-                    "{file} asks for the argument `{stray}`, but `{name}` takes {}",
-                    listed(all.iter())
-                );
-            }
-        }
-        Ok(Self { prepared, is_live, calls: program.calls.clone() })
-    }
-
-    pub(super) fn route(&self, call: &Pending) -> Route {
+    pub(super) fn route(&self, call: &Pending, has_host: bool) -> Route {
         let prepared = self
             .prepared
             .answer(&call.name, &call.args, call.schema.as_ref())
@@ -84,14 +64,13 @@ impl Routing {
             (Some(outcome), _) => return Route::Answer(outcome),
             (None, Callee::Model | Callee::Reader) => return Route::Make,
             (None, Callee::Writer) if self.is_live => return Route::Make,
-            (None, Callee::Writer | Callee::Host | Callee::Keyboard) => None,
+            (None, Callee::Host) if has_host => return Route::Make,
+            (None, Callee::Writer | Callee::Host | Callee::Fetcher | Callee::Keyboard) => None,
         };
         let mut args = call.args.clone();
-        for name in call
-            .hidden
-            .iter()
-            .chain(self.calls.get(&call.name).into_iter().flat_map(|own| &own.private))
-        {
+        let private = self.private_arguments.get(&call.name).into_iter().flatten();
+        let hidden: Vec<_> = call.hidden.iter().chain(private).cloned().collect();
+        for name in &hidden {
             if let Some(value) = args.get_mut(name) {
                 *value = "<private>".into();
             }
@@ -100,6 +79,7 @@ impl Routing {
             ticket: call.ticket,
             name: call.name.clone(),
             args,
+            hidden,
             schema: call.schema.clone(),
             blank: call.schema.as_ref().map(typed::blank),
             wants_line: call.callee == Callee::Keyboard,
@@ -109,14 +89,9 @@ impl Routing {
     }
 }
 
-fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
-    if names.is_empty() { "nothing".to_owned() } else { names.join(", ") }
-}
-
 impl Question {
     /// The result that the person has typed.
-    pub(crate) fn read(&self, text: &str) -> Result<Json, String> {
+    pub fn read(&self, text: &str) -> Result<Json, String> {
         if self.wants_line { Ok(text.into()) } else { typed::read_json(text, self.schema.as_ref()) }
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 /// Why `value` breaks `schema`, if it does.
-pub(super) fn check(value: &Json, schema: Option<&Json>) -> Result<(), String> {
+pub(crate) fn check(value: &Json, schema: Option<&Json>) -> Result<(), String> {
     // The chart validates it again, so a schema that cannot be read here does no harm.
     let Some(validator) = schema.and_then(|schema| jsonschema::validator_for(schema).ok()) else {
         return Ok(());
@@ -16,7 +16,7 @@ pub(super) fn check(value: &Json, schema: Option<&Json>) -> Result<(), String> {
 }
 
 /// Reads JSON, or a string that has been typed without its quotes. Nothing at all is `null`, or an empty object.
-pub(crate) fn read_json(text: &str, schema: Option<&Json>) -> Result<Json, String> {
+pub fn read_json(text: &str, schema: Option<&Json>) -> Result<Json, String> {
     let text = text.trim();
     let readings = match serde_json::from_str(text) {
         _ if text.is_empty() => [Json::Null, json!({})],
@@ -35,7 +35,7 @@ pub(crate) fn read_json(text: &str, schema: Option<&Json>) -> Result<Json, Strin
 }
 
 /// The payload that carries `text`, if all that the schema asks for is one string.
-pub(crate) fn payload_of_text(schema: Option<&Json>, text: &str) -> Option<Json> {
+pub fn payload_of_text(schema: Option<&Json>, text: &str) -> Option<Json> {
     let schema = schema?;
     if schema["type"] == "string" {
         return Some(text.into());
@@ -50,7 +50,7 @@ pub(crate) fn payload_of_text(schema: Option<&Json>, text: &str) -> Option<Json>
 }
 
 /// A value of the schema's form, for a person to fill in.
-pub(crate) fn blank(schema: &Json) -> Json {
+pub fn blank(schema: &Json) -> Json {
     blank_within(schema, schema, 0)
 }
 
