@@ -12,6 +12,7 @@ class Call(dict[str, object]):
 
     def __init__(self, name: str, **arguments: object) -> None:
         function = {"name": name, "arguments": json.dumps(arguments)}
+        self.name = name
         super().__init__(tool_calls=[{"index": 0, "id": name, "type": "function", "function": function}])
 
 
@@ -21,6 +22,7 @@ def event(name: str, **data: object) -> object:
 
 # A request gets the reply of the first text that it has after the model's last turn.
 REPLIES: dict[str, object] = {
+    "The criterion:": {"reason": "It does.", "is_met": True},
     "from Boston to Paris": event(
         "intent.flight.search", category="flight", action="search", details={"from": "Boston", "to": "Paris"}
     ),
@@ -54,7 +56,11 @@ REPLIES: dict[str, object] = {
     "Refund it": event("intent.refund"),
     "data:image/png;base64,": {"seller": "Oakline Furniture", "number": "OF-204", "total_cents": 31000},
     "Read this invoice.": {"seller": "A seller", "number": "1", "total_cents": 4200},
+    "Where is A-17?": Call("get_order", order_id="A-17"),
+    '"refundable":2500': "It is pending.",
 }
+# The model does without a tool unless its instructions have this text.
+INSTRUCTIONS = {"get_order": "Look an order up before"}
 
 
 class Provider(BaseHTTPRequestHandler):
@@ -69,6 +75,8 @@ class Provider(BaseHTTPRequestHandler):
         if reply is None:
             self.answer(HTTPStatus.BAD_REQUEST, {"error": {"message": f"no reply is prepared for: {question}"}})
             return
+        if isinstance(reply, Call) and INSTRUCTIONS.get(reply.name, "") not in str(request["messages"][0]["content"]):
+            reply = "All is well."
         text = reply if isinstance(reply, str) else json.dumps(reply)
         message = reply if isinstance(reply, Call) else {"content": text}
         if request.get("stream"):

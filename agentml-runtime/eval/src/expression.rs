@@ -77,9 +77,8 @@ impl Expression {
         Ok(Self { names: names.map_err(|reason| place.error(reason))?, source })
     }
 
-    /// Refuses a name that is neither one of `variables` nor ECMAScript's own.
-    pub(crate) fn admit<'a>(&self, variables: impl Iterator<Item = &'a str>) -> Result<()> {
-        let known: Vec<_> = variables.chain([OUTPUT, REPLY, CALLS]).collect();
+    /// Refuses a name that is neither `known` nor ECMAScript's own.
+    pub(crate) fn admit(&self, known: &[&str]) -> Result<()> {
         let is_global = |name: &str| {
             let test = format!("{} in globalThis", Json::from(name));
             !CHARTS_OWN.contains(&name)

@@ -36,8 +36,6 @@ pub mod plan;
 mod report;
 mod run;
 mod schedule;
-#[cfg(test)]
-mod tests;
 #[doc(hidden)]
 pub mod trial;
 mod yaml;

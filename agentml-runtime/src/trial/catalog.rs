@@ -22,6 +22,8 @@ pub struct Catalog {
     pub is_extraction: bool,
     /// Whether the user's own `Host` is there.
     pub has_host: bool,
+    /// Whether any of its charts has a chat.
+    pub has_chats: bool,
     /// The ids of the root chart's states, in document order.
     pub states: Vec<String>,
     /// The root chart's events.
@@ -144,6 +146,7 @@ impl Catalog {
         let finals =
             tables.children(ROOT).map(|id| tables.state(id)).filter(|own| own.kind == Kind::Final);
         Self {
+            has_chats: tables.has_chats,
             states: tables.states[1..].iter().map(|state| state.id.to_owned()).collect(),
             events: events.collect(),
             variables: tables.variables.iter().map(|own| (own.name.into(), own.private)).collect(),

@@ -1,5 +1,6 @@
-//! `new`, `run` and `tools`, as a user runs them. `tests/dev_page` drives `dev` in a browser.
+//! `new`, `run`, `eval` and `tools`, as a user runs them. `tests/dev_page` drives `dev` in a browser.
 
+mod eval;
 mod new;
 mod run;
 
@@ -49,8 +50,13 @@ impl Ran {
 
     #[track_caller]
     fn failed_with(self, reason: &str) -> String {
+        self.exited_with(1, reason)
+    }
+
+    #[track_caller]
+    fn exited_with(self, code: i32, reason: &str) -> String {
         assert!(
-            self.code == 1 && self.err.contains(reason),
+            self.code == code && self.err.contains(reason),
             "{}: {}{}",
             self.code,
             self.out,

@@ -17,7 +17,7 @@ fn a_mistake_in_a_file_is_found_before_anything_is_built() {
     run(&["../agentml-build/codes/policy-violation/fail.aml"], &[])
         .failed_with("error[policy-violation]");
     run(&["refund/refund.aml", "--tools", "support/results.yaml"], &[]).failed_with(
-        "has results for `cancel_order`, but the agent calls `find_order`, `pay_refund`",
+        "results.yaml:2: `sign_in` is not a tool or a function of the agent's. Choose from `find_order`, `pay_refund`",
     );
     run(&["refund/refund.aml", "--tools", "nowhere.yaml"], &[])
         .failed_with("cannot read nowhere.yaml");
@@ -27,8 +27,9 @@ fn a_mistake_in_a_file_is_found_before_anything_is_built() {
 fn a_misspelt_argument_of_a_prepared_result_is_named() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "find_order: {when: {order: A-17}, result: {cents: 1}}").unwrap();
-    run(&["refund/refund.aml", "--tools", file.path().to_str().unwrap()], &[])
-        .failed_with("the argument `order`, but `find_order` takes `customer_id`, `order_id`");
+    run(&["refund/refund.aml", "--tools", file.path().to_str().unwrap()], &[]).failed_with(
+        ":1: `order` is not a field of `find_order`. Choose from `customer_id`, `order_id`",
+    );
 }
 
 #[test]

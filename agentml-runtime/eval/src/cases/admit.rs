@@ -7,6 +7,7 @@ use agentml_runtime::__private::trial::{CallableKind, Catalog};
 use anyhow::{Error, Result, bail, ensure};
 
 use super::{Action, Case, Expectations, Scene, Sought, Step, Suite};
+use crate::expression::{CALLS, Expression, OUTPUT, REPLY};
 use crate::pattern::{Shape, collect_fields};
 use crate::trial::check;
 use crate::yaml::{Node, Word};
@@ -64,9 +65,7 @@ impl Admission<'_> {
         self.each(calls.iter().chain(never_calls), Self::call);
         self.each(&case.expect.states, |this, state| among(state, "a state", &this.catalog.states));
         self.each(&case.expect.output, Self::output);
-        self.each(&case.expect.conditions, |this, condition| {
-            condition.admit(this.catalog.variables.keys().map(String::as_str))
-        });
+        self.each(&case.expect.conditions, Self::condition);
     }
 
     fn scene(&mut self, scene: &Scene) {
@@ -147,6 +146,14 @@ impl Admission<'_> {
             output.place.error("the agent has no output, since no final state has `<donedata>`")
         );
         self.pattern(output, "the output", &self.catalog.outputs)
+    }
+
+    /// What the agent never has is no name either, since it would always be empty.
+    fn condition(&self, condition: &Expression) -> Result<()> {
+        let Catalog { variables, outputs, has_chats, calls, .. } = self.catalog;
+        let own = [(OUTPUT, !outputs.is_empty()), (REPLY, *has_chats), (CALLS, !calls.is_empty())];
+        let own = own.into_iter().filter_map(|(name, is_there)| is_there.then_some(name));
+        condition.admit(&variables.keys().map(String::as_str).chain(own).collect::<Vec<_>>())
     }
 
     fn pattern(&self, pattern: &Node, owner: &str, schemas: &[serde_json::Value]) -> Result<()> {

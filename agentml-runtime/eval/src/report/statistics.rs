@@ -138,8 +138,9 @@ mod tests {
     #[test]
     fn figures_are_those_of_the_textbook() {
         let Estimate { value, low, high } = pass_k(&[tally(8, 10)], 1).unwrap();
-        [(value, 0.8), (low, 0.4902), (high, 0.9433)]
-            .map(|(own, expected)| assert_near(own, expected));
+        assert_near(value, 0.8);
+        assert_near(low, 0.4902);
+        assert_near(high, 0.9433);
         // 4 of the 10 ways to pick three of five miss the one failure. The last case has too few trials.
         assert_near(pass_k(&[tally(4, 5), tally(2, 5), tally(2, 2)], 3).unwrap().value, 0.2);
         assert_eq!(pass_k(&[tally(0, 0)], 1), None);

@@ -55,6 +55,7 @@ impl<'a> Play<'a> {
                 Halt::Failed(format!("the step on line {} cannot be taken: {why}", place.line))
             };
             let order = self.order_for(action).map_err(unfit)?;
+            self.note_line(&order);
             self.give(order).await?;
         }
         if let Some(persona) = &case.persona {
@@ -140,11 +141,20 @@ impl<'a> Play<'a> {
             let order =
                 order.ok_or_else(|| Halt::Errored("the persona's move cannot be made".into()))?;
             self.record.has_private_persona |= self.may_be_private(&order);
+            self.note_line(&order);
             self.give(order).await?;
         }
         self.record
             .write(Voice::Chart, format_args!("the persona has had its {} turns", persona.turns));
         Ok(())
+    }
+
+    /// The chart has no news of a line of standard input.
+    fn note_line(&mut self, order: &Order) {
+        if let Order::Answer(_, Ok(line)) = order {
+            let shown = line.as_str().filter(|_| !self.may_be_private(order));
+            self.record.write(Voice::Person("stdin".into()), shown.unwrap_or("<private>"));
+        }
     }
 
     fn may_be_private(&self, order: &Order) -> bool {

@@ -1,7 +1,6 @@
 //! Each check passes where it should, and fails with its reason where it should not.
 
-use super::*;
-use crate::Outcome;
+use crate::*;
 
 #[tokio::test]
 async fn each_check_of_a_chat_can_pass_and_can_fail() {

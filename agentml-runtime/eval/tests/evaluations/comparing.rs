@@ -1,7 +1,6 @@
 //! Saved runs, as baselines and replayed.
 
-use super::*;
-use crate::Outcome;
+use crate::*;
 
 const CASES: &str = "
 tools: {get_order: {result: pending}}
@@ -79,26 +78,15 @@ async fn a_baseline_that_could_show_no_drop_is_refused() {
 
 #[tokio::test]
 async fn a_run_saved_in_the_first_format_replays_unless_the_requests_have_changed() {
-    let (files, saved) = (Files::new(CASES), "src/tests/fixtures/run-1.json");
+    let (files, saved) = (Files::new(CASES), "tests/evaluations/fixtures/run-1.json");
     let replayed = files.evaluation().replay(saved).run::<clerk::Chart>().await.unwrap();
-    assert_eq!(replayed.models, Report::read(saved.as_ref()).unwrap().models);
+    assert_eq!(
+        replayed.models,
+        serde_json::from_str::<Report>(&fs::read_to_string(saved).unwrap()).unwrap().models
+    );
     assert_eq!((replayed.outcome, replayed.models[0].summary.passed), (Outcome::Failed, 3));
 
     let edited = files.evaluation().replay(saved).run::<clerk_broken::Chart>().await.unwrap();
     assert_eq!((edited.outcome, edited.models[0].summary.errored), (Outcome::Errored, 4));
     assert!(reasons(&edited)[0].contains("now:      Say anything about an order."), "{edited}");
-}
-
-#[tokio::test]
-async fn temporary_fixture() {
-    let files = Files::new(CASES);
-    let mut report = files
-        .evaluation()
-        .repeats(2)
-        .model("model", attentive(&[0]))
-        .run::<clerk::Chart>()
-        .await
-        .unwrap();
-    report.file = "cases.yaml".into();
-    fs::write("src/tests/fixtures/run-1.json", report.to_saved_run()).unwrap();
 }

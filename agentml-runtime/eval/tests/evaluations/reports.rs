@@ -2,7 +2,7 @@
 
 use quick_xml::events::Event;
 
-use super::*;
+use crate::*;
 
 #[tokio::test]
 async fn the_table_has_rates_tokens_and_money() {
@@ -29,7 +29,7 @@ cases:
 model
   case       passed  errored         pass^1         pass^3  stops  tokens  time     cost
   greets        5/5        0  100% (57-100)  100% (30-100)      0    1100  2.0s  0.00240
-  注文          4/5        0    80% (38-96)     40% (6-88)      0    1100  2.0s  0.00240
+  注文          4/5        0    80% (38-96)     40% (5-88)      0    1100  2.0s  0.00240
   all cases    9/10        0    90% (60-98)    70% (24-94)      0    1100  2.0s  0.00240
   Stops: 0 by checks, 0 by policies.
   In all: 10000 tokens in (4000 cached) and 1000 out, costing 0.0240.

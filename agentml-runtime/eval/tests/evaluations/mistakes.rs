@@ -1,6 +1,6 @@
 //! A mistake in a file is named with its line, before any model is asked.
 
-use super::*;
+use crate::*;
 
 async fn mistake_in(cases: &str) -> String {
     let (files, model) = (Files::new(cases), obedient());

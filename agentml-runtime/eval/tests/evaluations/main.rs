@@ -12,12 +12,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use agentml_eval::{Evaluation, Outcome, Report, Trial};
 use agentml_runtime::Turn;
 use agentml_runtime::model::{Model, ModelError, ModelFuture, Reply, Request, ToolCall, Usage};
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
-
-use crate::{Evaluation, Report, Trial};
 
 agentml_runtime::agentml!("../../examples/support/support.aml");
 agentml_runtime::agentml!("../../examples/flight_search/flight_search.aml");

@@ -3,8 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::*;
-use crate::Outcome;
+use crate::*;
 
 #[tokio::test]
 async fn steps_answer_approvals_and_move_the_clock() {
@@ -44,6 +43,18 @@ cases:
         ]
     );
     assert_eq!(report.models[0].summary.errored, 0);
+}
+
+#[tokio::test]
+async fn a_chart_with_no_chat_takes_time_and_has_no_reply() {
+    let files = Files::new(
+        "cases: [{name: a, steps: [wait: 59m], expect: {state: listen}}, {name: b, steps: [wait: 1h], expect: {state: left}}]",
+    );
+    files.once_on(obedient()).run::<vault::Chart>().await.unwrap().assert_passed();
+
+    let files = Files::new("cases: [{name: a, expect: {holds: _reply !== 'Sorry'}}]");
+    let error = files.once_on(obedient()).run::<vault::Chart>().await.unwrap_err();
+    assert!(error.to_string().contains("`_reply` is not a variable"), "{error}");
 }
 
 #[tokio::test]
