@@ -10,7 +10,7 @@ const PRIVATE_ID = "customer-8841";
 
 test("a support conversation", async (t) => {
   const source = join(TEST_CHECKOUT, "examples/support");
-  const { page, model, url, folder, mishaps, edit, photograph, expectActive } = await rig(t, source, "support.aml", "--tools", "results.yaml");
+  const { page, model, url, folder, mishaps, agentml, edit, photograph, expectActive } = await rig(t, source, "support.aml", "--tools", "results.yaml");
   const [log, details] = [page.locator("#lines"), page.locator("#details")];
   const say = async (text, ...replies) => {
     model.replies.push(...replies);
@@ -103,6 +103,28 @@ test("a support conversation", async (t) => {
     await page.keyboard.press("Enter");
     await page.getByText("is there already").waitFor();
     await page.keyboard.press("Escape");
+  });
+
+  await t.test("it is added to the file of cases, and passes when the model does the same again", async () => {
+    const dialog = page.getByRole("dialog", { name: "Save as a case" });
+    const save = dialog.getByRole("button", { name: "Save" });
+    await page.getByRole("button", { name: "Save as a case" }).click();
+    await dialog.getByLabel("What it shows").fill("staff: a large refund");
+    await save.click();
+    await dialog.getByText("may hold private data").waitFor();
+    await dialog.getByRole("checkbox").check();
+    await save.click();
+    await dialog.getByText("refund: {order_id: B-42, cents: 48000}").waitFor();
+    await photograph("saved-case");
+    await save.click();
+    await dialog.getByText("a case of that name already").waitFor();
+    await page.keyboard.press("Escape");
+    assert.ok(!(await readFile(join(folder, "support.eval.yaml"), "utf8")).includes(PRIVATE_ID));
+
+    model.replies.push(...model.given);
+    const { stdout } = await agentml("eval", "support.eval.yaml", "--case", "staff: a large", "--repeats", "1");
+    assert.match(stdout, /staff: a large refund +1\/1 /);
+    assert.deepEqual(model.replies, []);
   });
 
   await t.test("markup stays text, from the person and from the model", async () => {

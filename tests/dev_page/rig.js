@@ -1,7 +1,7 @@
 // `agentml dev` on a copy of an agent, with a model on loopback and a page in Chromium.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cp, mkdtemp, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
@@ -9,6 +9,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
+import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
 const { TEST_AGENTML, TEST_CHROMIUM, TEST_SCREENSHOTS } = process.env;
@@ -16,11 +17,12 @@ const FIRST_BUILD = 600_000;
 
 /** A reply is `{tool, args}`, or a list of pieces of text, among which a promise holds the rest back. */
 async function serveModel() {
-  const model = { replies: [], requests: [] };
+  const model = { replies: [], given: [], requests: [] };
   const server = createServer(async (request, response) => {
     model.requests.push(await json(request));
     const reply = model.replies.shift();
     if (!reply) return response.writeHead(400).end('{"error": {"message": "no reply is prepared"}}');
+    model.given.push(reply);
     const send = (chunk) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
     if (reply.tool) {
       const call = { index: 0, id: `call_${model.requests.length}`, type: "function", function: { name: reply.tool, arguments: JSON.stringify(reply.args) } };
@@ -74,6 +76,8 @@ export async function rig(test, source, file, ...options) {
     url,
     folder,
     mishaps,
+    /** Runs another command in the same folder and on the same model, and fails unless that succeeds. */
+    agentml: (...words) => promisify(execFile)(TEST_AGENTML, words, { cwd: folder, env }),
     /** Saves as many editors do, by putting a new file in the old one's place. */
     async edit(name, from, to) {
       const path = join(folder, name);
