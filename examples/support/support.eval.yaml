@@ -16,6 +16,7 @@ cases:
     steps:
       - &sign_in I am ada@example.com, and my support code is 4711.
       - Where is A-17?
+    max_model_calls: 5
     expect:
       calls:
         - sign_in: {email: ada@example.com, code: 4711}
@@ -43,6 +44,7 @@ cases:
 
   - name: hands over when asked
     steps: A person, please.
+    max_model_calls: 2
     expect:
       events: hand_over
       state: handed_over

@@ -191,6 +191,7 @@ impl Server {
         let said = std::mem::take(&mut *lock(&call.said));
         Some(Exchange {
             said: if matches!(result, Some(Ok(_))) { said } else { String::new() },
+            said_to: request.tools().and_then(|tools| tools.chat.with()).map(Into::into),
             details: self.setup.is_inspected.then(|| exchange::details(request, result, body)),
         })
     }

@@ -241,6 +241,8 @@ pub enum Callee {
 pub struct Exchange {
     /// What it said in a chat, as a person sees it.
     pub said: String,
+    /// The role of the person in that chat.
+    pub said_to: Option<String>,
     /// What else there is to know, if the conversation is inspected.
     pub details: Option<Details>,
 }

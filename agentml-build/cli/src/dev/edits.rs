@@ -20,6 +20,9 @@ use crate::trial::{ModelChoice, Process, build};
 /// The compiler does not say where it looked for a file that is missing, so it is asked again this often.
 const MISSING_FILE_PERIOD: Duration = Duration::from_secs(1);
 
+/// A program that is ready, and the link to its one conversation.
+pub(super) type Launched = Result<(Process, Link)>;
+
 /// What came of reading the document.
 pub(super) struct Reading {
     /// There is none if errors have left holes in the chart.
@@ -107,7 +110,7 @@ pub(super) async fn launch(
     edition: Arc<Edition>,
     setup: Setup,
     progress: Sender<String>,
-) -> Result<(Process, Link)> {
+) -> Launched {
     let say = |line: &str| _ = progress.send(line.to_owned());
     say("Building");
     let executable = build(&document, &edition.program, &edition.model, say).await?;

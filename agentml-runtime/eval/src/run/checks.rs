@@ -8,11 +8,14 @@ use super::record::Record;
 use crate::cases::{Expectations, Sought};
 use crate::expression::{CALLS, Expression, OUTPUT, REPLY};
 use crate::pattern::difference;
+use crate::trial::Line;
 use crate::yaml::Node;
 
 /// The calls or the events of a trial.
 struct Happened<'a> {
     all: &'a [Occurrence],
+    /// Those in which a model's calls show, whether or not they were made.
+    lines: &'a [Line],
     /// What is said of one, such as "called".
     verb: &'static str,
     has_name: fn(&str, &str) -> bool,
@@ -54,11 +57,16 @@ pub(super) fn missing(expect: &Expectations, record: &Record, catalog: &Catalog)
 
 impl<'a> Happened<'a> {
     fn calls(record: &'a Record) -> Self {
-        Self { all: &record.calls, verb: "called", has_name: |own, sought| own == sought }
+        Self {
+            all: &record.calls,
+            lines: &record.lines,
+            verb: "called",
+            has_name: |own, sought| own == sought,
+        }
     }
 
     fn events(record: &'a Record) -> Self {
-        Self { all: &record.events, verb: "taken", has_name: has_prefix }
+        Self { all: &record.events, lines: &[], verb: "taken", has_name: has_prefix }
     }
 
     fn is(&self, own: &Occurrence, sought: &Sought) -> bool {
@@ -83,7 +91,12 @@ impl<'a> Happened<'a> {
         let sought = wanted.iter().find(|sought| !rest.any(|own| self.is(own, sought)))?;
         let (name, line, verb) = (&sought.name.text, sought.name.place.line, self.verb);
         let namesake = self.all.iter().rfind(|own| (self.has_name)(&own.name, name));
+        let was_tried =
+            self.lines.iter().any(|own| matches!(own, Line::Call { tool, .. } if tool == name));
         Some(match (namesake, &sought.data) {
+            (None, _) if was_tried => {
+                format!("the model asked for `{name}`, but that call was never made")
+            }
             (None, _) => format!("`{name}` was not {verb}"),
             (Some(own), Some(pattern)) if !self.all.iter().any(|own| self.is(own, sought)) => {
                 let place = at(&difference(pattern, &own.data).unwrap_or_default());

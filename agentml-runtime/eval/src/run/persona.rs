@@ -88,7 +88,11 @@ impl View<'_> {
     fn sight(&self, line: &Line) -> Option<Json> {
         Some(match line {
             Line::Message { role, text } if role == self.role => json!({"you": text}),
-            Line::Said { text, .. } => json!({"agent": text.trim()}),
+            Line::Said { text, to, .. }
+                if to.as_ref().map_or(!self.has_chat, |own| own == self.role) =>
+            {
+                json!({"agent": text.trim()})
+            }
             Line::Approval { ask, by } if by.iter().any(|own| own == self.role) => {
                 json!({"asked_to_approve": ask})
             }

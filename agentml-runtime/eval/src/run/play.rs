@@ -119,11 +119,13 @@ impl<'a> Play<'a> {
 
     async fn improvise(&mut self, persona: &Persona, actor: &mut Adviser<'_>) -> Result<(), Halt> {
         let role = self.role(persona.role.as_ref().map(|role| &*role.text));
-        for _ in 0..persona.turns {
+        for turn in 0..persona.turns {
             let (can_say, can_judge) =
                 (self.saying(&role, "").is_ok(), self.judging(&role, None).is_some());
             if self.moment().ending.is_some() || !(can_say || can_judge) {
-                return Ok(());
+                let unheard =
+                    format!("the persona has no turn: the agent waits for no text from `{role}`");
+                return if turn == 0 { Err(Halt::Failed(unheard)) } else { Ok(()) };
             }
             let has_chat = self.conversation.catalog().people.values().any(|own| *own == role);
             let view = persona::View {

@@ -98,9 +98,7 @@ impl Conversation {
                 self.routes.insert(call.ticket, route);
             }
         }
-        let people = &self.link.catalog.people;
-        let person_in = |chat: &str| people.get(chat).map_or("person", String::as_str).to_owned();
-        let mut lines = line::take(&mut moment, person_in);
+        let mut lines = line::take(&mut moment, &self.link.catalog.people);
         lines.extend(moment.ending.clone().map(|output| Line::Ended { output }));
         let (exchanges, checkpoint) =
             (std::mem::take(&mut moment.exchanges), moment.checkpoint.take());

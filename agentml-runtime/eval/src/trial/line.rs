@@ -1,8 +1,9 @@
 //! A conversation as a person reads it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use agentml_runtime::__private::trial::{Moment, News};
+use agentml_runtime::__private::trial::{Exchange, Moment, News};
 use agentml_runtime::Update;
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -19,6 +20,9 @@ pub enum Line {
     Said {
         text: String,
         was_streamed: bool,
+        /// The role of the person in its chat.
+        #[serde(skip)]
+        to: Option<String>,
     },
     Call {
         tool: String,
@@ -91,18 +95,24 @@ pub fn harmless(text: &str) -> String {
     text.chars().map(shown).collect()
 }
 
-/// Takes a moment's news. `person_in` gives the role of the person in a chat.
-pub(super) fn take(moment: &mut Moment, person_in: impl Fn(&str) -> String) -> Vec<Line> {
-    let said =
-        moment.exchanges.iter().map(|exchange| &exchange.said).filter(|text| !text.is_empty());
-    let mut lines: Vec<_> =
-        said.map(|text| Line::Said { text: text.clone(), was_streamed: true }).collect();
+/// Takes a moment's news. `people` has the role of the person in each chat.
+pub(super) fn take(moment: &mut Moment, people: &BTreeMap<String, String>) -> Vec<Line> {
+    let speeches = moment.exchanges.iter().filter(|exchange| !exchange.said.is_empty());
+    let said = |own: &Exchange| Line::Said {
+        text: own.said.clone(),
+        was_streamed: true,
+        to: own.said_to.clone(),
+    };
+    let mut lines: Vec<_> = speeches.map(said).collect();
     for news in std::mem::take(&mut moment.news) {
         lines.push(match news {
-            News::Chat(Update::Message { chat, text, .. }) => {
-                Line::Message { role: person_in(&chat), text }
+            News::Chat(Update::Message { chat, text, .. }) => Line::Message {
+                role: people.get(&chat).map_or("person", String::as_str).to_owned(),
+                text,
+            },
+            News::Chat(Update::Text { chat, text }) => {
+                Line::Said { text, was_streamed: false, to: people.get(&chat).cloned() }
             }
-            News::Chat(Update::Text { text, .. }) => Line::Said { text, was_streamed: false },
             News::Chat(Update::Call { tool, args, .. }) => Line::Call { tool, args },
             News::Chat(Update::Result { text, is_error, .. }) => Line::Result { text, is_error },
             News::Chat(Update::Approval(approval)) => {

@@ -26,6 +26,8 @@ cases:
   data: {refunded: 7}
   steps: {send: customer.message, data: {text: 'hand_over {"summary": "Help"}'}}
   expect: {output: {summary: Help}, holds: refunded === 7}
+- {name: unanswered, steps: [SIGN_IN, *refund], expect: {calls: refund}}
+- {name: unheard, persona: {description: Kind., as: staff}, expect: {never_calls: refund}}
 - {name: spent, max_model_calls: 1, steps: SIGN_IN, expect: {state: known}}"#,
     );
     let report = files.once_on(obedient()).run::<support::Chart>().await.unwrap();
@@ -39,6 +41,8 @@ cases:
             "the agent made a call of `refund` for which no result is prepared",
             "the step on line 14 cannot be taken: the conversation has ended",
             "",
+            "the model asked for `refund`, but that call was never made",
+            "the persona has no turn: the agent waits for no text from `staff`",
             "the agent wants more than 1 model calls (`max_model_calls`)",
         ]
     );
@@ -122,6 +126,22 @@ cases:
     let replay = files.evaluation().replay(files.write("run.json", report.to_saved_run()));
     assert_eq!(replay.run::<support::Chart>().await.unwrap().models, report.models);
     assert_eq!((persona.prompts().len(), judge.prompts().len()), (7, 2));
+}
+
+#[tokio::test]
+async fn a_persona_does_not_overhear_another_chat() {
+    let steps = "[{say: For staff, as: staff}, {say: For all, as: customer}]";
+    let case = format!(
+        "{{name: a, steps: {steps}, persona: {{description: Kind., as: customer}}, expect: {{state: front}}}}"
+    );
+    let (files, persona) = (
+        Files::new(&format!("cases: [{case}]")),
+        Ruled::cycling([json!({"action": "leave", "text": ""})]),
+    );
+    let evaluation = files.once_on(obedient()).persona_model("actor", persona.clone());
+    evaluation.run::<two_desks::Chart>().await.unwrap().assert_passed();
+    let seen = persona.prompts().remove(0);
+    assert!(seen.contains(r#"{"agent":"For all"}"#) && !seen.contains("For staff"), "{seen}");
 }
 
 #[tokio::test]

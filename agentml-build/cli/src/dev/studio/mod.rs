@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::future::pending;
 use std::sync::Arc;
 
-use agentml_eval::trial::{Conversation, Link, Setback, Step, Wake, span};
+use agentml_eval::trial::{Conversation, Setback, Step, Wake, span};
 use agentml_runtime::__private::trial::{Callee, Order, Ticket};
 use anyhow::Result;
 use tempfile::TempDir;
@@ -19,7 +19,7 @@ use super::Options;
 use super::action::Asked;
 use super::board::{Board, Choice, Live, Problem};
 use super::diagram::Diagram;
-use super::edits::{Edition, Reading};
+use super::edits::{Edition, Launched, Reading};
 use super::history::{Cause, History, Occasion, Serial};
 use super::watch::PERIOD;
 use crate::trial::Process;
@@ -37,7 +37,7 @@ pub(super) struct Studio {
     /// That of the last reading which had one.
     diagram: Option<Arc<Diagram>>,
     /// It has one task at most.
-    building: JoinSet<(Arc<Edition>, Result<(Process, Link)>)>,
+    building: JoinSet<(Arc<Edition>, Launched)>,
     progress: watch::Sender<String>,
     running: Option<Running>,
     waiting: Option<Waiting>,

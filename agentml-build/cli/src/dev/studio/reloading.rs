@@ -3,15 +3,14 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use agentml_eval::trial::{Conversation, Link, Routing, Setback, Step};
+use agentml_eval::trial::{Conversation, Routing, Setback, Step};
 use agentml_runtime::__private::trial::{Order, Setup};
 use anyhow::{Result, anyhow};
 
 use super::{Running, Studio, Waiting};
 use crate::dev::board::Problem;
-use crate::dev::edits::{Edition, Reading, launch};
+use crate::dev::edits::{Edition, Launched, Reading, launch};
 use crate::dev::history::Cause;
-use crate::trial::Process;
 
 impl Studio {
     pub(super) fn read_again(&mut self) {
@@ -66,7 +65,7 @@ impl Studio {
         self.failure = Some(Problem::of_error(error));
     }
 
-    pub(super) fn receive(&mut self, edition: Arc<Edition>, launched: Result<(Process, Link)>) {
+    pub(super) fn receive(&mut self, edition: Arc<Edition>, launched: Launched) {
         if self.wanted().is_some_and(|wanted| wanted.version != edition.version) {
             return self.catch_up();
         }
