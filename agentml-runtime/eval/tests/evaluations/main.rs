@@ -32,11 +32,12 @@ const PRIVATE_ID: &str = "customer-8841";
 const SIGN_IN: &str = r#"'sign_in {"email": "ada@example.com", "code": "4711"}'"#;
 
 type Answer = Result<Reply, ModelError>;
+type Rule = dyn Fn(&Request, usize) -> Answer + Send + Sync;
 
 /// A model that answers by a rule, and keeps what it was asked.
 #[derive(Clone)]
 struct Ruled {
-    rule: Arc<dyn Fn(&Request, usize) -> Answer + Send + Sync>,
+    rule: Arc<Rule>,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
