@@ -68,8 +68,10 @@ impl View<'_> {
             )
         };
         // Going through a map keeps serde from accepting an array for the struct.
-        let object: serde_json::Map<String, Json> =
-            json_in(text).and_then(serde_json::from_value).map_err(malformed)?;
+        let object: serde_json::Map<String, Json> = match json_in(text).map_err(malformed)? {
+            Json::Object(object) => object,
+            other => serde_json::from_value(other).map_err(malformed)?,
+        };
         let Answer { event, data } = serde_json::from_value(object.into()).map_err(malformed)?;
         let offers = self.offers(decision);
         let Some(offer) = offers.iter().find(|offer| offer.name == event) else {

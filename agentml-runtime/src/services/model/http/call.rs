@@ -105,20 +105,32 @@ impl<'a> ApiCall<'a> {
 
     pub(super) fn body(&self) -> Vec<u8> {
         let wire = self.client.api.wire();
-        let settings = self.plan.settings.get_or_init(|| wire.settings(self).to_string());
-        let has_system = !self.request.prefix.is_empty();
-        let mut turns = Vec::from_iter(has_system.then(|| wire.system_message(self)).flatten());
+        let opening = self.plan.opening.get_or_init(|| self.opening());
+        let mut turns = Vec::new();
         for turn in self.request.turns(self) {
             wire.encode(&turn, &mut turns);
         }
-        let mut body = Vec::with_capacity(settings.len() + 2 * self.request.prefix.len());
-        let fields = settings.strip_suffix('}').expect("the settings are an object");
-        for text in [fields, ",\"", wire.turns_field(), "\":"] {
-            body.extend_from_slice(text.as_bytes());
+        let mut body = Vec::with_capacity(2 * opening.len());
+        body.extend_from_slice(opening.as_bytes());
+        for turn in &turns {
+            if !body.ends_with(b"[") {
+                body.push(b',');
+            }
+            serde_json::to_writer(&mut body, turn).expect("a vector takes any JSON");
         }
-        serde_json::to_writer(&mut body, &turns).expect("a vector takes any JSON");
-        body.push(b'}');
+        body.extend_from_slice(b"]}");
         body
+    }
+
+    /// The settings, and then the list of turns, left open after any system message.
+    fn opening(&self) -> String {
+        let wire = self.client.api.wire();
+        let settings = wire.settings(self).to_string();
+        let fields = settings.strip_suffix('}').expect("the settings are an object");
+        let has_system = !self.request.prefix.is_empty();
+        let system = has_system.then(|| wire.system_message(self)).flatten();
+        let system = system.map(|message| message.to_string()).unwrap_or_default();
+        format!(r#"{fields},"{}":[{system}"#, wire.turns_field())
     }
 
     /// The key of this API's turn in a [`Reply::native`]. Checkpoints hold it, so it cannot change.

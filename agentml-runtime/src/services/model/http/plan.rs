@@ -24,8 +24,8 @@ pub(super) struct Plan {
     /// The same in every request of a chart, since providers cache them as part of the prefix.
     pub(super) tools: Vec<Tool>,
     pub(super) format: Option<StrictSchema>,
-    /// The text of [`Wire::settings`](super::wire::Wire::settings).
-    pub(super) settings: OnceLock<String>,
+    /// The body up to its first turn: the settings and the system text.
+    pub(super) opening: OnceLock<String>,
 }
 
 pub(super) struct Tool {
@@ -128,7 +128,7 @@ impl Plan {
         // Only hosted APIs need an object at the root.
         let format =
             format.map(|schema| if *api == Api::Ollama { schema } else { schema.in_object() });
-        Self { tools, format, settings: OnceLock::new() }
+        Self { tools, format, opening: OnceLock::new() }
     }
 }
 

@@ -24,7 +24,8 @@ pub(super) trait Wire: Sync {
     fn settings(&self, call: &ApiCall<'_>) -> Json;
     /// The name of the body's list of turns.
     fn turns_field(&self) -> &'static str;
-    /// The system text as the first item of that list, or `None` if the settings hold it. It is not empty.
+    /// The system text as the first item of that list, or `None` if the settings hold it. It is not empty,
+    /// and is kept in the plan as they are.
     fn system_message(&self, call: &ApiCall<'_>) -> Option<Json>;
     /// Appends a turn to that list.
     fn encode(&self, turn: &ApiTurn<'_>, list: &mut Vec<Json>);
