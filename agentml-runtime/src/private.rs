@@ -24,6 +24,7 @@ pub use crate::script::{Script, keep_unless};
 #[cfg(feature = "http")]
 pub use crate::services::tls::client_builder;
 pub use crate::services::{call_typed, unknown_function};
+pub use crate::value::date_time::deserialize_date_time;
 pub use crate::value::js::{
     Eval, Fault, Value, callbacks, fail, globals, methods, number_to_string, operators,
     string_to_number,

@@ -170,7 +170,9 @@ fn struct_fields(item: &syn::ItemStruct, body: &Struct, types: &Types) -> TokenS
         let doc = doc(field.doc.as_deref(), &format!("`{key}`"));
         let absent = (!field.required)
             .then(|| quote!(, default, skip_serializing_if = "::std::option::Option::is_none"));
-        quote!(#doc #[serde(rename = #key #absent)] pub #name: #rust_type,)
+        let reader = (field.required && field.shape == Shape::DateTime)
+            .then(|| quote!(, deserialize_with = "__agentml::__private::deserialize_date_time"));
+        quote!(#doc #[serde(rename = #key #absent #reader)] pub #name: #rust_type,)
     });
     let others = body.others.iter().map(|shape| {
         let mut namer =

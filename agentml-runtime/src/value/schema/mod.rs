@@ -9,7 +9,6 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::OnceLock;
 
-use indexmap::IndexSet;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, ValidationOptions, Validator};
 use serde::de::DeserializeOwned;
@@ -116,7 +115,7 @@ impl Schema {
 
     /// Why `value` does not fit, in words for a model or a developer.
     pub(crate) fn explain(&self, value: &Json) -> String {
-        self.faults(value, &str::to_owned, &|error| {
+        self.faults(value, &|pointer| pointer.into(), &|error| {
             let message = Some(self.as_written(error, error.to_string()));
             let message = message.filter(|text| text.len() <= MAX_MESSAGE_BYTES);
             message.unwrap_or_else(|| self.masked(error))
@@ -125,14 +124,13 @@ impl Schema {
 
     /// As [`Self::explain`], but quoting no value.
     pub(crate) fn explain_masked(&self, value: &Json) -> String {
-        self.faults(value, &str::to_owned, &|error| self.masked(error))
+        self.faults(value, &|pointer| pointer.into(), &|error| self.masked(error))
     }
 
     /// As [`Self::explain_masked`], but quoting no key either, unless the schema names it.
     pub(crate) fn explain_privately(&self, value: &Json) -> String {
-        self.faults(value, &|pointer| self.without_own_keys(pointer, value), &|error| match error
-            .kind()
-        {
+        let place: Place<'_> = &|pointer| self.without_own_keys(pointer, value).into();
+        self.faults(value, place, &|error| match error.kind() {
             ValidationErrorKind::AdditionalProperties { .. }
             | ValidationErrorKind::UnevaluatedProperties { .. }
             | ValidationErrorKind::PropertyNames { .. } => {
@@ -180,8 +178,7 @@ impl Schema {
         }
         let errors: Vec<_> =
             self.compiled().validator.iter_errors(value).take(MAX_FAULTS).collect();
-        let faults: Vec<_> = errors.iter().flat_map(unions::faults).collect();
-        in_words(&faults, place, describe, &mut { MAX_FAULTS })
+        in_words(&unions::faults(&errors), place, describe, &mut { MAX_FAULTS })
     }
 
     /// The pointers to the parts of `value` that are at fault.
@@ -216,7 +213,7 @@ impl fmt::Debug for Schema {
     }
 }
 
-type Place<'a> = &'a dyn Fn(&str) -> String;
+type Place<'a> = &'a dyn Fn(&str) -> Cow<'_, str>;
 type Describe<'a> = &'a dyn Fn(&ValidationError<'_>) -> String;
 
 /// `room` is how many more faults may be named.
@@ -226,7 +223,7 @@ fn in_words(
     describe: Describe<'_>,
     room: &mut usize,
 ) -> String {
-    let mut texts = IndexSet::new();
+    let mut texts = Vec::new();
     for fault in faults {
         let (error, message) = match fault {
             _ if *room == 0 => break,
@@ -237,15 +234,27 @@ fn in_words(
             unions::Fault::Either(alternatives) => {
                 let each =
                     alternatives.iter().map(|faults| in_words(faults, place, describe, room));
-                let distinct: IndexSet<_> = each.filter(|text| !text.is_empty()).collect();
-                texts.insert(Vec::from_iter(distinct).join("; or else "));
+                texts.push(join_distinct(
+                    each.filter(|text| !text.is_empty()).collect(),
+                    "; or else ",
+                ));
                 continue;
             }
         };
         *room -= 1;
-        texts.insert(at(&place(error.instance_path().as_str()), &message));
+        texts.push(at(&place(error.instance_path().as_str()), &message));
     }
-    Vec::from_iter(texts).join("; ")
+    join_distinct(texts, "; ")
+}
+
+/// There are only a few texts, and most often one, which is then not copied.
+fn join_distinct(mut texts: Vec<String>, separator: &str) -> String {
+    for position in (1..texts.len()).rev() {
+        if texts[..position].contains(&texts[position]) {
+            texts.remove(position);
+        }
+    }
+    texts.into_iter().reduce(|all, text| all + separator + &text).unwrap_or_default()
 }
 
 pub(crate) fn validator(schema: &Json) -> Result<Validator, ValidationError<'static>> {

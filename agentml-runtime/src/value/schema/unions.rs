@@ -18,7 +18,18 @@ pub(super) enum Fault<'e> {
 /// A model is told of this many alternatives at most.
 const MAX_TIED: usize = 3;
 
-pub(super) fn faults<'e>(error: &'e ValidationError<'e>) -> Vec<Fault<'e>> {
+pub(super) fn faults<'e>(errors: &'e [ValidationError<'e>]) -> Vec<Fault<'e>> {
+    let mut faults = Vec::new();
+    for error in errors {
+        match error.kind() {
+            Kind::AnyOf { .. } | Kind::OneOfNotValid { .. } => faults.extend(union_faults(error)),
+            _ => faults.push(Fault::Plain(error)),
+        }
+    }
+    faults
+}
+
+fn union_faults<'e>(error: &'e ValidationError<'e>) -> Vec<Fault<'e>> {
     let alternatives = alternatives(error);
     let tags = tags(error, &alternatives);
     let ranked: Vec<_> =
@@ -35,11 +46,8 @@ pub(super) fn faults<'e>(error: &'e ValidationError<'e>) -> Vec<Fault<'e>> {
         return vec![fault];
     }
     let nearest = nearest(least.len());
-    let mut each: Vec<Vec<_>> = nearest
-        .iter()
-        .take(MAX_TIED)
-        .map(|errors| errors.iter().flat_map(faults).collect())
-        .collect();
+    let mut each: Vec<Vec<_>> =
+        nearest.iter().take(MAX_TIED).map(|errors| faults(errors)).collect();
     if each.len() == 1 { each.remove(0) } else { vec![Fault::Either(each)] }
 }
 
