@@ -9,6 +9,7 @@ use self::kitchen::{Event, Init, Machine, Seat, State};
 use crate::{data, reported};
 
 agentml_runtime::agentml!("charts/kitchen.aml");
+agentml_runtime::agentml!("charts/stairs.aml");
 agentml_runtime::agentml!(pub(crate) mod by_macro = "examples/reservation/reservation.aml");
 
 fn start() -> Machine {
@@ -79,6 +80,19 @@ fn an_assignment_that_breaks_a_schema_leaves_the_value_and_ends_its_block() {
             "`error.execution`: kitchen.aml:11: the value does not fit the schema of `guests`"
         ),
         "{error}"
+    );
+}
+
+#[test]
+fn a_failed_assignment_ends_its_own_handler_and_not_the_microstep() {
+    let mut machine = stairs::Machine::builder("c").start().unwrap();
+    assert_eq!(machine.send(stairs::Event::Climb), Ok(Disposition::Taken));
+    assert!(machine.active().eq([stairs::State::Upstairs, stairs::State::Landing]));
+    assert_eq!(data(&machine), json!({"trace": "abc", "level": 1}));
+    let errors = reported(&mut machine);
+    assert!(
+        matches!(&errors[..], [exit, entry] if exit.contains("aml:9") && entry.contains("aml:17")),
+        "{errors:?}"
     );
 }
 

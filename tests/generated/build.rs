@@ -44,11 +44,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
 
     let (mut modules, mut runs) = (String::new(), String::new());
-    for (number, chart) in chart::charts().iter().enumerate() {
-        compile(
-            &format!("chart_{number}"),
-            chart_xml::document(chart, if number % 4 == 0 { 260 } else { 0 }),
-        )?;
+    for (number, (chart, style, spare)) in chart_xml::cases().into_iter().enumerate() {
+        compile(&format!("chart_{number}"), chart_xml::document(&chart, style, spare))?;
         writeln!(modules, "agentml_runtime::include_agent!(\"chart_{number}\");")?;
         writeln!(runs, "run::<chart_{number}::Chart>,")?;
     }

@@ -6,10 +6,11 @@ use quote::{ToTokens, format_ident, quote};
 use super::Emitter;
 use super::chats::schema_reference;
 use super::common::{duration, number, option, schema_name};
+use super::functions::List;
 use crate::lower::blocks::{Instructions, Op, WatchedWrite};
 use crate::parse::syntax::{
     DocumentId, Each, Either, ExprId, Generate, Invoke, Payload, Piece, Provider, Send, Service,
-    Site,
+    Site, StateId,
 };
 use crate::resolve::schema::SchemaId;
 use crate::source::Text;
@@ -33,6 +34,22 @@ impl Emitter<'_> {
         let (lines, ops): (Vec<_>, Vec<_>) =
             instructions.iter().map(|(span, op)| (self.sources.line(*span), self.op(op))).unzip();
         quote!(&[#((#lines, Op::#ops)),*])
+    }
+
+    /// As [`Self::block`], for a state's `<onentry>` or `<onexit>`. One of assignments alone is added to `arms` too.
+    pub(super) fn handler(
+        self,
+        state: StateId,
+        instructions: &Instructions<'_>,
+        arms: &List,
+    ) -> TokenStream {
+        let first = self.functions.actions.len();
+        let block = self.block(instructions);
+        if !self.is_script() && instructions.iter().all(|(_, op)| matches!(op, Op::Assign { .. })) {
+            let (state, names) = (number(state), self.functions.name_actions(first));
+            arms.add(quote!(#state => assign_all(&[#(#names),*], data, cx)));
+        }
+        block
     }
 
     pub(super) fn expr(self, id: ExprId) -> TokenStream {

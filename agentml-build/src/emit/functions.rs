@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use proc_macro2::{Literal, TokenStream};
-use quote::{ToTokens, quote};
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{ToTokens, format_ident, quote};
 
 use super::common::number;
 
@@ -14,6 +14,11 @@ pub(super) struct Functions {
     pub(super) tests: List,
     pub(super) actions: List,
     pub(super) stores: List,
+    /// The constants for the actions that have been given names.
+    named_actions: List,
+    /// The arms of `Chart::assign_on_entry` and `Chart::assign_on_exit`.
+    pub(super) entry_arms: List,
+    pub(super) exit_arms: List,
     /// Each child's `Chart` type.
     pub(super) children: List,
 }
@@ -29,6 +34,10 @@ impl List {
         number(items.len() - 1)
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.0.borrow().len()
+    }
+
     fn as_static(&self, name: impl ToTokens, item_type: impl ToTokens) -> TokenStream {
         let items = self.0.take();
         let count = items.len();
@@ -37,14 +46,45 @@ impl List {
 }
 
 impl Functions {
-    /// `EXPRS`, `TESTS`, `ACTIONS` and `STORES`.
-    pub(super) fn statics(&self) -> [TokenStream; 4] {
+    /// Makes a constant of each action from the position `first` on, and gives their names.
+    pub(super) fn name_actions(&self, first: usize) -> Vec<Ident> {
+        let mut actions = self.actions.0.borrow_mut();
+        let name = |(position, action): (usize, &mut TokenStream)| {
+            let name = format_ident!("ACTION_{position}");
+            let function = std::mem::replace(action, name.to_token_stream());
+            self.named_actions.add(quote!(const #name: ActionFn<Chart> = #function;));
+            name
+        };
+        (first..).zip(&mut actions[first..]).map(name).collect()
+    }
+
+    /// `EXPRS`, `TESTS`, `ACTIONS` and `STORES`, and the constants that they hold.
+    pub(super) fn statics(&self) -> [TokenStream; 5] {
         [
+            self.named_actions.0.take().into_iter().collect(),
             self.exprs.as_static(quote!(EXPRS), quote!(ExprFn)),
             self.tests.as_static(quote!(TESTS), quote!(TestFn)),
             self.actions.as_static(quote!(ACTIONS), quote!(ActionFn)),
             self.stores.as_static(quote!(STORES), quote!(StoreFn)),
         ]
+    }
+
+    /// `Chart::assign_on_entry` and `Chart::assign_on_exit`, each for a chart that has an arm of it.
+    pub(super) fn assign_methods(&self) -> TokenStream {
+        let method = |name: TokenStream, arms: &List| {
+            let arms = arms.0.take();
+            (!arms.is_empty()).then(|| {
+                quote! {
+                    #[inline]
+                    fn #name(state: StateId, data: &mut Data, cx: &Cx) -> Result<(), Unfinished> {
+                        match state { #(#arms,)* _ => Err(Unfinished::default()) }
+                    }
+                }
+            })
+        };
+        let on_entry = method(quote!(assign_on_entry), &self.entry_arms);
+        let on_exit = method(quote!(assign_on_exit), &self.exit_arms);
+        quote!(#on_entry #on_exit)
     }
 
     /// `Chart::child`, for a chart that has children.

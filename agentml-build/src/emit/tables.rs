@@ -53,6 +53,7 @@ impl Emitter<'_> {
             (self.root_table(), self.variable_table(), self.blank_data(), self.event_conversions());
         // Only now has every row been written, and with it every function.
         let (functions, child) = (self.functions.statics(), self.functions.child_method());
+        let assign_methods = self.functions.assign_methods();
         quote! {
             type States = #set;
 
@@ -71,6 +72,7 @@ impl Emitter<'_> {
 
                 fn blank_data() -> Data { #blank_data }
                 #conversions
+                #assign_methods
                 #child
             }
 
@@ -203,6 +205,10 @@ impl Emitter<'_> {
             chart.document.transitions.iter().any(|transition| transition.events.is_empty());
         let history = !chart.document.histories.is_empty();
         let tables = &self.chart.tables;
+        let guards = chart.document.transitions.iter().any(|transition| transition.cond.is_some())
+            || tables.transitions.iter().any(|row| row.must_fit.is_some());
+        // The root's block is the top level, which no transition enters.
+        let on_entry = tables.states.iter().skip(1).any(|row| !row.on_entry.is_empty());
         let on_exit = tables.states.iter().any(|row| !row.on_exit.is_empty());
         let default_actions = tables.states.iter().any(|row| !row.initial_actions.is_empty())
             || tables.histories.iter().any(|row| !row.default_actions.is_empty());
@@ -213,7 +219,7 @@ impl Emitter<'_> {
         let mut terms = chart.code.iter().flat_map(|code| code.term.descendants());
         let system_objects = self.is_script()
             || terms.any(|term| matches!(term.kind, term::Kind::Event | term::Kind::Processors));
-        quote!(Uses { eventless: #eventless, history: #history, on_exit: #on_exit, default_actions: #default_actions,
+        quote!(Uses { eventless: #eventless, history: #history, guards: #guards, on_entry: #on_entry, on_exit: #on_exit, default_actions: #default_actions,
             activities: #activities, policies: #policies, orders: #orders, chats: #chats, blocking: #blocking, system_objects: #system_objects })
     }
 
@@ -227,8 +233,8 @@ impl Emitter<'_> {
             Kind::Parallel => "Parallel",
             Kind::Final => "Final",
         });
-        let block = |instructions: &Instructions<'_>| {
-            (!instructions.is_empty()).then(|| self.block(instructions))
+        let handler = |instructions: &Instructions<'_>, arms| {
+            (!instructions.is_empty()).then(|| self.handler(state, instructions, arms))
         };
         let some = |tokens: TokenStream| quote!(Some(#tokens));
         let invokes: Vec<_> = chart
@@ -243,9 +249,12 @@ impl Emitter<'_> {
             ("was", (!node.was.is_empty()).then(|| former_names(&node.was))),
             ("evented", row.evented.map(|first| option(Some(number(first))))),
             ("eventless", row.eventless.map(|first| option(Some(number(first))))),
-            ("on_entry", block(&row.on_entry)),
-            ("on_exit", block(&row.on_exit)),
-            ("initial_actions", block(&row.initial_actions)),
+            ("on_entry", handler(&row.on_entry, &self.functions.entry_arms)),
+            ("on_exit", handler(&row.on_exit, &self.functions.exit_arms)),
+            (
+                "initial_actions",
+                (!row.initial_actions.is_empty()).then(|| self.block(&row.initial_actions)),
+            ),
             ("invokes", (!invokes.is_empty()).then(|| quote!(&[#(#invokes),*]))),
             ("done", row.can_complete.then(|| some(self.name(&format!("done.state.{id}"))))),
             (
@@ -295,12 +304,14 @@ impl Emitter<'_> {
         let (route, actions, line) =
             (route(&row.route), self.block(&row.actions), self.sources.line(transition.span));
         let takes_input = self.chart.facts.triggers[id] == Trigger::Host;
+        let is_direct = row.is_direct;
         quote! {
             __agentml::Transition {
                 node: TransitionNode {
                     source: #source, descriptors: &[#(#descriptors),*], cond: #cond, actions: #actions, takes_input: #takes_input, line: #line,
                 },
                 next: #next, must_fit: #must_fit, guard: #guard, targets: &[#(#targets),*], exits: #first_exit..#end_exit, route: #route,
+                is_direct: #is_direct,
             }
         }
     }

@@ -181,7 +181,8 @@ fn lower_chart<'a>(
         &variables,
     );
 
-    let tables = tables::plan(chart, &variables, policies, schemas);
+    let can_block = calls.iter().any(CallSite::blocks);
+    let tables = tables::plan(chart, &variables, policies, schemas, can_block);
     for (span, _) in tables.blocks().filter_map(|block| block.get(MAX_ITEMS)) {
         report.error(Code::Limit, *span, format!("one handler has at most {MAX_ITEMS} elements"));
     }

@@ -11,6 +11,9 @@ use crate::parse::syntax::{Document, Kind, ROOT, StateId, TransitionId};
 use crate::resolve::schema::{SchemaId, Schemas};
 use crate::resolve::{Chart, States, Target};
 
+/// A route is completed with this many default entries at most, so that tables grow no faster than charts.
+const MAX_DEFAULT_ENTRIES: usize = 16;
+
 pub(crate) struct Tables<'a> {
     pub(crate) states: Vec<StateRow<'a>>,
     pub(crate) transitions: Vec<TransitionRow<'a>>,
@@ -37,6 +40,8 @@ pub(crate) struct TransitionRow<'a> {
     pub(crate) must_fit: Option<SchemaId>,
     pub(crate) exits: Range<StateId>,
     pub(crate) route: Route,
+    /// Whether `route` is complete, as [`completed`] makes it.
+    pub(crate) is_direct: bool,
     pub(crate) actions: Instructions<'a>,
 }
 
@@ -67,6 +72,7 @@ pub(super) fn plan<'a>(
     variables: &[VariablePlan],
     policies: &[Proved],
     schemas: &Schemas,
+    can_block: bool,
 ) -> Tables<'a> {
     let Chart { document, states, .. } = chart;
     let flattener = Flattener::new(chart, policies);
@@ -105,11 +111,14 @@ pub(super) fn plan<'a>(
         let domain = states.domain(document, id);
         let route =
             domain.map(|domain| route(document, domain, &states.targets[id])).unwrap_or_default();
+        // A checkpoint can hold a blocked microstep, and with it the states of the plain route.
+        let complete = if can_block { None } else { completed(document, &rows, &route) };
         TransitionRow {
+            is_direct: complete.is_some(),
             next: next[id],
             must_fit: must_fit(chart, id, schemas),
             exits: domain.map_or(0..0, |domain| domain + 1..document.states[domain].end),
-            route,
+            route: complete.unwrap_or(route),
             actions: flattener.block(&transition.actions),
         }
     });
@@ -126,8 +135,8 @@ pub(super) fn plan<'a>(
             }
         });
     Tables {
-        states: rows,
         transitions: transitions.collect(),
+        states: rows,
         histories: histories.collect(),
         width: width(document, ROOT) + usize::from(!document.tools.is_empty()),
         most_active: most_active_inside(document, ROOT),
@@ -166,6 +175,35 @@ fn route(document: &Document, domain: StateId, targets: &[Target]) -> Route {
         if let Target::History(history) = target { Some(*history) } else { None }
     });
     Route { enter: States::path(document, domain, targets), histories: histories.collect() }
+}
+
+/// `route` with the states that are entered by default on and below it. There is none if those depend on a
+/// history state, or if there is more to do on the way than to enter each state.
+fn completed(document: &Document, rows: &[StateRow<'_>], route: &Route) -> Option<Route> {
+    if !route.histories.is_empty() {
+        return None;
+    }
+    let (mut pending, mut enter) = (route.enter.clone(), BTreeSet::new());
+    while let Some(state) = pending.pop_first() {
+        let (node, row) = (&document.states[state], &rows[state]);
+        let is_default = match node.kind {
+            Kind::Final => return None,
+            Kind::Atomic => false,
+            Kind::Compound => pending.first().is_none_or(|&next| next >= node.end),
+            Kind::Parallel => true,
+        };
+        if is_default {
+            if !row.initial.histories.is_empty() || !row.initial_actions.is_empty() {
+                return None;
+            }
+            pending.extend(&row.initial.enter);
+        }
+        enter.insert(state);
+        if enter.len() + pending.len() > route.enter.len() + MAX_DEFAULT_ENTRIES {
+            return None;
+        }
+    }
+    Some(Route { enter, histories: Vec::new() })
 }
 
 /// A transition's schema, unless every event that it matches was validated against that one already.

@@ -234,6 +234,8 @@ pub mod child {
             uses: Uses {
                 eventless: false,
                 history: false,
+                guards: false,
+                on_entry: false,
                 on_exit: false,
                 default_actions: false,
                 activities: true,
@@ -302,6 +304,7 @@ pub mod child {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
+                is_direct: false,
             },
         ];
         static STATES: [StateNode; 3usize] = [
@@ -623,6 +626,8 @@ pub mod child {
                 uses: Uses {
                     eventless: false,
                     history: false,
+                    guards: false,
+                    on_entry: false,
                     on_exit: false,
                     default_actions: false,
                     activities: false,

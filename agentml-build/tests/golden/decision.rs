@@ -251,6 +251,8 @@ pub mod decision {
             uses: Uses {
                 eventless: false,
                 history: false,
+                guards: false,
+                on_entry: true,
                 on_exit: false,
                 default_actions: false,
                 activities: true,
@@ -343,6 +345,7 @@ pub mod decision {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
+                is_direct: false,
             },
             __agentml::Transition {
                 node: TransitionNode {
@@ -368,6 +371,7 @@ pub mod decision {
                     enter: States::of(&[3]),
                     histories: &[],
                 },
+                is_direct: false,
             },
         ];
         static STATES: [StateNode; 4usize] = [

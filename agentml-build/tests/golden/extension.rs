@@ -210,6 +210,8 @@ pub mod extension {
             uses: Uses {
                 eventless: false,
                 history: false,
+                guards: false,
+                on_entry: true,
                 on_exit: false,
                 default_actions: false,
                 activities: false,

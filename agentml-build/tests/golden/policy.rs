@@ -258,6 +258,8 @@ pub mod policy {
             uses: Uses {
                 eventless: true,
                 history: false,
+                guards: true,
+                on_entry: false,
                 on_exit: false,
                 default_actions: false,
                 activities: true,
@@ -363,6 +365,7 @@ pub mod policy {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
+                is_direct: true,
             },
             __agentml::Transition {
                 node: TransitionNode {
@@ -388,6 +391,7 @@ pub mod policy {
                     enter: States::of(&[2]),
                     histories: &[],
                 },
+                is_direct: true,
             },
             __agentml::Transition {
                 node: TransitionNode {
@@ -413,6 +417,7 @@ pub mod policy {
                     enter: States::of(&[3]),
                     histories: &[],
                 },
+                is_direct: false,
             },
             __agentml::Transition {
                 node: TransitionNode {
@@ -438,6 +443,7 @@ pub mod policy {
                     enter: States::of(&[4]),
                     histories: &[],
                 },
+                is_direct: false,
             },
         ];
         static STATES: [StateNode; 5usize] = [

@@ -106,14 +106,15 @@ pub mod script {
         STATE_CODE, transitions : & TRANSITIONS, histories : & HISTORY_CODE, variables :
         & VARIABLE_CODE, exprs : & EXPRS, tests : & TESTS, actions : & ACTIONS, stores :
         & STORES, leaves : Bits::of(& [1]), script : Some(| data | & data.__script), uses
-        : Uses { eventless : false, history : false, on_exit : false, default_actions :
-        false, activities : false, policies : false, orders : false, chats : false,
-        blocking : false, system_objects : true }, }; static POLICIES : [Policy; 0usize]
-        = []; pub (super) static CALL_POLICIES : [CallPolicy; 0usize] = []; static CHATS
-        : [Chat; 0usize] = []; static PREFIX : & str = ""; static HISTORIES : [History;
-        0usize] = []; static HISTORY_CODE : [HistoryCode < Chart >; 0usize] = []; static
-        EVENTS : [EventInfo; 1usize] = [EventInfo { name : "", schemas : & [], role :
-        None, dynamic : true, private : false, purpose : EventPurpose::Other }]; #[doc =
+        : Uses { eventless : false, history : false, guards : false, on_entry : true,
+        on_exit : false, default_actions : false, activities : false, policies : false,
+        orders : false, chats : false, blocking : false, system_objects : true }, };
+        static POLICIES : [Policy; 0usize] = []; pub (super) static CALL_POLICIES :
+        [CallPolicy; 0usize] = []; static CHATS : [Chat; 0usize] = []; static PREFIX : &
+        str = ""; static HISTORIES : [History; 0usize] = []; static HISTORY_CODE :
+        [HistoryCode < Chart >; 0usize] = []; static EVENTS : [EventInfo; 1usize] =
+        [EventInfo { name : "", schemas : & [], role : None, dynamic : true, private :
+        false, purpose : EventPurpose::Other }]; #[doc =
         r" The chart's transitions, in document order. The engine runs on this table."]
         pub static TRANSITIONS : [__agentml::Transition < Chart >; 0usize] = []; static
         STATES : [StateNode; 2usize] = [StateNode { id : "", kind : Kind::Compound,

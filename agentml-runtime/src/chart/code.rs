@@ -9,7 +9,7 @@ use super::context::Context;
 use super::set::{Array, Mask, Set};
 use super::table::{AnyCode, AnyEvent, EventId, HistoryId, StateId, TransitionId, TransitionNode};
 use super::{Chart, Transition};
-use crate::value::js::{Eval, Value};
+use crate::value::js::{Eval, Fault, Value};
 
 pub type ExprFn<C> = fn(&mut <C as Chart>::Data, &Context<C>) -> Eval<Value>;
 pub type TestFn<C> = fn(&mut <C as Chart>::Data, &Context<C>) -> Eval<bool>;
@@ -37,6 +37,9 @@ pub struct Code<C: Chart> {
 pub struct Uses {
     pub eventless: bool,
     pub history: bool,
+    /// A `cond`, or a transition's own schema that a payload may not fit.
+    pub guards: bool,
+    pub on_entry: bool,
     pub on_exit: bool,
     /// Content in an `<initial>` or in a history state's default transition.
     pub default_actions: bool,
@@ -71,7 +74,7 @@ pub struct VariableCode<C: Chart> {
     pub set: fn(&mut C::Data, Value) -> Eval<()>,
 }
 
-/// The way to some targets. Default entry below them is added as each state is entered.
+/// The way to some targets. Any default entry that it lacks is added as each state is entered.
 pub struct Route<C: Chart> {
     /// The targets and the states on the way down to them.
     pub enter: C::Set,
@@ -80,6 +83,26 @@ pub struct Route<C: Chart> {
 
 impl<C: Chart> Route<C> {
     pub const NONE: Self = Self { enter: C::Set::EMPTY, histories: &[] };
+}
+
+/// A block of which only the first `done` instructions have run. The next one may have failed.
+#[derive(Default)]
+pub struct Unfinished {
+    pub(crate) done: usize,
+    pub(crate) fault: Option<Fault>,
+}
+
+/// Runs a block that is just these assignments.
+#[inline]
+pub fn assign_all<C: Chart>(
+    assignments: &[ActionFn<C>],
+    data: &mut C::Data,
+    context: &Context<C>,
+) -> Result<(), Unfinished> {
+    for (done, assign) in assignments.iter().enumerate() {
+        assign(data, context).map_err(|fault| Unfinished { done, fault: Some(fault) })?;
+    }
+    Ok(())
 }
 
 /// A script's variables, as a checkpoint reaches them.

@@ -19,7 +19,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use self::code::{Code, Route, TestFn};
+use self::code::{Code, Route, TestFn, Unfinished};
+use self::context::Context;
 pub use self::provider::Provider;
 use self::set::{Array, Set};
 use self::table::{EventId, StateId, Tables, TransitionId, TransitionNode};
@@ -78,6 +79,23 @@ pub trait Chart: Sized + 'static {
         data: Json,
     ) -> serde_json::Result<Option<Self::Event>>;
 
+    /// Runs a state's `<onentry>`, if that is nothing but assignments. It is a `match` and not a column of the
+    /// table, since the optimiser cannot inline what is called through a table.
+    #[doc(hidden)]
+    fn assign_on_entry(
+        _: StateId,
+        _: &mut Self::Data,
+        _: &Context<Self>,
+    ) -> Result<(), Unfinished> {
+        Err(Unfinished::default())
+    }
+
+    /// The same for its `<onexit>`.
+    #[doc(hidden)]
+    fn assign_on_exit(_: StateId, _: &mut Self::Data, _: &Context<Self>) -> Result<(), Unfinished> {
+        Err(Unfinished::default())
+    }
+
     /// Makes the child chart that has this number.
     #[doc(hidden)]
     fn child<T: Spawn>(number: u32) -> T {
@@ -111,6 +129,9 @@ pub struct Transition<C: Chart> {
     pub exits: Range<StateId>,
     #[doc(hidden)]
     pub route: Route<C>,
+    /// Whether `route` has every state that it enters, none of which is final, and nothing on the way can block.
+    #[doc(hidden)]
+    pub is_direct: bool,
 }
 
 impl<C: Chart> Transition<C> {

@@ -4,12 +4,10 @@ use super::Engine;
 use super::select::Selection;
 use crate::chart::Chart;
 use crate::chart::code::Route;
-use crate::chart::program::{Block, Op};
 use crate::chart::set::Set;
 use crate::chart::table::{HistoryId, Kind, ROOT, StateId};
 use crate::checkpoint::format::Stage;
-use crate::value::js::Fault;
-use crate::work::{Blocked, Flow, Scope, Suspended, World};
+use crate::work::{Blocked, Flow, Suspended, World};
 
 /// The work that is left of one microstep. Its transitions are kept apart, so that this fits in registers.
 pub(super) struct Microstep<C: Chart> {
@@ -44,26 +42,11 @@ impl<C: Chart> Engine<C> {
         self.carry_on(&Selection::new(), step, world);
     }
 
-    #[inline(always)]
-    pub(super) fn microstep(&mut self, selection: &Selection<C>, world: &mut World) {
-        let step = self.plan(selection, world);
-        self.proceed(selection, step, world);
-    }
-
     /// Works out the states that `selection` leaves and enters.
     #[inline(always)]
     pub(super) fn plan(&mut self, selection: &Selection<C>, world: &mut World) -> Microstep<C> {
-        if C::CODE.uses.policies {
-            self.worker(world).note_approvals(selection.ids());
-        }
-        let mut step = Microstep::<C>::new();
-        for &id in selection.ids() {
-            let exits = &C::CODE.transition(id).exits;
-            step.exit.add(&self.typed.context.active.within(exits.start, exits.end));
-        }
-        if C::CODE.uses.history {
-            self.remember(step.exit);
-        }
+        let mut step =
+            Microstep { exit: self.begin_microstep(selection, world), ..Microstep::new() };
         for &id in selection.ids() {
             self.follow(&C::CODE.transition(id).route, &mut step);
         }
@@ -71,6 +54,27 @@ impl<C: Chart> Engine<C> {
             self.record_microstep(step.exit, *selection);
         }
         step
+    }
+
+    /// Gives the states that `selection` leaves, once policies and history states have noted what they need.
+    #[inline(always)]
+    pub(super) fn begin_microstep(
+        &mut self,
+        selection: &Selection<C>,
+        world: &mut World,
+    ) -> C::Set {
+        if C::CODE.uses.policies {
+            self.worker(world).note_approvals(selection.ids());
+        }
+        let mut exit = C::Set::EMPTY;
+        for &id in selection.ids() {
+            let exits = &C::CODE.transition(id).exits;
+            exit.add(&self.typed.context.active.within(exits.start, exits.end));
+        }
+        if C::CODE.uses.history {
+            self.remember(exit);
+        }
+        exit
     }
 
     #[inline(never)]
@@ -93,19 +97,14 @@ impl<C: Chart> Engine<C> {
         self.carry_on(&Selection::of(&suspended.transitions), step, world);
     }
 
-    /// The shared copy of [`Self::proceed`].
+    /// Does the work that is left of `step`, and keeps what is still left if an element blocks.
     #[inline(never)]
     pub(super) fn carry_on(
         &mut self,
         selection: &Selection<C>,
-        step: Microstep<C>,
+        mut step: Microstep<C>,
         world: &mut World,
     ) {
-        self.proceed(selection, step, world);
-    }
-
-    #[inline(always)]
-    fn proceed(&mut self, selection: &Selection<C>, mut step: Microstep<C>, world: &mut World) {
         if let Err(Blocked) = self.work_through(selection, &mut step, world)
             && C::CODE.uses.blocking
         {
@@ -127,16 +126,7 @@ impl<C: Chart> Engine<C> {
         step: &mut Microstep<C>,
         world: &mut World,
     ) -> Flow {
-        if !C::CODE.uses.on_exit && !C::CODE.uses.activities {
-            self.typed.context.active.subtract(&std::mem::replace(&mut step.exit, Set::EMPTY));
-        }
-        while let Some(state) = step.exit.last() {
-            if C::CODE.uses.on_exit {
-                self.run(C::TABLES.state(state).on_exit, world)?;
-            }
-            self.leave(state, world);
-            step.exit.remove(state);
-        }
+        self.leave_all(&mut step.exit, world)?;
         while let Some(&id) = selection.ids().get(step.taken) {
             self.run(C::CODE.transition(id).node.actions, world)?;
             step.taken += 1;
@@ -184,25 +174,42 @@ impl<C: Chart> Engine<C> {
         (step.enter, step.defaulted)
     }
 
+    /// Leaves the states in `exit`, last first, and strikes each off once it has been left.
     #[inline(always)]
-    fn leave(&mut self, state: StateId, world: &mut World) {
-        if C::CODE.uses.activities {
-            self.worker(world).cancel_activities(state);
+    pub(super) fn leave_all(&mut self, exit: &mut C::Set, world: &mut World) -> Flow {
+        if !C::CODE.uses.on_exit && !C::CODE.uses.activities {
+            self.typed.context.active.subtract(&std::mem::replace(exit, Set::EMPTY));
         }
-        self.typed.context.active.remove(state);
+        while let Some(state) = exit.last() {
+            if C::CODE.uses.on_exit {
+                self.run_on_exit(state, world)?;
+            }
+            if C::CODE.uses.activities {
+                self.worker(world).cancel_activities(state);
+            }
+            self.typed.context.active.remove(state);
+            exit.remove(state);
+        }
+        Ok(())
+    }
+
+    /// The part of entering `state` that comes before its `<onentry>`.
+    #[inline(always)]
+    pub(super) fn activate(&mut self, state: StateId, world: &mut World) {
+        self.typed.context.active.insert(state);
+        if C::CODE.uses.policies {
+            self.worker(world).spend_permits(state);
+        }
+        if C::CODE.uses.activities && !C::TABLES.state(state).invokes.is_empty() {
+            self.work.plan_invocations(state);
+        }
     }
 
     #[inline(always)]
     fn enter(&mut self, state: StateId, step: &mut Microstep<C>, world: &mut World) -> Flow {
         let node = C::TABLES.state(state);
         if let Stage::Outside = step.stage {
-            self.typed.context.active.insert(state);
-            if C::CODE.uses.policies {
-                self.worker(world).spend_permits(state);
-            }
-            if C::CODE.uses.activities && !node.invokes.is_empty() {
-                self.work.plan_invocations(state);
-            }
+            self.activate(state, world);
             if let Some(journal) = &mut self.work.journal {
                 journal.note_entry(state);
             }
@@ -217,7 +224,7 @@ impl<C: Chart> Engine<C> {
             step.stage = Stage::OnEntry { by_default };
         }
         if let Stage::OnEntry { by_default } = step.stage {
-            self.run(node.on_entry, world)?;
+            self.run_on_entry(state, world)?;
             step.stage = if by_default { Stage::Initial } else { Stage::History };
         }
         if C::CODE.uses.default_actions
@@ -243,38 +250,5 @@ impl<C: Chart> Engine<C> {
     #[inline(always)]
     fn defaulted_history(&self, parent: StateId, step: &Microstep<C>) -> Option<HistoryId> {
         step.defaulted.iter().find(|&id| C::TABLES.history(id).parent == parent)
-    }
-
-    /// Runs `block`, or the rest of it if it is the one that was suspended.
-    #[inline(always)]
-    fn run(&mut self, block: Block, world: &mut World) -> Flow {
-        if C::CODE.uses.blocking && self.work.is_mid_block() {
-            return self.hand_over(block, block.len(), None, world);
-        }
-        // Most blocks hold nothing but assignments, which need no worker.
-        let mut rest = block;
-        while let [(_, op), after @ ..] = rest {
-            let Op::Run(action) = *op else {
-                return self.hand_over(block, rest.len(), None, world);
-            };
-            if let Err(fault) = self.typed.run(action) {
-                return self.hand_over(block, rest.len(), Some(fault), world);
-            }
-            rest = after;
-        }
-        Ok(())
-    }
-
-    /// Has the worker run the last `left` instructions of `block`, the first of which may have failed here.
-    #[cold]
-    #[inline(never)]
-    fn hand_over(
-        &mut self,
-        block: Block,
-        left: usize,
-        fault: Option<Fault>,
-        world: &mut World,
-    ) -> Flow {
-        self.worker(world).run_block(block, block.len() - left, fault)
     }
 }

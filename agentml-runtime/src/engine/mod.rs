@@ -3,10 +3,12 @@
 //! This is the part of the runtime that is compiled for each chart, so it holds only what an event needs to
 //! be quick: choosing transitions and taking them. All the rest it hands to [`Worker`].
 //!
-//! The path of a typed event is inlined, which keeps the event and the state sets in registers. Every other
-//! path shares one copy of it.
+//! The path of a host's event through direct transitions is inlined, which keeps the event and the state sets in
+//! registers. Every other path shares one copy of the general algorithm.
 
+mod blocks;
 mod chats;
+mod direct;
 mod erase;
 mod microstep;
 mod select;
@@ -63,11 +65,28 @@ impl<C: Chart> Engine<C> {
         }
         let id = envelope.id;
         self.bind_external(envelope, world);
-        let selection = self.select(Some(id));
+        let mut selection = Selection::new();
+        self.select(Some(id), &mut selection);
+        if !selection.is_direct() || self.work.journal.is_some() {
+            return self.take_selection(&selection, world);
+        }
+        // Nothing blocks in a chart that has direct transitions.
+        _ = self.take_directly(&selection, world);
+        self.settle(world)?;
+        Ok(Disposition::Taken)
+    }
+
+    /// The rest of [`Self::submit`], for any selection.
+    #[inline(never)]
+    fn take_selection(
+        &mut self,
+        selection: &Selection<C>,
+        world: &mut World,
+    ) -> Result<Disposition, Error> {
         let taken = !selection.is_empty();
         if taken {
-            self.open_step(&selection);
-            self.microstep(&selection, world);
+            self.open_step(selection);
+            self.take_transitions(selection, world);
         }
         self.settle(world)?;
         Ok(if taken { Disposition::Taken } else { Disposition::Ignored })
@@ -211,10 +230,12 @@ impl<C: Chart> Engine<C> {
     /// The shared copy of [`Self::select`].
     #[inline(never)]
     fn enabled(&mut self, event: Option<EventId>) -> Selection<C> {
-        self.select(event)
+        let mut selection = Selection::new();
+        self.select(event, &mut selection);
+        selection
     }
 
-    /// The shared copy of [`Self::microstep`].
+    /// One microstep, of any transitions.
     #[inline(never)]
     fn take_transitions(&mut self, selection: &Selection<C>, world: &mut World) {
         let step = self.plan(selection, world);

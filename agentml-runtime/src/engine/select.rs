@@ -45,6 +45,12 @@ impl<C: Chart> Selection<C> {
         &self.slots.as_ref()[..usize::from(self.length)]
     }
 
+    /// Whether there are transitions, and all of them are direct.
+    #[inline(always)]
+    pub(super) fn is_direct(&self) -> bool {
+        !self.is_empty() && self.ids().iter().all(|&id| C::CODE.transition(id).is_direct)
+    }
+
     /// The first schema that one of the transitions asks the payload to fit.
     pub(super) fn first_schema(&self) -> Option<&'static Schema> {
         self.ids().iter().find_map(|&id| C::CODE.transition(id).must_fit)
@@ -107,28 +113,27 @@ fn conflict<C: Chart>(one: &Transition<C>, other: &Transition<C>) -> bool {
 }
 
 impl<C: Chart> Engine<C> {
-    /// The optimal enabled transition set for an event, or for none.
+    /// Fills the empty `selection` with the optimal enabled transition set for an event, or for none. Returning
+    /// it would be a copy, which stalls the processor so soon after the writes.
     #[inline(always)]
-    pub(super) fn select(&mut self, event: Option<EventId>) -> Selection<C> {
-        let mut selection = Selection::<C>::new();
+    pub(super) fn select(&mut self, event: Option<EventId>, selection: &mut Selection<C>) {
         for leaf in self.typed.context.active.and(&C::CODE.leaves).iter() {
             let leaf = C::TABLES.state(leaf);
             let mut candidate = if event.is_some() { leaf.evented } else { leaf.eventless };
             while let Some(id) = candidate {
                 let transition = C::CODE.transition(id);
                 if event.is_none_or(|event| transition.node.matches(event))
-                    && self.allows(transition)
+                    && (!C::CODE.uses.guards || self.allows(transition))
                 {
                     selection.offer(id);
                     if C::Slots::LENGTH == 1 {
-                        return selection;
+                        return;
                     }
                     break;
                 }
                 candidate = transition.next;
             }
         }
-        selection
     }
 
     /// A guard that fails is false, and raises `error.execution`.

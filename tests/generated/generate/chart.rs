@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 
-const DOCUMENTS: u64 = 12;
+const DOCUMENTS: u64 = 16;
 /// The first state goes to the `N`th of them on the event `startN`.
 pub const PARTS: usize = 12;
 pub const EVENTS: [&str; 4] = ["a", "a.x", "b", "c"];

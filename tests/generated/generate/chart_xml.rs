@@ -1,25 +1,70 @@
-//! A generated chart as a document that logs all that it does.
+//! A generated chart as a document that reports all that it does.
 
-use crate::chart::{Chart, FUEL, Kind, ROOT, Transition};
+use crate::chart::{Chart, FUEL, Kind, ROOT, Transition, charts};
 
-/// `spare` states that are never entered make it large enough to keep its active states in a list.
-pub fn document(chart: &Chart, spare: usize) -> String {
+/// States that are never entered. This many make a chart keep its active states in a list.
+const SPARE: usize = 260;
+
+/// How a document reports. The engine has a way of its own for each.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Logs,
+    /// It appends to the variable `trace`.
+    Assignments,
+    /// It logs transitions, and has no other content.
+    Bare,
+}
+
+/// The charts that are compiled, each with its style and its number of spare states.
+pub fn cases() -> Vec<(Chart, Style, usize)> {
+    let case = |(number, mut chart): (usize, Chart)| {
+        let style = match number {
+            0..12 => Style::Logs,
+            12..14 => Style::Assignments,
+            _ => Style::Bare,
+        };
+        if style == Style::Bare {
+            chart.nodes.iter_mut().for_each(|node| node.raises_on_entry = None);
+        }
+        (chart, style, if matches!(number, 0 | 4 | 8 | 12 | 14) { SPARE } else { 0 })
+    };
+    charts().into_iter().enumerate().map(case).collect()
+}
+
+pub fn document(chart: &Chart, style: Style, spare: usize) -> String {
     let spare = "<final/>".repeat(spare);
     let states: String =
-        chart.nodes[ROOT].children.iter().map(|&child| state(chart, child)).collect();
+        chart.nodes[ROOT].children.iter().map(|&child| state(chart, child, style)).collect();
+    let data = format!(r#"<data id="fuel" expr="{FUEL}"/><data id="trace" expr="''"/>"#);
     format!(
-        r#"<scxml xmlns="http://www.w3.org/2005/07/scxml"><datamodel><data id="fuel" expr="{FUEL}"/></datamodel>{states}{spare}</scxml>"#
+        r#"<scxml xmlns="http://www.w3.org/2005/07/scxml"><datamodel>{data}</datamodel>{states}{spare}</scxml>"#
     )
 }
 
-fn log(text: &str) -> String {
-    format!(r#"<log label="{text}"/>"#)
+fn report(text: &str, style: Style) -> String {
+    match style {
+        Style::Logs | Style::Bare => format!(r#"<log label="{text}"/>"#),
+        Style::Assignments => format!(r#"<assign location="trace" expr="trace + '{text};'"/>"#),
+    }
 }
 
-fn state(chart: &Chart, id: usize) -> String {
+/// While one of these runs, its state is active and none of that state's children is.
+fn handler(chart: &Chart, id: usize, verb: &str, style: Style) -> String {
+    let report = report(&format!("{verb} s{id}"), style);
+    if style != Style::Assignments {
+        return report;
+    }
+    let children = chart.nodes[id].children.iter().filter(|&&child| !chart.is_history(child));
+    let is_child_active: String = children.map(|child| format!(" || In('s{child}')")).collect();
+    let check = format!("trace + (!In('s{id}'){is_child_active} ? 'wrong states;' : '')");
+    format!(r#"{report}<assign location="trace" expr="{check}"/>"#)
+}
+
+fn state(chart: &Chart, id: usize, style: Style) -> String {
     let node = &chart.nodes[id];
     let default = node.initial.map(|target| {
-        format!(r#"<transition target="s{target}">{}</transition>"#, log(&format!("default s{id}")))
+        let content = (style != Style::Bare).then(|| report(&format!("default s{id}"), style));
+        format!(r#"<transition target="s{target}">{}</transition>"#, content.unwrap_or_default())
     });
     let element = match node.kind {
         Kind::State => "state",
@@ -37,20 +82,23 @@ fn state(chart: &Chart, id: usize) -> String {
         .raises_on_entry
         .map(|event| format!(r#"<raise event="{event}"/>"#))
         .unwrap_or_default();
-    let handlers = format!(
-        "<onentry>{}{raise}</onentry><onexit>{}</onexit>",
-        log(&format!("enter s{id}")),
-        log(&format!("exit s{id}"))
-    );
+    let [on_entry, on_exit] = ["enter", "exit"].map(|verb| handler(chart, id, verb, style));
+    let handlers = match style {
+        Style::Bare => String::new(),
+        _ => format!("<onentry>{on_entry}{raise}</onentry><onexit>{on_exit}</onexit>"),
+    };
     let initial = default.map(|default| format!("<initial>{default}</initial>"));
     let body = initial
         .into_iter()
-        .chain(node.transitions.iter().map(transition))
-        .chain(node.children.iter().map(|&child| state(chart, child)));
+        .chain(node.transitions.iter().map(|own| transition(own, style)))
+        .chain(node.children.iter().map(|&child| state(chart, child, style)));
     format!("<{element} id=\"s{id}\">{handlers}\n{}</{element}>\n", body.collect::<String>())
 }
 
-fn transition(Transition { label, event, only_in, targets, internal }: &Transition) -> String {
+fn transition(
+    Transition { label, event, only_in, targets, internal }: &Transition,
+    style: Style,
+) -> String {
     let targets: Vec<_> = targets.iter().map(|target| format!("s{target}")).collect();
     let attributes = [
         ("event", event.clone()),
@@ -70,6 +118,6 @@ fn transition(Transition { label, event, only_in, targets, internal }: &Transiti
         .collect();
     format!(
         "<transition{attributes}>{}<assign location=\"fuel\" expr=\"fuel - 1\"/></transition>\n",
-        log(&format!("take {label}"))
+        report(&format!("take {label}"), style)
     )
 }

@@ -9,7 +9,7 @@ use agentml_build::{Builder, Level};
 use fastrand::Rng;
 
 use crate::chart::{Chart, EVENTS, Kind};
-use crate::chart_xml::document;
+use crate::chart_xml::{Style, document};
 use crate::oracle::{self, Action};
 
 const APPROVAL: &str = "c";
@@ -66,7 +66,7 @@ impl Case {
             r#"<rs:require enter="s{}" after="{APPROVAL}" by="staff" unless="cents >= 0"/>"#,
             self.guarded
         );
-        let mut text = document(&self.chart, 0)
+        let mut text = document(&self.chart, Style::Logs, 0)
             .replace(
                 "><datamodel>",
                 &format!(
