@@ -76,7 +76,8 @@ impl<C: Chart> Engine<C> {
         Ok(Disposition::Taken)
     }
 
-    /// The rest of [`Self::submit`], for any selection.
+    /// The rest of [`Self::submit`], for any selection. It is marked as cold so that the direct path takes no jump.
+    #[cold]
     #[inline(never)]
     fn take_selection(
         &mut self,

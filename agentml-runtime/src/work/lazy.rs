@@ -39,7 +39,10 @@ impl<T> Lazy<Vec<T>> {
 impl<T> Lazy<VecDeque<T>> {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.0.as_ref().is_none_or(|queue| queue.is_empty())
+        let Some(queue) = &self.0 else { return true };
+        // The engine asks after every event, and a chart that queues nothing then takes no jump.
+        std::hint::cold_path();
+        queue.is_empty()
     }
 
     pub(super) fn pop_front(&mut self) -> Option<T> {

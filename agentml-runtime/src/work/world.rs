@@ -70,6 +70,7 @@ pub(crate) fn stored_name(name: &str, incarnation: &str) -> String {
 }
 
 impl Ledger {
+    #[cold]
     #[inline(never)]
     pub(super) fn forget_repeats(&mut self) {
         self.repeats.clear();
