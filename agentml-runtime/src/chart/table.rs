@@ -200,7 +200,7 @@ pub enum Kind {
     Final,
 }
 
-/// Aligned, as a transition is, so that finding a row takes a shift and no multiplication.
+/// Aligned, as a transition is, so that each row starts on a cache line.
 #[repr(align(64))]
 pub struct StateNode {
     pub id: &'static str,

@@ -109,9 +109,16 @@ impl Evidence {
             .map(|span| ((likeness(span), span == value), span));
         let ((likeness, is_exact), span) =
             near.max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
-        let is_email = value.contains('@') && span.contains('@');
-        let allowed = if is_email { MAX_MISCOPIED_EMAIL } else { MAX_MISCOPIED };
-        (likeness >= 1.0 - allowed && !is_exact).then_some(span)
+        let is_copy =
+            match (value.contains('@') && span.contains('@'), is_code || value.contains(' ')) {
+                (true, _) => likeness >= 1.0 - MAX_MISCOPIED_EMAIL,
+                (false, true) => likeness >= 1.0 - MAX_MISCOPIED,
+                // One word may be a mended typo, or come from another, as "Canada" does from "Canadian".
+                (false, false) => {
+                    likeness >= 1.0 - MAX_MISCOPIED && differs_in_accents(span, value)
+                }
+            };
+        (is_copy && !is_exact).then_some(span)
     }
 }
 
@@ -186,6 +193,13 @@ fn word_boundaries(text: &str) -> (Vec<usize>, Vec<usize>) {
     (starts, ends)
 }
 
+/// Or only in case.
+fn differs_in_accents(stated: &str, copy: &str) -> bool {
+    let mut pairs = stated.chars().zip(copy.chars());
+    stated.chars().count() == copy.chars().count()
+        && pairs.all(|(stated, copy)| !stated.is_ascii() || stated.eq_ignore_ascii_case(&copy))
+}
+
 fn is_balanced(span: &str) -> bool {
     [('(', ')'), ('<', '>'), ('[', ']')]
         .iter()
@@ -227,6 +241,7 @@ mod tests {
             ),
             ("Mail jm.okafor@example.com!", "okafor@example.com", "jm.okafor@example.com"),
             ("Ring (415) 555-0173, please", "415-555-0173", "(415) 555-0173"),
+            ("Fly to Zürich", "Zurich", "Zürich"),
             ("I am Hélène Dubois.", "Helene Dubois", "Hélène Dubois"),
             (r#"{"ids":["W-55810","W-77001"]}"#, "55810", "W-55810"),
         ] {
@@ -238,6 +253,8 @@ mod tests {
     fn what_is_worked_out_is_never_mended() {
         assert_eq!(support("Today is 2027-03-05. Book for tomorrow.", "2027-03-06"), Unstated);
         assert_eq!(support("Half an hour after 15:00", "15:30"), Unstated);
+        assert_eq!(support("A Canadian passport", "Canada"), Unstated);
+        assert_eq!(support("A flight to Londn", "London"), Unstated);
         assert_eq!(support("Spell recieve", "receive"), Unstated);
         assert_eq!(support("The zip has broken", "The zip is broken"), Composed);
         assert_eq!(support("At once!", "high"), Composed);

@@ -39,14 +39,39 @@ fn scores(path: &Path) -> Vec<f32> {
     network(path).extend(&mut Sequence::default(), &text(), &|| false).unwrap()
 }
 
+/// Candle's kernels round the inputs to eight bits too, which needs this much room.
+const TOLERANCE: f32 = 0.05;
+
+/// How far the scores are off, as a share of their size.
+fn error(found: &[f32], expected: &[f32]) -> f32 {
+    assert_eq!(found.len(), expected.len());
+    let off: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+    (off / expected.iter().map(|x| x * x).sum::<f32>()).sqrt()
+}
+
 #[track_caller]
 fn assert_close(found: &[f32], expected: &[f32], what: &Json) {
-    let length =
-        |numbers: &mut dyn Iterator<Item = f32>| numbers.map(|x| x * x).sum::<f32>().sqrt();
-    let error = length(&mut found.iter().zip(expected).map(|(a, b)| a - b));
-    let share = error / length(&mut expected.iter().copied());
-    // Candle's kernels round the inputs to eight bits too. A wrong window or rotation is off by far more.
-    assert!(found.len() == expected.len() && share < 0.05, "{what} is off by {share}");
+    let error = error(found, expected);
+    assert!(error < TOLERANCE, "{what} is off by {error}");
+}
+
+#[test]
+fn a_setting_that_is_slightly_wrong_is_past_the_tolerance() {
+    let [.., gemma] = architectures();
+    let tiny = Tiny::new(gemma);
+    let expected = tiny.reference_scores(&text());
+    for (setting, value) in [
+        ("sliding_window", 41),
+        ("rope_theta", 1000),
+        ("rope_local_base_freq", 5000),
+        ("sliding_window_pattern", 7),
+    ] {
+        let mut config = tiny.config.clone();
+        config[setting] = value.into();
+        tiny.write(CONFIG, config);
+        let error = error(&scores(tiny.path()), &expected);
+        assert!(error > TOLERANCE, "{setting} is off by only {error}");
+    }
 }
 
 #[test]
