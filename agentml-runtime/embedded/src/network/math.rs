@@ -5,7 +5,7 @@ use pulp::Arch;
 /// How many partial sums are kept, since the compiler may not reorder additions itself.
 const LANES: usize = 32;
 /// Adding this rounds a small float to an integer, and leaves that integer in its low bits.
-pub(super) const ROUNDER: f32 = 12_582_912.0;
+const ROUNDER: f32 = 12_582_912.0;
 
 /// Runs `work` compiled for the vector instructions of this CPU. That reaches only what is inlined into it.
 #[inline(always)]

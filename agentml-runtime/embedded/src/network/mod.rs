@@ -4,6 +4,8 @@
 //! token. This one is tested against them.
 
 mod attention;
+#[cfg(target_arch = "x86_64")]
+mod blocks;
 mod layer;
 mod math;
 mod matrix;

@@ -7,20 +7,15 @@ use std::arch::x86_64::{__m256, __m256i};
 use std::io::{self, Read};
 
 use candle_core::quantized::GgmlDType;
-use half::f16;
 use pulp::cast;
 use pulp::x86::V3;
 use rayon::prelude::*;
 
-use super::math::ROUNDER;
+use super::blocks::{self, BLOCK, Input, Weights};
 
-/// The weights of a row that share a scale, as in GGUF's `Q8_0`.
-const BLOCK: usize = 32;
 const ROWS: usize = 16;
 /// The sums of this many tokens fit in the registers.
 const TOKENS: usize = 4;
-/// A weight is multiplied as the high byte of an `i16`. With inputs up to this, a block's sum fits an `i32`.
-const MAX_INPUT: f32 = 2047.0;
 
 /// One block of each of 16 rows.
 #[derive(Clone, Copy, Default)]
@@ -29,13 +24,6 @@ struct Tile {
     /// Four columns of each row, then the next four.
     weights: [[[i8; 4]; ROWS]; BLOCK / 4],
     scales: [f32; ROWS],
-}
-
-/// One block of a token's numbers.
-struct Input {
-    /// Of each four columns, the even two and then the odd two.
-    pairs: [[i32; 2]; BLOCK / 4],
-    scale: f32,
 }
 
 pub(super) struct Tiles {
@@ -58,10 +46,10 @@ impl Tiles {
         };
         let mut this = Self { simd, rows, blocks: columns / BLOCK, tiles: Vec::new() };
         match kind {
-            GgmlDType::Q8_0 => this.fill(file, q8_0_block)?,
-            GgmlDType::BF16 => this.fill(file, bf16_block)?,
-            GgmlDType::F16 => this.fill(file, f16_block)?,
-            GgmlDType::F32 => this.fill(file, f32_block)?,
+            GgmlDType::Q8_0 => this.fill(file, blocks::from_q8_0)?,
+            GgmlDType::BF16 => this.fill(file, blocks::from_bf16)?,
+            GgmlDType::F16 => this.fill(file, blocks::from_f16)?,
+            GgmlDType::F32 => this.fill(file, blocks::from_f32)?,
             _ => return Ok(None),
         }
         Ok(Some(this))
@@ -71,7 +59,7 @@ impl Tiles {
     fn fill<const BYTES: usize>(
         &mut self,
         mut file: impl Read,
-        decode: impl Fn(&[u8; BYTES]) -> (f32, [i8; BLOCK]),
+        decode: impl Fn(V3, &[u8; BYTES]) -> Weights,
     ) -> io::Result<()> {
         let Self { simd, rows, blocks, ref mut tiles } = *self;
         tiles.reserve_exact(rows.div_ceil(ROWS) * blocks);
@@ -85,7 +73,7 @@ impl Tiles {
                     for block in 0..blocks {
                         let tile = tiles.push_mut(Tile::default());
                         for (row, stored) in (0..ROWS).zip(strip.chunks_exact(blocks)) {
-                            let (scale, weights) = decode(&stored[block]);
+                            let Weights { scale, weights } = decode(simd, &stored[block]);
                             tile.scales[row] = scale;
                             for (group, four) in tile.weights.iter_mut().zip(weights.as_chunks().0)
                             {
@@ -116,7 +104,7 @@ impl Tiles {
             #[inline(always)]
             || {
                 for block in numbers.as_chunks().0 {
-                    inputs.push(Input::new(block));
+                    inputs.push(Input::new(simd, block));
                 }
             },
         );
@@ -189,64 +177,4 @@ fn multiply<const N: usize>(simd: V3, strip: &[Tile], inputs: &[Input], sums: &m
             }
         },
     );
-}
-
-impl Input {
-    #[inline(always)]
-    fn new(numbers: &[f32; BLOCK]) -> Self {
-        let (scale, rounded) = round(numbers, MAX_INPUT);
-        let mut pairs = [[0; 2]; BLOCK / 4];
-        for (pairs, [a, b, c, d]) in pairs.iter_mut().zip(rounded.as_chunks().0) {
-            *pairs = [a & 0xffff | c << 16, b & 0xffff | d << 16];
-        }
-        // This also undoes the weights' shift into the high byte.
-        Self { pairs, scale: scale / 256.0 }
-    }
-}
-
-/// A scale, and the multiples of it up to `limit` that are nearest to `numbers`.
-#[inline(always)]
-fn round(numbers: &[f32; BLOCK], limit: f32) -> (f32, [i32; BLOCK]) {
-    let mut largest = f32::MIN_POSITIVE.sqrt().to_bits();
-    for number in numbers {
-        // The bits of positive floats are in the same order as the floats.
-        largest = largest.max(number.abs().to_bits());
-    }
-    let scale = f32::from_bits(largest) / limit;
-    let (inverse, mut rounded) = (scale.recip(), [0; BLOCK]);
-    for (rounded, number) in rounded.iter_mut().zip(numbers) {
-        *rounded = (number * inverse + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
-    }
-    (scale, rounded)
-}
-
-#[inline(always)]
-fn q8_0_block(bytes: &[u8; 2 + BLOCK]) -> (f32, [i8; BLOCK]) {
-    let [low, high, weights @ ..] = *bytes;
-    (f16::from_le_bytes([low, high]).to_f32_const(), cast(weights))
-}
-
-#[inline(always)]
-fn bf16_block(bytes: &[u8; 2 * BLOCK]) -> (f32, [i8; BLOCK]) {
-    let mut widened = [0; BLOCK];
-    for (bits, half) in widened.iter_mut().zip(cast::<_, [u16; BLOCK]>(*bytes)) {
-        *bits = u32::from(half) << 16;
-    }
-    f32_block(&cast(widened))
-}
-
-#[inline(always)]
-fn f16_block(bytes: &[u8; 2 * BLOCK]) -> (f32, [i8; BLOCK]) {
-    let numbers = cast::<_, [u16; BLOCK]>(*bytes).map(|bits| f16::from_bits(bits).to_f32());
-    f32_block(&cast(numbers))
-}
-
-#[inline(always)]
-fn f32_block(bytes: &[u8; 4 * BLOCK]) -> (f32, [i8; BLOCK]) {
-    let (scale, rounded) = round(&cast(*bytes), f32::from(i8::MAX));
-    let mut weights = [0; BLOCK];
-    for (weight, rounded) in weights.iter_mut().zip(rounded) {
-        *weight = rounded as i8;
-    }
-    (scale, weights)
 }
