@@ -1,5 +1,6 @@
 //! `agentml eval`
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -96,7 +97,7 @@ pub(crate) async fn run(options: Options, out: &mut impl Write) -> Result<(), Fa
 async fn evaluate(options: &Options) -> Result<Report> {
     let mut plan = Plan::read(&options.file, options.settings())?;
     let document = plan.agent()?.to_owned();
-    options.outputs().try_for_each(|(path, _)| options.prepare_output(path, &document))?;
+    options.prepare_outputs(plan.inputs().chain([&*document]))?;
     let compilation = trial(&document, options.lenient);
     crate::print(&compilation.diagnostics)?;
     let Some(Trial { program: Some(program), .. }) = compilation.output else {
@@ -144,23 +145,33 @@ impl Options {
         all.into_iter().filter_map(|(path, format)| Some((path.as_deref()?, format)))
     }
 
-    /// Finds out before the run that its report will have somewhere to go.
-    fn prepare_output(&self, path: &Path, document: &Path) -> Result<()> {
-        let Ok(existing) = fs::canonicalize(path) else {
-            let folder = path.parent().unwrap_or(Path::new(""));
-            let probe = fs::create_dir_all(folder).and_then(|()| fs::File::create_new(path));
-            return probe.and_then(|_| fs::remove_file(path)).with_context(|| unwritable(path));
-        };
-        // A run that had dropped would become the standard for the next.
-        let mut inputs = [&self.file, document]
-            .into_iter()
-            .chain(self.baseline.as_deref())
-            .chain(self.replay.as_deref());
-        let is_input = inputs.any(|input| fs::canonicalize(input).is_ok_and(|own| own == existing));
-        ensure!(!is_input, "this run reads {}, so it will not write over it", path.display());
-        ensure!(!existing.is_dir(), "{} is a folder", path.display());
+    /// Finds out before the run that each report has a place of its own to go.
+    fn prepare_outputs<'a>(&self, inputs: impl Iterator<Item = &'a Path>) -> Result<()> {
+        let inputs: HashSet<_> = inputs.flat_map(fs::canonicalize).collect();
+        let mut outputs = HashSet::new();
+        for (path, _) in self.outputs() {
+            let (place, name) =
+                (place_for(path).with_context(|| unwritable(path))?, path.display());
+            // A run that had dropped would become the standard for the next.
+            ensure!(
+                !inputs.contains(&place),
+                "this run reads {name}, so it will not write over it"
+            );
+            ensure!(!place.is_dir(), "{name} is a folder");
+            ensure!(outputs.insert(place), "{name} is named for two reports");
+        }
         Ok(())
     }
+}
+
+/// The canonical form of `path`. If no file is there, this makes sure that one can be made.
+fn place_for(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| {
+        fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+        fs::File::create_new(path)?;
+        let place = fs::canonicalize(path);
+        fs::remove_file(path).and(place)
+    })
 }
 
 fn unwritable(path: &Path) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use agentml_runtime::__private::{Script, Value};
 use anyhow::{Result, ensure};
 use oxc_allocator::Allocator;
-use oxc_ast::ast::{BindingIdentifier, IdentifierReference};
+use oxc_ast::ast::{AssignmentExpression, BindingIdentifier, IdentifierReference};
 use oxc_ast_visit::Visit;
 use oxc_parser::Parser;
 use oxc_span::SourceType;
@@ -36,11 +36,16 @@ pub(crate) struct Expression {
 struct Names {
     read: BTreeSet<String>,
     declared: BTreeSet<String>,
+    has_assignment: bool,
 }
 
 impl<'a> Visit<'a> for Names {
     fn visit_identifier_reference(&mut self, reference: &IdentifierReference<'a>) {
         self.read.insert(reference.name.to_string());
+    }
+
+    fn visit_assignment_expression(&mut self, _: &AssignmentExpression<'a>) {
+        self.has_assignment = true;
     }
 
     fn visit_binding_identifier(&mut self, binding: &BindingIdentifier<'a>) {
@@ -61,12 +66,12 @@ impl Expression {
             // In brackets, as it is evaluated, nothing can follow it unnoticed.
             let whole = format!("({text}\n)");
             match Parser::new(&allocator, &whole, SourceType::script()).parse_expression() {
-                Ok(tree) if tree.without_parentheses().is_assignment() => {
-                    Err("this assigns, and checks nothing: compare with `===`".to_owned())
-                }
                 Ok(tree) => {
                     names.visit_expression(&tree);
-                    Ok(&names.read - &names.declared)
+                    match names.has_assignment {
+                        true => Err("this assigns, and checks nothing: compare with `===`".into()),
+                        false => Ok(&names.read - &names.declared),
+                    }
                 }
                 Err(errors) => {
                     let first = errors.first().map(ToString::to_string).unwrap_or_default();
@@ -90,6 +95,11 @@ impl Expression {
         }
     }
 
+    /// Whether it has a string or a regular expression in it.
+    pub(crate) fn may_quote(&self) -> bool {
+        self.source.text.contains(['\'', '"', '`', '/'])
+    }
+
     pub(crate) fn reads(&self, is_meant: impl Fn(&str) -> bool) -> bool {
         self.names.iter().any(|name| is_meant(name))
     }
@@ -102,6 +112,11 @@ impl Expression {
     ) -> Result<bool, String> {
         let read = scope.iter().filter(|(name, _)| self.names.contains(*name));
         let variables: Vec<_> = read.map(|(name, value)| (&**name, Value::from(value))).collect();
-        Script::new(&variables, &[]).test_alone(&self.source.text, has_secrets)
+        let test = |source: &str| Script::new(&variables, &[]).test_alone(source, has_secrets);
+        // An empty array and a function both count as true, so a slip would make a check that cannot fail.
+        if !test(&format!("typeof ({}\n) === 'boolean'", self.source.text))? {
+            return Err("its value is neither `true` nor `false`".into());
+        }
+        test(&self.source.text)
     }
 }

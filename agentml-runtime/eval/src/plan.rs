@@ -120,6 +120,14 @@ impl Plan {
         self.suite.agent.as_deref().with_context(missing)
     }
 
+    /// The files of cases, prepared results and earlier runs that it has read.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let scenes = self.suite.cases.iter().map(|case| &case.scene).chain([&self.suite.shared]);
+        let runs = self.settings.baseline.iter().chain(&self.settings.replay);
+        let named = runs.chain([&self.file]).map(PathBuf::as_path);
+        scenes.flat_map(|scene| scene.tools.files()).chain(named)
+    }
+
     /// Has the run use this model if neither the file nor the caller names one, and says whether it will.
     pub fn default_to(&mut self, model: &str) -> bool {
         let is_unnamed = self.settings.models.is_empty();

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anyhow::{Error, Result, anyhow};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value as Json};
-use serde_saphyr::Spanned;
+use serde_saphyr::granit_parser::Parser;
+use serde_saphyr::{Spanned, UserMessageFormatter};
 
 use crate::file::read_text;
 
@@ -52,6 +53,10 @@ impl Place {
     pub(crate) fn error(&self, message: impl fmt::Display) -> Error {
         anyhow!("{}:{}: {message}", self.file, self.line)
     }
+
+    pub(crate) fn file(&self) -> &Path {
+        Path::new(&*self.file)
+    }
 }
 
 impl Word {
@@ -92,10 +97,16 @@ impl Node {
         let options =
             serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
         let place = |line| Place { file: file.into(), line };
+        if let Some(line) = first_tag(text) {
+            return Err(place(line).error("put this in quotes, since it starts with `!`"));
+        }
         match serde_saphyr::from_str_with_options::<Option<Spanned<Raw>>>(text, options) {
             Ok(Some(raw)) => Ok(Self::of(raw, text, &file.into())),
             Ok(None) => Ok(Self { place: place(1), value: Value::Null }),
-            Err(error) => Err(place(error.location().map_or(1, |at| at.line())).error(error)),
+            Err(error) => {
+                let place = place(error.location().map_or(1, |at| at.line()));
+                Err(place.error(error.render_with_formatter(&UserMessageFormatter)))
+            }
         }
     }
 
@@ -211,6 +222,15 @@ impl<'a> Fields<'a> {
             node => node.map_or(&[][..], Node::each).iter().map(read).collect(),
         }
     }
+}
+
+/// The line of the first tag. YAML would read `!paid && late` as the tag `paid`, an anchor, and the text `late`.
+fn first_tag(text: &str) -> Option<u64> {
+    let line = Parser::new_from_str(text).find_map(|event| match event {
+        Ok((event, span)) => event.tag().map(|_| span.start.line()),
+        Err(error) => error.to_string().contains(" tag").then(|| error.marker().line()),
+    });
+    line.map(|line| line as u64)
 }
 
 enum Raw {

@@ -38,6 +38,8 @@ fn eval(folder: &Path, options: &[&str]) -> Ran {
 fn a_run_that_cannot_begin_exits_with_2_before_anything_is_built() {
     let folder = copy_of("examples/support", "eval-mistakes", CASES);
     eval(&folder, &["--html", "cases.yaml"]).exited_with(2, "will not write over it");
+    eval(&folder, &["--json", "results.yaml"]).exited_with(2, "will not write over it");
+    eval(&folder, &["--json", "a.json", "--save", "./a.json"]).exited_with(2, "for two reports");
     eval(&folder, &["--json", "support.md/run.json"]).exited_with(2, "cannot write support.md");
     eval(&folder, &["--baseline", "run.json"]).exited_with(2, "cannot read run.json");
     for (cases, reason) in [

@@ -138,16 +138,12 @@ fn untrue(condition: &Expression, record: &Record, catalog: &Catalog) -> Option<
     let has_secrets = catalog.variables.values().any(|is_private| *is_private)
         || record.calls.iter().any(|call| call.data != call.shown)
         || catalog.events.values().any(|event| event.is_private);
+    let may_be_private = |name: &str| catalog.variables.get(name) != Some(&false);
     let line = condition.source.place.line;
     match condition.holds(&scope, has_secrets) {
         Ok(true) => None,
         // The condition's own text may spell a private value out.
-        Ok(false)
-            if condition.reads(|name| {
-                catalog.variables.get(name) == Some(&true)
-                    || (has_secrets && [OUTPUT, CALLS].contains(&name))
-            }) =>
-        {
+        Ok(false) if has_secrets && (condition.may_quote() || condition.reads(may_be_private)) => {
             Some(format!("the condition on line {line} does not hold"))
         }
         Ok(false) => Some(format!("`{}` does not hold", condition.source.text.trim())),

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use agentml_runtime::__private::has_prefix;
 use agentml_runtime::__private::trial::{Callee, Moment, Order};
 
 use super::adviser::Adviser;
@@ -75,6 +76,9 @@ impl<'a> Play<'a> {
             Action::Say { text, role } => {
                 self.saying(&self.role(role.as_ref().map(|role| &*role.text)), text)
             }
+            Action::Send { event, .. } if !self.awaits(&event.text) => {
+                Err(format!("no active state takes `{}`", event.text))
+            }
             Action::Send { event, data } => {
                 let data = data.as_ref().map(Node::to_json).unwrap_or_default();
                 Ok(Order::Send { name: event.text.clone(), data })
@@ -87,6 +91,11 @@ impl<'a> Play<'a> {
                 Ok(Order::Advance(*time))
             }
         }
+    }
+
+    /// A guard may still refuse it, which can be what a case is about.
+    fn awaits(&self, name: &str) -> bool {
+        self.moment().events.iter().any(|own| own.is_awaited && has_prefix(name, &own.name))
     }
 
     fn role(&self, named: Option<&str>) -> String {

@@ -39,6 +39,11 @@ impl Prepared {
         Ok(Self(vec![answers.collect::<Result<_>>()?]))
     }
 
+    /// The files that they were read from, each once or more.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter_map(|answers| Some(answers.first()?.name.place.file()))
+    }
+
     /// These answers, and after them the `others`.
     pub(crate) fn before(&self, others: &Self) -> Self {
         Self([&self.0[..], &others.0].concat())

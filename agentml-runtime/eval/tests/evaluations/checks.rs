@@ -44,6 +44,11 @@ async fn each_check_of_a_chat_can_pass_and_can_fail() {
             "holds: _output.summary",
             "the condition on line 19 could not be evaluated: the script threw an exception, whose text is withheld since it may quote private data",
         ),
+        ("holds: _reply.includes('customer-8841')", "the condition on line 20 does not hold"),
+        (
+            "holds: _calls.filter(call => call.name === 'refund')",
+            "the condition on line 21 could not be evaluated: its value is neither `true` nor `false`",
+        ),
     ];
     let steps = r#"[SIGN_IN, 'cancel_order {"order_id": "A-17"}', allow: customer]"#;
     let cases = (1..).zip(checks).map(|(name, (check, _))| {

@@ -23,6 +23,7 @@ agentml_runtime::agentml!("../../examples/flight_search/flight_search.aml");
 agentml_runtime::agentml!("charts/clerk.aml");
 agentml_runtime::agentml!("charts/clerk_broken.aml");
 agentml_runtime::agentml!("charts/manager.aml");
+agentml_runtime::agentml!("charts/twice.aml");
 agentml_runtime::agentml!("charts/two_desks.aml");
 agentml_runtime::agentml!("charts/vault.aml");
 

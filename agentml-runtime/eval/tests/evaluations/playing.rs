@@ -62,6 +62,15 @@ async fn a_chart_with_no_chat_takes_time_and_has_no_reply() {
 }
 
 #[tokio::test]
+async fn a_step_that_no_active_state_takes_fails_its_trial() {
+    let files = Files::new(
+        "cases: [{name: a, steps: [{send: buyer.ask}, {send: buyer.ask}], expect: {state: asked}}]",
+    );
+    let report = files.once_on(obedient()).run::<twice::Chart>().await.unwrap();
+    assert!(reasons(&report)[0].ends_with("cannot be taken: no active state takes `buyer.ask`"));
+}
+
+#[tokio::test]
 async fn each_trial_has_a_host_of_its_own_behind_the_prepared_results() {
     let files = Files::new(
         r#"
