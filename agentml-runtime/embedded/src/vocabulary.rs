@@ -25,7 +25,9 @@ impl Vocabulary {
         size: usize,
         end: &Sourced<String>,
     ) -> Result<Self, Error> {
-        let markup = Tokenizer::deserialize(&tokenizer.value).map_err(tokenizer.blame())?;
+        let mut markup = Tokenizer::deserialize(&tokenizer.value).map_err(tokenizer.blame())?;
+        // A file may still have the settings that its model was trained with.
+        markup.with_padding(None).with_truncation(None).map_err(tokenizer.blame())?;
         let mut plain = markup.clone();
         plain.set_encode_special_tokens(true);
 

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-/// A value may differ from the text in this share of its characters, and still be a bad copy of it.
-const MAX_MISCOPIED: f64 = 0.35;
-/// The same for an email address, whose `@` alone makes a match by chance unlikely.
+/// An email address may differ from one in the text in this share of its characters, and be a bad copy of it.
 const MAX_MISCOPIED_EMAIL: f64 = 0.5;
+/// With fewer digits than a phone number has, punctuation may be a decimal point.
+const MIN_REPUNCTUATED: usize = 7;
 /// Among shorter values, a near match is mostly chance. Longer ones are not names, addresses or numbers.
 const CORRECTED_LENGTHS: std::ops::RangeInclusive<usize> = 5..=120;
 /// These end a word wherever they stand. Others, such as `-`, `.` and `@`, can be part of one.
@@ -81,44 +81,35 @@ impl Evidence {
     }
 
     /// The words of the text of which `value` is a bad copy, if it is one.
+    ///
+    /// Being near is not enough, since `Room 205` may be worked out from `Room 204`. Only an email
+    /// address is mended in its letters and digits.
     fn correction(&self, value: &str) -> Option<&str> {
-        let (length, is_code) = (value.chars().count(), is_code(value));
-        let is_name = value.starts_with(char::is_uppercase);
-        // The day after a date that the text gives is near it, and no bad copy.
-        if !CORRECTED_LENGTHS.contains(&length)
-            || !(is_code || is_name)
+        let is_email = value.contains('@') && !value.contains(' ');
+        let is_whole = |start: usize| !is_email || !self.text[..start].ends_with(['.', '+', '_']);
+        if !CORRECTED_LENGTHS.contains(&value.chars().count())
+            || !(is_code(value) || value.starts_with(char::is_uppercase))
             || is_sentence(value)
-            || is_time(value)
+            || occurrences(&self.text, value).any(is_whole)
         {
             return None;
         }
-        // Part of a word will do for a name, as in "Boston-Paris". Half of an address is another address.
-        if !is_code && occurrences(&self.text, value).next().is_some() {
-            return None;
-        }
         let (starts, ends) = word_boundaries(&self.text);
-        let wanted = value.to_lowercase();
         let spans = starts.iter().flat_map(|&start| {
             let ends = &ends[ends.partition_point(|end| *end <= start)..];
             let spans = ends.iter().map(move |&end| &self.text[start..end]);
             spans.take_while(|span| span.len() <= 2 * value.len() && !span.contains('\n'))
         });
-        let likeness = |span: &str| strsim::normalized_levenshtein(&span.to_lowercase(), &wanted);
-        let near = spans
-            .filter(|span| is_balanced(span))
-            .map(|span| ((likeness(span), span == value), span));
-        let ((likeness, is_exact), span) =
-            near.max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
-        let is_copy =
-            match (value.contains('@') && span.contains('@'), is_code || value.contains(' ')) {
-                (true, _) => likeness >= 1.0 - MAX_MISCOPIED_EMAIL,
-                (false, true) => likeness >= 1.0 - MAX_MISCOPIED,
-                // One word may be a mended typo, or come from another, as "Canada" does from "Canadian".
-                (false, false) => {
-                    likeness >= 1.0 - MAX_MISCOPIED && differs_in_accents(span, value)
-                }
-            };
-        (is_copy && !is_exact).then_some(span)
+        let mut spans = spans.filter(|span| is_balanced(span));
+        if !is_email {
+            return spans.find(|span| is_respelt(span, value));
+        }
+        let emails = spans.filter(|span| span.contains('@') && !span.contains(' '));
+        let likeness = |email: &str| {
+            strsim::normalized_levenshtein(&email.to_lowercase(), &value.to_lowercase())
+        };
+        let nearest = emails.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+        (likeness(nearest) >= 1.0 - MAX_MISCOPIED_EMAIL).then_some(nearest)
     }
 }
 
@@ -193,11 +184,22 @@ fn word_boundaries(text: &str) -> (Vec<usize>, Vec<usize>) {
     (starts, ends)
 }
 
-/// Or only in case.
-fn differs_in_accents(stated: &str, copy: &str) -> bool {
-    let mut pairs = stated.chars().zip(copy.chars());
-    stated.chars().count() == copy.chars().count()
-        && pairs.all(|(stated, copy)| !stated.is_ascii() || stated.eq_ignore_ascii_case(&copy))
+/// Whether `copy` has only lost accents or capitals of what is `stated`, or punctuates a long number otherwise.
+fn is_respelt(stated: &str, copy: &str) -> bool {
+    let is_kept = |(stated, copy): (char, char)| {
+        let has_lost_accent = stated.is_lowercase() != stated.is_uppercase() && !stated.is_ascii();
+        stated == copy
+            || stated.to_ascii_lowercase() == copy
+            || (has_lost_accent && copy.is_ascii_alphabetic())
+    };
+    let spelling = |text: &str| text.replace(|own: char| " -()+/".contains(own), "");
+    let is_long =
+        |code: String| code.matches(|own: char| own.is_ascii_digit()).count() >= MIN_REPUNCTUATED;
+    let is_same_number =
+        !is_time(copy) && spelling(stated) == spelling(copy) && is_long(spelling(copy));
+    is_same_number
+        || (stated.chars().count() == copy.chars().count()
+            && stated.chars().zip(copy.chars()).all(is_kept))
 }
 
 fn is_balanced(span: &str) -> bool {
@@ -243,7 +245,7 @@ mod tests {
             ("Ring (415) 555-0173, please", "415-555-0173", "(415) 555-0173"),
             ("Fly to Zürich", "Zurich", "Zürich"),
             ("I am Hélène Dubois.", "Helene Dubois", "Hélène Dubois"),
-            (r#"{"ids":["W-55810","W-77001"]}"#, "55810", "W-55810"),
+            ("Ask for Ann McDonald", "Ann Mcdonald", "Ann McDonald"),
         ] {
             assert_eq!(support(text, copy), Support::Miscopied(stated.to_owned()));
         }
@@ -258,6 +260,26 @@ mod tests {
         assert_eq!(support("Spell recieve", "receive"), Unstated);
         assert_eq!(support("The zip has broken", "The zip is broken"), Composed);
         assert_eq!(support("At once!", "high"), Composed);
+    }
+
+    #[test]
+    fn a_right_value_is_never_mended_into_one_that_is_merely_near() {
+        for (text, value) in [
+            ("The guests are Mary and Mark Jones.", "Mary Jones"),
+            ("It starts at 9:15 AM, and takes half an hour.", "9:45 AM"),
+            ("See example.com/docs for more", "https://example.com/docs"),
+            ("The one after INV-2041", "INV-2042"),
+            ("The day after 05/03/2027", "06/03/2027"),
+            ("Due on 2027/03/05", "2027-03-05"),
+            ("Tel.020 7946 0958", "020 7946 0958"),
+            ("Email-ada@example.com", "ada@example.com"),
+            ("It was $25.50", "25.50"),
+            ("It was 12345.67", "1234567"),
+            ("A North Korean passport", "North Korea"),
+            ("a flight to paris", "Paris"),
+        ] {
+            assert!(!matches!(support(text, value), Support::Miscopied(_)), "{value}");
+        }
     }
 
     #[test]

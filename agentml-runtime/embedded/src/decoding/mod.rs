@@ -37,8 +37,8 @@ const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 512;
 /// No tokenizer packs more into a token, so longer text is refused without being tokenised.
 const MAX_BYTES_PER_TOKEN: usize = 128;
 const ANY_TEXT: &str = "(?s:.+)";
-/// In a chat, a reply that starts with a brace is taken for a call, and one with a tag mimics a result.
-const NO_CALL: &str = r"[^{<\s](?s:.*)";
+/// In a chat, a reply that starts with a brace or a fence may be taken for a call, and one with a tag mimics a result.
+const NO_CALL: &str = r"[^{`<\s](?s:.*)";
 /// A chat calls a tool if the model gives a brace this chance of starting its reply. A small model
 /// would often sooner say what it is going to do.
 const CHANCE_TO_CALL: f32 = 0.3;
@@ -179,7 +179,8 @@ impl Call<'_> {
         let trie = self.model.vocabulary.tok_trie();
         let grammar = TopLevelGrammar::from_regex(ANY_TEXT);
         let (_, mut starts) = self.write(grammar, &|_| {}, |writer| writer.choices())?;
-        starts.retain(|start| trie.token(start.token).trim_ascii_start().starts_with(b"{"));
+        let opening = |token| trie.token(token).trim_ascii_start().first();
+        starts.retain(|start| matches!(opening(start.token), Some(b'{' | b'`')));
         let is_after_result =
             matches!(self.request.transcript.last().map(|turn| &**turn), Some(Turn::Result(_)));
         let needed = if is_after_result { CHANCE_TO_CALL_AGAIN } else { CHANCE_TO_CALL };

@@ -7,7 +7,7 @@ use super::first_request;
 use super::replies::seating;
 use super::tiny::{END, Tiny, VOCABULARY, token};
 use crate::chat::Chat;
-use crate::folder::CHAT_TEMPLATE;
+use crate::folder::{CHAT_TEMPLATE, TOKENIZER};
 use crate::format::Description;
 use crate::vocabulary::Vocabulary;
 
@@ -56,4 +56,13 @@ fn a_reply_ends_at_the_token_that_the_template_ends_turns_with() {
     let mut request = first_request::<seating::Chart>();
     (request.expects, request.temperature) = (agentml_runtime::model::Expects::Text, None);
     assert_eq!(tiny.decoder().answer(&request, &|| false, &|_| {}).unwrap().text, "x");
+}
+
+#[test]
+fn a_tokenizers_own_truncation_cuts_no_message() {
+    let (tiny, text) = (Tiny::llama(), "A message that is longer than eight tokens");
+    let mut tokenizer = Description::read(tiny.path()).unwrap().tokenizer.value;
+    tokenizer["truncation"] = serde_json::json!({"max_length": 8, "strategy": "LongestFirst", "stride": 0, "direction": "Right"});
+    tiny.write(TOKENIZER, tokenizer);
+    assert!(prompt(&tiny, &[(Role::User, text)]).1.contains(text));
 }

@@ -14,13 +14,13 @@ agentml_runtime::agentml!(pub(super) mod orders = "orders.aml");
 fn a_guess_is_left_out_a_bad_copy_is_mended_and_neither_is_ever_shown() {
     let mut decoder = Tiny::llama().decoder();
     let mut request = first_request::<caller::Chart>();
-    request.prompt = "My account is AC-1007.".into();
+    request.prompt = "My account is ada7@home.".into();
     for _ in 0..8 {
         let shown = RefCell::new(String::new());
         let reply =
             decoder.answer(&request, &|| false, &|text| shown.borrow_mut().push_str(text)).unwrap();
-        assert_eq!(reply.text, r#"{"event":"caller","data":{"account":"AC-1007"}}"#);
-        let data = json!({"account": "AC-1007", "phone": null, "age": null, "note": null});
+        assert_eq!(reply.text, r#"{"event":"caller","data":{"account":"ada7@home"}}"#);
+        let data = json!({"account": "ada7@home", "phone": null, "age": null, "note": null});
         assert_eq!(serde_json::from_str::<Json>(&shown.borrow()).unwrap()["data"], data);
     }
 }
@@ -29,15 +29,15 @@ fn a_guess_is_left_out_a_bad_copy_is_mended_and_neither_is_ever_shown() {
 fn a_value_that_the_text_gives_is_kept_and_no_mend_breaks_the_schema() {
     let mut decoder = Tiny::llama().favouring(&[token('"'), token('5')]).decoder();
     let mut request = first_request::<caller::Chart>();
-    request.prompt = "Account XC-1005, phone 5555555.".into();
+    request.prompt = "Account ida5@home, phone 5555555.".into();
     let reply = decoder.answer(&request, &|| false, &|_| {}).unwrap();
     let data = &serde_json::from_str::<Json>(&reply.text).unwrap()["data"];
-    assert_eq!((&data["account"], &data["phone"]), (&json!("AC-1005"), &json!("5555555")));
+    assert_eq!((&data["account"], &data["phone"]), (&json!("ada5@home"), &json!("5555555")));
 }
 
 #[test]
 fn a_chat_speaks_where_a_call_would_need_an_id_that_nobody_gave() {
-    let mut decoder = Tiny::llama().favouring(&[END, token('{'), token('x')]).decoder();
+    let mut decoder = Tiny::llama().favouring(&[END, token('{'), token('x'), token('4')]).decoder();
     let mut reply_to = |text: &str| {
         let mut machine = orders::Machine::builder("c").start().unwrap();
         machine.send_json("user.message", json!({"text": text})).unwrap();
@@ -50,4 +50,13 @@ fn a_chat_speaks_where_a_call_would_need_an_id_that_nobody_gave() {
     };
     assert_eq!(reply_to("Cancel ORD-904!").0, r#"{"event":"cancel","data":{"order":"ORD-904"}}"#);
     assert_eq!(reply_to("Cancel my order!"), ("x".to_owned(), "x".to_owned()));
+}
+
+#[test]
+fn a_reply_that_would_open_a_code_fence_is_held_to_the_grammar_of_calls() {
+    let mut decoder = Tiny::llama().favouring(&[END, token('`'), token('4')]).decoder();
+    let mut machine = orders::Machine::builder("c").start().unwrap();
+    machine.send_json("user.message", json!({"text": "Cancel ORD-904!"})).unwrap();
+    let reply = decoder.answer(&request(&mut machine), &|| false, &|_| {}).unwrap();
+    assert_eq!(reply.text, r#"{"event":"cancel","data":{"order":"ORD-904"}}"#);
 }
