@@ -197,6 +197,8 @@ impl Call<'_> {
         let mut guided = schema.json().clone();
         guided["x-guidance"] = json!({
             "whitespace_flexible": false, "item_separator": ", ", "key_separator": ": ", "lenient": true,
+            // Otherwise a model that starts the escape for `ã` is made to finish that of a control character.
+            "json_allow_general_unicode_escapes": true,
         });
         let grammar = TopLevelGrammar::from_json_schema(guided);
         let write = |writer: &mut Writer<'_>| json::write(writer, evidence, guesses);
