@@ -17,6 +17,8 @@ pub(crate) struct Chat {
     templates: Environment<'static>,
     start_token: Option<String>,
     end_token: String,
+    /// Whether the template insists that the two sides take turns.
+    must_alternate: bool,
 }
 
 impl Chat {
@@ -40,7 +42,10 @@ impl Chat {
             },
         );
         templates.add_template_owned(TEMPLATE, template.value.clone()).map_err(template.blame())?;
-        Ok(Self { templates, start_token, end_token })
+        let chat = Self { templates, start_token, end_token, must_alternate: false };
+        let must_alternate =
+            chat.frame([Role::System, Role::User, Role::User].into_iter()).is_err();
+        Ok(Self { must_alternate, ..chat })
     }
 
     /// The tokens up to where the model's reply starts.
@@ -49,8 +54,8 @@ impl Chat {
         messages: &[(Role, String)],
         vocabulary: &Vocabulary,
     ) -> Result<Vec<u32>, ModelError> {
-        // Some templates insist that the two sides take turns.
-        let turns: Vec<_> = messages.chunk_by(|(a, _), (b, _)| a == b).collect();
+        let is_joined = |(a, _): &_, (b, _): &_| self.must_alternate && a == b;
+        let turns: Vec<_> = messages.chunk_by(is_joined).collect();
         let frame = self.frame(turns.iter().map(|turn| turn[0].0))?;
         let mut tokens = Vec::new();
         for (position, markup) in frame.iter().enumerate() {

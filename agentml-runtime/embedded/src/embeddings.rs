@@ -61,7 +61,8 @@ impl Embeddings {
     ///
     /// If the download fails, or as for [`Self::from_folder`].
     pub async fn from_hub(name: &str) -> Result<Self, Error> {
-        Self::from_folder(Hub::from_env()?.download(name, MODEL_TYPES, POOLING).await?).await
+        let folder = Hub::from_env()?.download(name, MODEL_TYPES, POOLING).await?;
+        Self::from_folder(folder.into_path()).await
     }
 
     /// Loads a model from `config.json`, `tokenizer.json` and `model.safetensors` in a folder. It pools as

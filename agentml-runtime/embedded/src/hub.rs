@@ -46,7 +46,13 @@ impl Hub {
     pub(crate) async fn download_chat(&self, name: &str) -> Result<PathBuf, Error> {
         let repository = name.match_indices('/').nth(1).map(|(slash, _)| &name[..slash]);
         let Some(repository) = repository.filter(|_| is_gguf(name)) else {
-            return self.download(name, MODEL_TYPES, CHAT_TEMPLATE).await;
+            let folder = self.download(name, MODEL_TYPES, CHAT_TEMPLATE).await?;
+            if !folder.has(WEIGHTS) {
+                for shard in safetensors::shards(&folder)? {
+                    self.fetch(name, &shard, &folder).await?;
+                }
+            }
+            return Ok(folder.into_path());
         };
         if !name.split('/').all(is_plain_name) {
             return Err(Error::Name(name.to_owned()));
@@ -58,14 +64,14 @@ impl Hub {
         Ok(folder.path(file))
     }
 
-    /// The folder that holds the model `name`, which is of one of `types`, with any missing file fetched.
-    /// The model may have the file `optional` too.
+    /// The folder that holds the model `name`, which is of one of `types`, with any missing file but shards
+    /// fetched. The model may have the file `optional` too.
     pub(crate) async fn download(
         &self,
         name: &str,
         types: &[&str],
         optional: &str,
-    ) -> Result<PathBuf, Error> {
+    ) -> Result<Folder, Error> {
         let folder = self.folder(name)?;
         self.fetch(name, CONFIG, &folder).await?;
         // Nobody should wait for gigabytes of a model that cannot run.
@@ -82,12 +88,7 @@ impl Hub {
                 return Err(not_found(name, WEIGHTS));
             }
         }
-        if !folder.has(WEIGHTS) {
-            for shard in safetensors::shards(&folder)? {
-                self.fetch(name, &shard, &folder).await?;
-            }
-        }
-        Ok(folder.into_path())
+        Ok(folder)
     }
 
     fn folder(&self, name: &str) -> Result<Folder, Error> {

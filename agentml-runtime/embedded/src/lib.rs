@@ -108,12 +108,22 @@ impl Embedded {
 
 /// Where the model `source` is on disk, once it has been downloaded if need be.
 async fn locate(source: &str) -> Result<PathBuf, Error> {
-    match Path::new(source) {
-        path if path.exists() || path.is_absolute() || source.starts_with('.') => {
-            Ok(path.to_owned())
-        }
-        _ => Hub::from_env()?.download_chat(source).await,
+    let path = Path::new(source);
+    if path.exists() || path.is_absolute() || source.starts_with('.') {
+        return Ok(path.to_owned());
     }
+    // A mistyped path can look like a model's name.
+    let is_in_folder = path.parent().is_some_and(Path::is_dir);
+    Hub::from_env()?.download_chat(source).await.map_err(|error| match error {
+        Error::Name(_) => {
+            Error::file(path, format!("there is no such file or folder, and {error}"))
+        }
+        Error::Download { .. } if is_in_folder => Error::file(
+            path,
+            format!("there is no such file or folder, and as a model's name: {error}"),
+        ),
+        _ => error,
+    })
 }
 
 impl Model for Embedded {

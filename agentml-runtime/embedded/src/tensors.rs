@@ -58,8 +58,12 @@ impl Tensors {
         self.by_name.contains_key(name)
     }
 
+    pub(crate) fn blame(&self, reason: String) -> Error {
+        Error::file(&self.listing, reason)
+    }
+
     pub(crate) fn get(&self, name: &str, shape: &[usize]) -> Result<&Stored, Error> {
-        let missing = || Error::file(&self.listing, format!("it has no tensor `{name}`"));
+        let missing = || self.blame(format!("it has no tensor `{name}`"));
         let tensor = self.by_name.get(name).ok_or_else(missing)?;
         let (found, block) = (&tensor.shape, tensor.kind.block_size());
         let reason = if found != shape {

@@ -15,12 +15,17 @@ use super::tasks::answer;
 #[serde(deny_unknown_fields)]
 struct Case {
     task: String,
+    /// What a chat has had before, in order: messages, the model's replies and its tools' results.
+    #[serde(default)]
+    before: Vec<String>,
     text: String,
     /// The right event or tool, or `text` where a chat should call none.
     choice: Option<String>,
     /// Fields by their paths: what the text gives word for word, or `null` where it gives nothing.
     #[serde(default)]
     given: Map<String, Json>,
+    /// What a chat's reply must contain, where it calls nothing.
+    says: Option<String>,
     /// Fields that have to be worked out, such as a date in another form. `true` stands for any value.
     #[serde(default)]
     derived: Map<String, Json>,
@@ -30,6 +35,7 @@ struct Case {
 pub(super) struct Marks {
     pub(super) intents: Mark,
     pub(super) calls: Mark,
+    pub(super) later_calls: Mark,
     pub(super) absent: Mark,
     pub(super) copied: Mark,
     pub(super) derived: Mark,
@@ -63,14 +69,20 @@ impl fmt::Debug for Mark {
 pub(super) async fn mark(model: &dyn Model, cases: &str) -> Marks {
     let mut marks = Marks::default();
     for line in cases.lines() {
-        let Case { task, text, choice, given, derived } = serde_json::from_str(line).unwrap();
+        let Case { task, before, text, choice, given, says, derived } =
+            serde_json::from_str(line).unwrap();
         let started = Instant::now();
-        let answer = answer(model, &task, &text).await;
+        let answer = answer(model, &task, &before, &text).await;
         let (chosen, data) = answer.clone().unwrap_or_default();
         let mut wrong = Vec::new();
-        let is_chat = matches!(&*task, "office" | "shop");
-        let choices = if is_chat { &mut marks.calls } else { &mut marks.intents };
-        if choice.is_some() && !choices.add(chosen == choice) {
+        let choices = match &*task {
+            _ if !before.is_empty() => &mut marks.later_calls,
+            "courier" | "office" | "shop" => &mut marks.calls,
+            _ => &mut marks.intents,
+        };
+        let is_said =
+            says.is_none_or(|words| data.as_str().is_some_and(|all| all.contains(&words)));
+        if choice.is_some() && !choices.add(chosen == choice && is_said) {
             wrong.push("the choice");
         } else {
             let found = |path: &str| data.pointer(&format!("/{path}")).unwrap_or(&Json::Null);

@@ -1,8 +1,8 @@
 //! The charts and types that the cases are put to.
 
-use agentml_runtime::model::{Model, Request};
+use agentml_runtime::model::{Model, Reply, Request};
 use agentml_runtime::serde_json::{self, Value as Json, json};
-use agentml_runtime::{Chart, EffectKind, Machine, extract};
+use agentml_runtime::{Chart, Effect, EffectKind, Machine, Outcome, extract};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::flight_search;
 
 agentml_runtime::agentml!("bank.aml");
+agentml_runtime::agentml!("courier.aml");
 agentml_runtime::agentml!("desk.aml");
 agentml_runtime::agentml!("office.aml");
 agentml_runtime::agentml!("shop.aml");
@@ -100,22 +101,46 @@ struct Applicant {
     salary: Option<u32>,
 }
 
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Booking {
+    /// The numbers of the rooms
+    rooms: Vec<u32>,
+    /// The names of the guests
+    guests: Vec<String>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Post {
+    /// The broad topics that it falls under
+    topics: Vec<String>,
+    /// Catchy titles for it
+    titles: Vec<String>,
+}
+
 /// The event or the tool that a model chose, or `text` if it chose to speak, and the data.
 pub(super) type Answer = (Option<String>, Json);
 
-pub(super) async fn answer(model: &dyn Model, task: &str, text: &str) -> Result<Answer, String> {
+pub(super) async fn answer(
+    model: &dyn Model,
+    task: &str,
+    before: &[String],
+    text: &str,
+) -> Result<Answer, String> {
     let request = match task {
         "applicant" => return read::<Applicant>(model, text).await,
+        "booking" => return read::<Booking>(model, text).await,
         "contact" => return read::<Contact>(model, text).await,
         "invoice" => return read::<Invoice>(model, text).await,
         "parcel" => return read::<Parcel>(model, text).await,
+        "post" => return read::<Post>(model, text).await,
         "review" => return read::<Review>(model, text).await,
         "ticket" => return read::<Ticket>(model, text).await,
-        "bank" => request::<bank::Chart>("user.message", text),
-        "desk" => request::<desk::Chart>("user.message", text),
-        "office" => request::<office::Chart>("user.message", text),
-        "shop" => request::<shop::Chart>("user.message", text),
-        "travel" => request::<flight_search::Chart>("traveller.message", text),
+        "bank" => request::<bank::Chart>("user.message", before, text),
+        "courier" => request::<courier::Chart>("user.message", before, text),
+        "desk" => request::<desk::Chart>("user.message", before, text),
+        "office" => request::<office::Chart>("user.message", before, text),
+        "shop" => request::<shop::Chart>("user.message", before, text),
+        "travel" => request::<flight_search::Chart>("traveller.message", before, text),
         _ => panic!("there is no task {task}"),
     };
     let reply = model.generate(&request).await.map_err(|error| error.to_string())?;
@@ -135,9 +160,17 @@ where
     Ok((None, json!(value)))
 }
 
-fn request<C: Chart>(event: &str, text: &str) -> Request {
+fn request<C: Chart>(event: &str, before: &[String], text: &str) -> Request {
     let mut machine = Machine::<C>::builder("c").start().unwrap();
-    machine.send_json(event, json!({"text": text})).unwrap();
-    let EffectKind::Model(request) = machine.poll_effect().unwrap().kind else { panic!("{text}") };
-    *request
+    for text in before.iter().map(String::as_str).chain([text]) {
+        let taken = match machine.poll_effect() {
+            Some(Effect { id, kind: EffectKind::Model(_), .. }) => {
+                machine.complete(id, Reply::new(text))
+            }
+            Some(Effect { id, .. }) => machine.complete(id, Outcome::Host(Ok(text.into()))),
+            None => machine.send_json(event, json!({"text": text})).map(drop),
+        };
+        taken.unwrap();
+    }
+    crate::model_call(&mut machine).1
 }

@@ -2,7 +2,7 @@
 
 use agentml_runtime::model::ModelError;
 use llguidance::Matcher;
-use llguidance::toktrie::{TokenId, TokenizerEnv};
+use llguidance::toktrie::{SimpleVob, TokenId, TokenizerEnv};
 
 use crate::error::failed;
 use crate::network::{Network, Sequence};
@@ -85,6 +85,7 @@ impl<'a> Draft<'a> {
         vocabulary.ends().for_each(|end| allowed.set(end as usize, may_end));
         let scored = |token| Some(Choice { token, likelihood: *scores.get(token as usize)? });
         let mut choices: Vec<_> = allowed.iter().filter_map(scored).collect();
+        choices.iter_mut().for_each(|choice| credit_opening(choice, vocabulary, &allowed, &scores));
         let total = total_likelihood(&choices);
         if !total.is_finite() {
             return Err(failed("it gave no token a finite score, so its weights may be damaged"));
@@ -134,6 +135,29 @@ impl<'a> Draft<'a> {
     fn token_at(&self, position: usize) -> usize {
         self.written.partition_point(|written| written.start <= position).saturating_sub(1)
     }
+}
+
+/// A model that wants `["` where the items are numbers still wants a list with items. Unless that counts for `[`,
+/// the one token `[]` wins.
+fn credit_opening(
+    choice: &mut Choice,
+    vocabulary: &Vocabulary,
+    allowed: &SimpleVob,
+    scores: &[f32],
+) {
+    let trie = vocabulary.tok_trie();
+    let opening = trie.token(choice.token);
+    if opening.trim_ascii_start() != b"[" {
+        return;
+    }
+    let opens_items = |own: &Choice| {
+        let rest = trie.token(own.token).strip_prefix(opening);
+        !allowed.is_allowed(own.token) && rest.is_some_and(|rest| !rest.starts_with(b"]"))
+    };
+    let all = (0..trie.vocab_size() as TokenId).zip(scores);
+    let all = all.map(|(token, &likelihood)| Choice { token, likelihood });
+    choice.likelihood =
+        total_likelihood(&all.filter(opens_items).chain([*choice]).collect::<Vec<_>>());
 }
 
 /// The logarithm of the chance that any of them is chosen.

@@ -3,13 +3,16 @@
 use std::collections::HashSet;
 
 use serde_json::Value as Json;
+use unicode_normalization::UnicodeNormalization;
 
 /// An email address may differ from one in the text in this share of its characters, and be a bad copy of it.
 const MAX_MISCOPIED_EMAIL: f64 = 0.5;
-/// With fewer digits than a phone number has, punctuation may be a decimal point.
+/// With fewer digits than a phone number has, a dash or a slash may be part of the meaning, as in `1/2`.
 const MIN_REPUNCTUATED: usize = 7;
 /// Among shorter values, a near match is mostly chance. Longer ones are not names, addresses or numbers.
 const CORRECTED_LENGTHS: std::ops::RangeInclusive<usize> = 5..=120;
+/// A shorter word is part of another by chance.
+const MIN_STEM: usize = 4;
 /// These end a word wherever they stand. Others, such as `-`, `.` and `@`, can be part of one.
 const SEPARATORS: &str = "\"'“”‘’«»<>()[]{},;:=|#\\*";
 
@@ -65,9 +68,13 @@ impl Evidence {
         self.text.contains(text)
     }
 
-    /// Whether the text has any of the words of `value`.
+    /// Whether the text has any of the words of `value`. One that is no code may be part of a word, as `tent` is of `tents`.
     pub(super) fn has_part_of(&self, value: &str) -> bool {
-        value.split_whitespace().any(|word| count_words(&self.text, word) > 0)
+        let text = self.text.to_lowercase();
+        value.to_lowercase().split_whitespace().any(|word| {
+            occurrences(&text, word).next().is_some()
+                || (word.len() >= MIN_STEM && !is_code(word) && text.contains(word))
+        })
     }
 
     /// A text that names one city does not give both ends of a flight.
@@ -184,13 +191,11 @@ fn word_boundaries(text: &str) -> (Vec<usize>, Vec<usize>) {
     (starts, ends)
 }
 
-/// Whether `copy` has only lost accents or capitals of what is `stated`, or punctuates a long number otherwise.
+/// Whether `copy` differs from what is `stated` only in accents or lost capitals, or punctuates a long number otherwise.
 fn is_respelt(stated: &str, copy: &str) -> bool {
     let is_kept = |(stated, copy): (char, char)| {
-        let has_lost_accent = stated.is_lowercase() != stated.is_uppercase() && !stated.is_ascii();
-        stated == copy
-            || stated.to_ascii_lowercase() == copy
-            || (has_lost_accent && copy.is_ascii_alphabetic())
+        let (stated, copy) = (without_accent(stated), without_accent(copy));
+        stated == copy || stated.to_ascii_lowercase() == copy
     };
     let spelling = |text: &str| text.replace(|own: char| " -()+/".contains(own), "");
     let is_long =
@@ -200,6 +205,13 @@ fn is_respelt(stated: &str, copy: &str) -> bool {
     is_same_number
         || (stated.chars().count() == copy.chars().count()
             && stated.chars().zip(copy.chars()).all(is_kept))
+}
+
+fn without_accent(letter: char) -> char {
+    // Unicode does not take a stroke for an accent.
+    let mut stroked = "øØłŁđĐıħ".chars().zip("oOlLdDih".chars());
+    let plain = stroked.find(|(own, _)| *own == letter).map(|(_, plain)| plain);
+    plain.or_else(|| letter.nfd().next().filter(char::is_ascii)).unwrap_or(letter)
 }
 
 fn is_balanced(span: &str) -> bool {
@@ -245,6 +257,9 @@ mod tests {
             ("Ring (415) 555-0173, please", "415-555-0173", "(415) 555-0173"),
             ("Fly to Zürich", "Zurich", "Zürich"),
             ("I am Hélène Dubois.", "Helene Dubois", "Hélène Dubois"),
+            ("A hotel in São Paulo", "Sáo Paulo", "São Paulo"),
+            ("Write to Søren Łuk", "Soren Luk", "Søren Łuk"),
+            ("I am Jose Diaz", "José Díaz", "Jose Diaz"),
             ("Ask for Ann McDonald", "Ann Mcdonald", "Ann McDonald"),
         ] {
             assert_eq!(support(text, copy), Support::Miscopied(stated.to_owned()));
@@ -276,6 +291,7 @@ mod tests {
             ("It was $25.50", "25.50"),
             ("It was 12345.67", "1234567"),
             ("A North Korean passport", "North Korea"),
+            ("Ask Herr Möller", "Miller"),
             ("a flight to paris", "Paris"),
         ] {
             assert!(!matches!(support(text, value), Support::Miscopied(_)), "{value}");

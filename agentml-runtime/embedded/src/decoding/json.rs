@@ -37,7 +37,7 @@ pub(super) enum Ending {
     Guessed { key: String },
 }
 
-/// A place where the model could have written `null`.
+/// A place where the model could have written `null`, or `[]`.
 #[derive(Clone, Copy)]
 struct Omission {
     start: usize,
@@ -52,6 +52,8 @@ struct Checked<'a, 'w> {
     judged: usize,
     /// That of the value which is being written, if it may be left out.
     omission: Option<Omission>,
+    /// That of the list which has just been opened, if it may be empty.
+    emptiness: Option<Omission>,
     /// Whether the model has written the token that ends a reply.
     has_ended: bool,
 }
@@ -61,7 +63,16 @@ pub(super) fn write(
     evidence: Evidence,
     guesses: Guesses,
 ) -> Result<Ending, ModelError> {
-    Checked { writer, evidence, guesses, judged: 0, omission: None, has_ended: false }.write()
+    Checked {
+        writer,
+        evidence,
+        guesses,
+        judged: 0,
+        omission: None,
+        emptiness: None,
+        has_ended: false,
+    }
+    .write()
 }
 
 impl Checked<'_, '_> {
@@ -88,6 +99,7 @@ impl Checked<'_, '_> {
                     let mut choices = self.writer.choices()?;
                     if next == Next::Nothing {
                         self.consider_null(&mut choices);
+                        self.note_emptiness(&choices);
                     }
                     self.has_ended = !self.writer.write_one_of(&choices)?;
                 }
@@ -114,6 +126,28 @@ impl Checked<'_, '_> {
         }
     }
 
+    fn note_emptiness(&mut self, choices: &[Choice]) {
+        let (trie, text) = (self.writer.draft.vocabulary().tok_trie(), self.writer.draft.text());
+        let is_empty =
+            |choice: &&Choice| trie.token(choice.token).trim_ascii_start().starts_with(b"[]");
+        let empties: Vec<_> = choices.iter().filter(is_empty).copied().collect();
+        if !empties.is_empty() {
+            self.emptiness =
+                Some(Omission { start: text.len(), likelihood: total_likelihood(&empties) });
+        }
+    }
+
+    /// Whether the value at `place` is the first of a list, and not far likelier than that the list has none.
+    fn is_filler(&self, emptiness: Omission, place: &Range<usize>) -> bool {
+        let draft = &self.writer.draft;
+        let opening = draft.text().get(emptiness.start..place.start).unwrap_or_default();
+        // A model that is to think of words has many to choose from, so none of them is very likely.
+        let odds =
+            if draft.text()[place.start] == b'"' { ODDS_IF_STATED } else { ODDS_IF_UNSTATED };
+        opening.trim_ascii_start() == b"["
+            && draft.likelihood(emptiness.start, place.end) < emptiness.likelihood + odds.ln()
+    }
+
     /// Keeps, mends or leaves out the value at `place`. Says whether the reply can go on.
     fn judge(&mut self, place: Range<usize>) -> Result<bool, ModelError> {
         let draft = &self.writer.draft;
@@ -124,7 +158,12 @@ impl Checked<'_, '_> {
             draft.likelihood(omission.map_or(place.start, |own| own.start), place.end + 1);
         let is_outweighed =
             |odds: f32| omission.is_some_and(|null| likelihood < null.likelihood + odds.ln());
+        let emptiness = self.emptiness.take();
         let better = match self.evidence.support(&value) {
+            Support::Unstated if emptiness.is_some_and(|own| self.is_filler(own, &place)) => {
+                self.judged = place.end;
+                return self.replace(place.start - 1, &Json::Array(Vec::new())).map(|_| true);
+            }
             Support::Stated | Support::Miscopied(_) if is_outweighed(ODDS_IF_STATED) => {
                 Some(Json::Null)
             }
@@ -158,12 +197,11 @@ impl Checked<'_, '_> {
         Ok(is_replaced)
     }
 
-    /// Words of the model's own, such as those of a search, are no guess.
+    /// The words of a search are no guess, since some of them are the person's.
     fn is_guess(&self, value: &Json, likelihood: f32) -> bool {
         let is_doubtful = likelihood < CHANCE_IF_WORKED_OUT.ln();
         let Json::String(text) = value else { return is_doubtful };
-        let is_fact = is_code(text) || (is_doubtful && !text.starts_with(char::is_lowercase));
-        is_fact && !self.evidence.has_part_of(text)
+        (is_code(text) || is_doubtful) && !self.evidence.has_part_of(text)
     }
 
     fn is_running_away(&self, start: usize) -> bool {

@@ -129,12 +129,14 @@ impl Call<'_> {
         if let Some(schema) = schema {
             return self.json(&schema, Guesses::Keep, on_text).map(|(text, _)| text);
         }
+        let turns = || request.transcript.iter().map(|turn| &**turn);
+        let is_after_result = matches!(turns().next_back(), Some(Turn::Result(_)));
+        let has_person = turns().any(|turn| matches!(turn, Turn::Message { .. }));
+        let chance = if is_after_result { CHANCE_TO_CALL_AGAIN } else { CHANCE_TO_CALL };
         if let Some(calls) = StrictSchema::for_calls(request)
-            && self.wants_to_call()?
+            && self.likelihood_of_call()? > chance.ln()
         {
-            let can_ask =
-                request.transcript.iter().any(|turn| matches!(**turn, Turn::Message { .. }));
-            let guesses = if can_ask { Guesses::Stop } else { Guesses::Keep };
+            let guesses = if has_person { Guesses::Stop } else { Guesses::Keep };
             // A call is not shown as it is written, since it may be dropped.
             match self.json(&calls, guesses, &|_| {})? {
                 (call, Ending::Whole) => return Ok(call),
@@ -142,6 +144,8 @@ impl Call<'_> {
                     messages.extend(prompt::dropped_call(&start, &key))
                 }
             }
+            self.start(&messages)?;
+        } else if is_after_result && has_person && prompt::ask_for_report(&mut messages) {
             self.start(&messages)?;
         }
         let has_tools = request.tools().is_some_and(|tools| !tools.all().is_empty());
@@ -175,16 +179,13 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn wants_to_call(&mut self) -> Result<bool, ModelError> {
+    fn likelihood_of_call(&mut self) -> Result<f32, ModelError> {
         let trie = self.model.vocabulary.tok_trie();
         let grammar = TopLevelGrammar::from_regex(ANY_TEXT);
         let (_, mut starts) = self.write(grammar, &|_| {}, |writer| writer.choices())?;
         let opening = |token| trie.token(token).trim_ascii_start().first();
         starts.retain(|start| matches!(opening(start.token), Some(b'{' | b'`')));
-        let is_after_result =
-            matches!(self.request.transcript.last().map(|turn| &**turn), Some(Turn::Result(_)));
-        let needed = if is_after_result { CHANCE_TO_CALL_AGAIN } else { CHANCE_TO_CALL };
-        Ok(total_likelihood(&starts) > needed.ln())
+        Ok(total_likelihood(&starts))
     }
 
     fn json(

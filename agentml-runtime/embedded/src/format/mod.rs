@@ -44,6 +44,9 @@ impl Description {
     /// `path` is a GGUF file, or a folder that holds one model in either format.
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         let folder = Folder::new(path.to_owned());
+        if path.extension().is_some_and(|own| own == "safetensors") && path.is_file() {
+            return Err(Error::file(path, "it needs the files beside it, so name its folder"));
+        }
         if path.is_file() {
             return gguf::read(path);
         }

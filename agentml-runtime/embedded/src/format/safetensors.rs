@@ -22,7 +22,7 @@ const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 #[derive(Deserialize)]
 struct TokenizerSettings {
-    chat_template: Option<String>,
+    chat_template: Option<Templates>,
     bos_token: Option<Token>,
     eos_token: Token,
 }
@@ -32,6 +32,28 @@ struct TokenizerSettings {
 enum Token {
     Text(String),
     Described { content: String },
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Templates {
+    One(String),
+    Named(Vec<NamedTemplate>),
+}
+
+#[derive(Deserialize)]
+struct NamedTemplate {
+    name: String,
+    template: String,
+}
+
+impl Templates {
+    fn into_default(self) -> Option<String> {
+        match self {
+            Self::One(template) => Some(template),
+            Self::Named(all) => Some(all.into_iter().find(|own| own.name == "default")?.template),
+        }
+    }
 }
 
 impl Token {
@@ -50,6 +72,7 @@ pub(super) fn read(folder: &Folder) -> Result<Description, Error> {
     let TokenizerSettings { chat_template, bos_token, eos_token } =
         folder.json(TOKENIZER_CONFIG)?;
     // Transformers now saves the template in a file of its own, which it reads first.
+    let chat_template = chat_template.and_then(Templates::into_default);
     let template = match chat_template.filter(|_| !folder.has(CHAT_TEMPLATE)) {
         Some(value) => Sourced { value, file: folder.path(TOKENIZER_CONFIG) },
         None => Sourced { value: folder.text(CHAT_TEMPLATE)?, file: folder.path(CHAT_TEMPLATE) },

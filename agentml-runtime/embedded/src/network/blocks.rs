@@ -75,6 +75,11 @@ pub(super) fn from_f32(simd: V3, bytes: &[u8; 4 * BLOCK]) -> Weights {
     Weights { scale, weights: cast(ordered) }
 }
 
+#[inline(always)]
+pub(super) fn from_numbers(simd: V3, numbers: &[f32; BLOCK]) -> Weights {
+    from_f32(simd, &cast(*numbers))
+}
+
 /// A scale, and the multiples of it up to `limit` that are nearest to `numbers`.
 #[inline(always)]
 fn round(V3 { avx, .. }: V3, numbers: [__m256; 4], limit: f32) -> (f32, [__m256i; 4]) {

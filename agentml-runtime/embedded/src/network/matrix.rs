@@ -4,9 +4,13 @@ use candle_core::Result as CandleResult;
 use candle_core::quantized::{GgmlDType, QuantizedType};
 
 #[cfg(target_arch = "x86_64")]
-use super::tiles::Tiles;
+use super::tiles::{Tiles, apply_unpacking};
 use crate::error::Error;
 use crate::tensors::{Stored, into_numbers};
+
+/// For fewer tokens at once, unpacking weights into tiles takes longer than it saves.
+#[cfg(target_arch = "x86_64")]
+const MIN_TO_UNPACK: usize = 4;
 
 pub(super) enum Matrix {
     #[cfg(target_arch = "x86_64")]
@@ -63,6 +67,13 @@ impl Matrix {
             Self::Tiles(ref tiles) => Ok(tiles.apply(numbers)),
             Self::Blocks { ref blocks, rows, columns } => {
                 let tokens = numbers.len() / columns;
+                #[cfg(target_arch = "x86_64")]
+                if tokens >= MIN_TO_UNPACK
+                    && let Some(products) =
+                        apply_unpacking([rows, columns], |own| self.rows(own), numbers)
+                {
+                    return products;
+                }
                 let mut products = vec![0.0; tokens * rows];
                 blocks.matmul_t((tokens, columns, rows), numbers, &mut products)?;
                 Ok(products)

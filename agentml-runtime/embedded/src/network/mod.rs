@@ -42,6 +42,7 @@ impl Network {
     pub(crate) fn read(design: Design, tensors: &Tensors) -> Result<Self, Error> {
         let parts = Parts { design: &design, tensors, layer: None };
         let Sizes { vocabulary, width, layers, .. } = design.sizes;
+        Parts { layer: Some(layers), ..parts }.refuse_surplus_layer()?;
         let read_layer = |index| Layer::read(&design, tensors, index);
         let (embeddings, layers) = rayon::join(
             || parts.matrix(("model.embed_tokens", "token_embd"), vocabulary, width),
@@ -65,7 +66,7 @@ impl Network {
 
     /// Adds `tokens` to `sequence`, and scores every token that could follow the last.
     ///
-    /// The scores do not depend on how a text is divided among calls.
+    /// With eight-bit weights, the scores do not depend on how a text is divided among calls.
     pub(crate) fn extend(
         &self,
         sequence: &mut Sequence,

@@ -41,6 +41,18 @@ impl Parts<'_> {
         }
     }
 
+    /// With its last layers left out, a model would run and write nonsense.
+    pub(super) fn refuse_surplus_layer(&self) -> Result<(), Error> {
+        let name = self.name(("self_attn.q_proj", "attn_q"), "weight");
+        let layers = self.design.sizes.layers;
+        match self.tensors.has(&name) {
+            true => Err(self
+                .tensors
+                .blame(format!("it has `{name}`, but the model's settings give {layers} layers"))),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn matrix(&self, name: Name, rows: usize, columns: usize) -> Result<Matrix, Error> {
         Matrix::read(self.tensors.get(&self.name(name, "weight"), &[rows, columns])?)
     }

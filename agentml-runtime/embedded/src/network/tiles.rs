@@ -4,6 +4,8 @@
 //! several tokens, which reads a prompt several times as fast.
 
 use std::arch::x86_64::{__m256, __m256i};
+use std::borrow::Cow;
+use std::convert::Infallible;
 use std::io::{self, Read};
 
 use candle_core::quantized::GgmlDType;
@@ -59,7 +61,7 @@ impl Tiles {
     fn fill<const BYTES: usize>(
         &mut self,
         mut file: impl Read,
-        decode: impl Fn(V3, &[u8; BYTES]) -> Weights,
+        decode: impl Fn(V3, &[u8; BYTES]) -> Weights + Copy,
     ) -> io::Result<()> {
         let Self { simd, rows, blocks, ref mut tiles } = *self;
         tiles.reserve_exact(rows.div_ceil(ROWS) * blocks);
@@ -67,22 +69,7 @@ impl Tiles {
         for first in (0..rows).step_by(ROWS) {
             let strip = &mut buffer[..ROWS.min(rows - first) * blocks];
             file.read_exact(strip.as_flattened_mut())?;
-            simd.vectorize(
-                #[inline(always)]
-                || {
-                    for block in 0..blocks {
-                        let tile = tiles.push_mut(Tile::default());
-                        for (row, stored) in (0..ROWS).zip(strip.chunks_exact(blocks)) {
-                            let Weights { scale, weights } = decode(simd, &stored[block]);
-                            tile.scales[row] = scale;
-                            for (group, four) in tile.weights.iter_mut().zip(weights.as_chunks().0)
-                            {
-                                group[row] = *four;
-                            }
-                        }
-                    }
-                },
-            );
+            add_strip(simd, strip, blocks, decode, tiles);
         }
         Ok(())
     }
@@ -98,39 +85,95 @@ impl Tiles {
 
     /// The product with each token's numbers, one token after another.
     pub(super) fn apply(&self, numbers: &[f32]) -> Vec<f32> {
-        let Self { simd, rows, blocks, .. } = *self;
-        let mut inputs = Vec::with_capacity(numbers.len() / BLOCK);
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                for block in numbers.as_chunks().0 {
-                    inputs.push(Input::new(simd, block));
-                }
-            },
-        );
+        let Self { simd, rows, blocks, ref tiles } = *self;
+        let strip = |first: usize| Ok(Cow::from(&tiles[first / ROWS * blocks..][..blocks]));
+        let Ok(products) = apply::<Infallible>(simd, [rows, blocks], strip, numbers);
+        products
+    }
+}
 
-        let tokens = inputs.len() / blocks;
-        let mut by_strip = vec![[0.0; ROWS]; rows.div_ceil(ROWS) * tokens];
-        let strips = self.tiles.par_chunks(blocks).zip(by_strip.par_chunks_mut(tokens));
-        strips.for_each(|(strip, sums)| {
-            for (inputs, sums) in inputs.chunks(TOKENS * blocks).zip(sums.chunks_mut(TOKENS)) {
-                match sums.len() {
-                    1 => multiply::<1>(simd, strip, inputs, sums),
-                    2 => multiply::<2>(simd, strip, inputs, sums),
-                    3 => multiply::<3>(simd, strip, inputs, sums),
-                    _ => multiply::<TOKENS>(simd, strip, inputs, sums),
+/// As [`Tiles::apply`], for weights that stay in another form. `read` gives some of their rows, which are rounded to
+/// tiles for the moment. Gives `None` without AVX2.
+pub(super) fn apply_unpacking<E: Send>(
+    [rows, columns]: [usize; 2],
+    read: impl Fn(&[u32]) -> Result<Vec<f32>, E> + Sync,
+    numbers: &[f32],
+) -> Option<Result<Vec<f32>, E>> {
+    let (simd, blocks) =
+        (V3::try_new().filter(|_| columns.is_multiple_of(BLOCK))?, columns / BLOCK);
+    let strip = |first: usize| {
+        let wanted: Vec<_> = (first..rows).take(ROWS).map(|row| row as u32).collect();
+        let (weights, mut tiles) = (read(&wanted)?, Vec::with_capacity(blocks));
+        add_strip(simd, weights.as_chunks().0, blocks, blocks::from_numbers, &mut tiles);
+        Ok(tiles.into())
+    };
+    Some(apply(simd, [rows, blocks], strip, numbers))
+}
+
+/// `stored` has up to 16 rows of `blocks` each.
+fn add_strip<T>(
+    simd: V3,
+    stored: &[T],
+    blocks: usize,
+    decode: impl Fn(V3, &T) -> Weights,
+    tiles: &mut Vec<Tile>,
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for block in 0..blocks {
+                let tile = tiles.push_mut(Tile::default());
+                for (row, stored) in (0..ROWS).zip(stored.chunks_exact(blocks)) {
+                    let Weights { scale, weights } = decode(simd, &stored[block]);
+                    tile.scales[row] = scale;
+                    for (group, four) in tile.weights.iter_mut().zip(weights.as_chunks().0) {
+                        group[row] = *four;
+                    }
                 }
             }
-        });
+        },
+    );
+}
 
-        let mut by_token = Vec::with_capacity(tokens * rows + ROWS);
-        for token in 0..tokens {
-            by_strip[token..].iter().step_by(tokens).for_each(|sums| by_token.extend(sums));
-            // The last strip may be padded.
-            by_token.truncate((token + 1) * rows);
+/// `strip` gives the tiles that start at a row.
+fn apply<'a, E: Send>(
+    simd: V3,
+    [rows, blocks]: [usize; 2],
+    strip: impl Fn(usize) -> Result<Cow<'a, [Tile]>, E> + Sync,
+    numbers: &[f32],
+) -> Result<Vec<f32>, E> {
+    let mut inputs = Vec::with_capacity(numbers.len() / BLOCK);
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for block in numbers.as_chunks().0 {
+                inputs.push(Input::new(simd, block));
+            }
+        },
+    );
+
+    let tokens = inputs.len() / blocks;
+    let mut by_strip = vec![[0.0; ROWS]; rows.div_ceil(ROWS) * tokens];
+    by_strip.par_chunks_mut(tokens).enumerate().try_for_each(|(position, sums)| {
+        let strip = &*strip(position * ROWS)?;
+        for (inputs, sums) in inputs.chunks(TOKENS * blocks).zip(sums.chunks_mut(TOKENS)) {
+            match sums.len() {
+                1 => multiply::<1>(simd, strip, inputs, sums),
+                2 => multiply::<2>(simd, strip, inputs, sums),
+                3 => multiply::<3>(simd, strip, inputs, sums),
+                _ => multiply::<TOKENS>(simd, strip, inputs, sums),
+            }
         }
-        by_token
+        Ok(())
+    })?;
+
+    let mut by_token = Vec::with_capacity(tokens * rows + ROWS);
+    for token in 0..tokens {
+        by_strip[token..].iter().step_by(tokens).for_each(|sums| by_token.extend(sums));
+        // The last strip may be padded.
+        by_token.truncate((token + 1) * rows);
     }
+    Ok(by_token)
 }
 
 /// Multiplies a strip by `N` tokens.

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::tiny::Tiny;
 use super::tiny_gguf::{Gguf, texts};
+use crate::Embedded;
 use crate::decoding::Decoder;
 use crate::folder::{CHAT_TEMPLATE, CONFIG, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS};
 use crate::format::Description;
@@ -27,6 +28,13 @@ fn a_broken_file_is_named() {
         tiny.write(file, "{}");
         assert_refused(tiny.path(), &format!("{file}: "));
     }
+}
+
+#[tokio::test]
+async fn a_wrong_path_is_explained() {
+    assert_refused(&Tiny::llama().path().join(WEIGHTS), "name its folder");
+    let error = Embedded::load("modle.gguf").await.unwrap_err().to_string();
+    assert!(error.starts_with("modle.gguf: there is no such file or folder"), "{error}");
 }
 
 #[test]
@@ -59,6 +67,10 @@ fn settings_that_cannot_be_run_are_refused() {
         tiny.write(CONFIG, config);
         assert_refused(tiny.path(), words);
     }
+    let mut deep = Tiny::new(json!({"model_type": "llama", "num_hidden_layers": 2}));
+    deep.config["num_hidden_layers"] = json!(1);
+    deep.write(CONFIG, &deep.config);
+    assert_refused(deep.path(), "it has `model.layers.1.");
     for (key, value, words) in [
         ("general.architecture", "phi3", "\"phi3\""),
         ("tokenizer.ggml.pre", "falcon", "\"falcon\""),
@@ -83,10 +95,13 @@ fn a_folder_may_hold_one_model_in_gguf() {
 }
 
 #[test]
-fn a_template_may_have_a_file_of_its_own() {
+fn a_template_may_be_one_of_several_or_have_a_file_of_its_own() {
     let tiny = Tiny::llama();
     tiny.write(TOKENIZER_CONFIG, json!({"eos_token": "<|end|>"}));
     assert_refused(tiny.path(), CHAT_TEMPLATE);
+    let named = json!([{"name": "rag", "template": "a"}, {"name": "default", "template": "b"}]);
+    tiny.write(TOKENIZER_CONFIG, json!({"eos_token": "<|end|>", "chat_template": named}));
+    assert_eq!(Description::read(tiny.path()).unwrap().template.value, "b");
     tiny.write(CHAT_TEMPLATE, "{{ 1 + 1 }}");
     assert_eq!(Description::read(tiny.path()).unwrap().template.value, "{{ 1 + 1 }}");
 }

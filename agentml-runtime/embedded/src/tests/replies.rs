@@ -53,18 +53,16 @@ fn the_prefix_is_computed_once_and_gives_the_same_reply() {
 fn a_chat_reads_only_its_new_turns_though_another_runs_between() {
     let mut decoder = Tiny::llama().favouring(&[END, token('x')]).decoder();
     let mut chats = ["one", "two"].map(|id| (id, orders::Machine::builder(id).start().unwrap(), 0));
-    for _ in 0..3 {
-        for (id, machine, known) in &mut chats {
+    for _ in 0..6 {
+        for (id, machine, turn) in &mut chats {
             machine.send_json("user.message", json!({"text": id.repeat(20)})).unwrap();
             let effect = machine.poll_effect().unwrap();
             let agentml_runtime::EffectKind::Model(request) = effect.kind else { panic!() };
             let reply = decoder.answer(&request, &|| false, &|_| {}).unwrap();
-            assert!(
-                reply.usage.cached >= *known && reply.usage.input > *known + 60,
-                "{:?}",
-                reply.usage
-            );
-            *known = reply.usage.input;
+            // A message is read once as a turn, and once more when it has become an earlier one.
+            let read = reply.usage.input - reply.usage.cached;
+            assert!(*turn == 0 || (60..250).contains(&read), "{:?}", reply.usage);
+            *turn += 1;
             machine.complete(effect.id, Ok(reply)).unwrap();
         }
     }

@@ -91,6 +91,15 @@ impl Tiny {
         self
     }
 
+    /// Gives `token` the score of `other`, unless one of them is favoured afterwards.
+    pub(super) fn scoring_alike(mut self, token: u32, other: u32) -> Self {
+        let mut rows = self.weights["lm_head.weight"].to_vec2::<f32>().unwrap();
+        rows[token as usize] = rows[other as usize].clone();
+        self.weights.insert("lm_head.weight".into(), Tensor::new(rows, &Device::Cpu).unwrap());
+        self.save();
+        self
+    }
+
     pub(super) fn path(&self) -> &Path {
         self.directory.path()
     }

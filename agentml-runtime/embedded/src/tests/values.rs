@@ -6,8 +6,11 @@ use serde_json::{Value as Json, json};
 
 use super::tiny::{END, Tiny, token};
 use super::{first_request, request};
+use crate::folder::TOKENIZER;
+use crate::format::Description;
 
 agentml_runtime::agentml!("caller.aml");
+agentml_runtime::agentml!("rooms.aml");
 agentml_runtime::agentml!(pub(super) mod orders = "orders.aml");
 
 #[test]
@@ -59,4 +62,28 @@ fn a_reply_that_would_open_a_code_fence_is_held_to_the_grammar_of_calls() {
     machine.send_json("user.message", json!({"text": "Cancel ORD-904!"})).unwrap();
     let reply = decoder.answer(&request(&mut machine), &|| false, &|_| {}).unwrap();
     assert_eq!(reply.text, r#"{"event":"cancel","data":{"order":"ORD-904"}}"#);
+}
+
+#[test]
+fn a_list_has_the_number_that_the_text_gives_and_none_that_is_guessed() {
+    let (empty, quoted) = (END + 2, END + 3);
+    let rooms_if_favouring = |tokens: &[u32]| {
+        let tiny = Tiny::llama()
+            .scoring_alike(empty, token('['))
+            .scoring_alike(quoted, token('['))
+            .favouring(tokens);
+        let mut tokenizer = Description::read(tiny.path()).unwrap().tokenizer.value;
+        for (text, id) in [("[]", empty), ("[\"", quoted)] {
+            tokenizer["model"]["vocab"][text] = id.into();
+        }
+        tiny.write(TOKENIZER, tokenizer);
+        let mut request = first_request::<rooms::Chart>();
+        request.prompt = "Room 444, please.".into();
+        let reply = tiny.decoder().answer(&request, &|| false, &|_| {}).unwrap();
+        serde_json::from_str::<Json>(&reply.text).unwrap()["data"]["rooms"].take()
+    };
+    // It would soonest list strings. Failing that, it prefers `[]` to a bare bracket.
+    assert_eq!(rooms_if_favouring(&[quoted, empty, token('4')]), json!([444]));
+    // It opens a list, which it finds only twice as likely as none, and fills it with 555.
+    assert_eq!(rooms_if_favouring(&[token('5')]), json!([]));
 }
