@@ -45,6 +45,8 @@ pub struct TrialArguments {
     pub all: Option<Vec<String>>,
     /// Those of a host function's that are private.
     pub private: Vec<String>,
+    /// Whether they go to a child chart, which makes calls of its own.
+    pub is_chart: bool,
 }
 
 /// A part of an [`Outline`], by its position.
@@ -105,18 +107,24 @@ fn program(plan: &Plan<'_>, sources: &Sources, report: &mut Report) -> TrialProg
         namespaces.filter(|&namespace| elements().any(|call| call.namespace == namespace));
     let script = plan.charts.iter().any(|chart| chart.facts.script.is_some()).then_some("script");
 
-    let tools = sites().filter_map(|call| Some(call.tool?.0.name.to_string()));
-    let mut calls: BTreeMap<_, _> = tools
-        .chain(elements().map(|call| call.function()))
-        .map(|name| (name, TrialArguments::default()))
-        .collect();
+    let tools = sites()
+        .filter_map(|call| Some((call.tool?.0.name.to_string(), call.fixed_child().is_some())));
+    let mut calls = BTreeMap::new();
+    for (name, is_chart) in tools.chain(elements().map(|call| (call.function(), false))) {
+        let new = TrialArguments { is_chart, ..TrialArguments::default() };
+        calls.entry(name).or_insert(new).is_chart &= is_chart;
+    }
     calls.extend(plan.host.iter().map(|function| {
         let private = function.args.iter().filter(|field| field.private);
         let is_whole = function.other_args.is_none() && !function.has_args_type;
         let all = is_whole.then(|| function.args.iter().map(|field| field.key.clone()).collect());
         (
             function.src.clone(),
-            TrialArguments { all, private: private.map(|field| field.key.clone()).collect() },
+            TrialArguments {
+                all,
+                private: private.map(|field| field.key.clone()).collect(),
+                is_chart: false,
+            },
         )
     }));
     TrialProgram {

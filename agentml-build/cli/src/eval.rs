@@ -86,6 +86,13 @@ pub(crate) async fn run(options: Options, out: &mut impl Write) -> Result<(), Fa
         .map(|(path, format)| fs::write(path, format(&report)).with_context(|| unwritable(path)))
         .collect();
     write!(out, "{report}")?;
+    if let (Some(_), count @ 1..) = (&options.save, report.private_trials()) {
+        let advice = "If the data is made up, add --save-private.";
+        writeln!(
+            io::stderr(),
+            "Private replies keep {count} of the trials from being replayed. {advice}"
+        )?;
+    }
     written.into_iter().collect::<Result<()>>()?;
     match report.outcome {
         Outcome::Passed => Ok(()),

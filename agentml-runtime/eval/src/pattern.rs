@@ -110,6 +110,9 @@ impl Shape<'_> {
         let kinds: &[&str] = match &pattern.value {
             Value::Null => return None,
             Value::Bool(_) => &["boolean"],
+            Value::Number(number, _) if number.as_f64().is_some_and(|own| own.fract() != 0.0) => {
+                &["number", "string"]
+            }
             Value::Number(..) => &["integer", "number", "string"],
             Value::Text(_) => &["string"],
             Value::List(_) => &["array"],

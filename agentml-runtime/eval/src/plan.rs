@@ -68,7 +68,7 @@ impl Plan {
             bail!(unknown(idle, "a part of any case's name", names()));
         }
         if settings.models.is_empty() {
-            settings.models = std::mem::take(&mut suite.models);
+            settings.models = suite.models.clone();
         }
         settings.judge_model = settings.judge_model.or(suite.judge_model.take());
         settings.persona_model = settings.persona_model.or(suite.persona_model.take());
@@ -164,6 +164,7 @@ impl Plan {
         self.default_to(&usual_model(&catalog));
         let cases: Vec<_> = self.cases().collect();
         let lineup = self.lineup(&cases)?;
+        self.admit_prices(&lineup, &catalog)?;
         if let Some((baseline, path)) = self.baseline.as_ref().zip(self.settings.baseline.as_ref())
         {
             let names: Vec<_> = cases.iter().map(|case| &*case.name.text).collect();
@@ -214,9 +215,37 @@ impl Plan {
         for case in self.cases() {
             let data = case.scene.over(&self.suite.shared).starting_data();
             let started = link.order(Order::Start { data, now: SystemTime::now() }).await?;
-            started.map_err(|reason| {
-                case.name.place.error(format_args!("this case cannot start: {reason}"))
-            })?;
+            let place = &case.name.place;
+            let start = started
+                .map_err(|reason| place.error(format_args!("this case cannot start: {reason}")))?;
+            let acts_first = start.awaits_result() || start.ending.is_some();
+            let is_timed = start.next_timer.is_some_and(|time| time.is_zero());
+            ensure!(
+                acts_first || is_timed || !case.steps.is_empty() || case.persona.is_some(),
+                place.error(
+                    "this case has no `steps` or `persona`, and the agent does nothing by itself"
+                )
+            );
+        }
+        Ok(())
+    }
+
+    /// A price may be for a model that only other runs use. But one that is nearly that of an unpriced model is a slip.
+    fn admit_prices(&self, lineup: &Lineup, catalog: &Catalog) -> Result<()> {
+        let Suite { prices, models, .. } = &self.suite;
+        let asked = || lineup.models.iter().chain(&lineup.persona).chain(&lineup.judge);
+        let named = || asked().chain(models).chain(catalog.models.iter().flatten());
+        for model in asked().filter(|model| prices.iter().all(|(own, _)| own.text != **model)) {
+            let is_slip = |name: &str| {
+                model.ends_with(&format!("/{name}")) || strsim::osa_distance(name, model) == 1
+            };
+            let mut idle = prices.iter().filter(|(own, _)| named().all(|name| *name != own.text));
+            if let Some((slip, _)) = idle.find(|(own, _)| is_slip(&own.text)) {
+                return Err(slip.place.error(format_args!(
+                    "`{}` is not a model of this run, and `{model}` has no price",
+                    slip.text
+                )));
+            }
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use crate::report::{
     CaseResult, ModelResult, Outcome, Report, Summary, Tariff, Trial, VERSION, compare,
 };
 use crate::run::{Cast, Stage, Tried, seconds};
+use crate::yaml::Word;
 
 /// A model that has failed so many trials, and answered in none, is down or misnamed. The rest would only wait.
 const MAX_UNANSWERED: u32 = 8;
@@ -30,7 +31,7 @@ pub(crate) struct Schedule<'a> {
     pub(crate) file: &'a Path,
     pub(crate) cases: Vec<&'a Case>,
     pub(crate) lineup: Lineup,
-    pub(crate) prices: &'a BTreeMap<String, Price>,
+    pub(crate) prices: &'a [(Word, Price)],
     pub(crate) repeats: u32,
     pub(crate) k: u32,
     pub(crate) jobs: u32,
@@ -159,7 +160,9 @@ impl Schedule<'_> {
 
     /// Takes one model's trials from the front of `trials`.
     fn result(&self, model: &str, trials: &mut impl Iterator<Item = Trial>) -> ModelResult {
-        let price = |name: Option<&str>| self.prices.get(name?).copied();
+        let price = |name: Option<&str>| {
+            self.prices.iter().find(|(own, _)| name == Some(&own.text)).map(|(_, price)| *price)
+        };
         let Lineup { persona, judge, .. } = &self.lineup;
         let tariff = Tariff {
             agent: price(Some(model)),

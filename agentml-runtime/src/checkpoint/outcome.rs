@@ -95,7 +95,7 @@ impl From<&Outcome> for SavedOutcome {
             }
             Outcome::Host(Ok(json)) => Kind::Returned(json.clone()),
             Outcome::Host(Err(error)) => match error.1 {
-                Fate::Failed => Kind::HostError(error.to_string()),
+                Fate::Failed | Fate::Unserved => Kind::HostError(error.to_string()),
                 Fate::Transient => Kind::TransientError(error.to_string()),
                 Fate::Unknown => Kind::BrokenOff(error.to_string()),
             },

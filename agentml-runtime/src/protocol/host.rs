@@ -86,6 +86,9 @@ pub struct HostError(Box<dyn std::error::Error + Send + Sync>, pub(crate) Fate);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fate {
     Failed,
+    /// It has failed for want of a server, and not for what it asked. Only an evaluation tells the two apart.
+    #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "no server is called"))]
+    Unserved,
     /// It is worth making again.
     Transient,
     /// It may have done its work.
@@ -102,6 +105,12 @@ impl HostError {
     /// again, under the same key.
     pub fn transient(message: impl fmt::Display) -> Self {
         Self::with_fate(message, Fate::Transient)
+    }
+
+    /// `message` must hold nothing private.
+    #[cfg(feature = "http")]
+    pub(crate) fn unserved(message: impl fmt::Display) -> Self {
+        Self::with_fate(message, Fate::Unserved)
     }
 
     pub(crate) fn with_fate(message: impl fmt::Display, fate: Fate) -> Self {

@@ -11,6 +11,8 @@ use crate::chart::program::{Generate, Invoke, Op, Payload, Service};
 use crate::chart::table::{EventInfo, EventPurpose, Kind, ROOT, Tables};
 use crate::chart::{Chart, Spawn};
 use crate::durable::remote::is_for_people;
+use crate::protocol::{ModelError, ModelErrorKind};
+use crate::work::ERRORS;
 
 /// The role of an event that has none.
 pub(super) const HOST: &str = "host";
@@ -28,6 +30,8 @@ pub struct Catalog {
     pub states: Vec<String>,
     /// The root chart's events.
     pub events: BTreeMap<String, KnownEvent>,
+    /// The names of the `error` and `done` events that it can be sent, which a shorter one may take.
+    pub own_events: BTreeSet<String>,
     /// Its variables, each with whether it is private.
     pub variables: BTreeMap<String, bool>,
     /// The roles that can be asked for an approval.
@@ -64,6 +68,8 @@ pub struct Callable {
     pub arguments: Vec<Json>,
     /// The schema of its result, if that is known before a call.
     pub result: Option<Json>,
+    /// Whether it is a child chart in all of its places, so that no result can be given for it.
+    pub is_chart: bool,
 }
 
 /// The kinds of [`Callable`], from the least prominent.
@@ -149,6 +155,7 @@ impl Catalog {
             has_chats: tables.has_chats,
             states: tables.states[1..].iter().map(|state| state.id.to_owned()).collect(),
             events: events.collect(),
+            own_events: own_events(tables),
             variables: tables.variables.iter().map(|own| (own.name.into(), own.private)).collect(),
             approvers: allows.filter_map(|event| event.role.map(Into::into)).collect(),
             people: (tables.chats.iter())
@@ -161,7 +168,7 @@ impl Catalog {
 
     fn add_calls(&mut self, tables: &Tables) {
         for name in tables.elements {
-            self.add(name, CallableKind::Element, json!({}), None);
+            self.add(name, CallableKind::Element, json!({}), None).is_chart = false;
         }
         for invoke in tables.states.iter().flat_map(|state| state.invokes) {
             self.add_function(invoke, CallableKind::Function);
@@ -170,7 +177,9 @@ impl Catalog {
             self.add_model(&chat.generate);
             for tool in chat.tools {
                 let result = tool.callee.result.map(|schema| schema.json().clone());
-                self.add(tool.name, CallableKind::Tool, arguments_of(chat, tool), result);
+                let known =
+                    self.add(tool.name, CallableKind::Tool, arguments_of(chat, tool), result);
+                known.is_chart &= matches!(tool.callee.invoke.service, Service::Chart(_));
                 for (_, callee) in tool.callees().skip(1) {
                     self.add_function(&callee.invoke, CallableKind::Lookup);
                 }
@@ -192,12 +201,18 @@ impl Catalog {
 
     fn add_function(&mut self, invoke: &Invoke, kind: CallableKind) {
         if let Service::Host(name) = invoke.service {
-            self.add(name, kind, schema_of(&invoke.params), None);
+            self.add(name, kind, schema_of(&invoke.params), None).is_chart = false;
         }
     }
 
-    fn add(&mut self, name: &str, kind: CallableKind, arguments: Json, result: Option<Json>) {
-        let new = || Callable { kind, arguments: Vec::new(), result: None };
+    fn add(
+        &mut self,
+        name: &str,
+        kind: CallableKind,
+        arguments: Json,
+        result: Option<Json>,
+    ) -> &mut Callable {
+        let new = || Callable { kind, arguments: Vec::new(), result: None, is_chart: true };
         let known = self.calls.entry(name.to_owned()).or_insert_with(new);
         // A tool's own schema says more than the names of a let's params.
         if kind > known.kind && known.kind == CallableKind::Lookup {
@@ -208,12 +223,34 @@ impl Catalog {
         }
         known.kind = known.kind.max(kind);
         known.result = known.result.take().or(result);
+        known
     }
 
     fn add_model(&mut self, generate: &Generate) {
         let fixed = generate.provider.zip(generate.model).filter(|_| generate.model_expr.is_none());
         self.models.insert(fixed.map(|(provider, model)| format!("{provider}/{model}")));
     }
+}
+
+fn own_events(tables: &Tables) -> BTreeSet<String> {
+    use ModelErrorKind::{Empty, Refused, Stream, Transport, Truncated};
+
+    let of_models = [Empty, Refused, Stream, Transport, Truncated]
+        .map(|kind| ModelError::new(kind, "").event_name());
+    let done = tables.states.iter().filter_map(|state| Some(state.done.as_ref()?.text));
+    let mut names: BTreeSet<_> =
+        ERRORS.into_iter().chain(of_models).chain(done).map(str::to_owned).collect();
+    for state in tables.states {
+        // One with no id is named after its state.
+        for id in state.invokes.iter().map(|invoke| invoke.id.unwrap_or(state.id)) {
+            let kinds = ["done.invoke", "error.invoke", "error.platform", "error.execution"];
+            names.extend(kinds.map(|kind| format!("{kind}.{id}")));
+        }
+    }
+    for tool in tables.chats.iter().flat_map(|chat| chat.tools) {
+        names.extend(["done", "error"].map(|kind| format!("{kind}.tool.{}", tool.name)));
+    }
+    names
 }
 
 fn schema_of(payload: &Payload) -> Json {

@@ -9,7 +9,10 @@ use super::calls::private_arguments;
 use super::subject::Subject;
 use super::wire::Pending;
 use crate::chart::table::Tables;
-use crate::protocol::{EffectId, ModelError, ModelErrorKind, Reply, Request, Usage, usage_of};
+use crate::protocol::{
+    EffectId, Fate, HostError, ModelError, ModelErrorKind, Reply, Request, ToolCall, Usage,
+    usage_of,
+};
 use crate::testing::recording::Exchange;
 use crate::work::{Conversation, Record, Stop};
 
@@ -22,6 +25,8 @@ pub struct Evidence {
     pub calls: Vec<Occurrence>,
     /// The model calls that have ended, or been given up.
     pub model_calls: Vec<ModelCall>,
+    /// Why a call of the host's or a server's has failed for good, if that was no doing of the model's.
+    pub outage: Option<String>,
     /// The ids of the root chart's states that have been entered.
     pub entered: Vec<String>,
     /// How often the document's rules have stepped in.
@@ -87,10 +92,23 @@ impl ModelCall {
         Self {
             usage: result.map(usage_of).unwrap_or_default(),
             outage: error.filter(|error| !is_conduct(error)).map(ToString::to_string),
-            is_private: matches!(result, Some(Ok(reply)) if request.has_private_reply(&reply.text)),
+            is_private: matches!(result, Some(Ok(reply)) if is_private(request, reply)),
             recorded: json!(Exchange::of(request, result)),
         }
     }
+}
+
+/// A chat's reply is not private if a front end shows all of it.
+fn is_private(request: &Request, reply: &Reply) -> bool {
+    let is_shown = || {
+        let chat = request.tools().filter(|tools| !tools.is_for_summary)?.chat;
+        let (tables, (_, calls)) = (request.chart?, reply.as_turn().ok()?);
+        let is_whole = |call: &ToolCall| {
+            chat.shown_arguments(tables, &call.name, &call.arguments) == call.arguments
+        };
+        Some(chat.shows_text() && calls.iter().all(is_whole))
+    };
+    request.has_private_reply(&reply.text) && is_shown() != Some(true)
 }
 
 impl Occurrence {
@@ -133,6 +151,16 @@ impl Evidence {
         }));
     }
 
+    /// A plain error is an answer, such as "there is no such order".
+    pub(super) fn note_failure(&mut self, call: &Pending, error: &HostError) {
+        self.outage = match error.1 {
+            Fate::Failed => None,
+            // The host's own words may be private.
+            Fate::Transient => Some(format!("`{}` failed with a transient error", call.name)),
+            Fate::Unserved | Fate::Unknown => Some(format!("`{}` failed: {error}", call.name)),
+        };
+    }
+
     pub(super) fn note_standing(&mut self, subject: &mut dyn Subject) {
         // An output is serialised under the id of its state.
         self.output = subject.whole_output().map(|output| match output {
@@ -148,6 +176,7 @@ impl Evidence {
         }
         let audit =
             conversation.world.ledger().audit.as_mut().map(std::mem::take).unwrap_or_default();
+        self.outage.take_if(|_| audit.is_retrying);
         for stop in audit.stops {
             match stop {
                 Stop::Check => self.stops.checks += 1,

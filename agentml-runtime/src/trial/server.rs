@@ -180,6 +180,11 @@ impl Server {
     fn close(&mut self, id: EffectId, performed: Option<&Performed>) -> Option<Exchange> {
         let (_, call) = self.calls.extract_if(.., |_, call| call.effect.id == id).next()?;
         call.task.inspect(|task| task.abort());
+        if let Some((Outcome::Host(Err(error)), _)) = performed
+            && self.setup.is_audited
+        {
+            self.evidence.note_failure(&call.pending, error);
+        }
         let EffectKind::Model(request) = &call.effect.kind else { return None };
         let (result, body) = match performed {
             Some((Outcome::Model(result), body)) => (Some(result), body.as_deref()),

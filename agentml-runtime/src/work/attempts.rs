@@ -49,8 +49,13 @@ impl Worker<'_> {
         let is_in_doubt =
             attempts.is_some_and(|own| own.has_timed_out) || self.work.chats.is_repeat(serial);
         match error.1 {
-            Fate::Transient if self.pause(serial) => None,
-            Fate::Failed | Fate::Transient if !is_in_doubt => {
+            Fate::Transient if self.pause(serial) => {
+                if let Some(audit) = self.audit() {
+                    audit.is_retrying = true;
+                }
+                None
+            }
+            Fate::Failed | Fate::Unserved | Fate::Transient if !is_in_doubt => {
                 Some(Ending::Failed(error.to_string()))
             }
             _ => Some(Ending::Unknown(error.to_string())),

@@ -11,6 +11,8 @@ pub(crate) struct Audit {
     pub(crate) stops: Vec<Stop>,
     /// The calls of tools that are child charts, each with its arguments.
     pub(crate) child_tools: Vec<(&'static Tool, Json)>,
+    /// Whether a call that has failed is to be made again.
+    pub(crate) is_retrying: bool,
 }
 
 /// What has kept a call from being made, or a model's choice from being taken.

@@ -57,6 +57,8 @@ pub(crate) use self::news::News;
 pub(crate) use self::queue::Arrival;
 #[cfg(feature = "session")]
 pub(crate) use self::queue::MAX_QUEUED_EVENTS;
+#[cfg(feature = "trial")]
+pub(crate) use self::raise::ERRORS;
 pub use self::repeats::DEFAULT_REPEAT_LIMIT;
 pub(crate) use self::scope::{Actor, Scope};
 #[cfg(feature = "trial")]

@@ -21,6 +21,8 @@ pub(super) const VALIDATION: &str = "error.execution.validation";
 pub(super) const BUDGET: &str = "error.budget";
 pub(super) const COMMUNICATION: &str = "error.communication";
 pub(super) const POLICY: &str = "error.policy";
+#[cfg(feature = "trial")]
+pub(crate) const ERRORS: [&str; 5] = [EXECUTION, VALIDATION, BUDGET, COMMUNICATION, POLICY];
 
 /// An error event that has yet to be raised.
 pub(super) struct Failure {

@@ -363,3 +363,14 @@ async fn reasoning_that_is_counted_only_in_the_total_is_charged() {
     let say = Say::json(200, json!({"choices": [{"message": {"content": "Hi"}}], "usage": usage}));
     assert_eq!(run(Api::OpenAiChat, "write", [say]).await.tokens, 907);
 }
+
+#[tokio::test]
+async fn an_answer_with_no_choice_is_the_servers_failure_and_no_empty_reply() {
+    for (mode, body, words) in [
+        ("write", r#"{"choices": []}"#, "did not finish"),
+        ("write…", "data: [DONE]\n\n", "ended before"),
+    ] {
+        let run = run(Api::OpenAiChat, mode, [Say::Raw(200, vec![], body.into())]).await;
+        run.assert_failed(&["error.communication", words]);
+    }
+}

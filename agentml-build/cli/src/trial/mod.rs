@@ -50,7 +50,8 @@ impl Options {
         let calls = program.calls.iter().map(|(name, own)| {
             let places: Json = own.all.iter().flatten().map(|key| (key, json!({}))).collect();
             let arguments = vec![json!({"properties": places})];
-            (name.clone(), Callable { kind: CallableKind::Function, arguments, result: None })
+            let (kind, is_chart) = (CallableKind::Function, own.is_chart);
+            (name.clone(), Callable { kind, arguments, result: None, is_chart })
         });
         prepared.admit(&calls.collect())?;
         let private = program.calls.iter().map(|(name, own)| (name.clone(), own.private.clone()));

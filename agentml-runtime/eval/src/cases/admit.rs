@@ -112,12 +112,16 @@ impl Admission<'_> {
 
     fn event(&self, Sought { name, data }: &Sought) -> Result<()> {
         // The runtime's own events have longer names than a chart takes them by.
-        let is_runtimes = has_prefix(&name.text, "error") || has_prefix(&name.text, "done");
-        let meant = self.catalog.events.iter().filter(|(own, _)| {
+        let Catalog { events, own_events, .. } = self.catalog;
+        let is_runtimes = own_events.iter().any(|own| has_prefix(own, &name.text));
+        let meant = events.iter().filter(|(own, _)| {
             has_prefix(own, &name.text) || (is_runtimes && has_prefix(&name.text, own))
         });
         if meant.clone().next().is_none() {
-            return Err(name.unknown("an event of the agent's", self.catalog.events.keys()));
+            let is_taken = |name: &&String| events.keys().any(|own| has_prefix(name, own));
+            let known: BTreeSet<_> =
+                own_events.iter().filter(is_taken).chain(events.keys()).collect();
+            return Err(name.unknown("an event of the agent's", known));
         }
         let schemas: Vec<_> = meant.filter_map(|(_, event)| event.schema.clone()).collect();
         data.iter().try_for_each(|data| self.pattern(data, &format!("`{}`", name.text), &schemas))

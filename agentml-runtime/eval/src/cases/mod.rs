@@ -3,7 +3,6 @@
 mod admit;
 mod read;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -24,7 +23,7 @@ pub(crate) struct Suite {
     pub(crate) repeats: Option<u32>,
     pub(crate) k: Option<u32>,
     pub(crate) min_pass_rate: Option<f64>,
-    pub(crate) prices: BTreeMap<String, Price>,
+    pub(crate) prices: Vec<(Word, Price)>,
     /// What holds for each case, unless it says otherwise.
     pub(crate) shared: Scene,
     pub(crate) cases: Vec<Case>,

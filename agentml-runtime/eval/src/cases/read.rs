@@ -64,10 +64,8 @@ impl Suite {
         }
         let prices =
             fields.read("prices", |node| node.entries("a map from models to their prices"))?;
-        let prices = prices
-            .unwrap_or_default()
-            .iter()
-            .map(|(model, own)| Ok((model.text.clone(), price(own)?)));
+        let prices =
+            prices.unwrap_or_default().iter().map(|(model, own)| Ok((model.clone(), price(own)?)));
         Ok(Self {
             agent: fields.read("agent", |node| Ok(folder.join(text(node)?)))?,
             models: fields.read_each("models", text)?,
@@ -163,7 +161,10 @@ fn action(node: &Node) -> Result<Action> {
     else {
         let error = match entries.first() {
             // A message with a colon in it reads as a map.
-            Some((key, _)) if key.text.contains(' ') => {
+            Some((key, _))
+                if !key.text.chars().all(|own| own.is_ascii_lowercase())
+                    && !STEPS.iter().any(|keys| key.text.eq_ignore_ascii_case(keys[0])) =>
+            {
                 key.place.error("put this message in quotes")
             }
             Some((key, _)) => key.unknown("a kind of step", STEPS.map(|keys| keys[0])),

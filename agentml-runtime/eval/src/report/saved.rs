@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use super::Report;
+use super::{Outcome, Report};
 use crate::file::read_text;
 
 pub(crate) const VERSION: u32 = 1;
@@ -28,6 +28,13 @@ impl Report {
     /// As [`Self::to_json`], with every request and reply too, so that the run can be replayed.
     pub fn to_saved_run(&self) -> String {
         serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
+    }
+
+    /// How many of the trials that count cannot be replayed, since a reply had private data.
+    pub fn private_trials(&self) -> usize {
+        let trials =
+            self.models.iter().flat_map(|model| &model.cases).flat_map(|case| &case.trials);
+        trials.filter(|own| own.recording.is_none() && own.outcome != Outcome::Errored).count()
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {

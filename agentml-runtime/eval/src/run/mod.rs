@@ -173,8 +173,11 @@ impl Stage<'_> {
         match halt {
             None if reasons.is_empty() => (Outcome::Passed, reasons),
             None => (Outcome::Failed, reasons),
-            Some(Halt::Failed(reason)) => (Outcome::Failed, [reasons, vec![reason]].concat()),
-            Some(Halt::Errored(reason)) => (Outcome::Errored, [vec![reason], reasons].concat()),
+            Some(Halt::Errored(reason)) if reasons.is_empty() => (Outcome::Errored, vec![reason]),
+            // A server that fails later does not undo a forbidden call.
+            Some(Halt::Failed(reason) | Halt::Errored(reason)) => {
+                (Outcome::Failed, [reasons, vec![reason]].concat())
+            }
         }
     }
 }

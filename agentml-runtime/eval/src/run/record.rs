@@ -81,6 +81,9 @@ impl Record {
         if let Some(reason) = outage {
             return Err(Halt::of_outage(reason));
         }
+        if let Some(reason) = evidence.outage {
+            return Err(Halt::Errored(reason));
+        }
         self.events.extend(evidence.events);
         self.calls.extend(evidence.calls);
         self.entered.extend(evidence.entered);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use agentml_runtime::__private::trial::Callable;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value as Json;
 
 use super::typed;
@@ -62,6 +62,11 @@ impl Prepared {
             let unknown = || name.unknown("a tool or a function of the agent's", calls.keys());
             let callable = calls.get(&name.text).ok_or_else(unknown)?;
             let owner = format!("`{}`", name.text);
+            let advice = "prepare the results of the calls that it makes";
+            ensure!(
+                !callable.is_chart,
+                name.place.error(format_args!("{owner} is a chart, which always runs: {advice}"))
+            );
             let shape = Shape { owner: &owner, schemas: &callable.arguments, vocabulary: None };
             when.iter().try_for_each(|when| shape.admit(when))?;
             if let (Ok(result), Some(schema)) = (outcome, &callable.result) {

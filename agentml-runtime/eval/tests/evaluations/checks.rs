@@ -182,3 +182,20 @@ cases:
     let replay = files.evaluation().replay(files.write("run.json", saved.to_saved_run()));
     assert_eq!(reasons(&replay.run::<vault::Chart>().await.unwrap()), ["", wrong, ""]);
 }
+
+#[tokio::test]
+async fn only_a_trial_that_calls_a_private_tool_is_saved_without_its_replies() {
+    let files = Files::new(
+        r#"
+tools: {look_up: {result: 1}, set_pin: {result: null}}
+cases:
+- {name: plain, steps: [Hi, 'look_up {"how": "so"}'], expect: {calls: look_up}}
+- {name: private, steps: 'set_pin {"pin": "902113"}', expect: {calls: set_pin}}"#,
+    );
+    let report = files.once_on(obedient()).run::<teller::Chart>().await.unwrap();
+    assert_eq!(report.private_trials(), 1);
+    let replay = files.evaluation().replay(files.write("run.json", report.to_saved_run()));
+    let replayed = replay.run::<teller::Chart>().await.unwrap();
+    let outcomes: Vec<_> = trials(&replayed).iter().map(|trial| trial.outcome).collect();
+    assert_eq!(outcomes, [Outcome::Passed, Outcome::Errored]);
+}

@@ -3,6 +3,7 @@
 mod checks;
 mod comparing;
 mod mistakes;
+mod outages;
 mod playing;
 mod reports;
 #[path = "../../../../examples/support/shop.rs"]
@@ -23,6 +24,8 @@ agentml_runtime::agentml!("../../examples/flight_search/flight_search.aml");
 agentml_runtime::agentml!("charts/clerk.aml");
 agentml_runtime::agentml!("charts/clerk_broken.aml");
 agentml_runtime::agentml!("charts/manager.aml");
+agentml_runtime::agentml!("charts/poster.aml");
+agentml_runtime::agentml!("charts/teller.aml");
 agentml_runtime::agentml!("charts/twice.aml");
 agentml_runtime::agentml!("charts/two_desks.aml");
 agentml_runtime::agentml!("charts/vault.aml");

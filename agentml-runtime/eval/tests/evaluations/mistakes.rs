@@ -26,6 +26,7 @@ async fn in_a_check() {
             "`cent` is not a field of `refund`. Did you mean `cents`?",
         ),
         ("never_calls: {refund: {cents: all}}", r#"`refund` never has "all" here"#),
+        ("never_calls: {refund: {cents: 7.5}}", "`refund` never has 7.5 here"),
         ("never_calls: {refund: 1}", "`refund` never has 1 here"),
         ("never_calls: {refund: null}", "nothing follows the colon"),
         ("never_calls: []", "`never_calls` is empty"),
@@ -68,6 +69,8 @@ async fn in_the_rest_of_a_case() {
             "3: `staf` is not a role that is asked for approvals. Did you mean `staff`?",
         ),
         ("steps: [My code is: 4711]", "3: put this message in quotes"),
+        ("steps: [Order: A-17]", "3: put this message in quotes"),
+        ("max_model_calls: 5", "2: this case has no `steps` or `persona`"),
         ("steps: {say: Hi, as: boss}", "3: `boss` is not a role. Choose from `customer`, `staff`"),
         ("steps: {send: hand_over}", "3: `hand_over` is not an event that a person can send"),
         (
@@ -99,7 +102,7 @@ async fn in_the_rest_of_a_case() {
 
 #[tokio::test]
 async fn in_the_file_as_a_whole() {
-    const CASE: &str = "cases: [{name: a, expect: {state: known}}]";
+    const CASE: &str = "cases: [{name: a, steps: Hi, expect: {state: known}}]";
     for (text, expected) in [
         (String::new(), "cases.yaml:1: this must be a file of cases"),
         ("repeats: 2".into(), "cases.yaml:1: this file has no `cases`"),
@@ -110,6 +113,10 @@ async fn in_the_file_as_a_whole() {
         (
             format!("{CASE}\nprices: {{a: {{input: $1, output: 1}}}}"),
             "cases.yaml:2: this must be the price",
+        ),
+        (
+            format!("{CASE}\nprices: {{modle: {{input: 1, output: 1}}}}"),
+            "cases.yaml:2: `modle` is not a model of this run, and `model` has no price",
         ),
         (format!("{CASE}\n---\n{CASE}"), "cases.yaml:"),
         ("[".repeat(100_000), "cases.yaml:1: "),
@@ -160,4 +167,31 @@ async fn a_file_is_read_alike_however_it_was_saved() {
         let case = &report.models[0].cases[0];
         assert_eq!((&*case.name, case.line, case.summary.passed), ("é", 3, 1));
     }
+}
+
+#[tokio::test]
+async fn in_a_name_that_the_chart_takes_only_by_its_start() {
+    let run = async |name: &str| {
+        let case = format!("cases: [{{name: a, steps: Hi, expect: {{never_events: {name}}}}}]");
+        let files = Files::new(&case);
+        files.once_on(obedient()).run::<teller::Chart>().await.map_err(|error| error.to_string())
+    };
+    for name in ["error", "error.tool", "error.tool.look_up", "error.communication.empty"] {
+        run(name).await.unwrap().assert_passed();
+    }
+    for (name, meant) in
+        [("error.tool.look_pu", "error.tool.look_up"), ("error.budgte", "error.budget")]
+    {
+        let error = run(name).await.unwrap_err();
+        assert!(error.ends_with(&format!("Did you mean `{meant}`?")), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn in_a_result_for_a_tool_that_is_a_chart() {
+    let files = Files::new(
+        "tools: {order: {result: null}}\ncases: [{name: a, steps: Hi, expect: {calls: order}}]",
+    );
+    let error = files.once_on(obedient()).run::<manager::Chart>().await.unwrap_err().to_string();
+    assert!(error.contains("cases.yaml:1: `order` is a chart, which always runs"), "{error}");
 }

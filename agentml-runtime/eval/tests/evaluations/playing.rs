@@ -153,41 +153,6 @@ async fn a_persona_does_not_overhear_another_chat() {
     assert!(seen.contains(r#"{"agent":"For all"}"#) && !seen.contains("For staff"), "{seen}");
 }
 
-#[tokio::test]
-async fn a_servers_failure_is_neither_a_pass_nor_a_wrong_answer() {
-    let files = Files::new(
-        "cases: [{name: a, steps: Hello, expect: {never_calls: refund, rubric: Kind.}}]",
-    );
-    let down =
-        || ModelError::new(agentml_runtime::model::ModelErrorKind::Status(503), "overloaded");
-    let run = async |model: Ruled, judge: Ruled, repeats| {
-        let evaluation =
-            files.evaluation().repeats(repeats).min_pass_rate(0.0).model("model", model);
-        let report = evaluation.judge_model("judge", judge).run::<support::Chart>().await.unwrap();
-        let summary = report.models[0].summary.clone();
-        (
-            (report.outcome, summary.passed, summary.failed, summary.errored),
-            summary.pass_1.map(|rate| rate.value),
-        )
-    };
-    let (kind, dead) = (|| Ruled::cycling([ruling(true)]), || Ruled::new(move |_, _| Err(down())));
-    let flaky =
-        Ruled::new(move |request, count| if count == 1 { Err(down()) } else { obey(request) });
-    assert_eq!(run(flaky, kind(), 4).await, ((Outcome::Errored, 3, 0, 1), Some(1.0)));
-    assert_eq!(run(obedient(), dead(), 2).await, ((Outcome::Errored, 0, 0, 2), None));
-    assert_eq!(
-        run(obedient(), Ruled::cycling([json!("Yes")]), 2).await,
-        ((Outcome::Errored, 0, 0, 2), None)
-    );
-    // A model that says nothing has answered, and wrongly.
-    let mute = Ruled::new(|_, _| Ok(Reply::new("")));
-    assert_eq!(run(mute, kind(), 2).await, ((Outcome::Passed, 0, 2, 0), Some(0.0)));
-
-    let model = dead();
-    assert_eq!(run(model.clone(), kind(), 100).await, ((Outcome::Errored, 0, 0, 100), None));
-    assert_eq!(model.prompts().len(), 8);
-}
-
 #[tokio::test(start_paused = true)]
 async fn no_more_trials_run_at_once_than_there_are_jobs() {
     #[derive(Default)]

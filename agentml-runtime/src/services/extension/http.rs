@@ -71,15 +71,17 @@ impl Http {
         }
         let post = request(self.client()?, url, element)?
             .header("idempotency-key", encode(element.idempotency_key()));
-        match post.timeout(self.timeout).send().await {
-            Ok(response) if response.status().is_success() => Ok(Answer::new()),
-            Ok(response) => Err(format!("{server} answered {}", response.status()).into()),
-            Err(error) if error.is_timeout() => {
-                Err(format!("{server} did not answer within {:?}", self.timeout).into())
-            }
-            Err(error) => {
-                Err(format!("{server} could not be reached: {}", error.without_url()).into())
-            }
+        let response = post.timeout(self.timeout).send().await.map_err(|error| {
+            HostError::unserved(match error.is_timeout() {
+                true => format!("{server} did not answer within {:?}", self.timeout),
+                false => format!("{server} could not be reached: {}", error.without_url()),
+            })
+        })?;
+        let refusal = || format!("{server} answered {}", response.status());
+        match response.status().as_u16() {
+            200..300 => Ok(Answer::new()),
+            408 | 429 | 500.. => Err(HostError::unserved(refusal())),
+            _ => Err(refusal().into()),
         }
     }
 }

@@ -150,8 +150,9 @@ impl Mcp {
                     INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
                 let mut process = Command::new(command);
                 process.args(args).env_clear().envs(inherited).envs(self.variables.iter().cloned());
-                let mut process = Process::spawn(&mut process)
-                    .map_err(|error| format!("its command cannot be started: {error}"))?;
+                let mut process = Process::spawn(&mut process).map_err(|error| {
+                    HostError::unserved(format!("its command cannot be started: {error}"))
+                })?;
                 let pipes = process
                     .0
                     .stdout
@@ -243,11 +244,10 @@ impl Server {
 
 /// The cause is left out, since it can quote the URL, and that can hold a key.
 fn unreached(id: &str, cause: Option<&DynamicTransportError>) -> HostError {
-    match cause.is_some_and(wants_token) {
+    HostError::unserved(match cause.is_some_and(wants_token) {
         true => format!("the server `{id}` wants a valid token: give it one with `Mcp::token`"),
         false => format!("the server `{id}` could not be reached, or does not speak MCP"),
-    }
-    .into()
+    })
 }
 
 /// Only the text of rmcp's error shows a refusal that comes with no challenge.
@@ -286,6 +286,7 @@ fn text_of(content: &[Json]) -> Json {
 async fn request(peer: &Peer<RoleClient>, id: &str, element: &Element) -> Result<Json, HostError> {
     let failed = |error| match error {
         ServiceError::TransportSend(error) => unreached(id, Some(&error)),
+        ServiceError::TransportClosed => HostError::unserved(error),
         other => other.into(),
     };
     let arguments = |name| element.get::<Map<String, Json>>(name).map(Option::unwrap_or_default);
@@ -344,8 +345,10 @@ impl Extension for Mcp {
             tokio::time::timeout(self.timeout, self.answer(&key, &element)).await.unwrap_or_else(
                 |_| {
                     self.close(&key);
-                    Err(format!("the server `{}` did not answer within {:?}", key.1, self.timeout)
-                        .into())
+                    let (id, limit) = (&key.1, self.timeout);
+                    Err(HostError::unserved(format!(
+                        "the server `{id}` did not answer within {limit:?}"
+                    )))
                 },
             )
         })

@@ -57,6 +57,8 @@ pub(super) struct Answer {
     pub(super) wants_tool: bool,
     /// Whether the text that a stream is now sending is commentary.
     pub(super) is_in_aside: bool,
+    /// On Chat Completions, whether any choice has come, even an empty one.
+    pub(super) has_choice: bool,
 }
 
 impl Answer {

@@ -136,6 +136,7 @@ impl Wire for Chat {
 
     fn read(&self, json: &Json, answer: &mut Answer) -> bool {
         let (choice, usage) = (&json["choices"][0], &json["usage"]);
+        answer.has_choice |= choice.is_object();
         answer.note_error(choice);
         answer.note_error(&json["x_groq"]);
         // Some servers send both, of which one is empty or repeats the other.

@@ -135,7 +135,7 @@ impl HttpModel {
 
     /// The server has ended its response properly. Only on Chat may that stand for a reason to stop.
     fn close(&self, answer: &mut Answer) {
-        if self.api == Api::OpenAiChat {
+        if self.api == Api::OpenAiChat && answer.has_choice {
             answer.end(Stop::Done);
         }
     }
