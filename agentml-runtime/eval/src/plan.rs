@@ -215,17 +215,9 @@ impl Plan {
         for case in self.cases() {
             let data = case.scene.over(&self.suite.shared).starting_data();
             let started = link.order(Order::Start { data, now: SystemTime::now() }).await?;
-            let place = &case.name.place;
-            let start = started
-                .map_err(|reason| place.error(format_args!("this case cannot start: {reason}")))?;
-            let acts_first = start.awaits_result() || start.ending.is_some();
-            let is_timed = start.next_timer.is_some_and(|time| time.is_zero());
-            ensure!(
-                acts_first || is_timed || !case.steps.is_empty() || case.persona.is_some(),
-                place.error(
-                    "this case has no `steps` or `persona`, and the agent does nothing by itself"
-                )
-            );
+            started.map_err(|reason| {
+                case.name.place.error(format_args!("this case cannot start: {reason}"))
+            })?;
         }
         Ok(())
     }
@@ -237,7 +229,10 @@ impl Plan {
         let named = || asked().chain(models).chain(catalog.models.iter().flatten());
         for model in asked().filter(|model| prices.iter().all(|(own, _)| own.text != **model)) {
             let is_slip = |name: &str| {
-                model.ends_with(&format!("/{name}")) || strsim::osa_distance(name, model) == 1
+                let is_same_version =
+                    name.matches(char::is_numeric).eq(model.matches(char::is_numeric));
+                model.ends_with(&format!("/{name}"))
+                    || (is_same_version && strsim::osa_distance(name, model) == 1)
             };
             let mut idle = prices.iter().filter(|(own, _)| named().all(|name| *name != own.text));
             if let Some((slip, _)) = idle.find(|(own, _)| is_slip(&own.text)) {

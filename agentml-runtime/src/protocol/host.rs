@@ -107,7 +107,7 @@ impl HostError {
         Self::with_fate(message, Fate::Transient)
     }
 
-    /// `message` must hold nothing private.
+    /// Up to its first `: `, `message` must hold nothing private.
     #[cfg(feature = "http")]
     pub(crate) fn unserved(message: impl fmt::Display) -> Self {
         Self::with_fate(message, Fate::Unserved)

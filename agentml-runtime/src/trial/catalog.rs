@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::calls::any_of;
 use crate::chart::chat::{Chat, Tool};
-use crate::chart::program::{Generate, Invoke, Op, Payload, Service};
+use crate::chart::program::{EventName, Generate, Invoke, Op, Payload, SendOp, Service};
 use crate::chart::table::{EventInfo, EventPurpose, Kind, ROOT, Tables};
 use crate::chart::{Chart, Spawn};
 use crate::durable::remote::is_for_people;
@@ -30,7 +30,7 @@ pub struct Catalog {
     pub states: Vec<String>,
     /// The root chart's events.
     pub events: BTreeMap<String, KnownEvent>,
-    /// The names of the `error` and `done` events that it can be sent, which a shorter one may take.
+    /// The events that the runtime and the charts themselves send, which a shorter name may take.
     pub own_events: BTreeSet<String>,
     /// Its variables, each with whether it is private.
     pub variables: BTreeMap<String, bool>,
@@ -189,6 +189,9 @@ impl Catalog {
         let blocks = states.flat_map(|own| [own.on_entry, own.on_exit, own.initial_actions]);
         for (_, op) in blocks.chain(tables.transitions().map(|own| own.actions)).flatten() {
             match op {
+                Op::Raise(name) | Op::Send(SendOp { event: EventName::Fixed(name), .. }) => {
+                    self.own_events.insert(name.text.to_owned());
+                }
                 Op::Decide(decision) => self.add_model(&decision.generate),
                 Op::Generate(content) => {
                     self.add_model(&content.generate);

@@ -157,7 +157,10 @@ impl Evidence {
             Fate::Failed => None,
             // The host's own words may be private.
             Fate::Transient => Some(format!("`{}` failed with a transient error", call.name)),
-            Fate::Unserved | Fate::Unknown => Some(format!("`{}` failed: {error}", call.name)),
+            Fate::Unserved | Fate::Unknown => {
+                let message = error.to_string();
+                message.split(": ").next().map(|cause| format!("`{}` failed: {cause}", call.name))
+            }
         };
     }
 

@@ -23,7 +23,7 @@ async fn the_default_model_is_right_on_cases_that_it_was_not_tuned_on() {
     let marks = marks::mark(&agentml_examples::embedded().await.unwrap(), cases).await;
     // Another CPU can change a few replies, so these floors stand under what is measured.
     assert!(marks.absent.share() >= 0.85 && marks.copied.share() >= 0.8, "{marks:?}");
-    assert!(marks.intents.share() >= 0.8 && marks.calls.share() >= 0.5, "{marks:?}");
+    assert!(marks.intents.share() >= 0.8 && marks.calls.share() >= 0.6, "{marks:?}");
     assert!(marks.later_calls.share() >= 0.5, "{marks:?}");
 }
 

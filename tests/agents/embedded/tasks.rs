@@ -109,6 +109,21 @@ struct Booking {
     guests: Vec<String>,
 }
 
+/// A parcel's recipient
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Recipient {
+    /// Full name
+    name: String,
+    /// Email address
+    email: Option<String>,
+    /// Phone number
+    phone: Option<String>,
+    /// Street and house number
+    street: Option<String>,
+    /// Postal code
+    postcode: Option<String>,
+}
+
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Post {
     /// The broad topics that it falls under
@@ -133,6 +148,7 @@ pub(super) async fn answer(
         "invoice" => return read::<Invoice>(model, text).await,
         "parcel" => return read::<Parcel>(model, text).await,
         "post" => return read::<Post>(model, text).await,
+        "recipient" => return read::<Recipient>(model, text).await,
         "review" => return read::<Review>(model, text).await,
         "ticket" => return read::<Ticket>(model, text).await,
         "bank" => request::<bank::Chart>("user.message", before, text),

@@ -29,5 +29,8 @@ def answer(method: str, params: dict[str, Any]) -> object:
 for line in sys.stdin:
     request = json.loads(line)
     if "id" in request:
-        result = answer(request["method"], request.get("params", {}))
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        try:
+            outcome = {"result": answer(request["method"], request.get("params", {}))}
+        except OSError as error:
+            outcome = {"error": {"code": -32603, "message": str(error)}}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **outcome}), flush=True)

@@ -96,4 +96,10 @@ fn a_tool_that_changes_something_is_called_only_when_live() {
     );
     eval(&folder, &["--live", "--repeats", "2"]).succeeded();
     assert_eq!(fs::read_to_string(folder.join("shipped.txt")).unwrap(), "lamp\nlamp\n");
+
+    // The server can no longer write its file, and reports an internal error.
+    fs::remove_file(folder.join("shipped.txt")).unwrap();
+    fs::create_dir(folder.join("shipped.txt")).unwrap();
+    let table = eval(&folder, &["--live", "--repeats", "1"]).exited_with(3, "");
+    assert!(table.contains("`ship` failed: the server `depot` broke down"), "{table}");
 }

@@ -21,7 +21,8 @@ const ODDS_IF_STATED: f32 = 2.0;
 const ODDS_IF_UNSTATED: f32 = 20.0;
 /// Where `null` is not allowed, an unstated name or number is a guess unless it has this chance.
 const CHANCE_IF_WORKED_OUT: f32 = 0.5;
-/// A value that is longer, and neither a copy nor a sentence, comes from a model that cannot stop.
+/// A value that is longer, and neither a copy nor a sentence, comes from a model that cannot stop. So does one
+/// that repeats this much of itself.
 const MAX_GUESS_BYTES: usize = 80;
 
 /// What comes of a guess at a value that cannot be left out.
@@ -206,14 +207,8 @@ impl Checked<'_, '_> {
 
     fn is_running_away(&self, start: usize) -> bool {
         let value = &self.writer.draft.text()[start..];
-        if self.omission.is_none_or(|own| own.is_past(&self.writer.draft, start))
-            || value.len() <= MAX_GUESS_BYTES
-        {
-            return false;
-        }
-        let value = String::from_utf8_lossy(value);
-        !is_sentence(&value)
-            && !self.evidence.has(value.trim_matches(['"', char::REPLACEMENT_CHARACTER]))
+        let is_optional = self.omission.is_some_and(|own| !own.is_past(&self.writer.draft, start));
+        is_optional && is_astray(&String::from_utf8_lossy(value), &self.evidence)
     }
 }
 
@@ -227,8 +222,35 @@ impl Omission {
     }
 }
 
+/// Whether the start of a value shows that the model has nothing to put there.
+fn is_astray(value: &str, evidence: &Evidence) -> bool {
+    let is_copy = |text: &str| evidence.has(text.trim_matches(['"', char::REPLACEMENT_CHARACTER]));
+    // One token stands for the end of a string and of its object, but here it has opened a string.
+    if value.starts_with("\"}") {
+        return true;
+    }
+    let Some(earlier) = value.len().checked_sub(MAX_GUESS_BYTES) else { return false };
+    let (before, end) = value.split_at(value.floor_char_boundary(earlier));
+    (!is_sentence(value) || before.contains(end)) && !is_copy(value)
+}
+
 fn key_before(text: &[u8]) -> String {
     let text = String::from_utf8_lossy(text);
     let keyed = text.rsplit_once("\": ").and_then(|(before, _)| before.rsplit_once('"'));
     keyed.map(|(_, key)| key.to_owned()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_given_up_once_it_goes_round_or_starts_as_an_end() {
+        let evidence = Evidence::new(String::new(), &Json::Null);
+        let advice = "If you need to send a parcel, then please give us the right address. ";
+        let other = "We will write to you as soon as it has left our warehouse in the north.";
+        assert!(is_astray("\"}", &evidence));
+        assert!(is_astray(&format!("\"{}", advice.repeat(3)), &evidence));
+        assert!(!is_astray(&format!("\"{advice}{other}"), &evidence));
+    }
 }

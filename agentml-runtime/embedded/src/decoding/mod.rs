@@ -18,7 +18,7 @@ use agentml_runtime::model::{ModelError, ModelErrorKind, Reply, Request, StrictS
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{TokEnv, TokenId, TokenizerEnv};
 use llguidance::{Matcher, ParserFactory};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use self::cache::Cache;
 use self::draft::{Context, Draft, total_likelihood};
@@ -38,7 +38,8 @@ const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 512;
 const MAX_BYTES_PER_TOKEN: usize = 128;
 const ANY_TEXT: &str = "(?s:.+)";
 /// In a chat, a reply that starts with a brace or a fence may be taken for a call, and one with a tag mimics a result.
-const NO_CALL: &str = r"[^{`<\s](?s:.*)";
+/// One with a quote mimics the account of earlier turns.
+const NO_CALL: &str = r#"[^{`<"\s](?s:.*)"#;
 /// A chat calls a tool if the model gives a brace this chance of starting its reply. A small model
 /// would often sooner say what it is going to do.
 const CHANCE_TO_CALL: f32 = 0.3;
@@ -133,20 +134,26 @@ impl Call<'_> {
         let is_after_result = matches!(turns().next_back(), Some(Turn::Result(_)));
         let has_person = turns().any(|turn| matches!(turn, Turn::Message { .. }));
         let chance = if is_after_result { CHANCE_TO_CALL_AGAIN } else { CHANCE_TO_CALL };
-        if let Some(calls) = StrictSchema::for_calls(request)
-            && self.likelihood_of_call()? > chance.ln()
-        {
-            let guesses = if has_person { Guesses::Stop } else { Guesses::Keep };
-            // A call is not shown as it is written, since it may be dropped.
-            match self.json(&calls, guesses, &|_| {})? {
-                (call, Ending::Whole) => return Ok(call),
-                (start, Ending::Guessed { key }) => {
-                    messages.extend(prompt::dropped_call(&start, &key))
-                }
+        let guesses = if has_person { Guesses::Stop } else { Guesses::Keep };
+        // A call is not shown as it is written, since it may be dropped.
+        let call = match StrictSchema::for_calls(request) {
+            Some(calls) if self.likelihood_of_call()? > chance.ln() => {
+                Some(self.json(&calls, guesses, &|_| {})?)
             }
-            self.start(&messages)?;
-        } else if is_after_result && has_person && prompt::ask_for_report(&mut messages) {
-            self.start(&messages)?;
+            _ => None,
+        };
+        match call {
+            Some((call, Ending::Whole)) if !(has_person && is_repeat(request, &call)) => {
+                return Ok(call);
+            }
+            Some((start, Ending::Guessed { key })) => {
+                messages.extend(prompt::dropped_call(&start, &key));
+                self.start(&messages)?;
+            }
+            _ if is_after_result && has_person && prompt::ask_for_report(&mut messages) => {
+                self.start(&messages)?;
+            }
+            _ => {}
         }
         let has_tools = request.tools().is_some_and(|tools| !tools.all().is_empty());
         let grammar = TopLevelGrammar::from_regex(if has_tools { NO_CALL } else { ANY_TEXT });
@@ -237,4 +244,14 @@ impl Call<'_> {
         self.usage += Usage::new(0, 0, writer.draft.tokens() as u64);
         Ok((String::from_utf8_lossy(writer.draft.text()).into_owned(), outcome?))
     }
+}
+
+/// Whether the model has made this very call since the person last spoke. After an error it would do so without end.
+fn is_repeat(request: &Request, call: &str) -> bool {
+    let call: Json = serde_json::from_str(call).unwrap_or_default();
+    let latest =
+        request.transcript.iter().rev().take_while(|turn| !matches!(***turn, Turn::Message { .. }));
+    latest
+        .flat_map(|turn| turn.calls())
+        .any(|own| call["event"] == own.name && call["data"] == own.arguments)
 }

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use agentml_runtime::Outcome;
+use agentml_runtime::model::Reply;
 use serde_json::{Value as Json, json};
 
 use super::tiny::{END, Tiny, token};
@@ -53,6 +55,18 @@ fn a_chat_speaks_where_a_call_would_need_an_id_that_nobody_gave() {
     };
     assert_eq!(reply_to("Cancel ORD-904!").0, r#"{"event":"cancel","data":{"order":"ORD-904"}}"#);
     assert_eq!(reply_to("Cancel my order!"), ("x".to_owned(), "x".to_owned()));
+}
+
+#[test]
+fn a_chat_speaks_where_it_would_repeat_a_call() {
+    let mut decoder = Tiny::llama().favouring(&[END, token('{'), token('x'), token('4')]).decoder();
+    let mut machine = orders::Machine::builder("c").start().unwrap();
+    machine.send_json("user.message", json!({"text": "Cancel ORD-904!"})).unwrap();
+    let asked = machine.poll_effect().unwrap().id;
+    machine.complete(asked, Reply::event("cancel", json!({"order": "ORD-904"}))).unwrap();
+    let called = machine.poll_effect().unwrap().id;
+    machine.complete(called, Outcome::Host(Err("it has shipped".into()))).unwrap();
+    assert_eq!(decoder.answer(&request(&mut machine), &|| false, &|_| {}).unwrap().text, "x");
 }
 
 #[test]

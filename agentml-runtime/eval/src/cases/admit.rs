@@ -111,11 +111,11 @@ impl Admission<'_> {
     }
 
     fn event(&self, Sought { name, data }: &Sought) -> Result<()> {
-        // The runtime's own events have longer names than a chart takes them by.
+        // These can have longer names than a chart takes them by.
         let Catalog { events, own_events, .. } = self.catalog;
-        let is_runtimes = own_events.iter().any(|own| has_prefix(own, &name.text));
+        let is_own = own_events.iter().any(|own| has_prefix(own, &name.text));
         let meant = events.iter().filter(|(own, _)| {
-            has_prefix(own, &name.text) || (is_runtimes && has_prefix(&name.text, own))
+            has_prefix(own, &name.text) || (is_own && has_prefix(&name.text, own))
         });
         if meant.clone().next().is_none() {
             let is_taken = |name: &&String| events.keys().any(|own| has_prefix(name, own));

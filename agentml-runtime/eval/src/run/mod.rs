@@ -157,7 +157,17 @@ impl Stage<'_> {
     ) -> (Outcome, Vec<String>) {
         // What must never happen is worth knowing of however the trial has ended.
         let mut reasons = checks::forbidden(&case.expect, record);
+        let has_no_input = case.steps.is_empty() && case.persona.is_none();
         let halt = match held {
+            Ok(())
+                if has_no_input
+                    && record.model_calls.is_empty()
+                    && !self.catalog.models.is_empty() =>
+            {
+                Some(Halt::Errored(
+                    "the case has no `steps` or `persona`, and no model was asked".into(),
+                ))
+            }
             Ok(()) => {
                 reasons.extend(checks::missing(&case.expect, record, self.catalog));
                 // The judge is paid only where its word decides.

@@ -70,7 +70,6 @@ async fn in_the_rest_of_a_case() {
         ),
         ("steps: [My code is: 4711]", "3: put this message in quotes"),
         ("steps: [Order: A-17]", "3: put this message in quotes"),
-        ("max_model_calls: 5", "2: this case has no `steps` or `persona`"),
         ("steps: {say: Hi, as: boss}", "3: `boss` is not a role. Choose from `customer`, `staff`"),
         ("steps: {send: hand_over}", "3: `hand_over` is not an event that a person can send"),
         (
@@ -176,7 +175,9 @@ async fn in_a_name_that_the_chart_takes_only_by_its_start() {
         let files = Files::new(&case);
         files.once_on(obedient()).run::<teller::Chart>().await.map_err(|error| error.to_string())
     };
-    for name in ["error", "error.tool", "error.tool.look_up", "error.communication.empty"] {
+    for name in
+        ["error", "error.tool", "error.tool.look_up", "error.communication.empty", "error.app.late"]
+    {
         run(name).await.unwrap().assert_passed();
     }
     for (name, meant) in
@@ -194,4 +195,13 @@ async fn in_a_result_for_a_tool_that_is_a_chart() {
     );
     let error = files.once_on(obedient()).run::<manager::Chart>().await.unwrap_err().to_string();
     assert!(error.contains("cases.yaml:1: `order` is a chart, which always runs"), "{error}");
+}
+
+#[tokio::test]
+async fn but_a_price_for_another_version_of_a_model_is_none() {
+    let files = Files::new(
+        "prices: {gpt-4: {input: 1, output: 1}}\ncases: [{name: a, steps: Hi, expect: {state: serving}}]",
+    );
+    let evaluation = files.evaluation().model("gpt-5", obedient());
+    evaluation.run::<clerk::Chart>().await.unwrap().assert_passed();
 }

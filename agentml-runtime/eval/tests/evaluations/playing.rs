@@ -183,3 +183,11 @@ async fn no_more_trials_run_at_once_than_there_are_jobs() {
         report.models.iter().map(|model| (&*model.name, model.summary.passed)).collect();
     assert_eq!((passes, model.most.load(SeqCst)), (vec![("one", 5), ("two", 5)], 3));
 }
+
+#[tokio::test]
+async fn a_case_in_which_nothing_happens_does_not_pass() {
+    let files = Files::new("cases: [{name: a, expect: {never_calls: get_order}}]");
+    let report = files.once_on(obedient()).run::<clerk::Chart>().await.unwrap();
+    assert_eq!(reasons(&report), ["the case has no `steps` or `persona`, and no model was asked"]);
+    assert_eq!(report.outcome, Outcome::Errored);
+}

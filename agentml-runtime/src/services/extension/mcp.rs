@@ -8,7 +8,8 @@ use std::{env, fmt, io};
 
 use reqwest::{Client, Url};
 use rmcp::model::{
-    CallToolRequestParams, GetPromptRequestParams, ProtocolVersion, ReadResourceRequestParams,
+    CallToolRequestParams, ErrorCode, GetPromptRequestParams, ProtocolVersion,
+    ReadResourceRequestParams,
 };
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -286,8 +287,9 @@ fn text_of(content: &[Json]) -> Json {
 async fn request(peer: &Peer<RoleClient>, id: &str, element: &Element) -> Result<Json, HostError> {
     let failed = |error| match error {
         ServiceError::TransportSend(error) => unreached(id, Some(&error)),
-        ServiceError::TransportClosed => HostError::unserved(error),
-        other => other.into(),
+        // The server has understood the request, and refuses it.
+        ServiceError::McpError(ref own) if own.code != ErrorCode::INTERNAL_ERROR => error.into(),
+        _ => HostError::unserved(format!("the server `{id}` broke down: {error}")),
     };
     let arguments = |name| element.get::<Map<String, Json>>(name).map(Option::unwrap_or_default);
     Ok(match (element.name(), element.get::<String>("type")?.as_deref()) {
