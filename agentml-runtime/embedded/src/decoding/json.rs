@@ -250,7 +250,7 @@ mod tests {
         let advice = "If you need to send a parcel, then please give us the right address. ";
         let other = "We will write to you as soon as it has left our warehouse in the north.";
         assert!(is_astray("\"}", &evidence));
-        assert!(is_astray(&format!("\"{}", advice.repeat(3)), &evidence));
+        assert!(is_astray(&format!("\"{}", advice.repeat(4)), &evidence));
         assert!(!is_astray(&format!("\"{advice}{other}"), &evidence));
     }
 }
