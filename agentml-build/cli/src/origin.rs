@@ -69,8 +69,13 @@ impl Origin {
 pub(crate) fn cargo() -> std::process::Command {
     let mut cargo =
         std::process::Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    // `cargo run` and `cargo test` set this, and ring is built again whenever it changes.
-    cargo.env_remove("OUT_DIR");
+    // `cargo run` and `cargo test` set these, and ring is built again whenever one of them changes.
+    let inherited = ["CARGO_MANIFEST_", "CARGO_PKG_", "OUT_DIR"];
+    for (name, _) in env::vars_os() {
+        if inherited.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            cargo.env_remove(name);
+        }
+    }
     cargo
 }
 
